@@ -48,6 +48,7 @@
 // Only a component has a host to call the functions.
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
 
+mod arguments;
 mod batch;
 mod collections;
 mod context;
@@ -57,6 +58,7 @@ mod kinds;
 mod opened;
 mod record;
 mod registry;
+mod scalar;
 mod source;
 mod state;
 #[cfg(not(target_arch = "wasm32"))]
@@ -74,6 +76,7 @@ pub use kinds::{
 pub use record::{Bytes, FromRecord, IntoRecord};
 #[doc(hidden)]
 pub use registry::Registry;
+pub use scalar::Scalar;
 pub use source::{Source, SourceContext};
 pub use state::{Stateful, ValueState};
 pub use time::{Domain, Timestamp};
@@ -88,8 +91,8 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 /// Makes the crate a component with these functions. Use it once, in a `cdylib`.
 ///
 /// Each entry is a type and its kind: [`Map`], [`Process`], [`CoProcess`], [`WindowFunction`],
-/// [`Source`], [`Aggregate`] with or without [`Merge`], or [`Extractor`] with any of [`Punctuated`],
-/// [`Periodic`] and [`Observer`]. A component may have one of each kind:
+/// [`Source`], [`Scalar`], [`Aggregate`] with or without [`Merge`], or [`Extractor`] with any of
+/// [`Punctuated`], [`Periodic`] and [`Observer`]. A component may have one of each kind:
 /// `export!(Clock: Extractor + Periodic, Decode: Map)`.
 #[macro_export]
 macro_rules! export {

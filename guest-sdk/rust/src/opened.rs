@@ -4,7 +4,7 @@ use crate::host::Host;
 use crate::record::{load, to_bytes};
 use crate::{
     Aggregate, CoProcess, Context, Extractor, FromRecord, Map, MapContext, Partition, Process,
-    Result, Source, SourceContext, Timer, Timestamp, Window, WindowContext, WindowFunction,
+    Result, Scalar, Source, SourceContext, Timer, Timestamp, Window, WindowContext, WindowFunction,
 };
 
 /// A record on its way to a function.
@@ -69,6 +69,10 @@ pub trait Opened {
     fn poll(&self, _position: Option<&[u8]>, _: &mut SourceContext) -> Result<Vec<u8>> {
         Err("not a source".into())
     }
+
+    fn evaluate(&self, _arguments: &[u8]) -> Result<Vec<u8>> {
+        Err("not a scalar function".into())
+    }
 }
 
 type PerRecord<G, T> = fn(&G, &<G as Extractor>::Record, Timestamp, &mut Partition) -> Result<T>;
@@ -95,6 +99,7 @@ pub struct TwoInputs<G>(pub G);
 pub struct Aggregating<G: Aggregate>(pub G, pub Merging<G>);
 pub struct Windowing<G>(pub G);
 pub struct Polling<G>(pub G);
+pub struct Evaluating<G>(pub G);
 
 impl<G: Extractor> Opened for Extracting<G> {
     fn extract(
@@ -199,5 +204,12 @@ impl<G: Source> Opened for Polling<G> {
         let mut position = load("position", position)?;
         self.0.poll(&mut position, context)?;
         to_bytes(&position)
+    }
+}
+
+impl<G: Scalar> Opened for Evaluating<G> {
+    fn evaluate(&self, arguments: &[u8]) -> Result<Vec<u8>> {
+        let result = self.0.evaluate(crate::arguments::read(arguments)?)?;
+        Ok(crate::json::to_finite_vec(&result)?)
     }
 }

@@ -4,12 +4,12 @@
 #![allow(non_snake_case)]
 
 use crate::opened::{
-    Aggregating, Extracting, Extras, Mapping, Merging, OneInput, Opened, Polling, TwoInputs,
-    Windowing,
+    Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OneInput, Opened, Polling,
+    TwoInputs, Windowing,
 };
 use crate::{
     Aggregate, CoProcess, Config, Extractor, Guest, Map, Merge, Observer, Periodic, Process,
-    Punctuated, Result, Source, WindowFunction,
+    Punctuated, Result, Scalar, Source, WindowFunction,
 };
 
 pub struct Entry {
@@ -70,6 +70,10 @@ impl Registry {
 
     pub fn Source<G: Source>() -> Entry {
         Entry::new(vec!["source"], Polling::<G>)
+    }
+
+    pub fn Scalar<G: Scalar>() -> Entry {
+        Entry::new(vec!["scalar"], Evaluating::<G>)
     }
 }
 

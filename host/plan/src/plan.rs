@@ -178,6 +178,7 @@ pub enum Role {
     Aggregate { merges: bool },
     WindowFunction,
     Source,
+    Scalar,
 }
 
 /// The parts that a key is made of. With none, all records share one key.

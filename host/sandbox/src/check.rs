@@ -6,13 +6,14 @@ use crate::exports::Exports;
 use crate::sandbox::BUILD_ADVICE;
 
 /// Each kind's interface, what messages call it, and where a job file uses it.
-pub(crate) const KINDS: [(&str, &str, &str); 6] = [
+pub(crate) const KINDS: [(&str, &str, &str); 7] = [
     ("extractor", "an extractor", "a step with `type = \"timestamps\"`"),
     ("mapper", "a map", "a step with `type = \"map\"`"),
     ("process", "a process function", "a step with `type = \"process\"`"),
     ("aggregate", "an aggregate function", "a step with `type = \"window\"`"),
     ("window-function", "a window function", "a step with `type = \"window\"`"),
     ("source", "a source function", "a source with `type = \"component\"`"),
+    ("scalar", "a scalar function", "`[functions]` or `CREATE FUNCTION`"),
 ];
 
 /// The role's name in `lifecycle.open`.
@@ -24,6 +25,7 @@ pub(crate) fn kind_of(role: &Role) -> &'static str {
         Role::Aggregate { .. } => "aggregate",
         Role::WindowFunction => "window-function",
         Role::Source => "source",
+        Role::Scalar => "scalar",
     }
 }
 

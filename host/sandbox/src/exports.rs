@@ -45,6 +45,7 @@ pub(crate) struct Exports {
     pub merge: Export<(Saved, Saved), Vec<u8>>,
     pub apply_to_window: Export<(Records, WindowView), ()>,
     pub poll: Export<(u32, u32, Option<Saved>), Polled>,
+    pub evaluate: Export<(Data,), Vec<u8>>,
     pub forecast: Option<Forecaster>,
 }
 
@@ -82,6 +83,7 @@ impl Exports {
             merge: lookup.guest("merger", "merge")?,
             apply_to_window: lookup.guest("window-function", "apply")?,
             poll: lookup.guest("source", "poll")?,
+            evaluate: lookup.guest("scalar", "evaluate")?,
             forecast: binary.or(text),
             implemented: lookup.found,
         })

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use plimsoll_core::process::{Effects, KeyState};
 use plimsoll_core::window::Versioned;
 use plimsoll_core::{Duration, Failure, Now, Origin, Record, Timestamp};
-use plimsoll_plan::{Guest, Limits, MAX_PARALLELISM, Plan, Problem, Roster};
+use plimsoll_plan::{Guest, Limits, MAX_PARALLELISM, Plan, Problem, Role, Roster};
 use plimsoll_shares::Quota;
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, UpdateDeadline};
@@ -281,10 +281,11 @@ impl Opened {
             let (answer,) = caller
                 .guard(|store| open.call(store, (kind, &guest.config)))
                 .map_err(cannot_start)?;
+            let owner = if guest.role == Role::Scalar { "function" } else { "step" };
             answer.map_err(|why| {
                 Problem::new(
                     format!("`{}` refused its config: {}", guest.name, message(&why)),
-                    "correct the step's `config`",
+                    format!("correct the {owner}'s `config`"),
                 )
             })?;
         }

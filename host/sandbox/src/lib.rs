@@ -24,7 +24,8 @@ pub use compiler::{Compiler, precompile};
 pub use inspect::{Inspection, KindSummary};
 pub use instance::{Calling, Placing, Setup};
 pub use kinds::{
-    Admitted, AggregateFunction, Extractor, Mapper, ProcessFunction, SourceFunction, WholeWindow,
+    Admitted, AggregateFunction, Extractor, Mapper, ProcessFunction, ScalarFunction,
+    SourceFunction, WholeWindow,
 };
 pub use sandbox::{MAX_COMPONENT, Sandbox, Tenancy, read_component, sha256};
 

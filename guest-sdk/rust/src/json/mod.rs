@@ -6,6 +6,7 @@
 //! error message.
 
 mod block;
+mod finite;
 mod read;
 mod scan;
 mod write;
@@ -29,6 +30,13 @@ pub fn append<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) -> serde_json
         out.truncate(start);
         serde_json::to_writer(out, value)
     })
+}
+
+/// For where `null` has a meaning of its own, and so must not stand for NaN or infinity.
+pub fn to_finite_vec<T: Serialize>(value: &T) -> serde_json::Result<Vec<u8>> {
+    value.serialize(finite::Finite)?;
+    let mut out = Vec::new();
+    append(&mut out, value).map(|()| out)
 }
 
 /// The shortcuts' only error.

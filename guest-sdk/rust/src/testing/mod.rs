@@ -232,6 +232,12 @@ impl Harness {
         Ok(values)
     }
 
+    /// Calls a scalar function with an array of arguments, such as `json!(["a", null])`, and returns
+    /// its result.
+    pub fn evaluate(&self, arguments: Value) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.guest.evaluate(arguments.to_string().as_bytes())?)?)
+    }
+
     fn due(&self, domain: Domain, limit: Timestamp) -> Vec<(Timestamp, String)> {
         let timers = self.scopes.iter().flat_map(|(key, scope)| {
             scope.timers[domain as usize].range(..=limit).map(move |time| (*time, key.clone()))

@@ -1,6 +1,11 @@
-use super::{Feed, json};
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Feed, Value, json};
 use crate::{
-    Config, Context, Domain, Guest, ListState, Process, Result, Timer, Timestamp, harness,
+    Config, Context, Domain, Guest, ListState, Process, Result, Scalar, Timer, Timestamp, harness,
 };
 
 const NOTES: ListState<String> = ListState::new("notes");
@@ -48,4 +53,49 @@ fn timers_fire_by_time_and_key_and_a_failure_has_no_effects() -> Result {
     assert_eq!(harness.advance_clock(time(7))?, [json!(["c", 7, ["p"], false])]);
     assert_eq!(harness.finish()?, [json!(["a", 9, ["y", "z"], true])]);
     Ok(())
+}
+
+struct Echo<T>(PhantomData<T>);
+
+impl<T: 'static> Guest for Echo<T> {
+    fn open(_: Config) -> Result<Self> {
+        Ok(Self(PhantomData))
+    }
+}
+
+impl<T: DeserializeOwned + Serialize + 'static> Scalar for Echo<T> {
+    type Arguments = T;
+    type Output = T;
+
+    fn evaluate(&self, arguments: T) -> Result<T> {
+        Ok(arguments)
+    }
+}
+
+/// The result, or the error.
+fn echo<T: DeserializeOwned + Serialize + 'static>(arguments: Value) -> String {
+    let result = harness!(Echo<T>: Scalar).and_then(|harness| harness.evaluate(arguments));
+    result.map_or_else(|error| error.to_string(), |value| value.to_string())
+}
+
+#[test]
+fn arguments_are_counted_and_a_wrong_one_is_named() {
+    type Pair = (i64, Option<String>);
+    assert_eq!(echo::<Pair>(json!([i64::MAX, null])), "[9223372036854775807,null]");
+    assert_eq!(echo::<()>(json!([])), "null");
+    assert_eq!(echo::<Vec<u8>>(json!([1, 2, 3])), "[1,2,3]");
+    assert_eq!(echo::<Pair>(json!([1])), "it takes 2 arguments, but was given 1");
+    assert_eq!(echo::<(u8,)>(json!([1, 2])), "it takes 1 argument, but was given 2");
+    assert_eq!(echo::<()>(json!([1])), "it takes 0 arguments, but was given 1");
+    assert_eq!(echo::<Pair>(json!([null, "a"])), "argument 1: invalid type: null, expected i64");
+    assert!(echo::<Vec<u8>>(json!([1, "a"])).starts_with("argument 2: "));
+    assert!(echo::<Option<f64>>(json!([1])).contains("must be a tuple"));
+}
+
+#[test]
+fn a_result_cannot_hold_infinity() {
+    assert_eq!(
+        echo::<(Vec<Option<f32>>,)>(json!([[null, 1e300]])),
+        "inf cannot be written as JSON"
+    );
 }

@@ -204,6 +204,12 @@ impl exports::source::Guest for Component {
     }
 }
 
+impl exports::scalar::Guest for Component {
+    fn evaluate(arguments: Vec<u8>) -> Answer<Vec<u8>> {
+        with_guest(|_, guest| guest.evaluate(&arguments))
+    }
+}
+
 impl batch::Guest for Component {
     fn forecast(request: Vec<u8>) -> Vec<u8> {
         let log = with_guest(|entry, guest| {

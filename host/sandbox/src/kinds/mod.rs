@@ -4,6 +4,7 @@ mod aggregate;
 mod extractor;
 mod mapper;
 mod process;
+mod scalar;
 mod source;
 mod window;
 
@@ -11,5 +12,6 @@ pub use aggregate::AggregateFunction;
 pub use extractor::{Admitted, Extractor};
 pub use mapper::Mapper;
 pub use process::ProcessFunction;
+pub use scalar::ScalarFunction;
 pub use source::SourceFunction;
 pub use window::WholeWindow;

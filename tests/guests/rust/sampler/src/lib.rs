@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use plimsoll_sdk::{
     Aggregate, Bytes, CoProcess, Config, Context, Extractor, Guest, ListState, Map, MapContext,
-    MapState, Merge, Observer, Partition, Periodic, Result, Source, SourceContext, Timestamp,
-    Timing, ValueState, Window, WindowContext, WindowFunction,
+    MapState, Merge, Observer, Partition, Periodic, Result, Scalar, Source, SourceContext,
+    Timestamp, Timing, ValueState, Window, WindowContext, WindowFunction,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,8 @@ struct Record {
 struct Sampler {
     #[serde(default)]
     count: i64,
+    #[serde(default)]
+    prefix: String,
 }
 
 impl Guest for Sampler {
@@ -165,6 +167,58 @@ impl Source for Sampler {
     }
 }
 
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    act: String,
+    flag: Option<bool>,
+    whole: Option<i64>,
+    part: Option<f64>,
+    word: Option<String>,
+    at: Option<Timestamp>,
+    items: Option<Vec<i64>>,
+    thing: Option<Named>,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    not: Option<bool>,
+    next: Option<i64>,
+    half: Option<f64>,
+    word: Option<String>,
+    millis: Option<Timestamp>,
+    total: Option<i64>,
+    name: Option<String>,
+}
+
+impl Scalar for Sampler {
+    type Arguments = Arguments;
+    type Output = Option<Changed>;
+
+    fn evaluate(&self, mut given: Arguments) -> Result<Option<Changed>> {
+        match &*given.act {
+            "nothing" => return Ok(None),
+            "fail" => return Err("asked to fail".into()),
+            "throw" => panic!("asked to throw"),
+            "nan" => given.part = Some(f64::NAN),
+            _ => {}
+        }
+        Ok(Some(Changed {
+            not: given.flag.map(|flag| !flag),
+            next: given.whole.map(|whole| whole + 1),
+            half: given.part.map(|part| part / 2.0),
+            word: given.word.map(|word| self.prefix.clone() + &word),
+            millis: given.at,
+            total: given.items.map(|items| items.iter().sum()),
+            name: given.thing.map(|thing| thing.name),
+        }))
+    }
+}
+
 plimsoll_sdk::export!(
     Sampler: Extractor + Observer + Periodic,
     Sampler: Map,
@@ -172,4 +226,5 @@ plimsoll_sdk::export!(
     Sampler: Aggregate + Merge,
     Sampler: WindowFunction,
     Sampler: Source,
+    Sampler: Scalar,
 );
