@@ -137,12 +137,23 @@ typedef struct {
     pl_error (*poll)(uint32_t partition, uint32_t partitions, pl_saved position, pl_polled *polled);
 } pl_source;
 
+// For SQL. An argument is JSON, and is missing if it is NULL. So is the result, until you set it.
+//
+// `parameters` is optional, and has the arguments counted and checked before the call. It has a
+// letter for each: b(ool), i(nt), d(ouble), s(tring), t(ime), a(rray), o(bject), or ? for any.
+typedef struct {
+    PL_EVERY_KIND;
+    const char *parameters;
+    pl_error (*evaluate)(const pl_bytes *arguments, size_t count, pl_bytes *result);
+} pl_scalar;
+
 extern const pl_extractor plimsoll_extractor __attribute__((weak));
 extern const pl_map plimsoll_map __attribute__((weak));
 extern const pl_process plimsoll_process __attribute__((weak));
 extern const pl_aggregate plimsoll_aggregate __attribute__((weak));
 extern const pl_window_function plimsoll_window __attribute__((weak));
 extern const pl_source plimsoll_source __attribute__((weak));
+extern const pl_scalar plimsoll_scalar __attribute__((weak));
 
 // The event that is being handled. The key is JSON, and `null` if there is none.
 pl_bytes pl_key(void);
@@ -216,5 +227,7 @@ bool pl_json_text(pl_bytes value, pl_bytes *result);
 pl_bytes pl_json_quote(pl_bytes text);
 // A time as a JSON string in RFC 3339, as the host writes a window's bounds.
 pl_bytes pl_json_quote_time(pl_time time);
+// A number with the digits that it needs to be read back. NaN and infinity are not valid JSON.
+pl_bytes pl_json_number(double number);
 
 #endif

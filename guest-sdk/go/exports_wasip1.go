@@ -72,7 +72,7 @@ func authorsFrames() string {
 	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
 	for frame, more := frames.Next(); more; frame, more = frames.Next() {
 		owner, _, _ := strings.Cut(frame.Function, ".")
-		if owner != "runtime" && owner != "plimsoll" {
+		if owner != "runtime" && owner != "reflect" && owner != "plimsoll" {
 			fmt.Fprintf(&text, "\n  at %s (%s:%d)", frame.Function, frame.File, frame.Line)
 		}
 	}
@@ -218,6 +218,11 @@ func exportPoll(partition, partitions uint32, isSome bool, address, length, _ ui
 		position, err := opened.poll(saved(isSome, address, length), context)
 		return polled{lend(position), option[uint32]{!context.hasEnded, context.waitMillis}}, err
 	})
+}
+
+//go:wasmexport plimsoll:guest/scalar@1.0.0#evaluate
+func exportEvaluate(arguments string) unsafe.Pointer {
+	return answerBytes(func() ([]byte, error) { return opened.evaluate(asBytes(arguments)) })
 }
 
 //go:wasmexport plimsoll:batch/batch@0.1.0#forecast

@@ -62,6 +62,7 @@ type Guest struct {
 	result   func(accumulator []byte, window *Window) ([]byte, error)
 	apply    func(records []timedRecord, window *Window) error
 	poll     func(position []byte, context *SourceContext) ([]byte, error)
+	evaluate func(arguments []byte) ([]byte, error)
 }
 
 var exported = map[string]*Guest{}

@@ -160,6 +160,12 @@ func (h *Harness) Poll(partition, partitions int) ([]string, error) {
 	})
 }
 
+// Evaluate calls a scalar function, and returns its result as JSON. Nil is NULL.
+func (h *Harness) Evaluate(arguments ...any) (string, error) {
+	result, err := h.guest.evaluate(writeJSON(append([]any{}, arguments...)))
+	return string(result), err
+}
+
 type dueTimer struct {
 	at  int64
 	key string

@@ -79,19 +79,27 @@ func writeRecord(record any) []byte {
 }
 
 func writeJSON(value any) []byte {
+	text, err := marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+func marshal(value any) ([]byte, error) {
 	switch number := value.(type) {
 	case int:
-		return strconv.AppendInt(nil, int64(number), 10)
+		return strconv.AppendInt(nil, int64(number), 10), nil
 	case int64:
-		return strconv.AppendInt(nil, number, 10)
+		return strconv.AppendInt(nil, number, 10), nil
 	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		panic(err)
+		return nil, err
 	}
-	return text.Bytes()[:text.Len()-len("\n")]
+	return text.Bytes()[:text.Len()-len("\n")], nil
 }
 
 func written[T any](value T, err error) ([]byte, error) {

@@ -176,6 +176,20 @@ export interface Source<Position> {
   poll(position: Position | null, context: SourceContext): Position;
 }
 
+/** What an argument must be, unless it is `null`. A `date` comes as a `Date`. */
+export type Parameter =
+  "boolean" | "number" | "bigint" | "string" | "date" | "array" | "object" | "any";
+
+export interface Scalar<Arguments extends unknown[]> {
+  /**
+   * Has the arguments counted and checked. Without it, only too few are an error, and an integer
+   * beyond 2 ** 53 comes as a `bigint`, as it does inside any array or object.
+   */
+  parameters?: readonly Parameter[];
+  /** SQL's NULL is `null`. The result may hold `bigint`s, but not `NaN` or `Infinity`. */
+  evaluate(...values: Arguments): unknown;
+}
+
 /**
  * A kind's functions. With `open`, they reach what it returns as `this.config`, and otherwise the
  * step's `config` table itself.
@@ -216,6 +230,9 @@ export function defineWindow<In = Table, Config = Table, Key = unknown>(
 ): Guest;
 export function defineSource<Position = unknown, Config = Table>(
   functions: Definition<Source<Position>, Config>,
+): Guest;
+export function defineScalar<Arguments extends unknown[] = any[], Config = Table>(
+  functions: Definition<Scalar<Arguments>, Config> | ((...values: Arguments) => unknown),
 ): Guest;
 
 /**

@@ -49,4 +49,6 @@ export class Harness {
   fire(firing?: Firing): unknown[];
   /** Polls a source once, from where that partition's last poll left off. */
   poll(partition?: number, partitions?: number): unknown[];
+  /** Calls a scalar function, and returns its result. Both pass through JSON. */
+  evaluate(...values: unknown[]): unknown;
 }

@@ -1,7 +1,12 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 
-import { defineProcess, ListState, ValueState } from "../../guest-sdk/js/src/index.js";
+import {
+  defineProcess,
+  defineScalar,
+  ListState,
+  ValueState,
+} from "../../guest-sdk/js/src/index.js";
 import { Harness } from "../../guest-sdk/js/src/testing.js";
 
 const notes = new ListState("notes");
@@ -53,4 +58,28 @@ test("what would come back changed, or go nowhere, is refused", () => {
     /not a time/,
   );
   feeding((_, context) => context.registerTimer("2024-02-29T23:00:00-05:00"))();
+});
+
+test("a scalar keeps the digits of large integers", () => {
+  const echo = new Harness(defineScalar((...values) => values));
+  const values = [-(2n ** 63n), { 'a"': [2n ** 53n + 1n] }, '\\"12345678901234567', 1 / 3, null];
+  assert.deepEqual(echo.evaluate(...values), values);
+});
+
+test("a scalar's parameters are checked and converted", () => {
+  const parameters = ["number", "bigint", "date"];
+  const evaluate = (number, big, date) => [number / 2 ** 60, big + 1n, date?.getTime() ?? null];
+  const harness = new Harness(defineScalar({ parameters, evaluate }));
+  assert.deepEqual(harness.evaluate(2n ** 61n, 1, "1970-01-02"), [2, 2, 86_400_000]);
+  assert.deepEqual(harness.evaluate(0, 0, null), [0, 1, null]);
+  assert.throws(() => harness.evaluate(1, 2, 3, 4), /takes 3 arguments, but was given 4/);
+  assert.throws(() => harness.evaluate(1, 2.5, 3), /argument 2: expected bigint, but found 2.5/);
+  assert.throws(() => new Harness(defineScalar((x) => x)).evaluate(), /takes 1 argument,/);
+  assert.throws(() => new Harness(defineScalar({ parameters: ["int"], evaluate })), /none of/);
+});
+
+test("a scalar's result must be one that JSON has", () => {
+  for (const wrong of [undefined, NaN, { a: [Infinity] }, new Date(NaN), new Map()]) {
+    assert.throws(() => new Harness(defineScalar(() => wrong)).evaluate(), TypeError);
+  }
 });

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import date, datetime
 
 import pytest
 
@@ -82,3 +83,42 @@ def test_records_that_would_go_nowhere_are_refused():
 def test_half_a_surrogate_pair_is_passed_on():
     echo = plimsoll.mapper(type("Made", (), {"map": lambda self, record, to: to.emit(record)}))
     assert Harness(echo).feed("\ud83d") == ["\ud83d"]
+
+
+@plimsoll.scalar
+def later(day: date, at: datetime | None = None, *, years: int = 1):
+    return [day.replace(year=day.year + years), at and at.hour]
+
+
+@plimsoll.scalar
+@dataclass
+class Total:
+    scale: float = 1
+
+    def evaluate(self, first: int, *others: float):
+        return (first + sum(others)) * self.scale
+
+
+def test_a_scalar_takes_its_config_and_annotated_arguments():
+    harness = Harness(later, {"years": 2})
+    assert harness.evaluate("2025-06-01", "2025-06-01T09:00:00Z") == ["2027-06-01", 9]
+    assert harness.evaluate(date(2025, 6, 1)) == ["2027-06-01", None]
+    assert Harness(Total).evaluate(2**63 - 2, 1) == 2**63 - 1
+    with pytest.raises(ValueError, match="`day` is not known; later takes years"):
+        Harness(later, {"day": 1})
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        (later, [], "it takes 1 to 2 arguments, but was given 0"),
+        (later, [1, 2, 3], "it takes 1 to 2 arguments, but was given 3"),
+        (later, [None], "argument 1: expected a date"),
+        (Total, [], "it takes at least 1 argument, but"),
+        (Total, [1, 2, "3"], "argument 3: expected a number"),
+        (Total, [1, 1e308, 1e308], "not JSON compliant"),
+    ],
+)
+def test_a_wrong_call_of_a_scalar_is_explained(function, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        Harness(function).evaluate(*arguments)

@@ -66,6 +66,7 @@ static const void *table_of(pl_bytes kind) {
         {"extractor", &plimsoll_extractor},    {"mapper", &plimsoll_map},
         {"process", &plimsoll_process},        {"aggregate", &plimsoll_aggregate},
         {"window-function", &plimsoll_window}, {"source", &plimsoll_source},
+        {"scalar", &plimsoll_scalar},
     };
     for (size_t at = 0; at < sizeof tables / sizeof *tables; at++) {
         if (strlen(tables[at].kind) == kind.size &&
@@ -102,6 +103,7 @@ GUEST("manifest", "implemented") pl_bytes *pl__implemented(void) {
         {"merger", HAS(plimsoll_aggregate, merge)},
         {"window-function", HAS(plimsoll_window, apply)},
         {"source", HAS(plimsoll_source, poll)},
+        {"scalar", HAS(plimsoll_scalar, evaluate)},
     };
     size_t known = sizeof interfaces / sizeof *interfaces, count = 0;
     pl_bytes *names = pl_alloc(known * sizeof *names);
@@ -217,6 +219,12 @@ narrow_result *pl__poll(uint32_t partition, uint32_t partitions, bool is_some, B
     result->has_wait = !polled.ended;
     result->wait_ms = polled.wait_ms;
     return result;
+}
+
+GUEST("scalar", "evaluate") narrow_result *pl__evaluate(BYTES(arguments)) {
+    pl_bytes result = PL_NONE;
+    pl_error error = pl__call_scalar(&plimsoll_scalar, TAKE(arguments), &result);
+    return answer(error, result.data ? result : PL_TEXT("null"));
 }
 
 EXPORT("plimsoll:batch/batch@0.1.0#forecast") pl_bytes *pl__export_forecast(BYTES(request)) {

@@ -22,6 +22,9 @@ static inline pl_bytes pl__text(const char *text) {
     return (pl_bytes){text, __builtin_strlen(text)};
 }
 
+// Splits and checks a JSON array of arguments, and calls the function with them.
+pl_error pl__call_scalar(const pl_scalar *scalar, pl_bytes array, pl_bytes *result);
+
 // The entries of a batch's log, as wit/batch/batch.wit numbers them.
 typedef enum {
     LOG_DONE,

@@ -1,5 +1,6 @@
-// Reads single JSON values, and writes strings.
+// Reads single JSON values, and writes strings and numbers.
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -200,4 +201,13 @@ pl_bytes pl_json_quote_time(pl_time time) {
     return pl_format("\"%04d-%02d-%02dT%02d:%02d:%02d%sZ\"", at.tm_year + 1900, at.tm_mon + 1,
                      at.tm_mday, at.tm_hour, at.tm_min, at.tm_sec,
                      millis ? pl_format(".%03d", millis).data : "");
+}
+
+pl_bytes pl_json_number(double number) {
+    for (int digits = DBL_DIG;; digits++) {
+        pl_bytes text = pl_format("%.*g", digits, number);
+        if (digits == DBL_DECIMAL_DIG || strtod(text.data, NULL) == number) {
+            return text;
+        }
+    }
 }

@@ -148,6 +148,10 @@ export const source = {
   ),
 };
 
+export const scalar = {
+  evaluate: reporting((/** @type {Uint8Array} */ values) => asBytes(guest.evaluate(values))),
+};
+
 export const textBatch = {
   /** @param {string} request */
   forecast(request) {

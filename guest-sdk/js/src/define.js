@@ -74,3 +74,9 @@ export function defineWindow(functions) {
 export function defineSource(functions) {
   return new Guest("source", kinds.Source, functions, ["poll"]);
 }
+
+/** @param {Functions | Function} functions */
+export function defineScalar(functions) {
+  const table = typeof functions === "function" ? { evaluate: functions } : functions;
+  return new Guest("scalar", kinds.Scalar, table, ["evaluate"]);
+}

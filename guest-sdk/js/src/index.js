@@ -4,6 +4,7 @@ export {
   defineExtractor,
   defineMap,
   defineProcess,
+  defineScalar,
   defineSource,
   defineWindow,
 } from "./define.js";

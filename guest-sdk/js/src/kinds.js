@@ -1,6 +1,8 @@
 // An author's functions behind calls that take and return what the WIT does.
 
+import { argumentsReader } from "./arguments.js";
 import { Context, MapContext, Partition, SourceContext, Window, WindowContext } from "./context.js";
+import { writeExact } from "./exact.js";
 import { asBytes, parse, writeRecord, writeStored } from "./payload.js";
 import { current, NO_HOST } from "./state.js";
 import { toDate, toMillis } from "./time.js";
@@ -204,5 +206,21 @@ export class Source extends Kind {
     const position = this.functions.poll(saved === null ? null : parse(saved), context);
     const { wait } = context;
     return { position: returned("poll", wait === null ? (position ?? null) : position), wait };
+  }
+}
+
+export class Scalar {
+  /** @param {api.Scalar<unknown[]>} functions */
+  constructor(functions) {
+    this.functions = functions;
+    this.read = argumentsReader(functions.parameters, functions.evaluate.length);
+  }
+
+  /** @param {Payload} values */
+  evaluate(values) {
+    current.host = NO_HOST;
+    const result = this.functions.evaluate(...this.read(values));
+    if (result === undefined) throw new TypeError("`evaluate` must return a value, or `null`");
+    return writeExact(result);
   }
 }

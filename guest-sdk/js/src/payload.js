@@ -86,7 +86,7 @@ function refuseLossy(value) {
  * @param {unknown} value
  * @returns {unknown}
  */
-function refuseHollow(_name, value) {
+export function refuseHollow(_name, value) {
   if ([Map, Set, Promise, ArrayBuffer].some((kind) => value instanceof kind)) {
     throw new TypeError(
       `a ${Object(value).constructor.name} would be written as {}; convert it first`,

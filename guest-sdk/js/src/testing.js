@@ -1,5 +1,6 @@
 // Runs a function natively. `testing.d.ts` documents it.
 
+import { parseExact, writeExact } from "./exact.js";
 import { compareBytes, fakeHost } from "./fake-host.js";
 import { Aggregate, Extractor, WindowFunction } from "./kinds.js";
 import { asBytes, parse, write, writeRecord } from "./payload.js";
@@ -130,6 +131,11 @@ export class Harness {
       this.#positions[partition] = polled.position;
       this.ended = polled.wait === null;
     });
+  }
+
+  /** @param {unknown[]} values */
+  evaluate(...values) {
+    return parseExact(this.#guest.evaluate(writeExact(values)));
   }
 
   /**

@@ -26,7 +26,7 @@ from ._context import (
     WindowContext,
 )
 from ._host import Origin
-from ._registry import aggregate, extractor, mapper, process, source, window
+from ._registry import aggregate, extractor, mapper, process, scalar, source, window
 from ._state import ListState, MapState, ValueState
 from ._time import END_OF_TIME
 
@@ -48,6 +48,7 @@ __all__ = [
     "extractor",
     "mapper",
     "process",
+    "scalar",
     "source",
     "window",
 ]

@@ -40,9 +40,11 @@ for _entry in _registry.entries:
     _kind = _entry.interfaces[0]
     if _entries.setdefault(_kind, _entry) is not _entry:
         _names = f"{_entries[_kind].cls.__name__} and {_entry.cls.__name__}"
-        raise TypeError(f"a component has one class of each kind, but {_names} are both: {_kind}")
+        raise TypeError(
+            f"a component has one function of each kind, but {_names} are both: {_kind}"
+        )
 if not _entries:
-    raise TypeError("guest.py has no class with a decorator such as @plimsoll.extractor")
+    raise TypeError("guest.py has nothing with a decorator such as @plimsoll.extractor")
 
 
 def _reporting(export: Callable[P, T]) -> Callable[P, T]:
@@ -150,6 +152,12 @@ class Source:
     def poll(self, partition: int, partitions: int, position: types.Saved | None) -> types.Polled:
         moved, wait = _guest.poll(partition, partitions, position and position.data, _host)
         return types.Polled(as_bytes(moved), wait)
+
+
+class Scalar:
+    @_reporting
+    def evaluate(self, arguments: bytes) -> bytes:
+        return as_bytes(_guest.evaluate(arguments))
 
 
 class TextBatch:

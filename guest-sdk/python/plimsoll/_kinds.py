@@ -1,8 +1,10 @@
 """An author's object behind calls that take and return what the WIT does."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NoReturn, get_args, get_type_hints
 
+from ._arguments import arguments_reader
 from ._context import (
     Context,
     Domain,
@@ -15,7 +17,7 @@ from ._context import (
     WindowContext,
 )
 from ._host import Host, SourceHost
-from ._json import Payload, as_bytes, write_record
+from ._json import Payload, as_bytes, write, write_record
 from ._state import NO_HOST, current
 from ._time import from_optional_millis, to_millis
 from ._typed import parameters, reader, writer
@@ -188,3 +190,14 @@ class Source:
         if position is None and context._wait_ms is not None:
             raise TypeError("`poll` must return the next position, unless it calls `context.end()`")
         return self._write(position), context._wait_ms
+
+
+class Scalar:
+    def __init__(self, guest: Any) -> None:
+        is_function = isinstance(guest, functools.partial)
+        self._evaluate = guest if is_function else guest.evaluate
+        self._read = arguments_reader(guest.func if is_function else guest.evaluate)
+
+    def evaluate(self, arguments: Payload) -> str:
+        current.host = NO_HOST
+        return write(self._evaluate(*self._read(arguments)))

@@ -14,11 +14,13 @@ from . import _kinds
 from ._typed import constructor
 
 C = TypeVar("C", bound=type)
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Entry:
-    cls: type
+    cls: Callable[..., Any]
+    """A class, or for a scalar perhaps a function."""
     interfaces: list[str]
     """The kind's own comes first."""
     wrap: Callable[[Any], Any]
@@ -100,3 +102,18 @@ def source(cls: C) -> C:
     A partition's first poll has the position `None`.
     """
     return _register(cls, "source", _kinds.Source, ["poll"])
+
+
+def scalar(function: F) -> F:
+    """For SQL: a function whose positional parameters are the call's arguments, and whose
+    keyword-only ones are the `config`. Or a class with such a method, `evaluate`.
+
+    NULL is `None`, which an annotation must allow: `float | None`.
+    """
+    if isinstance(function, type):
+        _register(function, "scalar", _kinds.Scalar, ["evaluate"])
+    elif inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise TypeError(f"`{function.__name__}` cannot yield or be async; return one value")
+    else:
+        entries.append(Entry(function, ["scalar"], _kinds.Scalar))
+    return function

@@ -2,11 +2,12 @@
 
 import dataclasses
 import enum
+import functools
 import inspect
 import types
 from collections import Counter, deque
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ._json import Payload, as_bytes, parse, write
@@ -70,6 +71,8 @@ def converter(annotation: Any) -> Convert:
         return lambda value: value if type(value) in (int, float) else _mismatch(value, "a number")
     if origin is datetime:
         return _time
+    if origin is date:
+        return _date
     if origin is Literal:
         return lambda value: value if value in arguments else _mismatch(value, f"{arguments}")
     if origin in (Union, types.UnionType):
@@ -101,12 +104,19 @@ def _dataclass(cls: Any) -> Convert:
     return construct_whole if set_later else construct
 
 
-def constructor(cls: type, *, refuse_unknown: bool = False) -> Convert:
-    """Calls `cls` with an object's members. A missing one is its default, or `None` if allowed."""
+def constructor(cls: Callable[..., Any], *, refuse_unknown: bool = False) -> Convert:
+    """Calls `cls` with an object's members. A missing one is its default, or `None` if allowed.
+
+    A function is not called, but has them bound to its keyword-only parameters.
+    """
     fields: list[tuple[str, Convert, bool, bool]] | None = None
     accepted = inspect.signature(cls).parameters.values()
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted)
     named = [each for each in accepted if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+    make = cls
+    if not isinstance(cls, type):
+        named = [each for each in named if each.kind is each.KEYWORD_ONLY]
+        make = functools.partial(functools.partial, cls)
 
     def construct(members: Any) -> Any:
         nonlocal fields
@@ -129,13 +139,14 @@ def constructor(cls: type, *, refuse_unknown: bool = False) -> Convert:
         if refuse_unknown and (unknown := members.keys() - given.keys()):
             known = ", ".join(each.name for each in named) or "none"
             raise MismatchError(f"`{min(unknown)}` is not known; {cls.__name__} takes {known}")
-        return cls(**given)
+        return make(**given)
 
     return construct
 
 
-def _fields(cls: type, named: list[inspect.Parameter]) -> list[tuple[str, Convert, bool, bool]]:
-    hints = get_type_hints(cls if dataclasses.is_dataclass(cls) else cls.__init__)  # type: ignore[misc]
+def _fields(cls: Any, named: list[inspect.Parameter]) -> list[tuple[str, Convert, bool, bool]]:
+    has_init = inspect.isclass(cls) and not dataclasses.is_dataclass(cls)
+    hints = get_type_hints(cls.__init__ if has_init else cls)
     annotated = [(each, hints.get(each.name, Any)) for each in named]
     return [
         (each.name, converter(hint), each.default is not each.empty, type(None) in get_args(hint))
@@ -158,6 +169,13 @@ def _time(value: object) -> datetime:
         raise MismatchError(
             f"expected epoch milliseconds or an RFC 3339 time, but found {value!r:.60}"
         ) from None
+
+
+def _date(value: Any) -> date:
+    try:
+        return date.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise MismatchError(f"expected a date as YYYY-MM-DD, but found {value!r:.60}") from None
 
 
 def _union(alternatives: tuple[Any, ...]) -> Convert:

@@ -33,13 +33,15 @@ _MAX_TIMER_CHAIN = 10_000
 
 
 class Harness:
-    """Plays the host for one decorated class.
+    """Plays the host for one decorated class or function.
 
     Each method returns the values that it made the function emit to its main output. If the
     function raises, so does the method, and that event has had no effects.
     """
 
-    def __init__(self, cls: type, config: dict[str, Any] | None = None, kind: str = "") -> None:
+    def __init__(
+        self, cls: Callable[..., Any], config: dict[str, Any] | None = None, kind: str = ""
+    ) -> None:
         """`kind` chooses among several decorators on one class, such as `"mapper"`."""
         own = [each for each in _registry.entries if each.cls is cls]
         matching = [each for each in own if each.interfaces[0].startswith(kind)]
@@ -141,6 +143,10 @@ class Harness:
             self.ended = wait is None
 
         return self._event(None, None, run)
+
+    def evaluate(self, *arguments: object) -> Any:
+        """Calls a scalar function, and returns its result. Both pass through JSON."""
+        return parse(self._guest.evaluate(write(arguments)))
 
     def _extract(self, data: bytes, host: FakeHost) -> None:
         record = self._guest.read(data)

@@ -1,6 +1,7 @@
 // One function of each kind. tests/languages.rs says what they do.
 
 #include <assert.h>
+#include <math.h>
 #include <plimsoll.h>
 #include <string.h>
 
@@ -146,3 +147,54 @@ static pl_error poll(uint32_t partition, uint32_t partitions, pl_saved position,
 }
 
 const pl_source plimsoll_source = {.open = keep_config, .poll = poll};
+
+static pl_bytes prefix = PL_TEXT("");
+
+static pl_error read_prefix(pl_bytes config) {
+    pl_json_text(pl_json_get(config, "prefix"), &prefix);
+    return PL_OK;
+}
+
+static const char *unless_null(pl_bytes argument, pl_bytes changed) {
+    return argument.data ? pl_format("%.*s", PL_SHOW(changed)).data : "null";
+}
+
+static pl_error change(const pl_bytes *arguments, size_t count, pl_bytes *changed) {
+    pl_bytes act = arguments[0], word = PL_TEXT("");
+    assert(!is(act, "\"throw\"") && "asked to throw");
+    if (is(act, "\"fail\"")) {
+        return pl_fail("asked to fail");
+    }
+    if (is(act, "\"nothing\"")) {
+        return PL_OK;
+    }
+    if (is(act, "\"nan\"")) {
+        *changed = pl_json_number(NAN);
+        return PL_OK;
+    }
+    bool flag = false;
+    double part = 0;
+    pl_time at = 0;
+    long long total = 0;
+    pl_json_bool(arguments[1], &flag);
+    pl_json_double(arguments[3], &part);
+    pl_json_text(arguments[4], &word);
+    pl_json_time(arguments[5], &at);
+    for (pl_bytes items = arguments[6], item; pl_json_next(&items, &item);) {
+        total += number(item, 0);
+    }
+    word = pl_format("%.*s%.*s", PL_SHOW(prefix), PL_SHOW(word));
+    *changed = pl_format(
+        "{\"not\":%s,\"next\":%s,\"half\":%s,\"word\":%s,\"millis\":%s,\"total\":%s,\"name\":%s}",
+        unless_null(arguments[1], flag ? PL_TEXT("false") : PL_TEXT("true")),
+        unless_null(arguments[2], pl_format("%lld", number(arguments[2], 0) + 1)),
+        unless_null(arguments[3], pl_json_number(part / 2)),
+        unless_null(arguments[4], pl_json_quote(word)),
+        unless_null(arguments[5], pl_format("%lld", (long long)at)),
+        unless_null(arguments[6], pl_format("%lld", total)),
+        unless_null(arguments[7], pl_json_get(arguments[7], "name")));
+    return PL_OK;
+}
+
+const pl_scalar plimsoll_scalar = {
+    .open = read_prefix, .parameters = "sbidstao", .evaluate = change};

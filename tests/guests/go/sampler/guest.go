@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -133,6 +134,56 @@ func (n *numbers) Poll(position *int, context *plimsoll.SourceContext) (*int, er
 	return &at, nil
 }
 
+type changed struct {
+	Not    *bool    `json:"not"`
+	Next   *int64   `json:"next"`
+	Half   *float64 `json:"half"`
+	Word   *string  `json:"word"`
+	Millis *int64   `json:"millis"`
+	Total  *int64   `json:"total"`
+	Name   *string  `json:"name"`
+}
+
+func unlessNull[T, R any](value *T, change func(T) R) *R {
+	if value == nil {
+		return nil
+	}
+	result := change(*value)
+	return &result
+}
+
+type changing struct{ Prefix string }
+
+func (c *changing) Evaluate(
+	act string, flag *bool, whole *int64, part *float64, word *string, at *time.Time, items *[]int64, thing *record,
+) (*changed, error) {
+	switch act {
+	case "nothing":
+		return nil, nil
+	case "fail":
+		return nil, errors.New("asked to fail")
+	case "throw":
+		panic("asked to throw")
+	case "nan":
+		nan := math.NaN()
+		part = &nan
+	}
+	return &changed{
+		Not:    unlessNull(flag, func(flag bool) bool { return !flag }),
+		Next:   unlessNull(whole, func(whole int64) int64 { return whole + 1 }),
+		Half:   unlessNull(part, func(part float64) float64 { return part / 2 }),
+		Word:   unlessNull(word, func(word string) string { return c.Prefix + word }),
+		Millis: unlessNull(at, time.Time.UnixMilli),
+		Total: unlessNull(items, func(items []int64) (total int64) {
+			for _, item := range items {
+				total += item
+			}
+			return total
+		}),
+		Name: unlessNull(thing, func(thing record) string { return thing.Name }),
+	}, nil
+}
+
 func init() {
 	plimsoll.Export(
 		plimsoll.NewExtractor(&counting{}),
@@ -141,6 +192,7 @@ func init() {
 		plimsoll.NewAggregate(&adding{}),
 		plimsoll.NewWindow(&addingAtOnce{}),
 		plimsoll.NewSource(&numbers{}),
+		plimsoll.NewScalar(&changing{}),
 	)
 }
 

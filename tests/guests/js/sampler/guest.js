@@ -69,3 +69,21 @@ export const numbers = plimsoll.defineSource({
     return time + context.partitions;
   },
 });
+
+export const change = plimsoll.defineScalar({
+  parameters: ["string", "boolean", "bigint", "number", "string", "date", "array", "object"],
+  evaluate(act, flag, whole, part, word, at, items, thing) {
+    if (act === "nothing") return null;
+    if (act === "fail" || act === "throw") throw new Error(`asked to ${act}`);
+    if (act === "nan") part = NaN;
+    return {
+      not: flag === null ? null : !flag,
+      next: whole === null ? null : whole + 1n,
+      half: part === null ? null : part / 2,
+      word: word === null ? null : (this.config.prefix ?? "") + word,
+      millis: at && at.getTime(),
+      total: items && items.reduce((total, item) => total + item, 0),
+      name: thing && thing.name,
+    };
+  },
+});

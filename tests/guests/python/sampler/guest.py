@@ -100,3 +100,39 @@ class Numbers:
         if time + context.partitions >= self.count:
             context.end()
         return time + context.partitions
+
+
+@dataclass
+class Named:
+    name: str
+
+
+@plimsoll.scalar
+def change(
+    act: str,
+    flag: bool | None,
+    whole: int | None,
+    part: float | None,
+    word: str | None,
+    at: datetime | None,
+    items: list[int] | None,
+    thing: Named | None,
+    *,
+    prefix: str = "",
+) -> dict[str, object] | None:
+    match act:
+        case "nothing":
+            return None
+        case "fail" | "throw":
+            raise ValueError(f"asked to {act}")
+        case "nan":
+            part = float("nan")
+    return {
+        "not": None if flag is None else not flag,
+        "next": None if whole is None else whole + 1,
+        "half": None if part is None else part / 2,
+        "word": None if word is None else prefix + word,
+        "millis": at and round(at.timestamp() * 1000),
+        "total": None if items is None else sum(items),
+        "name": thing and thing.name,
+    }
