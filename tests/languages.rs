@@ -6,7 +6,12 @@
 //!   the clock. It fails on a negative one. A right record clears the list and deletes that sum.
 //! - The aggregate and the window function count records and add up `v`.
 //! - The source's partitions share out the numbers below `count`, each its own timestamp.
+//! - The scalar function changes one argument of each type, and leaves nulls. Its first argument can
+//!   ask for a null result or for a failure.
 
+mod scalars;
+
+use self::scalars::{a_scalar_takes_and_gives_every_type, a_scalars_failure_is_a_bad_record};
 use crate::support::{Job, RECORDING, Run, SOURCE, checkout, lacks, out, plimsoll, trace};
 
 struct Language {
@@ -171,6 +176,7 @@ fn inspect_shows_only_what_the_author_wrote(language: &Language) {
         "aggregate + merger,",
         "window-function,",
         "source,",
+        "scalar,",
     ] {
         assert!(sampler.contains(phrase), "{sampler}");
     }
@@ -254,6 +260,8 @@ for_each_language! {
         inspect_shows_only_what_the_author_wrote,
         timers_fire_in_both_domains_and_chain,
         a_wrong_config_is_refused,
+        a_scalar_takes_and_gives_every_type,
+        a_scalars_failure_is_a_bad_record,
     ];
     rust: ".", "sampler/src/lib.rs:";
     python: "python", "File \"guest.py\", line ";

@@ -25,6 +25,9 @@ pub enum Kind {
     /// Records from nowhere
     #[value(alias = "source-function")]
     Source,
+    /// One value from others, for SQL to call
+    #[value(alias = "scalar-function")]
+    Scalar,
 }
 
 /// A name that every package manager takes.
