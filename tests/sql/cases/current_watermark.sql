@@ -1,0 +1,1 @@
+SELECT id, ts, CURRENT_WATERMARK(ts) AS mark FROM stragglers;

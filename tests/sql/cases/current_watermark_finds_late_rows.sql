@@ -1,0 +1,1 @@
+SELECT id, ts FROM stragglers WHERE ts <= CURRENT_WATERMARK(ts);

@@ -1,0 +1,8 @@
+SELECT
+  visitor,
+  SESSION_START(ts, INTERVAL '5' SECOND) AS opens,
+  SESSION_END(ts, INTERVAL '5' SECOND) AS closes,
+  SESSION_ROWTIME(ts, INTERVAL '5' SECOND) AS last_moment,
+  COUNT(*) AS n
+FROM visits
+GROUP BY visitor, SESSION(ts, INTERVAL '5' SECOND);

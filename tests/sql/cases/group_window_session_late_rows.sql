@@ -1,0 +1,3 @@
+SELECT k, SESSION_START(ts, INTERVAL '5' SECOND) AS opens, COUNT(*) AS n, SUM(id) AS ids
+FROM stragglers
+GROUP BY k, SESSION(ts, INTERVAL '5' SECOND);

@@ -1,0 +1,8 @@
+SELECT
+  sensor,
+  TUMBLE_START(ts, INTERVAL '10' SECOND) AS opens,
+  TUMBLE_END(ts, INTERVAL '10' SECOND) AS closes,
+  TUMBLE_ROWTIME(ts, INTERVAL '10' SECOND) AS last_moment,
+  COUNT(*) AS n
+FROM readings
+GROUP BY sensor, TUMBLE(ts, INTERVAL '10' SECOND);

@@ -1,0 +1,3 @@
+SELECT k, TUMBLE_START(ts, INTERVAL '10' SECOND) AS opens, COUNT(*) AS n, SUM(id) AS ids
+FROM stragglers
+GROUP BY k, TUMBLE(ts, INTERVAL '10' SECOND);

@@ -1,0 +1,4 @@
+SELECT o.id AS order_id, p.id AS payment_id
+FROM orders AS o
+JOIN payments AS p ON o.customer = p.customer
+  AND o.ts = p.ts;

@@ -1,0 +1,5 @@
+SELECT o.id AS order_id, p.id AS payment_id
+FROM orders AS o
+FULL OUTER JOIN payments AS p ON o.customer = p.customer
+  AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '10' SECOND
+  AND p.paid >= o.amount;

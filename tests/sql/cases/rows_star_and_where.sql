@@ -1,0 +1,1 @@
+SELECT * FROM readings WHERE level > 2 OR NOT (note <> 'rain');

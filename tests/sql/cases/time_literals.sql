@@ -1,0 +1,9 @@
+SELECT
+  id,
+  TIMESTAMP '2024-02-29 13:05:09' AS whole,
+  TIMESTAMP '2024-02-29 13:05:09.12' AS fraction,
+  TIMESTAMP '1969-12-31 23:59:59.999' AS before_1970,
+  DATE '2024-02-29' AS leap_day,
+  DATE '2024-02-29' - INTERVAL '1' YEAR AS a_year_before
+FROM moments
+WHERE id = 1;

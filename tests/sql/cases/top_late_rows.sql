@@ -1,0 +1,7 @@
+SELECT window_start, place, id
+FROM (
+  SELECT *, ROW_NUMBER() OVER (
+    PARTITION BY window_start, window_end ORDER BY id DESC) AS place
+  FROM TABLE(TUMBLE(TABLE stragglers, DESCRIPTOR(ts), INTERVAL '10' SECOND))
+)
+WHERE place <= 2;

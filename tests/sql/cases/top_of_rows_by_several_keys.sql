@@ -1,0 +1,7 @@
+SELECT window_start, place, id, level, reading
+FROM (
+  SELECT *, ROW_NUMBER() OVER (
+    PARTITION BY window_start, window_end ORDER BY level DESC, reading ASC, id) AS place
+  FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '10' SECOND))
+)
+WHERE place < 4;

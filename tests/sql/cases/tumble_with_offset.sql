@@ -1,0 +1,6 @@
+SELECT
+  window_start, window_end,
+  COUNT(*) AS n,
+  SUM(id) AS ids
+FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '4' SECOND))
+GROUP BY window_start, window_end;

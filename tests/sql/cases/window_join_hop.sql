@@ -1,0 +1,9 @@
+SELECT o.id AS order_id, p.id AS payment_id, o.window_start
+FROM (
+  SELECT * FROM TABLE(HOP(TABLE orders, DESCRIPTOR(ts), INTERVAL '5' SECOND, INTERVAL '10' SECOND))
+) AS o
+JOIN (
+  SELECT * FROM TABLE(HOP(TABLE payments, DESCRIPTOR(ts), INTERVAL '5' SECOND, INTERVAL '10' SECOND))
+) AS p
+  ON o.window_start = p.window_start AND o.window_end = p.window_end
+  AND o.customer = p.customer;
