@@ -11,10 +11,9 @@ fn each_example_gives_its_expected_output() {
         .map(|entry| entry.unwrap().path())
         .collect();
     assert!(folders.len() >= 9);
-    // These need a broker or a host, and are run with the tests of those.
-    for folder in
-        folders.into_iter().filter(|folder| !folder.ends_with("kafka") && !folder.ends_with("swap"))
-    {
+    // These need a broker, a host or generated events, and are run with the tests of those.
+    let apart = ["kafka", "swap", "nexmark"];
+    for folder in folders.iter().filter(|path| !apart.iter().any(|name| path.ends_with(name))) {
         let languages = [("guest.py", "python"), ("guest.ts", "ts")];
         if languages
             .iter()
