@@ -11,6 +11,7 @@ mod formats;
 mod host;
 mod kafka;
 mod languages;
+mod nexmark;
 mod support;
 
 fn main() {
@@ -21,6 +22,7 @@ fn main() {
         ("languages", languages::print),
         ("checkpoints", checkpoints::print),
         ("kafka", kafka::print),
+        ("nexmark", nexmark::print),
         ("drift", drift::print),
         ("density", host::density),
         ("cycles", host::cycles),
