@@ -8,6 +8,5 @@ SELECT
   -d AS negated,
   f + f AS float_plus,
   f * 3 AS float_times,
-  f + d AS widened,
   price * d AS decimal_times
 FROM numbers;

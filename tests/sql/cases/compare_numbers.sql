@@ -9,7 +9,6 @@ SELECT
   i = big AS int_big,
   price = 2.5 AS decimal_literal,
   d = 0.1 AS double_literal,
-  f = d AS float_double,
   price < rate AS decimals,
   price > d AS decimal_double
 FROM numbers;

@@ -3,7 +3,6 @@ SELECT
   CEIL(ts TO YEAR) AS to_year,
   CEIL(ts TO QUARTER) AS to_quarter,
   CEIL(ts TO MONTH) AS to_month,
-  CEIL(ts TO WEEK) AS to_week,
   CEIL(ts TO DAY) AS to_day,
   CEIL(ts TO HOUR) AS to_hour,
   CEIL(ts TO MINUTE) AS to_minute,

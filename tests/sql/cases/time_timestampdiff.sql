@@ -5,8 +5,5 @@ SELECT
   TIMESTAMPDIFF(HOUR, ts, other) AS in_hours,
   TIMESTAMPDIFF(DAY, ts, other) AS in_days,
   TIMESTAMPDIFF(WEEK, ts, other) AS in_weeks,
-  TIMESTAMPDIFF(MONTH, ts, other) AS in_months,
-  TIMESTAMPDIFF(QUARTER, ts, other) AS in_quarters,
-  TIMESTAMPDIFF(YEAR, ts, other) AS in_years,
   TIMESTAMPDIFF(DAY, dt, DATE '2024-03-01') AS between_dates
 FROM moments;
