@@ -33,7 +33,8 @@ fn follow(page: &str) {
 #[test]
 fn the_pages_that_need_no_toolchain() {
     follow("README.md");
-    for page in ["time", "wit", "checkpoints", "kafka", "formats", "tutorial", "watermarks"] {
+    for page in ["time", "wit", "checkpoints", "kafka", "formats", "tutorial", "watermarks", "sql"]
+    {
         follow(&format!("docs/{page}.md"));
     }
 }

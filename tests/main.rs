@@ -29,6 +29,7 @@ mod properties;
 mod reruns;
 mod sandbox;
 mod sinks;
+mod sql;
 mod support;
 mod timestamps;
 mod tune;

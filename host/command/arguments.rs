@@ -10,6 +10,7 @@ use plimsoll_runtime::{Checkpoints, Duration};
 use crate::client::ClientCommand;
 use crate::init::Init;
 use crate::serve::Serve;
+use crate::sql::Sql;
 use crate::tune::Tune;
 
 /// An event-time stream processor that runs your functions as WebAssembly.
@@ -25,9 +26,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a job. Results go to its sinks, and everything else to standard error
+    /// Run a job, written in TOML or SQL. Results go to its sinks, and everything else to standard error
     Run {
-        #[arg(value_name = "JOB.toml", value_hint = ValueHint::FilePath)]
+        #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
         job: PathBuf,
         /// How many workers; the results are the same with any number [default: the job's
         /// `parallelism`, or one per core up to 4]
@@ -53,9 +54,16 @@ pub enum Command {
     },
     /// Find every fault in a job file and its components, without running the job
     Check {
-        #[arg(value_name = "JOB.toml", value_hint = ValueHint::FilePath)]
+        #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
         job: PathBuf,
     },
+    /// Show the steps that a job becomes, in the order in which they run
+    Explain {
+        #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
+        job: PathBuf,
+    },
+    /// Ask a question of some files in SQL. The answer is a table on a terminal, and JSON Lines in a pipe
+    Sql(Box<Sql>),
     /// Look at a data file, and write a job.toml that counts its records in windows
     Init(Box<Init>),
     /// Measure how far out of order data is, and advise a `max_delay`

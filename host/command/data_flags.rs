@@ -9,12 +9,12 @@ use plimsoll_tune::{Keys, reading};
 
 use crate::{Status, WRONG_INPUT, cache_dir, fail};
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "The data, as in a job file")]
 pub struct DataFlags {
     /// The field that has each record's time
     #[arg(long)]
-    field: Option<String>,
+    pub field: Option<String>,
     /// Of the files (jsonl, json, csv, lines) or of the time (s, ms, us, ns, excel, a strftime pattern); may be given for both
     #[arg(long)]
     format: Vec<String>,

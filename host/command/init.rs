@@ -65,7 +65,8 @@ pub fn init(Init { files, data }: Init) -> Result<(), Status> {
 
 /// Fills in what the flags have left open, and says so.
 pub fn guess(data: &mut Data) -> Result<Columns, Status> {
-    let columns = sample(data)?;
+    let (columns, format) = sample(data)?;
+    tell("format", &format);
     let named = data.times.get("field").map(String::from);
     match (columns.times(named.as_deref()), data.times.get("format")) {
         (_, Some(_)) if named.is_some() => {}
@@ -120,7 +121,8 @@ pub fn guess(data: &mut Data) -> Result<Columns, Status> {
     Ok(columns)
 }
 
-fn sample(data: &mut Data) -> Result<Columns, Status> {
+/// Fills in how the files are read, and describes that.
+pub fn sample(data: &mut Data) -> Result<(Columns, String), Status> {
     let columns =
         Columns::sample(&data.job()?.plan).map_err(|cause| fail(FAILED, harmless(&cause)))?;
     let is_plain = columns.format == Format::Lines && data.source.get("pattern").is_none();
@@ -129,9 +131,8 @@ fn sample(data: &mut Data) -> Result<Columns, Status> {
         source.fill("pattern", Some(pattern));
         let tried = Data { source, times: data.times.clone() };
         if let Ok(columns) = Columns::sample(&tried.job()?.plan) {
-            tell("format", what);
             *data = tried;
-            return Ok(columns);
+            return Ok((columns, what.into()));
         }
     }
     let place = columns
@@ -139,7 +140,7 @@ fn sample(data: &mut Data) -> Result<Columns, Status> {
         .as_ref()
         .map(|path| format!(", with the records in `{path}`"))
         .unwrap_or_default();
-    tell("format", &format!("{}{place}", columns.format.name()));
+    let format = format!("{}{place}", columns.format.name());
     data.source.fill("records", columns.records.clone());
-    Ok(columns)
+    Ok((columns, format))
 }

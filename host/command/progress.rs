@@ -26,7 +26,10 @@ pub struct Display {
 /// `None` if a bar would be of no use, or would be mixed up with results.
 fn total_bytes(plan: &Plan) -> Option<u64> {
     let results_on_screen = std::io::stdout().is_terminal()
-        && plan.sinks.iter().any(|sink| matches!(sink.target, Target::Stdout));
+        && plan.sinks.iter().any(|sink| {
+            matches!(sink.target, Target::Stdout)
+                || sink.path().is_some_and(|path| path.starts_with("/dev/fd"))
+        });
     if !std::io::stderr().is_terminal()
         || results_on_screen
         || plan.is_live

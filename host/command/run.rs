@@ -23,6 +23,16 @@ pub fn refuse(error: LoadError) -> Status {
 }
 
 pub fn run(job: &Job, parallelism: Option<u16>, checkpoints: Checkpoints) -> Result<(), Status> {
+    run_then(job, parallelism, checkpoints, || {})
+}
+
+/// `before_summary` is called as soon as the job has ended.
+pub fn run_then(
+    job: &Job,
+    parallelism: Option<u16>,
+    checkpoints: Checkpoints,
+    before_summary: impl FnOnce(),
+) -> Result<(), Status> {
     const MOST_BY_DEFAULT: usize = 4;
     let plan = &job.plan;
     let cores =
@@ -41,6 +51,7 @@ pub fn run(job: &Job, parallelism: Option<u16>, checkpoints: Checkpoints) -> Res
     let display = Display::start(plan, options.progress.clone());
     let summary = job.run(Options { log: display.log(), ..options });
     display.finish();
+    before_summary();
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
             say(&report::summary(plan, &summary, started.elapsed()))

@@ -16,7 +16,7 @@ use crate::{FAILED, Status, WRONG_INPUT, fail, init, print, run};
 #[derive(Args)]
 pub struct Tune {
     /// Data files, `-` for standard input, or one job file
-    #[arg(value_name = "FILE|JOB.toml", value_hint = ValueHint::FilePath, required = true)]
+    #[arg(value_name = "FILE|JOB", value_hint = ValueHint::FilePath, required = true)]
     files: Vec<String>,
     /// How many records are to be on time
     #[arg(long, value_name = "PERCENT", default_value = "99.9%", value_parser = percent)]
@@ -43,7 +43,7 @@ fn percent(text: &str) -> Result<f64, String> {
 
 pub fn tune(Tune { files, complete, step, json, html, data }: Tune) -> Result<(), Status> {
     let job = match &files[..] {
-        [job] if job.to_lowercase().ends_with(".toml") => {
+        [job] if [".toml", ".sql"].iter().any(|ending| job.to_lowercase().ends_with(ending)) => {
             if data != DataFlags::default() {
                 return Err(fail(
                     WRONG_INPUT,

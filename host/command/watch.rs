@@ -16,9 +16,9 @@ use crate::{FAILED, Status, WRONG_INPUT, author, fail, say};
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 const MAX_DEPTH: usize = 16;
-const SOURCE_EXTENSIONS: [&str; 17] = [
+const SOURCE_EXTENSIONS: [&str; 18] = [
     "rs", "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "go", "c", "h", "wit",
-    "toml", "mod", "json",
+    "toml", "sql", "mod", "json",
 ];
 const NOT_SOURCES: [&str; 5] =
     ["target", "node_modules", "__pycache__", "venv", "package-lock.json"];

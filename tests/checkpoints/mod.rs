@@ -56,9 +56,9 @@ impl Job {
     }
 
     pub fn edit(&self, from: &str, to: &str) -> &Self {
-        let text = self.read("job.toml");
+        let text = self.read(self.main);
         assert!(text.contains(from), "{from} is not in {text}");
-        fs::write(self.path("job.toml"), text.replace(from, to)).unwrap();
+        fs::write(self.path(self.main), text.replace(from, to)).unwrap();
         self
     }
 }

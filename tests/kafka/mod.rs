@@ -4,6 +4,7 @@ mod faults;
 mod hosted;
 mod sink;
 mod source;
+mod tables;
 
 use std::fs;
 use std::path::Path;

@@ -46,7 +46,7 @@ impl Live {
     }
 
     pub fn with_arguments(job: &Job, arguments: &[&str]) -> Self {
-        Self::of(job.command(&[&["run", "job.toml"], arguments].concat()))
+        Self::of(job.command(&[&["run", job.main], arguments].concat()))
     }
 
     pub fn of(mut command: Command) -> Self {

@@ -64,6 +64,8 @@ pub fn long_or_short(long: usize, short: usize) -> usize {
 
 pub struct Job {
     folder: TempDir,
+    /// The name of its file.
+    pub main: &'static str,
 }
 
 pub struct Run {
@@ -75,9 +77,17 @@ pub struct Run {
 impl Job {
     /// `GUESTS` in the lines stands for the folder of built components.
     pub fn new(lines: &[&str]) -> Self {
+        Self::written_in("job.toml", lines)
+    }
+
+    pub fn sql(lines: &[&str]) -> Self {
+        Self::written_in("job.sql", lines)
+    }
+
+    fn written_in(main: &'static str, lines: &[&str]) -> Self {
         let guests = checkout().join("target/guests");
         let text = lines.join("\n").replace("GUESTS", guests.to_str().unwrap());
-        Self { folder: TempDir::new().unwrap() }.file("job.toml", text)
+        Self { folder: TempDir::new().unwrap(), main }.file(main, text)
     }
 
     pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -109,7 +119,7 @@ impl Job {
     }
 
     pub fn run_on(&self, workers: usize) -> Run {
-        Run::of(&mut self.command(&["run", "job.toml", "--parallelism", &workers.to_string()]))
+        Run::of(&mut self.command(&["run", self.main, "--parallelism", &workers.to_string()]))
     }
 
     /// Runs on three workers, on one, and with a checkpoint and a restore in the middle. All must end
@@ -126,7 +136,7 @@ impl Job {
     /// Runs with `--verify`, so through plain calls, batches and fresh instances too.
     #[track_caller]
     pub fn verified(&self) -> Run {
-        let run = Run::of(&mut self.command(&["run", "job.toml", "--verify"]));
+        let run = Run::of(&mut self.command(&["run", self.main, "--verify"]));
         run.says(&["verified: "]);
         run
     }
@@ -134,7 +144,7 @@ impl Job {
     /// `check` and `run` must both refuse the job, in the same words, which are returned.
     #[track_caller]
     pub fn refused(&self) -> Run {
-        let (checked, run) = (Run::of(&mut self.command(&["check", "job.toml"])), self.run_on(1));
+        let (checked, run) = (Run::of(&mut self.command(&["check", self.main])), self.run_on(1));
         assert_eq!((checked.status, run.status, &*run.stdout), (2, 2, ""), "{}", checked.stderr);
         assert_eq!(checked.stderr, run.stderr);
         checked

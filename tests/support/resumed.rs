@@ -24,7 +24,7 @@ impl Job {
     fn load(&self) -> plimsoll_runtime::Job {
         // A sandbox of its own, as tests replace components under one name.
         let sandbox = Arc::new(Sandbox::new(Some(cache_home().join("plimsoll"))));
-        plimsoll_runtime::Job::load(&self.path("job.toml"), sandbox).unwrap()
+        plimsoll_runtime::Job::load(&self.path(self.main), sandbox).unwrap()
     }
 
     /// Leaves a checkpoint in `state`, from soon after that many records.
@@ -44,7 +44,7 @@ impl Job {
     /// With `state` as its checkpoints' folder.
     pub fn resume(&self, flags: &[&str]) -> Run {
         Run::of(
-            &mut self.command(&[&["run", "job.toml", "--checkpoint-dir", "state"], flags].concat()),
+            &mut self.command(&[&["run", self.main, "--checkpoint-dir", "state"], flags].concat()),
         )
     }
 

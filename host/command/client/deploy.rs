@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use plimsoll_plan::References;
+use plimsoll_plan::{Language, References};
 use plimsoll_runtime::{read_component, read_job_file, sha256};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{Deployment, StoredComponent};
@@ -17,7 +17,7 @@ use crate::{Status, WRONG_INPUT, fail, watch};
 
 #[derive(Args)]
 pub struct Deploy {
-    #[arg(value_name = "JOB.toml", value_hint = ValueHint::FilePath)]
+    #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
     job: PathBuf,
     /// Rebuild and deploy again whenever the job or a guest's source changes
     #[arg(long)]
@@ -51,7 +51,7 @@ impl Deploy {
     fn once(&self, host: &Connection) -> Result<(), Status> {
         let text = read_job_file(&self.job).map_err(refuse)?;
         let References { name, components, variables } =
-            References::of(&text, |name| std::env::var(name).ok());
+            References::of(&text, Language::of(&self.job, &text), |name| std::env::var(name).ok());
         let name = name
             .unwrap_or_else(|| self.job.file_stem().unwrap_or_default().to_string_lossy().into());
         let name: Name = name

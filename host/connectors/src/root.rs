@@ -117,7 +117,7 @@ impl Root {
         self.metadata(path).is_ok_and(|metadata| metadata.is_file())
     }
 
-    pub(crate) fn is_folder(&self, path: &Path) -> bool {
+    pub fn is_folder(&self, path: &Path) -> bool {
         self.metadata(path).is_ok_and(|metadata| metadata.is_dir())
     }
 

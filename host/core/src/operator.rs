@@ -1,7 +1,7 @@
 //! What every operator takes in and gives out.
 
 use crate::window::FailedFiring;
-use crate::{Capture, Domain, LiveKeys, StoredKey, Timestamp, Unreadable, Watermark};
+use crate::{Capture, Domain, Duration, LiveKeys, StoredKey, Timestamp, Unreadable, Watermark};
 
 /// One record, as an operator sees it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,7 +91,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub(crate) fn no_timestamp() -> Self {
+    pub fn no_timestamp() -> Self {
         Self::Bad(
             "the record has no timestamp, which event time needs; \
              what a processing-time timer emits has none"
@@ -141,6 +141,11 @@ pub trait Operator {
     /// Emits some of what the last record or firing left to do. `false` if there was nothing.
     fn emit_more(&mut self, _out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         Ok(false)
+    }
+
+    /// How far the watermark that it passes on is behind its own.
+    fn watermark_lag(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// An estimate of the memory that state, windows and timers hold.

@@ -73,6 +73,12 @@ impl Watermark {
         (self != Self::NONE).then_some(Timestamp(self.0))
     }
 
+    /// The final watermark stays final.
+    #[inline]
+    pub fn behind_by(self, lag: Duration) -> Self {
+        if self == Self::FINAL { self } else { Self::at(Timestamp(self.0) - lag) }
+    }
+
     #[inline]
     pub fn has_reached(self, time: Timestamp) -> bool {
         time.0 <= self.0 && self != Self::NONE

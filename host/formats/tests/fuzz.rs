@@ -13,7 +13,7 @@ use plimsoll_core::{TimeReader, Unit};
 use plimsoll_formats::{Decoder, Flow};
 use plimsoll_json::{Scanner, Value, write_canonical};
 use plimsoll_plan::{
-    Decimal, Decoding, Format, Guest, Limits, Patterns, Problem, Size, Surroundings,
+    Decimal, Decoding, Format, Guest, Language, Limits, Patterns, Problem, Size, Surroundings,
 };
 
 const USUAL_ROUNDS: u64 = 5000;
@@ -249,11 +249,40 @@ sources.in = { type = "file", path = "${A}.log", pattern = "(?<t>.*)", encoding 
 operators.t = { type = "timestamps", input = "in", field = "t", format = "%d/%m/%Y", watermarks = "bounded", max_delay = "1h 30m" }
 operators.w = { type = "window", input = "t", key = ["a"], window = "sliding", size = "2d", slide = "1d", offset = "-1.5h", aggregate.n = "sum(v)" }
 sinks.out = { type = "file", path = "o.csv", roll = "64MB", input = ["w", "w.late"] }"#;
-    assert!(plimsoll_plan::load(job, "job", &Plenty).is_ok());
+    assert!(plimsoll_plan::load(job, Language::Toml, "job", &Plenty).is_ok());
     fuzz(&[job], |bytes, _| {
         let text = String::from_utf8_lossy(bytes);
-        if let Err(faults) = plimsoll_plan::load(&text, "job", &Plenty) {
+        if let Err(faults) = plimsoll_plan::load(&text, Language::Toml, "job", &Plenty) {
             assert!(plimsoll_plan::render(&faults, "job.toml", &text, false).contains("error"));
         }
     });
+}
+
+#[test]
+fn sql() {
+    let script = "SET 'parallelism.default' = '2';
+CREATE TABLE t (k STRING, v DECIMAL(6, 2), a ARRAY<ROW<x INT>>, ts TIMESTAMP(3), p AS PROCTIME(), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+WITH ('connector' = 'filesystem', 'path' = 't.csv', 'format' = 'csv');
+CREATE VIEW w AS SELECT k, window_start, window_end, AVG(v / 2.5) AS m, COUNT(DISTINCT a[1].x) FILTER (WHERE k LIKE 'a%') AS n
+FROM TABLE(HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE, INTERVAL '1:30' HOUR TO MINUTE)) GROUP BY k, window_start, window_end HAVING n > 1;
+SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY m DESC) AS r FROM w) WHERE r <= 3;
+SELECT CASE WHEN l.v IN (1, -2e3) THEN SUBSTRING(r.k, 2, 3) ELSE CAST(ROUND(1.55, 1) AS CHAR(4)) END, DATE_FORMAT(l.ts, 'yyyy'), -l.v % 3
+FROM t l LEFT JOIN t r ON l.k = r.k AND r.ts BETWEEN l.ts AND l.ts + INTERVAL '5' SECOND;";
+    let step = r#"sources.in = { type = "file", path = "in.jsonl" }
+operators.m = { type = "map", input = "in", where = "a.b > 1 AND c <> '\u00e9'", select = { "*" = "*", d = "a || 'x'" } }
+operators.q = { type = "sql", input = "m", proctime = "p", query = """
+SELECT k, COUNT(*) FROM TABLE(SESSION(TABLE m PARTITION BY k, DESCRIPTOR(p), INTERVAL '1' DAY)) \
+GROUP BY k, window_start, window_end UNION ALL SELECT k, 1 FROM m""" }
+sinks.out = { type = "stdout", input = ["q", "q.errors"] }"#;
+    for (seed, language) in [(script, Language::Sql), (step, Language::Toml)] {
+        plimsoll_plan::load(seed, language, "job", &Plenty).unwrap();
+        fuzz(&[seed], |bytes, _| {
+            let text = String::from_utf8_lossy(bytes);
+            let shown = match plimsoll_plan::load(&text, language, "job", &Plenty) {
+                Ok(plan) => plimsoll_plan::explain(&plan),
+                Err(faults) => plimsoll_plan::render(&faults, "job", &text, false),
+            };
+            assert!(!shown.is_empty() && !shown.contains("a bug in Plimsoll"), "{text}");
+        });
+    }
 }

@@ -15,6 +15,8 @@ pub struct Decoding {
     /// These two are for CSV.
     pub delimiter: Option<u8>,
     pub columns: Option<Vec<String>>,
+    /// Whether `columns` are a SQL table's. A first row that names most of them is then a header.
+    pub is_declared: bool,
     /// These three are for cells and groups.
     pub nulls: Option<Vec<String>>,
     pub text: Vec<String>,

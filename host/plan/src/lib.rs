@@ -3,22 +3,28 @@
 //! A [`Plan`] has been checked. What runs it never looks at TOML and never checks again.
 
 mod decoding;
+mod explain;
 mod fault;
 mod job_file;
 mod kafka;
+mod language;
 mod limits;
 mod plan;
 mod quantity;
 mod roster;
 mod schema;
 mod shape;
+mod sql;
 
 pub use decoding::{Decimal, Decoding, Format};
+pub use explain::explain;
 pub use fault::{Fault, Problem, render, suggest};
 pub use job_file::{
-    MAX_JOB_FILE_BYTES, MAX_PARALLELISM, MAX_PARTITIONS, References, Surroundings, load,
+    GivenTable, MAX_JOB_FILE_BYTES, MAX_PARALLELISM, MAX_PARTITIONS, References, Surroundings,
+    is_name, load, load_query,
 };
 pub use kafka::{Bound, Delivery, KafkaSink, KafkaSource, Topic};
+pub use language::Language;
 pub use limits::Limits;
 pub use plan::*;
 pub use quantity::{Size, parse_duration, parse_size};

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use plimsoll_core::watermark::{Interval, Silences, Strategy};
 use plimsoll_core::window::{Aggregate, Grid, ResultShape, Rules, Sessions};
-use plimsoll_core::{Duration, Port, Side, TimeReader};
+use plimsoll_core::{Domain, Duration, Port, Side, TimeReader};
+use plimsoll_expr::{Expr, Inputs, Select};
 
-use crate::{Decoding, KafkaSink, KafkaSource, Limits, Size};
+use crate::{Decoding, KafkaSink, KafkaSource, Language, Limits, Size};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub name: String,
+    /// What it was written in, which remedies speak in too.
+    pub language: Language,
     pub parallelism: Option<usize>,
     pub clock: Clock,
     /// Whether any source has no end.
@@ -21,6 +24,8 @@ pub struct Plan {
     /// Each step comes after those that it reads.
     pub steps: Vec<Step>,
     pub sinks: Vec<Sink>,
+    /// The scalar functions that expressions call, by index.
+    pub functions: Vec<Guest>,
     /// In the order that settles ties in a merge: by source name, then by path. Those of
     /// topics and followed files are found when the job runs.
     pub partitions: Vec<Partition>,
@@ -78,6 +83,7 @@ pub enum Kind {
     Source(Source),
     Timestamps(Timestamps),
     Map(Guest),
+    Select(Arc<Select>),
     Window(Window),
     Process(Process),
     Join(Join),
@@ -145,6 +151,8 @@ pub struct Timestamps {
 #[derive(Clone, Debug)]
 pub enum Stamp {
     Field(String, TimeReader),
+    /// A table's rowtime, with its column's name.
+    Expression(String, Expr),
     Guest(Guest),
     /// The one that it came with.
     Previous,
@@ -204,11 +212,24 @@ pub struct Window {
     pub rules: Rules,
     pub result: ResultShape,
     pub computes: Computes,
+    pub reads: Option<Box<Reads>>,
+}
+
+/// What a step that SQL has made takes from each record. Its `key` and its aggregates' fields are then only names.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub inputs: Inputs,
+    /// What its state depends on, in words.
+    pub holds: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Computes {
     BuiltIn(Vec<Aggregate>),
+    /// The records themselves, numbered in order.
+    Ranking {
+        limit: Option<usize>,
+    },
     /// An aggregate function or a window function.
     Guest(Guest),
 }
@@ -226,12 +247,17 @@ pub struct Join {
     /// For the left side and for the right.
     pub keys: [Key; 2],
     pub reach: Reach,
+    pub reads: Option<Box<[Reads; 2]>>,
+    /// What else must be true of a pair.
+    pub condition: Arc<[Expr]>,
+    /// For each side, whether a record with no partner is paired with null.
+    pub pads: [bool; 2],
 }
 
 /// Which records of a key a join pairs.
 #[derive(Clone, Debug)]
 pub enum Reach {
-    Between(Duration, Duration),
+    Between(Duration, Duration, Domain),
     Window(Layout, Rules),
 }
 
@@ -387,6 +413,15 @@ impl Role {
 }
 
 impl Kind {
+    /// `None` unless it is a keyed step that SQL has made.
+    pub fn reads(&self, side: Side) -> Option<&Reads> {
+        match self {
+            Self::Window(window) => window.reads.as_deref(),
+            Self::Join(join) => Some(&join.reads.as_ref()?[side as usize]),
+            _ => None,
+        }
+    }
+
     pub fn guest(&self) -> Option<&Guest> {
         match self {
             Self::Map(guest)

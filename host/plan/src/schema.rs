@@ -205,6 +205,20 @@ fn operators() -> Value {
     ];
     let about = "The bounds of an interval join, such as [\"-5s\", \"10s\"].";
     let between = json!({"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 2, "description": about});
+    let about = "The result's fields, as SQL expressions, such as { rate = \"bad / n\" }.";
+    let expressions = vec![
+        ("where", text("A SQL condition. Only the records that meet it go on.")),
+        (
+            "select",
+            json!({"type": "object", "additionalProperties": {"type": "string"}, "description": about}),
+        ),
+    ];
+    let sql = vec![
+        ("input", texts("The steps that the query reads. Each is a table of its name.")),
+        ("query", text("A SELECT.")),
+        ("rowtime", text("The column that is each record's timestamp.")),
+        ("proctime", text("A new column that is the job's clock.")),
+    ];
     group(
         "What is done to records.",
         vec![
@@ -228,7 +242,8 @@ fn operators() -> Value {
                 [sides(), key(), vec![("between", between)], windows(), on_error()].concat(),
                 &["left", "right"],
             ),
-            ("map", [input(), component(), on_error()].concat(), &["input", "component"]),
+            ("map", [input(), component(), expressions, on_error()].concat(), &["input"]),
+            ("sql", [sql, on_error()].concat(), &["input", "query"]),
         ],
     )
 }
@@ -284,6 +299,10 @@ pub fn schema() -> String {
         ("parallelism", count(MAX_PARALLELISM, "How many workers.")),
         ("checkpoint", table(checkpoint, &[])),
         ("limits", table(limits, &[])),
+        (
+            "functions",
+            json!({"type": "object", "description": "Scalar functions, for SQL to call.", "additionalProperties": table(component(), &["component"])}),
+        ),
         ("sources", sources()),
         ("operators", operators()),
         ("sinks", sinks()),

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZoneDatabase;
 use plimsoll_core::window::{Aggregate, Grid, Rules, Sessions};
-use plimsoll_core::{Domain, Duration};
+use plimsoll_core::{Domain, Duration, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::{Computes, Key, KeyPart, Kind, Layout, Reach, Role, Source, Window};
@@ -22,6 +22,9 @@ pub struct Shape {
     pub windows: Option<Windows>,
     pub between: Option<(Duration, Duration)>,
     pub computes: Option<Computation>,
+    /// For a step that SQL has made: the expressions and types of what it keeps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,11 +40,22 @@ pub enum Computation {
     BuiltIn(Vec<Aggregate>),
     AggregateFunction { shares_panes: bool },
     WindowFunction,
+    Ranking { limit: Option<usize> },
 }
 
 impl Shape {
     pub fn of(kind: &Kind) -> Self {
-        let named = |name: &str| Self { type_name: name.into(), ..Self::default() };
+        let sides = [Side::Left, Side::Right].into_iter().take(if let Kind::Join(_) = kind {
+            2
+        } else {
+            1
+        });
+        let holds: Vec<_> = sides
+            .filter_map(|side| kind.reads(side))
+            .flat_map(|reads| reads.holds.clone())
+            .collect();
+        let named =
+            |name: &str| Self { type_name: name.into(), holds: holds.clone(), ..Self::default() };
         let reading = |name, reads: String| Self { reads: Some(reads), ..named(name) };
         match kind {
             Kind::Source(Source::Bytes(_)) => named("file"),
@@ -53,7 +67,7 @@ impl Shape {
             Kind::Source(Source::Guest(_)) => named("component"),
             Kind::Source(Source::Posted) => named("http"),
             Kind::Timestamps(_) => named("timestamps"),
-            Kind::Map(_) => named("map"),
+            Kind::Map(_) | Kind::Select(_) => named("map"),
             Kind::Window(window) => Self {
                 keys: vec![names(&window.key)],
                 computes: Some(Computation::of(window)),
@@ -65,9 +79,11 @@ impl Shape {
             Kind::Join(join) => {
                 let keyed = Self { keys: join.keys.iter().map(names).collect(), ..named("join") };
                 match &join.reach {
-                    Reach::Between(lower, upper) => {
-                        Self { between: Some((*lower, *upper)), ..keyed }
-                    }
+                    Reach::Between(lower, upper, domain) => Self {
+                        between: Some((*lower, *upper)),
+                        in_processing_time: *domain == Domain::Processing,
+                        ..keyed
+                    },
                     Reach::Window(layout, rules) => keyed.windowed(layout, rules),
                 }
             }
@@ -94,7 +110,7 @@ impl Shape {
         Some(format!("has changed its {what} from {was} to {is}"))
     }
 
-    fn described(&self) -> [(&'static str, String); 7] {
+    fn described(&self) -> [(&'static str, String); 8] {
         let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
         let mut keys: Vec<_> = self.keys.iter().map(|key| format!("{key:?}")).collect();
         keys.dedup();
@@ -106,6 +122,7 @@ impl Shape {
             ("windows", or_none(self.windows.as_ref().map(Windows::described))),
             ("bounds", or_none(self.between.map(|(lower, upper)| format!("[{lower}, {upper}]")))),
             ("aggregates", or_none(self.computes.as_ref().map(Computation::described))),
+            ("contents", format!("[{}]", self.holds.join("; "))),
         ]
     }
 }
@@ -131,7 +148,7 @@ impl Windows {
         })
     }
 
-    fn described(&self) -> String {
+    pub(crate) fn described(&self) -> String {
         match self {
             Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
             Self::Grid { size, slide, offset, zone } => [
@@ -152,6 +169,7 @@ impl Computation {
     fn of(window: &Window) -> Self {
         match &window.computes {
             Computes::BuiltIn(aggregates) => Self::BuiltIn(aggregates.clone()),
+            &Computes::Ranking { limit } => Self::Ranking { limit },
             Computes::Guest(guest) if guest.role == Role::WindowFunction => Self::WindowFunction,
             Computes::Guest(_) => Self::AggregateFunction {
                 shares_panes: !matches!(&window.layout, Layout::Grid(grid) if !grid.shares_panes()),
@@ -159,7 +177,7 @@ impl Computation {
         }
     }
 
-    fn described(&self) -> String {
+    pub(crate) fn described(&self) -> String {
         match self {
             Self::BuiltIn(aggregates) => {
                 let each = aggregates.iter().map(crate::job_file::spell_aggregate);
@@ -168,6 +186,8 @@ impl Computation {
             Self::AggregateFunction { shares_panes: true } => "an aggregate function".into(),
             Self::AggregateFunction { .. } => "an aggregate function that cannot merge".into(),
             Self::WindowFunction => "a window function".into(),
+            Self::Ranking { limit: None } => "a ranking of all rows".into(),
+            Self::Ranking { limit: Some(limit) } => format!("a ranking of the first {limit}"),
         }
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Shared {
     pub sandbox: Arc<Sandbox>,
     pub logs: Vec<Arc<StepLog>>,
     pub guests: Vec<Option<Arc<Setup>>>,
+    /// By step, and then by the plan's scalar functions. Those that a step does not call are `None`.
+    pub functions: Vec<Vec<Option<Arc<Setup>>>>,
     pub roster: Arc<Roster>,
     /// How many partitions the roster has at the start.
     pub first_partitions: u32,

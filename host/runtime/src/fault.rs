@@ -3,7 +3,7 @@
 use plimsoll_core::window::Window;
 use plimsoll_core::{Domain, Failure, Origin, Output, Port, Record, Timestamp};
 use plimsoll_json::{excerpt, write_embedded, write_integer, write_string};
-use plimsoll_plan::OnError;
+use plimsoll_plan::{Language, OnError};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
@@ -120,6 +120,10 @@ pub(crate) fn handle(
             set_aside(&cause, subject, outlets);
             return Ok(());
         }
+        Failure::Bad(cause) if context.plan().language == Language::Sql => (
+            cause,
+            "\n  to set bad records aside and go on, start the SQL with `SET 'on_error' = 'skip';`",
+        ),
         Failure::Bad(cause) => {
             (cause, "\n  to set bad records aside and go on, add `on_error = \"skip\"` to the step")
         }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use plimsoll_connectors::{Root, kafka, paths};
 use plimsoll_plan::{
-    Fault, Guest, Limits, MAX_JOB_FILE_BYTES, Patterns, Plan, Problem, Size, Surroundings,
+    Fault, GivenTable, Guest, Language, Limits, MAX_JOB_FILE_BYTES, Patterns, Plan, Problem, Size,
+    Surroundings,
 };
 
 use crate::Sandbox;
@@ -41,7 +42,29 @@ impl Job {
     pub fn of_text(text: String, path: &Path, sandbox: Arc<Sandbox>) -> Result<Self, LoadError> {
         let surroundings = Local { job_file: path, sandbox: &sandbox };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        match plimsoll_plan::load(&text, &stem, &surroundings) {
+        let plan = plimsoll_plan::load(&text, Language::of(path, &text), &stem, &surroundings);
+        Self::loaded(plan, text, path, sandbox)
+    }
+
+    /// SQL on tables that it need not declare. Paths start from the working folder.
+    pub fn of_query(
+        text: String,
+        given: &[GivenTable],
+        sandbox: Arc<Sandbox>,
+    ) -> Result<Self, LoadError> {
+        const NAME: &str = "query";
+        let surroundings = Local { job_file: NAME.as_ref(), sandbox: &sandbox };
+        let plan = plimsoll_plan::load_query(&text, given, NAME, &surroundings);
+        Self::loaded(plan, text, NAME.as_ref(), sandbox)
+    }
+
+    fn loaded(
+        plan: Result<Plan, Vec<Fault>>,
+        text: String,
+        path: &Path,
+        sandbox: Arc<Sandbox>,
+    ) -> Result<Self, LoadError> {
+        match plan {
             Ok(plan) => Ok(Self::new(plan, sandbox, Root::Anywhere)),
             Err(faults) => Err(LoadError::Faults { path: path.into(), text, faults }),
         }
@@ -91,6 +114,10 @@ impl Surroundings for Local<'_> {
 
     fn resolve(&self, path: &str) -> PathBuf {
         self.folder().join(path)
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        self.resolve(path).is_dir()
     }
 
     fn find_inputs(&self, pattern: &str, follows: bool) -> Result<Vec<(String, PathBuf)>, Problem> {

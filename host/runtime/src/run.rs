@@ -141,7 +141,8 @@ fn run_workers(
         worker::run(&Context { worker: mesh.index(), shared: shared.clone() }, resume, mesh)
     })?;
     context.shared.logs.iter().for_each(|log| log.close());
-    let guests = context.shared.guests.iter().flatten();
+    let guests =
+        context.shared.guests.iter().chain(context.shared.functions.iter().flatten()).flatten();
     summary.guest_memory = guests.map(|setup| setup.peak_memory()).max().unwrap_or(0);
     let mut endings = Vec::new();
     for report in reports {

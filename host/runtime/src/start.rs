@@ -1,5 +1,6 @@
 //! All that happens before the workers start: finding the checkpoint, the topics and the partitions.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
@@ -8,7 +9,7 @@ use std::time::Duration;
 use plimsoll_connectors::input::Position;
 use plimsoll_connectors::kafka::{Patience, Watch};
 use plimsoll_connectors::{Root, Warn, lock};
-use plimsoll_plan::{Delivery, Feed, Kind, Partition, Plan, Roster, Source, Target};
+use plimsoll_plan::{Delivery, Feed, Guest, Kind, Partition, Plan, Roster, Source, Target};
 use plimsoll_sandbox::Placing;
 
 use crate::checkpoint::{Archive, Checkpoint, HandedKeys, Handover, Keeper, Resume};
@@ -90,16 +91,22 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         .iter()
         .map(|step| Arc::new(StepLog::new(&step.name, options.log.clone())))
         .collect();
-    let guests = plan.steps.iter().zip(logs.clone()).map(|(step, log)| {
+    let set_up = |step: usize, guest: Option<&Guest>| {
+        let log = logs[step].clone();
         let log = Arc::new(move |line: &[u8]| log.guest_line(line));
-        let setup = step
-            .kind
-            .guest()
-            .map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling));
+        let setup = guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling));
         setup.transpose().map_err(|problem| Ending::Failed(problem.cause))
+    };
+    let steps = || plan.steps.iter().map(|step| &step.kind).enumerate();
+    let functions = steps().map(|(step, kind)| {
+        let Kind::Select(select) = kind else { return Ok(Vec::new()) };
+        let called: BTreeSet<_> = select.expressions().flat_map(|expr| expr.guests()).collect();
+        let each = plan.functions.iter().enumerate();
+        each.map(|(index, guest)| set_up(step, called.contains(&index).then_some(guest))).collect()
     });
     let shared = Shared {
-        guests: guests.collect::<Result<_, _>>()?,
+        guests: steps().map(|(step, kind)| set_up(step, kind.guest())).collect::<Result<_, _>>()?,
+        functions: functions.collect::<Result<_, _>>()?,
         wiring: Wiring::new(&plan),
         sandbox: job.sandbox.clone(),
         roster: placing.roster,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use plimsoll_connectors::{Root, paths};
-use plimsoll_plan::{Feed, Guest, Limits, Patterns, Problem, Surroundings};
+use plimsoll_plan::{Feed, Guest, Language, Limits, Patterns, Problem, Surroundings};
 
 use crate::{LoadError, read_job_file};
 
@@ -25,7 +25,10 @@ impl Survey {
         let (path, text) = (job_file.to_owned(), read_job_file(job_file)?);
         let folder = job_file.parent().unwrap_or(Path::new(""));
         let surveyor = Surveyor { folder, found: RefCell::default() };
-        match (plimsoll_plan::load(&text, "", &surveyor), surveyor.found.take()) {
+        match (
+            plimsoll_plan::load(&text, Language::of(job_file, &text), "", &surveyor),
+            surveyor.found.take(),
+        ) {
             (Err(faults), found) if found.components.is_empty() => {
                 Err(LoadError::Faults { path, text, faults })
             }
@@ -56,6 +59,10 @@ impl Surroundings for Surveyor<'_> {
 
     fn resolve(&self, path: &str) -> PathBuf {
         self.folder.join(path)
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        self.resolve(path).is_dir()
     }
 
     fn find_inputs(&self, pattern: &str, follows: bool) -> Result<Vec<(String, PathBuf)>, Problem> {

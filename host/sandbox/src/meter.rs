@@ -100,7 +100,7 @@ impl CpuMeter {
     pub fn check(&mut self) -> Result<(), Violation> {
         let now = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or(Duration::ZERO);
         let used = now.saturating_sub(*self.started.get_or_insert(now));
-        if used.as_millis() >= self.allowance.0.unsigned_abs().into() {
+        if used.as_millis() >= u128::from(self.allowance.0.unsigned_abs()) {
             return Err(Violation::CallTime(self.allowance));
         }
         Ok(())

@@ -66,6 +66,8 @@ const KEY_WORDS: [(&str, i32); 16] = [
 pub struct Columns {
     pub format: Format,
     pub records: Option<String>,
+    /// All that the records have at their top level.
+    pub fields: Vec<String>,
     count: usize,
     /// In the order of the records, each with its values that are not null.
     columns: Vec<(String, Vec<Vec<u8>>)>,
@@ -113,8 +115,13 @@ impl Columns {
         };
         let sample = input::sample(path, decoding, options, SAMPLED)
             .map_err(|cause| format!("{}: {cause}", partition.name))?;
-        let mut this =
-            Self { format: sample.format, records: sample.records, count: 0, columns: Vec::new() };
+        let mut this = Self {
+            format: sample.format,
+            records: sample.records,
+            fields: Vec::new(),
+            count: 0,
+            columns: Vec::new(),
+        };
         let entries = sample.chunks.iter().flat_map(|chunk| {
             chunk.entries.iter().map(move |entry| (entry, &chunk.bytes[entry.place.clone()]))
         });
@@ -149,6 +156,9 @@ impl Columns {
     fn add(&mut self, prefix: &str, object: Value, depth: usize) {
         for (name, value) in object.members() {
             let name = format!("{prefix}{}", name.text().unwrap_or_default());
+            if depth == 0 && self.fields.len() < MOST_COLUMNS && !self.fields.contains(&name) {
+                self.fields.push(name.clone());
+            }
             match (value.kind(), self.columns.iter().position(|(known, _)| *known == name)) {
                 (Kind::Object, _) if depth < 3 => self.add(&format!("{name}."), value, depth + 1),
                 (Kind::Object | Kind::Array | Kind::Null, _) => {}

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::join::{Waiting, emit_pair};
+use crate::join::{Pairs, Waiting};
 use crate::keyed::Keyed;
 use crate::{
     Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Port, Record,
@@ -18,14 +18,15 @@ pub struct IntervalJoin {
     /// For each side, the lowest and highest distance from a record to its partners.
     reach: [(Duration, Duration); 2],
     keys: Keyed<Sides>,
-    scratch: Vec<u8>,
+    domain: Domain,
+    pairs: Pairs,
     bytes: usize,
 }
 
 impl IntervalJoin {
-    pub fn new(lower: Duration, upper: Duration) -> Self {
+    pub fn new(lower: Duration, upper: Duration, domain: Domain, pairs: Pairs) -> Self {
         let reach = [(lower, upper), (-upper, -lower)];
-        Self { reach, keys: Keyed::default(), scratch: Vec::new(), bytes: 0 }
+        Self { reach, keys: Keyed::default(), domain, pairs, bytes: 0 }
     }
 
     /// A stored key's records.
@@ -40,7 +41,9 @@ impl IntervalJoin {
 
     /// A record is kept until no partner that is on time can come.
     fn expiry(&self, side: Side, time: Timestamp) -> Timestamp {
-        time + self.reach[side as usize].1.max(Duration::ZERO)
+        // The clock's timers fire before the records of their instant.
+        let grace = Duration((self.domain == Domain::Processing).into());
+        time + self.reach[side as usize].1.max(Duration::ZERO) + grace
     }
 
     fn next_expiry(&self, sides: &Sides) -> Option<(Timestamp, Side)> {
@@ -56,14 +59,16 @@ impl Operator for IntervalJoin {
         now: Now,
         out: &mut dyn Output,
     ) -> Result<(), Failure> {
-        let time = record.timestamp.ok_or_else(Failure::no_timestamp)?;
+        let is_event = self.domain == Domain::Event;
+        let time =
+            if is_event { record.timestamp.ok_or_else(Failure::no_timestamp)? } else { now.clock };
         // As in Flink, and unlike in a window, a record exactly at the watermark is on time.
-        if now.watermark.time().is_some_and(|watermark| time < watermark) {
+        if is_event && now.watermark.time().is_some_and(|watermark| time < watermark) {
             out.forward(Port::LATE, record);
             return Ok(());
         }
         let own = record.side as usize;
-        let waiting = Waiting::new(record, &mut self.scratch);
+        let waiting = Waiting::new(record, &mut self.pairs.scratch);
         let slot = self.keys.slot(record.group);
         let sides = &mut self.keys[slot];
         if waiting.can_match {
@@ -73,13 +78,13 @@ impl Operator for IntervalJoin {
             for (other_time, other) in others.range(from..until) {
                 let pair =
                     if record.side == Side::Left { [&waiting, other] } else { [other, &waiting] };
-                emit_pair(pair, time.max(*other_time), &mut self.scratch, out);
+                self.pairs.emit(pair, time.max(*other_time), out);
             }
         }
         self.bytes += waiting.size();
         let index = sides[own].partition_point(|(earlier, _)| *earlier <= time);
         sides[own].insert(index, (time, waiting));
-        self.keys.wake_by(slot, Domain::Event, self.expiry(record.side, time));
+        self.keys.wake_by(slot, self.domain, self.expiry(record.side, time));
         Ok(())
     }
 
@@ -103,7 +108,7 @@ impl Operator for IntervalJoin {
             }
             if let Some((_, waiting)) = self.keys[slot][side as usize].pop_front() {
                 self.bytes -= waiting.size();
-                waiting.emit_if_unmatched(side, expiry, out);
+                self.pairs.emit_if_unmatched(&waiting, side, expiry, out);
             }
         }
         self.keys.remove(slot);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::join::{Waiting, emit_pair};
+use crate::join::{Pairs, Waiting};
 use crate::window::{Arrival, Contents, FailedFiring, Firing, WindowFunction};
 use crate::{Failure, Holding, Output, Side, Stored, Timestamp};
 
@@ -21,11 +21,16 @@ impl Contents for Sides {
 }
 
 /// A window can have far more pairs than records, so they are emitted a left record at a time.
-#[derive(Default)]
 pub struct WindowJoin {
     backlog: VecDeque<Task>,
-    scratch: Vec<u8>,
+    pairs: Pairs,
     bytes: usize,
+}
+
+impl WindowJoin {
+    pub fn new(pairs: Pairs) -> Self {
+        Self { backlog: VecDeque::new(), pairs, bytes: 0 }
+    }
 }
 
 enum Task {
@@ -51,7 +56,7 @@ impl WindowFunction for WindowJoin {
     }
 
     fn add(&mut self, sides: &mut Sides, Arrival { record, .. }: &Arrival, (): ()) {
-        let waiting = Waiting::new(record, &mut self.scratch);
+        let waiting = Waiting::new(record, &mut self.pairs.scratch);
         self.bytes += waiting.size();
         sides[record.side as usize].push(Arc::new(waiting));
     }
@@ -90,14 +95,16 @@ impl WindowFunction for WindowJoin {
             Some(Task::Pair { lefts, rights, time }) => {
                 if let Some(left) = lefts.next() {
                     for right in rights {
-                        emit_pair([&left, right], *time, &mut self.scratch, out);
+                        self.pairs.emit([&left, right], *time, out);
                     }
                     return Ok(true);
                 }
             }
             Some(Task::Expire(sides, at)) => {
                 for (side, records) in [Side::Left, Side::Right].into_iter().zip(sides) {
-                    records.iter().for_each(|record| record.emit_if_unmatched(side, *at, out));
+                    records
+                        .iter()
+                        .for_each(|record| self.pairs.emit_if_unmatched(record, side, *at, out));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
-use plimsoll_json::{Number, write_integer};
+use plimsoll_json::{Kind, Number, Value, write_integer};
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
@@ -14,7 +14,7 @@ const SET_ENTRY_BYTES: usize = 32;
 
 /// What one record gives to one aggregate.
 #[derive(Clone, Copy)]
-pub(super) enum Input<'a> {
+pub enum Input<'a> {
     Present,
     Number(Number),
     Json(&'a [u8]),
@@ -28,6 +28,8 @@ pub(super) enum Accumulator {
     Distinct(Box<Distinct>),
     First(Option<(Timestamp, Vec<u8>)>),
     Last(Option<(Timestamp, Vec<u8>)>),
+    /// As JSON, which is empty before the first value.
+    Outermost(Extreme, Vec<u8>),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -94,12 +96,14 @@ impl Accumulator {
     pub fn new(function: Function) -> Self {
         match function {
             Function::Count | Function::Timing => Self::Count(0),
-            Function::Sum | Function::Avg => Self::Sum(Sum::default()),
+            Function::Sum | Function::Avg | Function::Total => Self::Sum(Sum::default()),
             Function::Min => Self::Extreme(Extreme::Min, None),
             Function::Max => Self::Extreme(Extreme::Max, None),
             Function::CountDistinct => Self::Distinct(Box::default()),
-            Function::First => Self::First(None),
-            Function::Last => Self::Last(None),
+            Function::First | Function::FirstSeen => Self::First(None),
+            Function::Last | Function::LastSeen => Self::Last(None),
+            Function::Least => Self::Outermost(Extreme::Min, Vec::new()),
+            Function::Greatest => Self::Outermost(Extreme::Max, Vec::new()),
         }
     }
 
@@ -128,6 +132,11 @@ impl Accumulator {
             (Self::Distinct(distinct), Input::Json(value)) if !distinct.values.contains(value) => {
                 distinct.values.insert(value.into());
                 distinct.bytes += value.len() + SET_ENTRY_BYTES;
+            }
+            (Self::Outermost(wanted, best), Input::Json(value))
+                if best.is_empty() || compare(value, best) == wanted.ordering() =>
+            {
+                value.clone_into(best);
             }
             (Self::First(kept), Input::Json(value))
                 if kept.as_ref().is_none_or(|(at, _)| time < *at) =>
@@ -165,6 +174,9 @@ impl Accumulator {
                 sum.count += more.count;
             }
             (_, Self::Extreme(_, Some(number))) => self.add(Input::Number(**number), any_time),
+            (_, Self::Outermost(_, value)) if !value.is_empty() => {
+                self.add(Input::Json(value), any_time)
+            }
             (_, Self::Distinct(more)) => {
                 more.values.iter().for_each(|value| self.add(Input::Json(value), any_time));
             }
@@ -182,6 +194,11 @@ impl Accumulator {
             Self::Sum(sum) if sum.count > 0 && function == Function::Avg => {
                 Number::Float(sum.total().to_f64() / sum.count as f64).write(out);
             }
+            // Whoever reads this finds it too large.
+            Self::Sum(sum) if function == Function::Total && !sum.total().to_f64().is_finite() => {
+                out.extend_from_slice(b"1e999")
+            }
+            Self::Outermost(_, value) if !value.is_empty() => out.extend_from_slice(value),
             Self::Sum(sum) if sum.count > 0 => sum.total().write(out),
             Self::Extreme(_, Some(number)) => number.write(out),
             Self::First(Some((_, value))) | Self::Last(Some((_, value))) => {
@@ -196,9 +213,24 @@ impl Accumulator {
         size_of::<Self>()
             + match self {
                 Self::Distinct(distinct) => distinct.bytes,
+                Self::Outermost(_, value) => value.len(),
                 Self::First(Some((_, value))) | Self::Last(Some((_, value))) => value.len(),
                 _ => 0,
             }
+    }
+}
+
+/// By kind, and then by value.
+fn compare(one: &[u8], other: &[u8]) -> Ordering {
+    let [one, other] = [one, other].map(|json| Value::parse(json).unwrap_or(Value::NULL));
+    match (one.kind(), other.kind()) {
+        (Kind::Text, Kind::Text) => one.text().cmp(&other.text()),
+        (Kind::Number, Kind::Number)
+            if let Some((one, other)) = one.number().zip(other.number()) =>
+        {
+            one.compare(other)
+        }
+        (own, others) => (own as u8, one.bytes()).cmp(&(others as u8, other.bytes())),
     }
 }
 

@@ -22,6 +22,14 @@ pub enum Function {
     First,
     Last,
     Timing,
+    /// From here on they are SQL's. This is a sum whose overflow cannot be taken for null.
+    Total,
+    /// These two take text as well as numbers.
+    Least,
+    Greatest,
+    /// These two go by the order of the stream alone.
+    FirstSeen,
+    LastSeen,
 }
 
 /// One output field of a window.
@@ -50,22 +58,11 @@ impl Aggregate {
         };
         match self.function {
             Function::Count | Function::Timing => out.push(PRESENT),
-            Function::Sum | Function::Min | Function::Max | Function::Avg => {
-                match self.number(value)? {
-                    Number::Integer(integer) => {
-                        out.push(INTEGER);
-                        out.extend_from_slice(&integer.to_le_bytes());
-                    }
-                    Number::Float(float) => {
-                        out.push(FLOAT);
-                        out.extend_from_slice(&float.to_le_bytes());
-                    }
-                }
+            Function::Sum | Function::Min | Function::Max | Function::Avg | Function::Total => {
+                Input::encode(Some(Input::Number(self.number(value)?)), out)
             }
             Function::CountDistinct => encode_json(out, |out| json::write_canonical(out, value)),
-            Function::First | Function::Last => {
-                encode_json(out, |out| json::write_on_one_line(out, value));
-            }
+            _ => encode_json(out, |out| json::write_on_one_line(out, value)),
         }
         Ok(())
     }
@@ -89,6 +86,26 @@ impl Aggregate {
                 self.name
             )
         })
+    }
+}
+
+impl Input<'_> {
+    /// As [`Aggregate::encode`], for a value that has been worked out. `None` is skipped.
+    #[inline(always)]
+    pub fn encode(input: Option<Self>, out: &mut Vec<u8>) {
+        match input {
+            None => out.push(SKIPPED),
+            Some(Self::Present) => out.push(PRESENT),
+            Some(Self::Number(Number::Integer(integer))) => {
+                out.push(INTEGER);
+                out.extend_from_slice(&integer.to_le_bytes());
+            }
+            Some(Self::Number(Number::Float(float))) => {
+                out.push(FLOAT);
+                out.extend_from_slice(&float.to_le_bytes());
+            }
+            Some(Self::Json(json)) => encode_json(out, |out| out.extend_from_slice(json)),
+        }
     }
 }
 
@@ -212,7 +229,9 @@ impl WindowFunction for Aggregates {
             match input {
                 Some(input @ Input::Json(_)) => {
                     self.bytes -= accumulator.bytes();
-                    accumulator.add(input, time);
+                    let is_timeless =
+                        matches!(aggregate.function, Function::FirstSeen | Function::LastSeen);
+                    accumulator.add(input, if is_timeless { Timestamp::MIN } else { time });
                     self.bytes += accumulator.bytes();
                 }
                 Some(input) => accumulator.add(input, time),

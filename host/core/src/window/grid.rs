@@ -47,6 +47,12 @@ impl Grid {
         Self { shares_panes: self.size <= self.slide, ..self }
     }
 
+    /// The windows that hold `time`, earliest first.
+    pub fn windows_over(&mut self, time: Timestamp) -> smallvec::SmallVec<[Window; 8]> {
+        let Span { first, last, .. } = self.slice(time).span;
+        (first..=last).map(|number| self.window(number)).collect()
+    }
+
     fn separate_spots<C>(
         &self,
         panes: &Panes<C>,

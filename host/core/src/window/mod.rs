@@ -8,6 +8,7 @@ mod aggregate;
 mod contents;
 mod grid;
 mod operator;
+mod ranking;
 mod result;
 mod rules;
 mod session;
@@ -18,10 +19,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use accumulator::Input;
 pub use aggregate::{Aggregate, Aggregates, Function};
 pub use contents::{Contents, Kept, Versioned};
 pub use grid::Grid;
 pub use operator::Windows;
+pub use ranking::{Ranked, Ranking};
 pub use result::{BOUND_NAMES, ResultShape, ResultWriter};
 pub use rules::{Rules, Timing, Window};
 pub use session::Sessions;

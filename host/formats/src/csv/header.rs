@@ -37,6 +37,14 @@ impl Sampled {
         self.cells().iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
 
+    /// Its cells, spelt as `declared` has them, if they name most of those.
+    fn naming(&self, declared: &[String]) -> Option<Vec<String>> {
+        let known = |cell: &String| declared.iter().find(|name| name.eq_ignore_ascii_case(cell));
+        let named = self.cells().iter().filter_map(known).count();
+        (2 * named > declared.len())
+            .then(|| self.cells().iter().map(|cell| known(cell).unwrap_or(cell).clone()).collect())
+    }
+
     /// Whether it has a number or a date, which few headers do.
     fn has_data(&self) -> bool {
         self.cells().iter().any(|cell| is_datum(cell))
@@ -150,6 +158,19 @@ impl Head {
             refuse_mixed_marks(&rows)?;
         }
         if let Some(names) = &decoding.columns {
+            match rows.first().filter(|_| decoding.is_declared) {
+                None if decoding.is_declared && !has_ended && !is_all => return Ok(None),
+                Some(first) if let Some(names) = first.naming(names) => {
+                    let end = (start + first.end.0, first.end.1);
+                    return Ok(Some(Self {
+                        delimiter,
+                        names: distinct(names)?,
+                        end,
+                        warning: None,
+                    }));
+                }
+                _ => {}
+            }
             return Ok(Some(Self {
                 delimiter,
                 names: names.clone(),

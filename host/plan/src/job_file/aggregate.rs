@@ -66,9 +66,24 @@ fn parse(text: &str) -> Result<(Function, Option<String>), Problem> {
     }
 }
 
+pub(crate) fn function_name(function: Function) -> &'static str {
+    let of_sql = [
+        ("sum", Function::Total),
+        ("min", Function::Least),
+        ("max", Function::Greatest),
+        ("first_value", Function::FirstSeen),
+        ("last_value", Function::LastSeen),
+    ];
+    FUNCTIONS
+        .into_iter()
+        .chain(of_sql)
+        .find(|(_, known)| *known == function)
+        .map_or("", |(word, _)| word)
+}
+
 /// As a job file has it.
 pub(crate) fn spell_aggregate(Aggregate { name, function, field }: &Aggregate) -> String {
-    let word = FUNCTIONS.iter().find(|(_, known)| known == function).map_or("", |(word, _)| word);
+    let word = function_name(*function);
     let field = field.as_ref().map(|field| format!("({field})")).unwrap_or_default();
     format!("{name} = \"{word}{field}\"")
 }

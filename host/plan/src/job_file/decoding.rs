@@ -61,6 +61,7 @@ pub(super) fn read(section: &mut Section) -> Decoding {
         text: section.get("text", read_list).unwrap_or_default(),
         decimal: section.choice("decimal", &[(".", Decimal::Point), (",", Decimal::Comma)]),
         arrival: None,
+        is_declared: false,
     }
 }
 

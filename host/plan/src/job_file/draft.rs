@@ -5,9 +5,9 @@ use plimsoll_core::{Port, Side};
 use crate::job_file::section::{Reader, Section, Span};
 use crate::{Feed, Kind, OnError};
 
-pub(super) const NAME_FORM: &str = "use letters, digits, `_` and `-`";
+pub(crate) const NAME_FORM: &str = "use letters, digits, `_` and `-`";
 
-pub(super) fn is_name(name: &str) -> bool {
+pub fn is_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|each| each.is_alphanumeric() || matches!(each, '_' | '-'))
 }
 
@@ -55,9 +55,13 @@ impl Draft {
     pub fn new(name: String, section: &mut Section) -> Self {
         let on_error =
             section.choice("on_error", &[("fail", OnError::Fail), ("skip", OnError::Skip)]);
+        Self::at(name, section.span.clone(), on_error)
+    }
+
+    pub fn at(name: String, span: Span, on_error: Option<OnError>) -> Self {
         Self {
             name,
-            span: section.span.clone(),
+            span,
             kind: None,
             inputs: Vec::new(),
             outputs: None,
@@ -69,6 +73,11 @@ impl Draft {
             gives_timestamps: false,
             partitions: Vec::new(),
         }
+    }
+
+    /// Its name, or that of the `sql` step that it is a part of.
+    pub fn owner(&self) -> &str {
+        self.name.split_once(':').map_or(&self.name, |(owner, _)| owner)
     }
 
     /// Sets the side outputs to `errors` and these.
@@ -90,6 +99,13 @@ impl Reference {
 
     fn read(section: &mut Section, key: &'static str, side: Side) -> Vec<Self> {
         let names = section.require(key, "\"STEP\"").get(key, Reader::texts).unwrap_or_default();
+        for (name, span) in names.iter().filter(|(name, _)| name.contains(':')) {
+            section.reader.fault(
+                span.clone(),
+                format!("`{name}` cannot be read"),
+                "the parts of a `sql` step are its own; name the step",
+            );
+        }
         names.into_iter().map(|(name, span)| Self { name, span, side }).collect()
     }
 }

@@ -45,6 +45,7 @@ pub(super) fn connect(
         references
             .iter()
             .filter_map(|reference| resolve(reader, &drafts, &by_name, reference))
+            .flat_map(|link| with_parts(&drafts, link))
             .collect()
     };
     let links: Vec<_> = drafts.iter().map(|draft| resolve_all(&draft.inputs)).collect();
@@ -87,9 +88,13 @@ pub(super) fn connect(
         .into_iter()
         .map(|(sink, links)| Sink { inputs: assembly.inputs(&links), ..sink })
         .collect();
-    let Settings { name, parallelism, clock, is_live, checkpoint, limits, .. } = settings;
+    let Settings {
+        name, parallelism, clock, is_live, checkpoint, limits, language, functions, ..
+    } = settings;
     Some(Plan {
         name,
+        language,
+        functions: functions.into_iter().map(|(_, guest)| guest).collect::<Option<_>>()?,
         parallelism,
         clock,
         is_live,
@@ -163,7 +168,8 @@ fn resolve(
     let (name, tag) =
         full_name.split_once('.').map_or((&*full_name, None), |(name, tag)| (name, Some(tag)));
     let Some(&draft) = by_name.get(name) else {
-        let names: Vec<_> = drafts.iter().map(|draft| draft.name.as_str()).collect();
+        let mut names: Vec<_> = drafts.iter().map(Draft::owner).collect();
+        names.dedup();
         let cause = format!("no source or operator is called `{name}`");
         return reader.report(span, Problem::new(cause, suggest(name, &names, "the job has")));
     };
@@ -176,6 +182,15 @@ fn resolve(
         return reader.report(span, Problem::new(cause, suggest(tag, &tags, "it has")));
     };
     Some(Link { draft, port, side, span })
+}
+
+/// A side output of a `sql` step is that of all its parts, which stand just before it.
+fn with_parts(drafts: &[Draft], link: Link) -> Vec<Link> {
+    let is_part = |&earlier: &usize| {
+        link.port != Port::MAIN && drafts[earlier].owner() == drafts[link.draft].name
+    };
+    let parts = (0..link.draft).rev().take_while(is_part).count();
+    (link.draft - parts..=link.draft).map(|draft| Link { draft, ..link.clone() }).collect()
 }
 
 /// The job file's order, except that each step follows its inputs. `None` if they form a cycle.
@@ -238,7 +253,7 @@ fn check_flow(
             reader.fault(draft.span.clone(), format!("[operators.{}] needs `field`, as the records of `{input}` have no timestamps to keep", draft.name), "add a line such as `field = \"ts\"`");
         }
         if draft.needs_watermarks && !has_watermarks(link) {
-            reader.fault(link.span.clone(), format!("`{}` works in event time, but `{input}` has no watermarks", draft.name), "put a step with `type = \"timestamps\"` after the source, or choose `time = \"ingestion\"` or `\"processing\"`");
+            reader.fault(link.span.clone(), format!("`{}` works in event time, but `{input}` has no watermarks", draft.owner()), "put a step with `type = \"timestamps\"` after the source, or choose `time = \"ingestion\"` or `\"processing\"`");
         }
     }
     let mut routes = links.iter().map(|link| flows[link.draft].routes).sum::<u64>().max(1);

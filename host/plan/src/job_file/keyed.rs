@@ -1,6 +1,6 @@
 //! `type = "process"` and `type = "join"`.
 
-use plimsoll_core::{Duration, Port};
+use plimsoll_core::{Domain, Duration, Port};
 
 use crate::job_file::draft::{self, Draft, Reference};
 use crate::job_file::keys::{read_shared_key, read_two_keys};
@@ -72,12 +72,20 @@ pub(super) fn read_join(
             .require("between", r#"["-5s", "10s"]"#)
             .refuse(&window::WINDOW_KEYS, "to a join with `between`");
         draft.needs_watermarks = true;
-        section.get("between", read_bounds).map(|(lower, upper)| Reach::Between(lower, upper))
+        section
+            .get("between", read_bounds)
+            .map(|(lower, upper)| Reach::Between(lower, upper, Domain::Event))
     } else {
         let rules = window::read_rules(section, settings, draft);
         window::read_layout(section).map(|layout| Reach::Window(layout, rules))
     };
-    Some(Kind::Join(Join { keys: keys?, reach: reach? }))
+    Some(Kind::Join(Join {
+        keys: keys?,
+        reach: reach?,
+        reads: None,
+        condition: [].into(),
+        pads: [false; 2],
+    }))
 }
 
 fn read_bounds(reader: &Reader, value: Value) -> Option<(Duration, Duration)> {

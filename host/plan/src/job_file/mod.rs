@@ -8,11 +8,14 @@ mod guest;
 mod kafka;
 mod keyed;
 mod keys;
+mod map;
 mod references;
+mod script;
 mod section;
 mod settings;
 mod sink;
 mod source;
+mod sql_step;
 mod timestamps;
 mod window;
 mod window_guest;
@@ -22,15 +25,19 @@ use std::path::{Path, PathBuf};
 
 use toml::de::DeTable;
 
-pub(crate) use self::aggregate::spell_aggregate;
-use self::draft::{Draft, Reference};
+pub(crate) use self::aggregate::{function_name, spell_aggregate};
+use self::draft::Draft;
+pub(crate) use self::draft::NAME_FORM;
+pub use self::draft::is_name;
 pub use self::references::References;
+pub use self::script::GivenTable;
 use self::section::{Reader, Section};
 pub use self::settings::MAX_PARALLELISM;
 use self::settings::Settings;
 pub(crate) use self::source::MAX_GUEST_PARTITIONS;
 pub use self::source::MAX_PARTITIONS;
-use crate::{Fault, Guest, Kind, Limits, Patterns, Plan, Problem, Role, Topic};
+pub(crate) use self::window::MAX_WINDOWS_PER_RECORD;
+use crate::{Fault, Guest, Kind, Language, Limits, Patterns, Plan, Problem, Topic};
 
 pub const MAX_JOB_FILE_BYTES: usize = 1 << 20;
 const MAX_SECTIONS: usize = 1000;
@@ -41,6 +48,10 @@ pub trait Surroundings {
 
     /// Where a path in the job file leads.
     fn resolve(&self, path: &str) -> PathBuf;
+
+    fn is_folder(&self, _path: &str) -> bool {
+        false
+    }
 
     /// Where the component is that the job file calls `name`.
     fn component(&self, name: &str) -> PathBuf {
@@ -84,20 +95,46 @@ pub trait Surroundings {
 /// `default_name` names a job that has no `name`.
 pub fn load(
     text: &str,
+    language: Language,
     default_name: &str,
     surroundings: &dyn Surroundings,
 ) -> Result<Plan, Vec<Fault>> {
+    if language == Language::Sql {
+        return load_query(text, &[], default_name, surroundings);
+    }
     let (document, errors) = DeTable::parse_recoverable(text);
     if !errors.is_empty() {
         return Err(syntax_faults(text, &errors));
     }
-    let reader = Reader { surroundings, faults: RefCell::default() };
-    let plan = read_job(
-        Section::new(&reader, "the job file".into(), 0..0, document.get_ref()),
-        default_name,
-    );
+    reading(text, surroundings, |reader| {
+        read_job(
+            Section::new(reader, "the job file".into(), 0..0, document.get_ref()),
+            default_name,
+        )
+    })
+}
+
+/// SQL, which may read tables that it does not declare.
+pub fn load_query(
+    text: &str,
+    given: &[GivenTable],
+    default_name: &str,
+    surroundings: &dyn Surroundings,
+) -> Result<Plan, Vec<Fault>> {
+    let script = crate::sql::script(text, given).map_err(|fault| vec![fault])?;
+    reading(text, surroundings, |reader| script::read(reader, script, given, default_name))
+}
+
+fn reading(
+    text: &str,
+    surroundings: &dyn Surroundings,
+    read: impl FnOnce(&Reader) -> Option<Plan>,
+) -> Result<Plan, Vec<Fault>> {
+    let reader = Reader { text, surroundings, faults: RefCell::default() };
+    let plan = read(&reader);
     let mut faults = reader.faults.take();
     faults.sort_by_key(|fault| fault.span.start);
+    faults.dedup();
     plan.filter(|_| faults.is_empty()).ok_or(faults)
 }
 
@@ -124,15 +161,17 @@ fn read_job(mut top: Section, default_name: &str) -> Option<Plan> {
     let sources =
         named_sections(&mut top, "sources", Some("type = \"file\" and path = \"events.jsonl\""));
     let operators = named_sections(&mut top, "operators", None);
+    let functions = named_sections(&mut top, "functions", None);
     let sinks = named_sections(&mut top, "sinks", Some("type = \"stdout\" and input = \"STEP\""));
     let mut settings = Settings::read(&mut top, default_name);
     top.finish();
+    functions.into_iter().for_each(|(name, section)| settings.add_function(name, section));
 
     let mut drafts = source::read_all(sources, &mut settings);
     drafts.extend(
-        operators.into_iter().map(|(name, section)| read_operator(name, section, &settings)),
+        operators.into_iter().flat_map(|(name, section)| read_operator(name, section, &settings)),
     );
-    let sinks = sink::read_all(reader, sinks, &drafts);
+    let sinks = sink::read_all(reader, sinks, &drafts, &settings);
     graph::connect(reader, settings, drafts, sinks)
 }
 
@@ -180,30 +219,30 @@ fn named_sections<'a>(
     sections.collect()
 }
 
-fn read_operator(name: String, mut section: Section, settings: &Settings) -> Draft {
+/// A `sql` step may become several.
+fn read_operator(name: String, mut section: Section, settings: &Settings) -> Vec<Draft> {
     type Read = fn(&mut Section, &Settings, &mut Draft) -> Option<Kind>;
-    let types: [(&str, Read); 5] = [
-        ("timestamps", timestamps::read),
-        ("window", window::read),
-        ("process", keyed::read_process),
-        ("join", keyed::read_join),
-        ("map", read_map),
+    let types: [(&str, Option<Read>); 6] = [
+        ("timestamps", Some(timestamps::read)),
+        ("window", Some(window::read)),
+        ("process", Some(keyed::read_process)),
+        ("join", Some(keyed::read_join)),
+        ("map", Some(map::read)),
+        ("sql", None),
     ];
     let mut draft = Draft::new(name, &mut section);
-    match section.required_choice("type", &types) {
+    let Some(read) = section.required_choice("type", &types) else {
+        section.abandon();
+        return vec![draft];
+    };
+    draft.know_outputs(&[]);
+    let drafts = match read {
         Some(read) => {
-            draft.know_outputs(&[]);
             draft.kind = read(&mut section, settings, &mut draft);
-            section.finish();
+            vec![draft]
         }
-        None => section.abandon(),
-    }
-    draft
-}
-
-fn read_map(section: &mut Section, settings: &Settings, draft: &mut Draft) -> Option<Kind> {
-    draft.inputs = Reference::read_input(section);
-    draft.placement = draft::Placement::Anywhere;
-    section.require("component", "\"map.wasm\"");
-    guest::read(section, Role::Map, settings).map(Kind::Map)
+        None => sql_step::read(&mut section, settings, draft),
+    };
+    section.finish();
+    drafts
 }

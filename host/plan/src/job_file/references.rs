@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::de::{DeTable, DeValue};
 
+use crate::Language;
 use crate::job_file::section::substitute;
+
+type Variable<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 #[derive(Default)]
 pub struct References {
@@ -17,13 +20,42 @@ pub struct References {
 
 impl References {
     /// It finds what it can in a file that has faults, and reports none.
-    pub fn of(text: &str, variable: impl Fn(&str) -> Option<String>) -> Self {
+    pub fn of(text: &str, language: Language, variable: impl Fn(&str) -> Option<String>) -> Self {
+        match language {
+            Language::Toml => Self::of_toml(text, &variable),
+            Language::Sql => Self::of_sql(text, &variable),
+        }
+    }
+
+    /// `text` with its variables filled in, which are noted.
+    fn fill(&mut self, text: &str, variable: Variable) -> Option<String> {
+        let _ = substitute(text, &mut |name| {
+            self.variables.extend(variable(name).map(|value| (name.into(), value)));
+            Some(String::new())
+        });
+        substitute(text, &mut |name| variable(name)).ok()
+    }
+
+    fn of_sql(text: &str, variable: Variable) -> Self {
+        let mut this = Self::default();
+        for (key, value) in crate::sql::setting_texts(text) {
+            let value = this.fill(&value, variable);
+            match &*key {
+                "component" => this.components.extend(value),
+                "pipeline.name" => this.name = value,
+                _ => {}
+            }
+        }
+        this
+    }
+
+    fn of_toml(text: &str, variable: Variable) -> Self {
         let document = DeTable::parse_recoverable(text).0.into_inner();
         let filled = |table: &DeTable, key: &str| {
             substitute(table.get(key)?.get_ref().as_str()?, &mut |name| variable(name)).ok()
         };
-        let groups =
-            ["sources", "operators"].map(|group| document.get(group)?.get_ref().as_table());
+        let groups = ["sources", "operators", "functions"]
+            .map(|group| document.get(group)?.get_ref().as_table());
         let steps = groups.into_iter().flatten().flat_map(DeTable::values);
         let components = steps.filter_map(|step| filled(step.get_ref().as_table()?, "component"));
         let mut this = Self {
@@ -36,10 +68,7 @@ impl References {
             match value.get_ref() {
                 DeValue::Table(table) => values.extend(table.values()),
                 DeValue::Array(items) => values.extend(items.iter()),
-                DeValue::String(text) => drop(substitute(text, &mut |name| {
-                    this.variables.extend(variable(name).map(|value| (name.into(), value)));
-                    Some(String::new())
-                })),
+                DeValue::String(text) => drop(this.fill(text, variable)),
                 _ => {}
             }
         }

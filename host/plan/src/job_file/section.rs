@@ -17,6 +17,7 @@ pub(super) type Value<'a> = &'a Spanned<DeValue<'a>>;
 
 /// What all sections share.
 pub(super) struct Reader<'a> {
+    pub text: &'a str,
     pub surroundings: &'a dyn Surroundings,
     pub faults: RefCell<Vec<Fault>>,
 }

@@ -3,8 +3,9 @@
 use plimsoll_core::TimeFormat;
 use plimsoll_core::watermark::Interval;
 
+use crate::job_file::guest;
 use crate::job_file::section::{Reader, Section, Value};
-use crate::{Checkpointing, Clock, Limits, Location};
+use crate::{Checkpointing, Clock, Guest, Language, Limits, Location, Role};
 
 pub const MAX_PARALLELISM: usize = 256;
 
@@ -20,6 +21,9 @@ pub(super) const TIMES: [(&str, Time); 3] =
 
 pub(super) struct Settings {
     pub name: String,
+    pub language: Language,
+    /// Each with its name. One that has a fault is `None`.
+    pub functions: Vec<(String, Option<Guest>)>,
     pub time: Time,
     pub time_format: TimeFormat,
     pub parallelism: Option<usize>,
@@ -42,11 +46,24 @@ impl Settings {
             parallelism: top.count("parallelism", MAX_PARALLELISM, "a job", "workers"),
             limits: read_limits(top).unwrap_or_else(|| usual_limits(top)),
             checkpoint: read_checkpoint(top).unwrap_or_default(),
+            language: Language::Toml,
+            functions: Vec::new(),
             clock: Clock::Wall,
             is_live: false,
             reads_stdin: false,
             interval: top.get("watermark_interval", read_interval),
         }
+    }
+
+    pub fn add_function(&mut self, name: String, mut section: Section) {
+        section.require("component", "\"scalar.wasm\"");
+        let guest = guest::read(&mut section, Role::Scalar, self);
+        self.functions.push((name, guest));
+        section.finish();
+    }
+
+    pub fn function_names(&self) -> Vec<String> {
+        self.functions.iter().map(|(name, _)| name.clone()).collect()
     }
 
     pub fn default_interval(&self) -> Interval {

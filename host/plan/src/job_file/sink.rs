@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::kafka;
 use crate::job_file::section::{Reader, Section, Value};
+use crate::job_file::settings::Settings;
 use crate::quantity::{parse_duration, parse_size};
 use crate::{Kind, Problem, Roll, Sink, SinkFormat, Source, Target, rolled_path};
 
@@ -13,6 +14,7 @@ pub(super) fn read_all(
     reader: &Reader,
     sections: Vec<(String, Section)>,
     steps: &[Draft],
+    settings: &Settings,
 ) -> Vec<(Sink, Vec<Reference>)> {
     type Read = fn(&mut Section) -> Option<Target>;
     let types: [(&str, Read); 3] = [
@@ -22,7 +24,8 @@ pub(super) fn read_all(
     ];
     let files = steps.iter().flat_map(|step| &step.partitions).filter_map(|(_, feed)| feed.path());
     let components = steps.iter().filter_map(|step| Some(&*step.kind.as_ref()?.guest()?.path));
-    let inputs: Vec<&Path> = files.chain(components).collect();
+    let functions = settings.functions.iter().filter_map(|(_, guest)| Some(&*guest.as_ref()?.path));
+    let inputs: Vec<&Path> = files.chain(components).chain(functions).collect();
     let mut sinks: Vec<(Sink, Vec<Reference>)> = Vec::new();
     for (name, mut section) in sections {
         let Some(read) = section.required_choice("type", &types) else {

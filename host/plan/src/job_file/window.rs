@@ -11,7 +11,7 @@ use crate::job_file::{aggregate, keys, window_guest};
 use crate::{Computes, Guest, Kind, Layout, Role, Window};
 
 /// A day that slides by the second is within this.
-const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
+pub(crate) const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
 
 pub(super) const WINDOW_KEYS: [&str; 8] =
     ["window", "size", "slide", "offset", "gap", "timezone", "allowed_lateness", "time"];
@@ -49,7 +49,7 @@ pub(super) fn read(section: &mut Section, settings: &Settings, draft: &mut Draft
     };
     let key = keys::key_of(&key_names);
     let result = ResultShape { key_names, time_format: settings.time_format };
-    Some(Kind::Window(Window { key, layout, rules, result, computes: computes? }))
+    Some(Kind::Window(Window { key, layout, rules, result, computes: computes?, reads: None }))
 }
 
 pub(super) fn read_rules(section: &mut Section, settings: &Settings, draft: &mut Draft) -> Rules {

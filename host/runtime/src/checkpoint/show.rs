@@ -6,7 +6,7 @@ use plimsoll_connectors::Warn;
 use plimsoll_connectors::input::Position;
 use plimsoll_core::join::{IntervalJoin, Sides};
 use plimsoll_core::window::{
-    Aggregates, Kept, Layout, ResultShape, Versioned, show_contents, show_results,
+    Aggregates, Kept, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
 };
 use plimsoll_core::{
     Domain, Holding, Side, StoredKey, TimeFormat, Timestamp, Unreadable, Watermark, process,
@@ -181,6 +181,7 @@ fn in_windows(
             show_contents::<Versioned>(stored, layout, Watermark::NONE)
         }
         Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, layout, closed),
+        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout, closed),
         None => show_contents::<Sides>(stored, layout, closed),
     }
 }

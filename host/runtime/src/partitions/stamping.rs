@@ -3,6 +3,7 @@
 use plimsoll_core::process::KeyState;
 use plimsoll_core::watermark::{Interval, Strategy};
 use plimsoll_core::{Failure, Now, Record, TimeReader, Timestamp, Watermark};
+use plimsoll_expr::{TimeExpression, scan};
 use plimsoll_json::{FieldId, Scanner};
 use plimsoll_plan::{Stamp, Timestamps};
 use plimsoll_sandbox::{Admitted, Extractor};
@@ -18,6 +19,7 @@ pub(super) struct Stamper {
 
 enum Source {
     Field(String, FieldId, TimeReader),
+    Expression(TimeExpression),
     Guest(Box<Extractor>),
     Previous,
     Clock,
@@ -52,6 +54,9 @@ impl Stamper {
             (Stamp::Field(name, reader), _) => {
                 Source::Field(name.clone(), scanner.want(name), reader.clone())
             }
+            (Stamp::Expression(column, expr), _) => {
+                Source::Expression(TimeExpression::new(column, expr, scanner))
+            }
             (Stamp::Clock, _) => Source::Clock,
             (Stamp::Previous | Stamp::Guest(_), _) => Source::Previous,
         };
@@ -72,6 +77,7 @@ impl Stamper {
             Source::Field(_, _, TimeReader::Usual(_)) => {
                 Some(format!("set `format = \"{format}\"`, or `\"ms\"` if they are right"))
             }
+            Source::Expression(_) => Some("a rowtime counts milliseconds; for seconds, add a column `AS TO_TIMESTAMP_LTZ(x, 0)`".into()),
             Source::Guest(_) => Some("an extractor must return milliseconds".into()),
             _ => None,
         }
@@ -80,7 +86,7 @@ impl Stamper {
     /// Whether [`stamp`](Self::stamp) leaves the record in the scanner.
     #[inline]
     pub fn scans(&self) -> bool {
-        matches!(self.source, Source::Field(..))
+        matches!(self.source, Source::Field(..) | Source::Expression(_))
     }
 
     #[inline(always)]
@@ -93,13 +99,15 @@ impl Stamper {
     ) -> Result<Stamped, Failure> {
         let timestamp = match &mut self.source {
             Source::Field(name, field, reader) => {
-                scanner
-                    .scan(record.bytes)
-                    .map_err(|error| Failure::Bad(format!("the record is {error}")))?;
+                scan(scanner, record.bytes)?;
                 let value = scanner.get(record.bytes, *field);
                 reader
                     .read(name, value)
                     .map_err(|cause| explain(cause, name, value.is_none(), record))?
+            }
+            Source::Expression(time) => {
+                scan(scanner, record.bytes)?;
+                time.read(record, scanner)?
             }
             Source::Guest(guest) => match guest.next_foreseen(state) {
                 Some((timestamp, admitted)) => return Ok(Stamped { timestamp, admitted }),

@@ -200,7 +200,7 @@ impl<O: Operator> Driver<O> {
         let wake = self.operator.next_wake(Domain::Event).filter(|_| change.watermark.is_some());
         if !input_ended && wake.is_none_or(|wake| !self.watermark.has_reached(wake)) {
             self.outlets.cause.push_number(SIGNALS);
-            return pass_on(change, &mut self.outlets);
+            return self.pass_on(change);
         }
         let under = |part| self.outlets.cause.clone().with_number(part);
         if input_ended {
@@ -224,6 +224,12 @@ impl<O: Operator> Driver<O> {
         self.tasks.push_back(Task::PassOn { under: under(SIGNALS), change });
     }
 
+    fn pass_on(&mut self, change: TimeChange) {
+        let lag = self.operator.watermark_lag();
+        let watermark = change.watermark.map(|watermark| watermark.behind_by(lag));
+        TimeChange { watermark, ..change }.signals().for_each(|signal| self.outlets.signal(signal));
+    }
+
     /// Does a bounded part of a task, and puts it back unless it is done.
     fn work_on(&mut self, task: Task, bounds: &Bounds) -> Result<(), Box<Fault>> {
         let (under, domain, limit, now) = match task {
@@ -231,7 +237,7 @@ impl<O: Operator> Driver<O> {
             Task::PassOn { under, change } => {
                 self.outlets.cause = under;
                 self.outlets.begin();
-                pass_on(change, &mut self.outlets);
+                self.pass_on(change);
                 return Ok(());
             }
         };
@@ -298,10 +304,6 @@ impl<O: Operator> Driver<O> {
         }
         Ok(true)
     }
-}
-
-fn pass_on(change: TimeChange, outlets: &mut Outlets) {
-    change.signals().for_each(|signal| outlets.signal(signal));
 }
 
 impl<O: Operator> Stage for Driver<O> {

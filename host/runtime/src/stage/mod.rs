@@ -2,20 +2,23 @@
 
 mod driver;
 mod merged;
+mod select;
 
 use std::time::Instant;
 
-use plimsoll_core::join::{IntervalJoin, WindowJoin};
+use plimsoll_core::join::{IntervalJoin, Pairing, Pairs, WindowJoin};
 use plimsoll_core::process::Process;
 use plimsoll_core::watermark::WatermarkMerge;
-use plimsoll_core::window::{Aggregates, Rules, WindowFunction, Windows};
+use plimsoll_core::window::{Aggregates, Ranking, Rules, WindowFunction, Windows};
 use plimsoll_core::{Capture, LiveKeys, Operator, StoredKey, Timestamp, Unreadable};
+use plimsoll_expr::Condition;
 use plimsoll_plan::{Computes, Guest, Kind, Layout, Reach, Role, Window};
 use plimsoll_sandbox::{AggregateFunction, Mapper, ProcessFunction, WholeWindow};
 use plimsoll_shares::Exceeded;
 
 use self::driver::Driver;
 pub(crate) use self::merged::{Inbound, Stages};
+use self::select::Selecting;
 use crate::context::Origins;
 use crate::fault::Fault;
 use crate::stream::{Channels, Inbox, Label, Outlets};
@@ -87,6 +90,7 @@ pub(crate) fn build(
     Some(match &context.plan().steps[step].kind {
         Kind::Source(_) | Kind::Timestamps(_) => return None,
         Kind::Map(_) => driven(origins, step, Mapper::new(context.guest(step)?)),
+        Kind::Select(select) => driven(origins, step, Selecting::new(context, step, select)),
         Kind::Process(process) => driven(
             origins,
             step,
@@ -100,6 +104,9 @@ pub(crate) fn build(
                 *rules,
                 Aggregates::new(result.clone(), aggregates.clone()),
             ),
+            Computes::Ranking { limit } => {
+                windows(origins, step, layout, *rules, Ranking::new(*limit))
+            }
             Computes::Guest(Guest { role: Role::WindowFunction, .. }) => {
                 windows(origins, step, layout, *rules, WholeWindow::new(context.guest(step)?))
             }
@@ -111,14 +118,19 @@ pub(crate) fn build(
                 AggregateFunction::new(context.guest(step)?, result.clone()),
             ),
         },
-        Kind::Join(join) => match &join.reach {
-            Reach::Between(lower, upper) => {
-                driven(origins, step, IntervalJoin::new(*lower, *upper))
+        Kind::Join(join) => {
+            let condition = (!join.condition.is_empty())
+                .then(|| Box::new(Condition::new(&join.condition)) as Box<dyn Pairing>);
+            let pairs = Pairs::new(condition, join.pads);
+            match &join.reach {
+                Reach::Between(lower, upper, domain) => {
+                    driven(origins, step, IntervalJoin::new(*lower, *upper, *domain, pairs))
+                }
+                Reach::Window(layout, rules) => {
+                    windows(origins, step, layout, *rules, WindowJoin::new(pairs))
+                }
             }
-            Reach::Window(layout, rules) => {
-                windows(origins, step, layout, *rules, WindowJoin::default())
-            }
-        },
+        }
     })
 }
 

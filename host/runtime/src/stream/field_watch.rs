@@ -1,5 +1,8 @@
 //! Notices a field that no record has. As a key it would be null, and to an aggregate nothing, both in silence.
 
+use std::collections::BTreeSet;
+
+use plimsoll_expr::Expr;
 use plimsoll_json::{FieldId, Kind, Scanner, Value};
 use plimsoll_plan::suggest;
 
@@ -8,7 +11,7 @@ use crate::context::Context;
 const FIRST_RECORDS: usize = 100;
 const MOST_NAMES: usize = 50;
 
-pub(super) struct FieldWatch {
+pub(crate) struct FieldWatch {
     context: Context,
     /// The step that names the fields.
     step: usize,
@@ -45,6 +48,24 @@ impl FieldWatch {
             records: 0,
             present: Vec::new(),
         })
+    }
+
+    /// For the fields of a record that a user's expressions name.
+    pub fn of_expressions<'e>(
+        context: &Context,
+        step: usize,
+        exprs: impl Iterator<Item = &'e Expr>,
+        scanner: &mut Scanner,
+    ) -> Box<Self> {
+        let named = exprs
+            .flat_map(Expr::fields)
+            .filter(|field| field.is_foreign && field.within.is_empty());
+        let names: BTreeSet<_> = named.filter_map(|field| field.name.clone()).collect();
+        Self::new(
+            context,
+            step,
+            names.into_iter().map(|name| (scanner.want(&name), name)).collect(),
+        )
     }
 
     /// Returns whether it has seen enough. It says what it has found when it is dropped.

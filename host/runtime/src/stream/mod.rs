@@ -11,7 +11,7 @@ mod wiring;
 
 pub(crate) use batch::{Batch, Content, Parcel, Row};
 pub(crate) use channels::Channels;
-pub(crate) use field_watch::{advice, field_names};
+pub(crate) use field_watch::{FieldWatch, advice, field_names};
 pub(crate) use inbox::{Inbox, Pick};
 pub(crate) use label::{Label, Moment, Phase};
 pub(crate) use outlets::{Outlets, Packed, owner};

@@ -104,9 +104,11 @@ impl Edge {
             (Some(projection), (_, Err(error))) if projection.reads_fields() => {
                 Err(format!("the record is {error}"))
             }
-            (Some(projection), (scanner, _)) => projection
-                .apply(record, scanner)
-                .map(|record| (owner(record.group, workers), record)),
+            (Some(projection), (scanner, _)) => match projection.apply(record, scanner) {
+                Ok(Some(record)) => Ok((owner(record.group, workers), record)),
+                Ok(None) => return,
+                Err(cause) => Err(cause),
+            },
         };
         let (worker, record, unreadable) = match &projected {
             Ok((worker, record)) => (*worker, *record, false),

@@ -3,24 +3,57 @@
 
 use plimsoll_core::join::MATCHES_NOTHING;
 use plimsoll_core::window::Aggregate;
-use plimsoll_core::{Domain, Port, Record, Side};
+use plimsoll_core::{Domain, Failure, Port, Record, Side};
+use plimsoll_expr::InputReader;
 use plimsoll_json::{FieldId, Scanner, Value, write_canonical};
-use plimsoll_plan::{Computes, Key, KeyPart, Kind};
+use plimsoll_plan::{Computes, Key, KeyPart, Kind, Reads};
 
 use crate::context::Context;
 use crate::stream::field_watch::FieldWatch;
 
 pub(super) struct Projection {
     watch: Option<Box<FieldWatch>>,
-    /// `None` stands for the record's own key.
-    key: Vec<Option<FieldId>>,
-    aggregates: Vec<(FieldId, Aggregate)>,
+    reading: Reading,
     is_join: bool,
     has_guest: bool,
     needs_bytes: bool,
     needs_timestamp: bool,
     group: Vec<u8>,
     values: Vec<u8>,
+}
+
+enum Reading {
+    /// In `key`, `None` stands for the record's own key.
+    Fields {
+        key: Vec<Option<FieldId>>,
+        aggregates: Vec<(FieldId, Aggregate)>,
+    },
+    Expressions(InputReader),
+}
+
+impl Reading {
+    /// With the fields that it reads.
+    fn of_fields(
+        key: &Key,
+        aggregates: &[Aggregate],
+        scanner: &mut Scanner,
+    ) -> (Self, Vec<(FieldId, String)>) {
+        let aggregates: Vec<_> = aggregates
+            .iter()
+            .filter_map(|each| Some((scanner.want(each.field.as_ref()?), each.clone())))
+            .collect();
+        let fields = key_fields(key, scanner);
+        let of_key = key.iter().zip(&fields).filter_map(|(part, field)| match part {
+            KeyPart::Field(name) => Some(((*field)?, name.clone())),
+            KeyPart::Own => None,
+        });
+        let named = of_key
+            .chain(
+                aggregates.iter().filter_map(|(field, each)| Some((*field, each.field.clone()?))),
+            )
+            .collect();
+        (Self::Fields { key: fields, aggregates }, named)
+    }
 }
 
 impl Projection {
@@ -32,29 +65,26 @@ impl Projection {
             Kind::Window(window) => (&window.key, Some(window)),
             Kind::Process(process) => (&process.keys[side as usize], None),
             Kind::Join(join) => (&join.keys[side as usize], None),
-            Kind::Source(_) | Kind::Timestamps(_) | Kind::Map(_) => return None,
+            Kind::Source(_) | Kind::Timestamps(_) | Kind::Map(_) | Kind::Select(_) => return None,
         };
         let built_in = match window.map(|window| &window.computes) {
-            Some(Computes::BuiltIn(aggregates)) => Some(aggregates),
+            Some(Computes::BuiltIn(aggregates)) => Some(&aggregates[..]),
             _ => None,
         };
-        let aggregates: Vec<_> = built_in
-            .into_iter()
-            .flatten()
-            .filter_map(|each| Some((scanner.want(each.field.as_ref()?), each.clone())))
-            .collect();
-        let fields = key_fields(key, scanner);
-        let of_key = key.iter().zip(&fields).filter_map(|(part, field)| match part {
-            KeyPart::Field(name) => Some(((*field)?, name.clone())),
-            KeyPart::Own => None,
-        });
-        let named = of_key.chain(
-            aggregates.iter().filter_map(|(field, each)| Some((*field, each.field.clone()?))),
-        );
+        let (reading, watch) = match kind.reads(side) {
+            Some(Reads { inputs, .. }) => (
+                Reading::Expressions(InputReader::new(inputs, scanner)),
+                FieldWatch::of_expressions(context, step, inputs.expressions(), scanner),
+            ),
+            None => {
+                let (reading, named) =
+                    Reading::of_fields(key, built_in.unwrap_or_default(), scanner);
+                (reading, FieldWatch::new(context, step, named))
+            }
+        };
         Some(Self {
-            watch: Some(FieldWatch::new(context, step, named.collect())),
-            key: fields,
-            aggregates,
+            watch: Some(watch),
+            reading,
             is_join: matches!(kind, Kind::Join(_)),
             has_guest: kind.guest().is_some(),
             needs_bytes: built_in.is_none() || plan.is_read(step, Port::LATE),
@@ -66,24 +96,40 @@ impl Projection {
 
     /// Whether records must be JSON objects.
     pub fn reads_fields(&self) -> bool {
-        !self.aggregates.is_empty() || self.key.iter().any(Option::is_some)
+        match &self.reading {
+            Reading::Fields { key, aggregates } => {
+                !aggregates.is_empty() || key.iter().any(Option::is_some)
+            }
+            Reading::Expressions(_) => true,
+        }
     }
 
-    /// The record as the step will see it, or why the step cannot read it. If the projection reads
-    /// fields, `scanner` must have scanned the record.
+    /// The record as the step will see it, `None` if a filter leaves it out, or why the step cannot
+    /// read it. If the projection reads fields, `scanner` must have scanned the record.
     #[inline(always)]
     pub fn apply<'a>(
         &'a mut self,
         record: &Record<'a>,
         scanner: &Scanner,
-    ) -> Result<Record<'a>, String> {
+    ) -> Result<Option<Record<'a>>, String> {
         self.watch.take_if(|watch| watch.look(record.bytes, scanner));
         self.values.clear();
-        for (field, aggregate) in &self.aggregates {
-            aggregate.encode(scanner.get(record.bytes, *field), &mut self.values)?;
-        }
         self.group.clear();
-        let has_null = write_key(&mut self.group, &self.key, record, scanner);
+        let has_null = match &mut self.reading {
+            Reading::Fields { key, aggregates } => {
+                for (field, aggregate) in aggregates {
+                    aggregate.encode(scanner.get(record.bytes, *field), &mut self.values)?;
+                }
+                write_key(&mut self.group, key, record, scanner)
+            }
+            Reading::Expressions(reader) => {
+                match reader.read(record, scanner, &mut self.group, &mut self.values) {
+                    Ok(Some(has_null)) => has_null,
+                    Ok(None) => return Ok(None),
+                    Err(Failure::Bad(cause) | Failure::Fatal(cause)) => return Err(cause),
+                }
+            }
+        };
         let values = match self.is_join && has_null {
             true => MATCHES_NOTHING,
             false if self.has_guest => record.values,
@@ -92,7 +138,7 @@ impl Projection {
         // A record that lacks the timestamp it needs will be shown in an error.
         let whole = self.needs_bytes || (self.needs_timestamp && record.timestamp.is_none());
         let (bytes, key) = if whole { (record.bytes, record.key) } else { (&[][..], None) };
-        Ok(Record { bytes, key, group: &self.group, values, ..*record })
+        Ok(Some(Record { bytes, key, group: &self.group, values, ..*record }))
     }
 }
 

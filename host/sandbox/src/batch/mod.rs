@@ -95,7 +95,7 @@ impl Batcher {
         }
         if usable.len() < all.len() {
             self.shrink();
-        } else if started.elapsed().as_millis() * 4 <= allowed.0.unsigned_abs().into() {
+        } else if started.elapsed().as_millis() * 4 <= u128::from(allowed.0.unsigned_abs()) {
             self.size = (self.size * 2).min(host.setup.calling.max_batch);
         }
     }

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
 use plimsoll_connectors::lock;
-use plimsoll_plan::Size;
+use plimsoll_plan::{Language, Size};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::IntoParams;
@@ -118,9 +118,12 @@ fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Fl
     if tenant.is_admin() && !folder.is_absolute() {
         return Err(Error::malformed("`folder` is not an absolute path"));
     }
+    let text = job.trim_start_matches('\u{feff}');
+    let usual_file =
+        if Language::of("".as_ref(), text) == Language::Sql { "job.sql" } else { "job.toml" };
     let spec = Spec {
-        text: job.trim_start_matches('\u{feff}').into(),
-        file: plimsoll_json::excerpt(file.as_deref().unwrap_or("job.toml").as_bytes()),
+        text: text.into(),
+        file: plimsoll_json::excerpt(file.as_deref().unwrap_or(usual_file).as_bytes()),
         folder: if tenant.is_admin() { folder } else { PathBuf::new() },
         components: components.collect::<Result<_>>()?,
         variables,

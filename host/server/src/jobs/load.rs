@@ -8,8 +8,8 @@ use std::time::Duration;
 use plimsoll_connectors::kafka::{self, Patience};
 use plimsoll_connectors::{Root, paths};
 use plimsoll_plan::{
-    Fault, Guest, Limits, MAX_JOB_FILE_BYTES, MAX_PARTITIONS, Patterns, Plan, Problem, Size,
-    Source, Surroundings, Target, Topic,
+    Fault, Guest, Language, Limits, MAX_JOB_FILE_BYTES, MAX_PARTITIONS, Patterns, Plan, Problem,
+    Size, Source, Surroundings, Target, Topic,
 };
 use plimsoll_runtime::{Job, Sandbox};
 
@@ -52,8 +52,13 @@ pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loa
     let limiting = Some(&*settings).filter(|_| !estate.is_admin());
     let surroundings =
         Hosted { estate, limiting, spec, root: &root, sandbox: &sandbox, files: Cell::new(0) };
-    let mut plan = plimsoll_plan::load(&spec.text, name.as_str(), &surroundings)
-        .map_err(|faults| refusal(faults, spec))?;
+    let mut plan = plimsoll_plan::load(
+        &spec.text,
+        Language::of(spec.file.as_ref(), &spec.text),
+        name.as_str(),
+        &surroundings,
+    )
+    .map_err(|faults| refusal(faults, spec))?;
     check_plan(&plan, name)?;
     let mut notes = Vec::new();
     if plan.checkpoint.dir.take().is_some() {
@@ -192,6 +197,10 @@ impl Surroundings for Hosted<'_> {
 
     fn check_topic(&self, topic: &Topic) -> Result<(), Problem> {
         self.limiting.map_or(Ok(()), |settings| settings.allow_topic(topic))
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        self.root.is_folder(&self.resolve(path))
     }
 
     fn find_inputs(&self, pattern: &str, follows: bool) -> Result<Vec<(String, PathBuf)>, Problem> {

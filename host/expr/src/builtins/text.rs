@@ -1,0 +1,145 @@
+//! Functions of text. Places count characters, from 1.
+
+use crate::Datum;
+use crate::builtins::Takes::{Integer, Text};
+use crate::builtins::{BOOLEAN, Builtin, Call, INT, TEXT, function};
+use crate::datum::Outcome;
+
+pub(super) const ALL: &[Builtin] = &[
+    function(&["UPPER"], &[Text], TEXT, |call| Ok(call.text(0).to_uppercase().into())),
+    function(&["LOWER"], &[Text], TEXT, |call| Ok(call.text(0).to_lowercase().into())),
+    function(&["INITCAP"], &[Text], TEXT, capitalize),
+    function(&["REVERSE"], &[Text], TEXT, |call| {
+        Ok(call.text(0).chars().rev().collect::<String>().into())
+    }),
+    function(&["CHAR_LENGTH", "CHARACTER_LENGTH", "LENGTH"], &[Text], INT, |call| {
+        Ok(Datum::Integer(length(call.text(0))))
+    }),
+    function(&["BTRIM"], &[Text, Text], TEXT, |call| {
+        copy(call.text(0).trim_matches(trimmed(call)))
+    })
+    .needing(1),
+    function(&["LTRIM"], &[Text, Text], TEXT, |call| {
+        copy(call.text(0).trim_start_matches(trimmed(call)))
+    })
+    .needing(1),
+    function(&["RTRIM"], &[Text, Text], TEXT, |call| {
+        copy(call.text(0).trim_end_matches(trimmed(call)))
+    })
+    .needing(1),
+    function(&["SUBSTRING", "SUBSTR"], &[Text, Integer, Integer], TEXT, substring).needing(2),
+    function(&["LEFT"], &[Text, Integer], TEXT, |call| {
+        copy(split(call.text(0), call.integer(1)).0)
+    }),
+    function(&["RIGHT"], &[Text, Integer], TEXT, |call| {
+        copy(split(call.text(0), length(call.text(0)).saturating_sub(call.integer(1))).1)
+    }),
+    function(&["LOCATE"], &[Text, Text, Integer], INT, |call| {
+        Ok(locate(call.text(0), call.text(1), call.integer_or(2, 1)))
+    })
+    .needing(2),
+    function(&["INSTR"], &[Text, Text], INT, |call| Ok(locate(call.text(1), call.text(0), 1))),
+    function(&["STARTSWITH"], &[Text, Text], BOOLEAN, |call| {
+        Ok(Datum::Boolean(call.text(0).starts_with(call.text(1))))
+    }),
+    function(&["ENDSWITH"], &[Text, Text], BOOLEAN, |call| {
+        Ok(Datum::Boolean(call.text(0).ends_with(call.text(1))))
+    }),
+    function(&["CONCAT"], &[Text], TEXT, |call| {
+        Ok(call.arguments.iter().map(Datum::text).collect::<String>().into())
+    })
+    .repeating(),
+    function(&["CONCAT_WS"], &[Text, Text], TEXT, join).repeating().seeing_nulls(),
+    function(&["REPLACE"], &[Text, Text, Text], TEXT, |call| {
+        let (text, old, new) = (call.text(0), call.text(1), call.text(2));
+        call.row.spend(text.matches(old).count().saturating_mul(new.len()))?;
+        Ok(text.replace(old, new).into())
+    }),
+    function(&["REPEAT"], &[Text, Integer], TEXT, |call| {
+        let times = usize::try_from(call.integer(1)).unwrap_or(0);
+        call.row.spend(call.text(0).len().saturating_mul(times))?;
+        Ok(call.text(0).repeat(times).into())
+    }),
+    function(&["LPAD"], &[Text, Integer, Text], TEXT, |call| {
+        pad(call, |text, padding| padding + text)
+    }),
+    function(&["RPAD"], &[Text, Integer, Text], TEXT, |call| {
+        pad(call, |text, padding| text.to_owned() + &padding)
+    }),
+    function(&["SPLIT_INDEX"], &[Text, Text, Integer], TEXT, |call| {
+        let index = usize::try_from(call.integer(2)).ok().filter(|_| !call.text(0).is_empty());
+        let part = index.and_then(|index| match call.text(1) {
+            "" => call.text(0).split(char::is_whitespace).nth(index),
+            separator => call.text(0).split(separator).nth(index),
+        });
+        part.map_or(Ok(Datum::Null), copy)
+    }),
+];
+
+pub(super) fn copy(text: &str) -> Outcome<'static> {
+    Ok(text.to_owned().into())
+}
+
+fn length(text: &str) -> i64 {
+    text.chars().count() as i64
+}
+
+/// After that many characters, or as near as there is.
+fn split(text: &str, count: i64) -> (&str, &str) {
+    let place = text.char_indices().nth(count.try_into().unwrap_or(0));
+    text.split_at(place.map_or(text.len(), |(place, _)| place))
+}
+
+fn trimmed(call: &Call) -> impl Fn(char) -> bool {
+    let mut set: Vec<_> = call.text_or(1, " ").chars().collect();
+    set.sort_unstable();
+    move |each| set.binary_search(&each).is_ok()
+}
+
+/// A negative place counts from the end, and 0 is the start.
+fn substring(call: &Call) -> Outcome<'static> {
+    let (text, from, count) = (call.text(0), call.integer(1), call.integer_or(2, i64::MAX));
+    match if from < 0 { length(text) + from } else { (from - 1).max(0) } {
+        _ if count < 0 => Ok(Datum::Null),
+        ..0 => copy(""),
+        skipped => copy(split(split(text, skipped).1, count).0),
+    }
+}
+
+fn locate(wanted: &str, text: &str, from: i64) -> Datum<'static> {
+    let (before, rest) = split(text, from.saturating_sub(1));
+    let found = rest.find(wanted).map(|place| length(before) + length(&rest[..place]) + 1);
+    Datum::Integer(if wanted.is_empty() { 1 } else { found.unwrap_or(0) })
+}
+
+/// As in Flink, a word is a run of ASCII letters and digits.
+fn capitalize(call: &Call) -> Outcome<'static> {
+    let mut is_in_word = false;
+    let change = |each: char| match std::mem::replace(&mut is_in_word, each.is_ascii_alphanumeric())
+    {
+        true => each.to_ascii_lowercase(),
+        false => each.to_ascii_uppercase(),
+    };
+    Ok(call.text(0).chars().map(change).collect::<String>().into())
+}
+
+fn join(call: &Call) -> Outcome<'static> {
+    if call.arguments[0].is_null() {
+        return Ok(Datum::Null);
+    }
+    let parts: Vec<_> =
+        call.arguments[1..].iter().filter(|part| !part.is_null()).map(Datum::text).collect();
+    call.row.spend(parts.len().saturating_mul(call.text(0).len()))?;
+    Ok(parts.join(call.text(0)).into())
+}
+
+fn pad(call: &Call, place: fn(&str, String) -> String) -> Outcome<'static> {
+    let (wanted, filler) = (call.integer(1), call.text(2));
+    if wanted < 0 || filler.is_empty() {
+        return Ok(Datum::Null);
+    }
+    let kept = split(call.text(0), wanted).0;
+    let lacking = usize::try_from(wanted - length(kept)).unwrap_or(usize::MAX);
+    call.row.spend(lacking)?;
+    Ok(place(kept, filler.chars().cycle().take(lacking).collect()).into())
+}

@@ -1,0 +1,255 @@
+//! A plan in words, for people. Nothing should parse it.
+
+use plimsoll_core::watermark::{Interval, Strategy};
+use plimsoll_core::window::Rules;
+use plimsoll_core::{Domain, Duration, Port, Side};
+use plimsoll_expr::{Expr, Select};
+
+use crate::{
+    Computes, Input, Join, Kind, OnError, Plan, Reach, Shape, Sink, SinkFormat, Source, Stamp,
+    Step, Target, Timestamps,
+};
+
+/// Labels and what they say. One that says nothing is left out.
+type Facts = Vec<(&'static str, String)>;
+
+pub fn explain(plan: &Plan) -> String {
+    let steps = plan.steps.iter().enumerate().map(|(index, step)| {
+        let shape = Shape::of(&step.kind);
+        let place = if step.per_partition { ", in each partition" } else { "" };
+        let mut facts = inputs(plan, &step.inputs, matches!(step.kind, Kind::Join(_)));
+        facts.extend(of_step(plan, index, step, &shape));
+        facts.push((
+            "component",
+            step.kind.guest().map_or_else(String::new, |guest| guest.name.clone()),
+        ));
+        facts.extend(
+            (step.on_error == OnError::Skip).then(|| ("bad records", "are skipped".into())),
+        );
+        (format!("{} ({}{place})", step.filed_name(), shape.type_name), facts)
+    });
+    let sinks = plan.sinks.iter().map(|sink| {
+        (
+            format!("sinks.{}", sink.name),
+            [inputs(plan, &sink.inputs, false), of_sink(sink)].concat(),
+        )
+    });
+    let section = |(title, facts): (String, Facts)| {
+        let facts = facts.into_iter().filter(|(_, fact)| !fact.is_empty());
+        title
+            + "\n"
+            + &facts.map(|(label, fact)| format!("  {label:<11} {fact}\n")).collect::<String>()
+    };
+    steps.chain(sinks).map(section).collect::<Vec<_>>().join("\n")
+}
+
+fn list<T: ToString>(all: impl IntoIterator<Item = T>, between: &str) -> String {
+    all.into_iter().map(|each| each.to_string()).collect::<Vec<_>>().join(between)
+}
+
+fn conditions(all: &[Expr]) -> String {
+    let enclosed = |each: &Expr| match each.node {
+        plimsoll_expr::Node::Call(plimsoll_expr::Op::Or, _) if all.len() > 1 => format!("({each})"),
+        _ => each.to_string(),
+    };
+    list(all.iter().map(enclosed), " AND ")
+}
+
+fn inputs(plan: &Plan, inputs: &[Input], is_join: bool) -> Facts {
+    let name = |input: &Input| {
+        let step = &plan.steps[input.step];
+        let tags = step.kind.guest().map_or(&[][..], |guest| guest.role.outputs());
+        let usual = [
+            (Port::ERRORS, "errors"),
+            (Port::LATE, "late"),
+            (Port::UNMATCHED_LEFT, "unmatched_left"),
+            (Port::UNMATCHED_RIGHT, "unmatched_right"),
+        ];
+        let mut outputs = usual
+            .into_iter()
+            .chain(tags.iter().enumerate().map(|(index, tag)| (Port::tagged(index), &**tag)));
+        match outputs.find(|(port, _)| *port == input.port) {
+            Some((_, tag)) => format!("{}.{tag}", step.name),
+            None => step.filed_name(),
+        }
+    };
+    let [left, right] = [Side::Left, Side::Right]
+        .map(|side| list(inputs.iter().filter(|input| input.side == side).map(name), ", "));
+    vec![(if is_join || !right.is_empty() { "left" } else { "input" }, left), ("right", right)]
+}
+
+fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
+    let reads = step.kind.reads(Side::Left).map(|reads| &reads.inputs);
+    let mut keys: Vec<_> = shape.keys.iter().map(|key| key.join(", ")).collect();
+    keys.dedup();
+    let mut facts = vec![
+        ("where", reads.map_or_else(String::new, |reads| conditions(&reads.filter))),
+        ("key", keys.join(" = ")),
+    ];
+    let windows = |rules: &Rules| {
+        let time = if rules.domain == Domain::Event { "event" } else { "processing" };
+        let windows = match &shape.windows {
+            Some(windows)
+                if step.kind.reads(Side::Left).is_some() && *windows == crate::sql::INSTANTS =>
+            {
+                "those that its rows are in".into()
+            }
+            windows => list(windows.iter().map(|windows| windows.described()), ""),
+        };
+        vec![
+            ("windows", format!("{windows}, in {time} time")),
+            (
+                "lateness",
+                list(
+                    Some(rules.allowed_lateness).filter(|lateness| *lateness > Duration::ZERO),
+                    "",
+                ),
+            ),
+            ("early", list(rules.early.map(|early| format!("every {early}")), "")),
+        ]
+    };
+    match &step.kind {
+        Kind::Source(source) => facts.push(("reads", of_source(plan, index, source))),
+        Kind::Timestamps(rules) => facts.extend(of_timestamps(rules)),
+        Kind::Map(_) => {}
+        Kind::Select(select) => facts.extend(of_select(select)),
+        Kind::Process(process) => facts.push(("state lasts", list(process.state_ttl, ""))),
+        Kind::Window(window) => {
+            facts.extend(windows(&window.rules));
+            facts.push((
+                "computes",
+                match &window.computes {
+                    Computes::BuiltIn(aggregates) if reads.is_some() => {
+                        list(aggregates.iter().map(|each| &each.name), ", ")
+                    }
+                    _ => list(shape.computes.iter().map(|computes| computes.described()), ""),
+                },
+            ));
+            let order = reads.into_iter().flat_map(|reads| &reads.order);
+            facts.push((
+                "order",
+                list(
+                    order.map(|key| {
+                        format!("{}{}", key.expr, if key.is_descending { " DESC" } else { "" })
+                    }),
+                    ", ",
+                ),
+            ));
+        }
+        Kind::Join(Join { reach, condition, pads, .. }) => {
+            facts.extend(match reach {
+                Reach::Window(_, rules) => windows(rules),
+                Reach::Between(lower, upper, domain) => {
+                    let time = if *domain == Domain::Event { "" } else { ", in processing time" };
+                    vec![(
+                        "between",
+                        format!("the right is from {lower} to {upper} after the left{time}"),
+                    )]
+                }
+            });
+            facts.push(("on", conditions(condition)));
+            let padded = ["left", "right"].into_iter().zip(pads).filter(|(_, pads)| **pads);
+            facts.push((
+                "keeps",
+                list(padded.map(|(side, _)| format!("unmatched {side} rows")), " and "),
+            ));
+        }
+    }
+    facts
+}
+
+fn of_source(plan: &Plan, step: usize, source: &Source) -> String {
+    const MOST_NAMED: usize = 3;
+    let names: Vec<_> =
+        plan.partitions.iter().filter(|each| each.source == step).map(|each| &each.name).collect();
+    match source {
+        Source::Kafka(kafka) => format!("{:?}", kafka.topic),
+        Source::Followed(patterns, _) => format!("{}, as they grow", patterns.globs.join(", ")),
+        Source::Posted => "what is posted".into(),
+        _ if names.len() > MOST_NAMED => {
+            format!("{} and {} more", list(&names[..MOST_NAMED], ", "), names.len() - MOST_NAMED)
+        }
+        _ => list(names, ", "),
+    }
+}
+
+fn of_timestamps(rules: &Timestamps) -> Facts {
+    let time = match &rules.stamp {
+        Stamp::Field(name, _) => name.clone(),
+        Stamp::Expression(_, expr) => expr.to_string(),
+        Stamp::Guest(_) => "from the component".into(),
+        Stamp::Previous => "the one that a record came with".into(),
+        Stamp::Clock => "the clock".into(),
+    };
+    let watermark = match rules.strategy {
+        Strategy::Bounded { max_delay } => {
+            let whole = max_delay.0.saturating_add(1);
+            if whole % 10 == 1 {
+                format!("the highest timestamp - {max_delay} - 1ms")
+            } else {
+                format!("the highest timestamp - {}", Duration(whole))
+            }
+        }
+        Strategy::Clock => "the clock - 1ms".into(),
+        Strategy::Periodic | Strategy::Punctuated | Strategy::Hybrid => "from the component".into(),
+    };
+    let interval = match rules.interval {
+        Interval::Every(period) if rules.strategy != Strategy::Punctuated => {
+            format!("every {period}")
+        }
+        _ => "after each record".into(),
+    };
+    vec![
+        ("timestamp", time),
+        ("watermark", format!("{watermark}, {interval}")),
+        ("idle after", list(rules.silences.idle_after, "")),
+        (
+            "advances",
+            list(rules.silences.advance_after.map(|quiet| format!("after {quiet} of quiet")), ""),
+        ),
+        ("max drift", list(rules.max_drift, "")),
+        ("max ahead", list(rules.max_ahead, "")),
+    ]
+}
+
+fn of_select(Select { filter, items, windows, stamp, .. }: &Select) -> Facts {
+    let items = items.iter().flatten().map(|item| match (&item.name, item.expr.to_string()) {
+        (Some(name), expr) if *name != expr => format!("{expr} AS {name}"),
+        (_, expr) => expr,
+    });
+    let windows = windows.iter().map(|(grid, _)| {
+        let ([size, slide, offset], _) = grid.measures();
+        format!(
+            "{}; a row for each",
+            crate::Windows::Grid { size, slide, offset, zone: None }.described()
+        )
+    });
+    vec![
+        ("windows", list(windows, "")),
+        ("where", conditions(filter)),
+        ("select", list(items, ", ")),
+        (
+            "timestamp",
+            list(
+                stamp
+                    .iter()
+                    .map(|(time, lag)| format!("{time}, with the watermark held back by {lag}")),
+                "",
+            ),
+        ),
+    ]
+}
+
+fn of_sink(sink: &Sink) -> Facts {
+    let target = match &sink.target {
+        Target::Stdout => "standard output".into(),
+        Target::File { path, .. } => path.display().to_string(),
+        Target::Kafka(kafka) => format!("{:?}", kafka.topic),
+    };
+    let format = match sink.format {
+        SinkFormat::Jsonl => "JSON Lines",
+        SinkFormat::Trace => "a trace",
+        SinkFormat::Csv { .. } => "CSV",
+    };
+    vec![("writes", format!("{format} to {target}"))]
+}

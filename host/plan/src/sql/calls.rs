@@ -1,0 +1,246 @@
+//! Calls of functions by name.
+
+use plimsoll_expr::{Ambient, Arithmetic, Builtin, Comparison, Expr, Op, Type, Unit};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+
+use crate::fault::nearest;
+use crate::sql::binder::{At, Binder, Place};
+use crate::sql::grouping::AGGREGATES;
+use crate::sql::relation::Attribute;
+use crate::sql::scalar::{Scope, as_path};
+use crate::sql::{Outcome, literals};
+
+/// Those that are no [`Builtin`], each with its arguments.
+const FORMS: [(&str, &str); 13] = [
+    ("COALESCE", "value, value, ..."),
+    ("IFNULL", "value, otherwise"),
+    ("NULLIF", "value, unwanted"),
+    ("IF", "condition, then, otherwise"),
+    ("MOD", "number, divisor"),
+    ("TIMESTAMPADD", "SECOND, count, time"),
+    ("TIMESTAMPDIFF", "SECOND, earlier, later"),
+    ("CURRENT_WATERMARK", "rowtime"),
+    ("PROCTIME", ""),
+    ("NOW", ""),
+    ("CURRENT_TIMESTAMP", ""),
+    ("LOCALTIMESTAMP", ""),
+    ("CURRENT_DATE", ""),
+];
+
+const PARTS: [(&str, Unit); 10] = [
+    ("YEAR", Unit::Year),
+    ("QUARTER", Unit::Quarter),
+    ("MONTH", Unit::Month),
+    ("WEEK", Unit::Week),
+    ("DAYOFYEAR", Unit::DayOfYear),
+    ("DAYOFMONTH", Unit::Day),
+    ("DAYOFWEEK", Unit::DayOfWeek),
+    ("HOUR", Unit::Hour),
+    ("MINUTE", Unit::Minute),
+    ("SECOND", Unit::Second),
+];
+
+/// In capitals.
+pub(super) fn name_of(call: &ast::Function) -> String {
+    let parts = call.name.0.iter().filter_map(|part| part.as_ident());
+    parts.map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".")
+}
+
+pub(super) fn arguments_of(call: &ast::Function) -> &[FunctionArg] {
+    if let FunctionArguments::List(list) = &call.args { &list.args } else { &[] }
+}
+
+impl Binder<'_> {
+    pub fn unnamed<'c>(&self, call: &'c ast::Function) -> Outcome<Vec<&'c ast::Expr>> {
+        let plain = |argument: &'c FunctionArg| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+            _ => self.fault(
+                call,
+                format!("`{}` takes plain arguments", name_of(call)),
+                "write them in order, with no names and no `*`",
+            ),
+        };
+        arguments_of(call).iter().map(plain).collect()
+    }
+
+    /// `is_aggregate` allows `DISTINCT` and `FILTER`.
+    pub fn refuse_clauses(&self, call: &ast::Function, is_aggregate: bool) -> Outcome<()> {
+        let (is_distinct, has_more) = match &call.args {
+            FunctionArguments::List(list) => {
+                (list.duplicate_treatment.is_some(), !list.clauses.is_empty())
+            }
+            _ => (false, false),
+        };
+        if call.over.is_some() {
+            return self.fault(call, "`OVER` serves only `ROW_NUMBER()`, as a column of its own", "aggregate with `GROUP BY window_start, window_end`, or rank as in `ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY n DESC) AS place`");
+        }
+        if has_more
+            || call.null_treatment.is_some()
+            || !call.within_group.is_empty()
+            || (!is_aggregate && (is_distinct || call.filter.is_some()))
+        {
+            return self.fault(
+                call,
+                format!("`{}` takes no such clause", name_of(call)),
+                "give it only its arguments",
+            );
+        }
+        Ok(())
+    }
+
+    pub fn builtin(&self, name: &str, arguments: Vec<Expr>, at: &dyn Place) -> Outcome<Expr> {
+        match Builtin::named(name) {
+            Some(builtin) => self.typed(at, builtin.apply(arguments, self.is_declared)),
+            None => self.unknown_function(name, at),
+        }
+    }
+
+    pub fn extract(&self, unit: Unit, time: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        Ok(Expr::call(
+            Op::Extract(unit),
+            vec![self.time(time, scope)?],
+            self.integer_type(Type::BIGINT),
+        ))
+    }
+
+    pub fn call(&self, call: &ast::Function, scope: Scope) -> Outcome<Expr> {
+        let name = name_of(call);
+        self.refuse_clauses(call, AGGREGATES.contains(&&*name))?;
+        // A user's function comes first, so that no built-in that is added later can take its name.
+        let guest = self.functions.iter().position(|known| known.to_uppercase() == name);
+        if guest.is_none() && AGGREGATES.contains(&&*name) {
+            return self.misplaced_aggregate(call);
+        }
+        let written = self.unnamed(call)?;
+        let all =
+            || written.iter().map(|each| self.scalar(each, scope)).collect::<Outcome<Vec<_>>>();
+        let scalar = |each| self.scalar(each, scope);
+        if let Some(index) = guest {
+            return Ok(Expr::call(
+                Op::Guest(index, self.functions[index].clone()),
+                all()?,
+                Type::Any,
+            ));
+        }
+        let part = PARTS.iter().find(|(known, _)| *known == name).map(|(_, unit)| *unit);
+        let typed = match (&*name, &written[..]) {
+            (_, [time]) if let Some(unit) = part => return self.extract(unit, time, scope),
+            ("COALESCE", [_, ..]) | ("IFNULL", [_, _]) => Expr::coalesce(all()?),
+            ("NULLIF", [value, _]) => {
+                let is_same =
+                    self.typed(call, Expr::comparison(Op::Compare(Comparison::Equal), all()?))?;
+                Expr::case(vec![(is_same, Expr::NULL)], scalar(value)?)
+            }
+            ("IF", [condition, then, otherwise]) => Expr::case(
+                vec![(self.condition(condition, scope)?, scalar(then)?)],
+                scalar(otherwise)?,
+            ),
+            ("MOD", [number, divisor]) => {
+                Expr::arithmetic(Arithmetic::Remainder, scalar(number)?, scalar(divisor)?)
+            }
+            ("TIMESTAMPADD", [unit, count, time]) => {
+                let (length, ty) = self.unit(unit)?.length().unwrap_or((0, Type::Interval));
+                let time = self.time(time, scope)?;
+                let is_finer = time.ty == Type::Date
+                    && ty == Type::Interval
+                    && length < plimsoll_core::Duration::DAY.0;
+                let time = if is_finer { time.converted(&Type::Timestamp(0)) } else { time };
+                let amount = Expr::arithmetic(
+                    Arithmetic::Multiply,
+                    Expr::integer(length, ty),
+                    scalar(count)?,
+                );
+                amount.and_then(|amount| Expr::arithmetic(Arithmetic::Add, time, amount))
+            }
+            ("TIMESTAMPDIFF", [unit, earlier, later]) => {
+                let (unit, times) =
+                    (self.unit(unit)?, vec![self.time(earlier, scope)?, self.time(later, scope)?]);
+                Ok(Expr::call(
+                    Op::Difference(unit),
+                    times,
+                    self.integer_type(if unit == Unit::Millisecond {
+                        Type::BIGINT
+                    } else {
+                        Type::INT
+                    }),
+                ))
+            }
+            ("DATE_FORMAT", [time, pattern]) => {
+                return self.builtin(&name, vec![self.time(time, scope)?, scalar(pattern)?], call);
+            }
+            ("CURRENT_WATERMARK", [rowtime]) => return self.watermark(rowtime, scope),
+            ("CURRENT_WATERMARK", []) if !self.is_declared => Ok(Expr::ambient(Ambient::Watermark)),
+            ("PROCTIME" | "NOW" | "CURRENT_TIMESTAMP" | "LOCALTIMESTAMP", []) => {
+                Ok(Expr::ambient(Ambient::Clock))
+            }
+            ("CURRENT_DATE", []) => Ok(Expr::ambient(Ambient::Clock).converted(&Type::Date)),
+            ("UNIX_TIMESTAMP", []) => Ok(Expr::call(
+                Op::Extract(Unit::Epoch),
+                vec![Expr::ambient(Ambient::Clock)],
+                self.integer_type(Type::BIGINT),
+            )),
+            _ => {
+                let usage = FORMS
+                    .iter()
+                    .find(|(known, _)| *known == name)
+                    .map(|(_, usage)| *usage)
+                    .or(part.map(|_| "time"));
+                return match usage {
+                    Some(usage) => self.fault(
+                        call,
+                        format!("`{name}` cannot take {} arguments", written.len()),
+                        format!("write `{name}({usage})`"),
+                    ),
+                    None if Builtin::named(&name).is_none() => {
+                        self.unknown_function(&name, &call.name)
+                    }
+                    None => self.builtin(&name, all()?, call),
+                };
+            }
+        };
+        self.typed(call, typed)
+    }
+
+    fn unit(&self, written: &ast::Expr) -> Outcome<Unit> {
+        self.accept(written, literals::unit(&written.to_string(), true))
+    }
+
+    fn watermark(&self, rowtime: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        let column = self.item(rowtime, scope)?;
+        if as_path(rowtime).is_none()
+            || column.attribute == Attribute::Time(plimsoll_core::Domain::Processing)
+        {
+            return self.fault(
+                rowtime,
+                "only a rowtime has a watermark",
+                "name the column that is the table's rowtime",
+            );
+        }
+        self.require_attribute(&At(Place::span(rowtime)), &column, scope.columns)?;
+        Ok(Expr::ambient(Ambient::Watermark).reinterpreted(if column.expr.ty.is_integer() {
+            Type::BIGINT
+        } else {
+            Type::TIMESTAMP
+        }))
+    }
+
+    fn unknown_function<T>(&self, name: &str, at: &dyn Place) -> Outcome<T> {
+        let special =
+            FORMS.iter().map(|(name, _)| *name).chain(PARTS.iter().map(|(name, _)| *name));
+        let known = self
+            .functions
+            .iter()
+            .map(|name| &**name)
+            .chain(Builtin::names().map(|name| name as &str))
+            .chain(special)
+            .chain(AGGREGATES)
+            .chain(["ROW_NUMBER", "CAST", "TRY_CAST", "EXTRACT", "TRIM", "POSITION"]);
+        let remedy = match (name.split('_').next(), nearest(name, known)) {
+            (Some("TUMBLE" | "HOP" | "SESSION"), _) => "windows go in `FROM`, as in `TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE))`".into(),
+            (_, Some("ROW_NUMBER")) => "write `ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY ...)`".into(),
+            (_, Some(nearest)) => format!("did you mean `{nearest}`?"),
+            (_, None) => "declare a scalar function of your own, with `CREATE FUNCTION` or under [functions]".into(),
+        };
+        self.fault(at, format!("there is no function `{name}`"), remedy)
+    }
+}

@@ -1,0 +1,170 @@
+//! Takes out what no result needs: steps, the fields of records between steps, and ranks that are filtered away.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use plimsoll_core::Side;
+use plimsoll_core::join::Pairs;
+use plimsoll_core::window::Ranking;
+use plimsoll_expr::{Comparison, Expr, Field, Op};
+
+use crate::sql::{Node, Stream};
+use crate::{Computes, Kind};
+
+/// What the readers of one step want of it.
+#[derive(Clone, Default)]
+struct Needs {
+    is_read: bool,
+    /// The way to each field. An empty one is the whole record.
+    paths: BTreeSet<Vec<String>>,
+    /// The highest rank that any of them lets through.
+    ranks: usize,
+}
+
+fn paths<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> BTreeSet<Vec<String>> {
+    exprs
+        .into_iter()
+        .flat_map(Expr::fields)
+        .map(|field| field.within.iter().chain(&field.name).cloned().collect())
+        .collect()
+}
+
+/// Those inside the member `outer`.
+fn inside(paths: &BTreeSet<Vec<String>>, outer: &str) -> impl Iterator<Item = Vec<String>> {
+    paths.iter().filter(move |path| path.len() > 1 && path[0] == outer).map(|path| path[1..].into())
+}
+
+fn highest_rank(filter: &[Expr]) -> usize {
+    let is_rank = |expr: &Expr| expr.as_field() == Some(&Field::own(Ranking::RANK));
+    let limit = |condition: &Expr| {
+        let (comparison, limit) = match (&condition.node, condition.operands()) {
+            (plimsoll_expr::Node::Call(Op::Compare(comparison), _), [rank, limit])
+                if is_rank(rank) =>
+            {
+                (*comparison, limit)
+            }
+            (plimsoll_expr::Node::Call(Op::Compare(comparison), _), [limit, rank])
+                if is_rank(rank) =>
+            {
+                (comparison.mirrored(), limit)
+            }
+            _ => return None,
+        };
+        let limit = usize::try_from(limit.as_integer()?).unwrap_or(0);
+        match comparison {
+            Comparison::Equal | Comparison::AtMost => Some(limit),
+            Comparison::Less => Some(limit.saturating_sub(1)),
+            _ => None,
+        }
+    };
+    filter.iter().filter_map(limit).min().unwrap_or(usize::MAX)
+}
+
+/// Returns `None` in place of each step that is not needed for `results`.
+pub(super) fn prune(
+    mut nodes: Vec<Node>,
+    results: impl IntoIterator<Item = Stream>,
+) -> Vec<Option<Node>> {
+    let mut needs = vec![Needs::default(); nodes.len()];
+    for result in results {
+        if let Stream::Node(index) = result {
+            needs[index] = Needs { is_read: true, paths: [Vec::new()].into(), ranks: usize::MAX };
+        }
+    }
+    for index in (0..nodes.len()).rev() {
+        let own = needs[index].clone();
+        let (sides, ranks) = narrow(&mut nodes[index].kind, &own);
+        for &(input, side) in nodes[index].inputs.iter().filter(|_| own.is_read) {
+            if let Stream::Node(input) = input {
+                let needs = &mut needs[input];
+                (needs.is_read, needs.ranks) = (true, needs.ranks.max(ranks));
+                needs.paths.extend(sides[side as usize].iter().cloned());
+            }
+        }
+    }
+    (0..nodes.len())
+        .filter(|&index| needs[index].is_read)
+        .for_each(|index| note_held_fields(&mut nodes, index));
+    nodes.into_iter().zip(needs).map(|(node, needs)| needs.is_read.then_some(node)).collect()
+}
+
+/// Returns what the step then needs of each side, and the highest rank that it lets through.
+fn narrow(kind: &mut Kind, needs: &Needs) -> ([BTreeSet<Vec<String>>; 2], usize) {
+    match kind {
+        Kind::Select(select) => {
+            let select = Arc::make_mut(select);
+            if let Some(items) =
+                select.items.as_mut().filter(|_| !needs.paths.contains(&Vec::new()))
+            {
+                let wanted: BTreeSet<_> =
+                    needs.paths.iter().filter_map(|path| path.first()).collect();
+                items.retain(|item| item.name.as_ref().is_none_or(|name| wanted.contains(name)));
+            }
+            let mut own = paths(select.expressions());
+            own.extend(select.items.is_none().then(Vec::new));
+            ([own, BTreeSet::new()], highest_rank(&select.filter))
+        }
+        Kind::Window(crate::Window { reads: Some(reads), computes, .. }) => {
+            let mut own = paths(reads.inputs.expressions());
+            if let Computes::Ranking { limit } = computes {
+                *limit = Some(needs.ranks).filter(|ranks| *ranks < usize::MAX);
+                own.extend(inside(&needs.paths, Ranking::ROW));
+            }
+            ([own, BTreeSet::new()], highest_rank(&reads.inputs.filter))
+        }
+        Kind::Join(crate::Join { reads: Some(reads), condition, .. }) => {
+            let of_pairs: BTreeSet<_> =
+                needs.paths.iter().cloned().chain(paths(condition.iter())).collect();
+            let side = |index: usize| {
+                paths(reads[index].inputs.expressions())
+                    .into_iter()
+                    .chain(inside(&of_pairs, Pairs::SIDES[index]))
+                    .collect()
+            };
+            ([side(0), side(1)], usize::MAX)
+        }
+        _ => Default::default(),
+    }
+}
+
+/// A step that keeps rows could not go on from a checkpoint whose rows have other fields.
+fn note_held_fields(nodes: &mut [Node], index: usize) {
+    let fields = |side: Side| {
+        let sender = nodes[index].inputs.iter().find_map(|(input, own)| {
+            if let Stream::Node(sender) = input { (*own == side).then_some(*sender) } else { None }
+        });
+        let mut fields: Vec<_> = match sender.map(|sender| &nodes[sender].kind) {
+            Some(Kind::Select(select)) => select
+                .items
+                .iter()
+                .flatten()
+                .map(|item| format!("{} {}", item.name.as_deref().unwrap_or("*"), item.expr.ty))
+                .collect(),
+            Some(Kind::Window(crate::Window {
+                computes: Computes::BuiltIn(aggregates),
+                result,
+                ..
+            })) => result
+                .key_names
+                .iter()
+                .chain(aggregates.iter().map(|each| &each.name))
+                .cloned()
+                .collect(),
+            _ => Vec::new(),
+        };
+        fields.sort();
+        format!("rows of ({})", fields.join(", "))
+    };
+    let fields = [Side::Left, Side::Right].map(fields);
+    match &mut nodes[index].kind {
+        Kind::Window(crate::Window {
+            reads: Some(reads),
+            computes: Computes::Ranking { .. },
+            ..
+        }) => reads.holds.push(fields[0].clone()),
+        Kind::Join(crate::Join { reads: Some(reads), .. }) => {
+            reads.iter_mut().zip(fields).for_each(|(reads, fields)| reads.holds.push(fields))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,424 @@
+//! From an expression's syntax to its typed tree.
+
+use plimsoll_expr::{Arithmetic, Comparison, Expr, Op, Type};
+use sqlparser::ast::{
+    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Ident, InTarget,
+    Subscript, TrimWhereField, UnaryOperator,
+};
+
+use crate::sql::binder::Binder;
+use crate::sql::grouping::Grouping;
+use crate::sql::relation::{Attribute, Column, Loss};
+use crate::sql::{Outcome, literals, types};
+
+const MOST_DEPTH: usize = 128;
+
+/// What an expression's names can stand for.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'s> {
+    pub columns: &'s [Column],
+    /// With one, columns may be used only as it has them, and in aggregates.
+    pub grouping: Option<&'s Grouping<'s>>,
+    depth: usize,
+}
+
+impl<'s> Scope<'s> {
+    pub fn of(columns: &'s [Column]) -> Self {
+        Self { columns, grouping: None, depth: 0 }
+    }
+
+    pub fn grouped_by(self, grouping: Option<&'s Grouping<'s>>) -> Self {
+        Self { grouping, ..self }
+    }
+}
+
+pub(super) fn unbracketed(mut written: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = written {
+        written = inner;
+    }
+    written
+}
+
+/// The names, if it is no more than a column.
+pub(super) fn as_path(written: &ast::Expr) -> Option<&[Ident]> {
+    match unbracketed(written) {
+        ast::Expr::Identifier(name) => Some(std::slice::from_ref(name)),
+        ast::Expr::CompoundIdentifier(path) => Some(path),
+        _ => None,
+    }
+}
+
+/// The operands of a chain of one operator, however long it is.
+pub(super) fn chain<'e>(written: &'e ast::Expr, wanted: &BinaryOperator) -> Vec<&'e ast::Expr> {
+    let (mut operands, mut pending) = (Vec::new(), vec![written]);
+    while let Some(next) = pending.pop() {
+        match unbracketed(next) {
+            ast::Expr::BinaryOp { left, op, right } if op == wanted => {
+                pending.extend([&**right, &**left])
+            }
+            _ => operands.push(next),
+        }
+    }
+    operands
+}
+
+impl Binder<'_> {
+    /// An expression, with what it keeps of a column that it merely names. Its name is empty unless it has one.
+    pub fn item(&self, written: &ast::Expr, scope: Scope) -> Outcome<Column> {
+        if scope.depth > MOST_DEPTH {
+            return self.fault(
+                written,
+                format!("the expression is more than {MOST_DEPTH} operators deep"),
+                "work parts of it out in a subquery",
+            );
+        }
+        let scope = Scope { depth: scope.depth + 1, ..scope };
+        let grouped =
+            scope.grouping.map(|grouping| self.grouped(written, grouping, scope)).transpose()?;
+        let column = match (grouped.flatten(), as_path(written)) {
+            (Some(column), _) => column,
+            (None, Some(path)) => self.column(path, scope.columns)?,
+            (None, None) => {
+                let expr = self.compound(unbracketed(written), scope)?;
+                let attributes =
+                    scope.columns.iter().filter(|column| column.attribute != Attribute::None);
+                let is_computed = attributes
+                    .take(8)
+                    .any(|column| expr.parts().any(|part| part.node == column.as_time().node));
+                let attribute = match unbracketed(written) {
+                    ast::Expr::Function(call)
+                        if call.name.to_string().eq_ignore_ascii_case("PROCTIME") =>
+                    {
+                        Attribute::Time(plimsoll_core::Domain::Processing)
+                    }
+                    _ if is_computed => Attribute::Lost(Loss::Computed),
+                    _ => Attribute::None,
+                };
+                Column { attribute, ..Column::new("", expr) }
+            }
+        };
+        self.spend(written, [&column.expr])?;
+        Ok(column)
+    }
+
+    pub fn scalar(&self, written: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        self.item(written, scope).map(|column| column.expr)
+    }
+
+    pub fn condition(&self, written: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        self.typed(written, self.scalar(written, scope)?.condition())
+    }
+
+    /// Beside a time or an interval, a `BIGINT` that is a time attribute counts as a time.
+    fn operands(&self, written: &[&ast::Expr], scope: Scope) -> Outcome<Vec<Expr>> {
+        let columns: Vec<_> =
+            written.iter().map(|each| self.item(each, scope)).collect::<Outcome<_>>()?;
+        let wants_times =
+            columns.iter().any(|column| column.expr.ty.is_time() || column.expr.ty.is_interval());
+        let is_millis = |column: &Column| {
+            matches!(column.attribute, Attribute::Time(_)) && column.expr.ty.is_integer()
+        };
+        Ok(columns
+            .into_iter()
+            .map(
+                |column| {
+                    if wants_times && is_millis(&column) { column.as_time() } else { column.expr }
+                },
+            )
+            .collect())
+    }
+
+    fn compared(
+        &self,
+        op: Op,
+        operands: &[&ast::Expr],
+        at: &ast::Expr,
+        scope: Scope,
+    ) -> Outcome<Expr> {
+        self.typed(at, Expr::comparison(op, self.operands(operands, scope)?))
+    }
+
+    fn compound(&self, written: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        use ast::Expr as Written;
+        let scalar = |inner: &Written| self.scalar(inner, scope);
+        let is = |inner: &Written, wanted: bool| {
+            Ok(Expr::call(
+                Op::Same,
+                vec![self.condition(inner, scope)?, Expr::boolean(wanted)],
+                Type::Boolean,
+            ))
+        };
+        let negated_if = |is_negated: bool, result: Outcome<Expr>| {
+            if is_negated { result.map(Expr::negated) } else { result }
+        };
+        match written {
+            Written::Value(value) => {
+                self.accept(written, literals::value(&value.value, self.is_declared))
+            }
+            Written::TypedString(time) => {
+                self.accept(&time.value, literals::time(&time.data_type, &time.value.value))
+            }
+            Written::Interval(interval) => self.accept(written, literals::interval(interval)),
+            Written::Function(call) => self.call(call, scope),
+            Written::BinaryOp { left, op, right } => self.binary(written, op, [left, right], scope),
+            Written::UnaryOp { op: UnaryOperator::Not, expr } => {
+                self.condition(expr, scope).map(Expr::negated)
+            }
+            Written::UnaryOp { op: UnaryOperator::Plus, expr } => scalar(expr),
+            Written::UnaryOp { op: UnaryOperator::Minus, expr } => match &**expr {
+                Written::Value(ast::ValueWithSpan {
+                    value: ast::Value::Number(digits, _), ..
+                }) => {
+                    self.accept(written, literals::number(&format!("-{digits}"), self.is_declared))
+                }
+                _ => self.typed(written, scalar(expr)?.opposite()),
+            },
+            Written::IsNull(inner) | Written::IsUnknown(inner) => scalar(inner).map(Expr::is_null),
+            Written::IsNotNull(inner) | Written::IsNotUnknown(inner) => {
+                Ok(scalar(inner)?.is_null().negated())
+            }
+            Written::IsTrue(inner) => is(inner, true),
+            Written::IsFalse(inner) => is(inner, false),
+            Written::IsNotTrue(inner) => negated_if(true, is(inner, true)),
+            Written::IsNotFalse(inner) => negated_if(true, is(inner, false)),
+            Written::IsNotDistinctFrom(left, right) => {
+                self.compared(Op::Same, &[left, right], written, scope)
+            }
+            Written::IsDistinctFrom(left, right) => {
+                negated_if(true, self.compared(Op::Same, &[left, right], written, scope))
+            }
+            Written::In { expr, target: InTarget::List(list), negated, .. } => {
+                let operands: Vec<_> = [&**expr].into_iter().chain(list).collect();
+                negated_if(*negated, self.compared(Op::In, &operands, written, scope))
+            }
+            Written::Between { expr, negated, low, high } => {
+                let bounds = [(Comparison::AtLeast, low), (Comparison::AtMost, high)];
+                let both = bounds.into_iter().map(|(comparison, bound)| {
+                    self.compared(Op::Compare(comparison), &[expr, bound], written, scope)
+                });
+                negated_if(
+                    *negated,
+                    Ok(Expr::call(Op::And, both.collect::<Outcome<_>>()?, Type::Boolean)),
+                )
+            }
+            Written::Like { negated, any: false, expr, pattern, escape_char } => {
+                let escape = escape_char.as_deref().map_or(Ok(Expr::text("")), scalar)?;
+                negated_if(
+                    *negated,
+                    self.typed(written, scalar(expr)?.like(scalar(pattern)?, escape)),
+                )
+            }
+            Written::Case { operand, conditions, else_result, .. } => {
+                let branches = conditions.iter().map(|ast::CaseWhen { condition, result }| {
+                    let condition = match operand {
+                        Some(operand) => self.compared(
+                            Op::Compare(Comparison::Equal),
+                            &[operand, condition],
+                            condition,
+                            scope,
+                        )?,
+                        None => self.condition(condition, scope)?,
+                    };
+                    self.spend(written, [&condition])?;
+                    Ok((condition, scalar(result)?))
+                });
+                let branches = branches.collect::<Outcome<_>>()?;
+                self.typed(
+                    written,
+                    Expr::case(branches, else_result.as_deref().map_or(Ok(Expr::NULL), scalar)?),
+                )
+            }
+            Written::Cast { kind, expr, data_type, format: None } => {
+                let ty = self.accept(written, types::read(data_type))?;
+                let cast = self.typed(
+                    written,
+                    scalar(expr)?.cast(&ty, matches!(kind, CastKind::TryCast | CastKind::SafeCast)),
+                )?;
+                let Some((function, length)) = types::fitting(data_type) else { return Ok(cast) };
+                let length = Expr::integer(length.try_into().unwrap_or(i64::MAX), Type::BIGINT);
+                self.builtin(
+                    function,
+                    [cast, length]
+                        .into_iter()
+                        .chain((function == "RPAD").then(|| Expr::text(" ")))
+                        .collect(),
+                    written,
+                )
+            }
+            Written::CompoundFieldAccess { root, access_chain } => {
+                self.access(root, access_chain, scope)
+            }
+            _ => self.special_form(written, scope),
+        }
+    }
+
+    /// The functions that have keywords between their arguments.
+    fn special_form(&self, written: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        use ast::Expr as Written;
+        let (name, arguments): (_, Vec<&Written>) = match written {
+            Written::Extract { field, expr, .. } => {
+                return self.extract(
+                    self.accept(written, literals::unit(&field.to_string(), false))?,
+                    expr,
+                    scope,
+                );
+            }
+            Written::Floor {
+                expr,
+                field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime),
+            } => ("FLOOR", vec![expr]),
+            Written::Ceil {
+                expr,
+                field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime),
+            } => ("CEIL", vec![expr]),
+            Written::Floor { expr, field: CeilFloorKind::DateTimeField(unit) }
+            | Written::Ceil { expr, field: CeilFloorKind::DateTimeField(unit) } => {
+                let op = if let Written::Floor { .. } = written { Op::Floor } else { Op::Ceil };
+                let unit = self.accept(written, literals::unit(&unit.to_string(), true))?;
+                return self.typed(written, self.time(expr, scope)?.aligned(op, unit));
+            }
+            Written::Position { expr, r#in } => ("LOCATE", vec![expr, r#in]),
+            Written::Substring { expr, substring_from: Some(from), substring_for, .. } => (
+                "SUBSTRING",
+                [expr, from].into_iter().chain(substring_for).map(|each| &**each).collect(),
+            ),
+            Written::Trim { expr, trim_where, trim_what, trim_characters: None } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "LTRIM",
+                    Some(TrimWhereField::Trailing) => "RTRIM",
+                    _ => "BTRIM",
+                };
+                (name, [expr].into_iter().chain(trim_what).map(|each| &**each).collect())
+            }
+            Written::Subquery(_) | Written::Exists { .. } | Written::In { .. } => {
+                return self.fault(
+                    written,
+                    "a subquery can stand only in `FROM`",
+                    "join with it there, by window or within an interval",
+                );
+            }
+            Written::ILike { .. } => {
+                return self.fault(written, "there is no `ILIKE`", "write `LOWER(x) LIKE '...'`");
+            }
+            Written::SimilarTo { .. } | Written::RLike { .. } => {
+                return self.fault(
+                    written,
+                    "this operator is not supported",
+                    "write `REGEXP(x, '...')`",
+                );
+            }
+            _ => return self.fault(
+                written,
+                "this kind of expression is not supported",
+                "a scalar function can compute what SQL lacks; see `plimsoll new --kind scalar`",
+            ),
+        };
+        self.builtin(
+            name,
+            arguments.into_iter().map(|each| self.scalar(each, scope)).collect::<Outcome<_>>()?,
+            written,
+        )
+    }
+
+    /// A `BIGINT` counts if it is a time attribute.
+    pub fn time(&self, written: &ast::Expr, scope: Scope) -> Outcome<Expr> {
+        match self.item(written, scope)? {
+            column @ Column { attribute: Attribute::Time(_), .. }
+                if column.expr.ty.is_integer() =>
+            {
+                Ok(column.as_time())
+            }
+            column => self.typed(written, column.expr.time()),
+        }
+    }
+
+    fn binary(
+        &self,
+        written: &ast::Expr,
+        op: &BinaryOperator,
+        operands: [&ast::Expr; 2],
+        scope: Scope,
+    ) -> Outcome<Expr> {
+        let compare =
+            |comparison| self.compared(Op::Compare(comparison), &operands, written, scope);
+        let compute = |arithmetic| {
+            let mut operands = self.operands(&operands, scope)?.into_iter();
+            let [left, right] = [(); 2].map(|()| operands.next().unwrap_or(Expr::NULL));
+            self.typed(written, Expr::arithmetic(arithmetic, left, right))
+        };
+        match op {
+            BinaryOperator::And | BinaryOperator::Or => {
+                let conditions =
+                    chain(written, op).into_iter().map(|each| self.condition(each, scope));
+                Ok(Expr::call(
+                    if *op == BinaryOperator::And { Op::And } else { Op::Or },
+                    conditions.collect::<Outcome<_>>()?,
+                    Type::Boolean,
+                ))
+            }
+            BinaryOperator::StringConcat => self.builtin(
+                "CONCAT",
+                chain(written, op)
+                    .into_iter()
+                    .map(|each| self.scalar(each, scope))
+                    .collect::<Outcome<_>>()?,
+                written,
+            ),
+            BinaryOperator::Eq => compare(Comparison::Equal),
+            BinaryOperator::NotEq => compare(Comparison::NotEqual),
+            BinaryOperator::Lt => compare(Comparison::Less),
+            BinaryOperator::LtEq => compare(Comparison::AtMost),
+            BinaryOperator::Gt => compare(Comparison::Greater),
+            BinaryOperator::GtEq => compare(Comparison::AtLeast),
+            BinaryOperator::Plus => compute(Arithmetic::Add),
+            BinaryOperator::Minus => compute(Arithmetic::Subtract),
+            BinaryOperator::Multiply => compute(Arithmetic::Multiply),
+            BinaryOperator::Divide => compute(Arithmetic::Divide),
+            BinaryOperator::Modulo => compute(Arithmetic::Remainder),
+            _ => self.fault(
+                written,
+                format!("there is no operator `{op}`"),
+                "there are + - * / % || and the comparisons",
+            ),
+        }
+    }
+
+    /// Such as `t.items[1].price`.
+    fn access(&self, root: &ast::Expr, chain: &[AccessExpr], scope: Scope) -> Outcome<Expr> {
+        if chain.len() > MOST_DEPTH - scope.depth.min(MOST_DEPTH) {
+            return self.fault(
+                root,
+                format!("the expression is more than {MOST_DEPTH} operators deep"),
+                "work parts of it out in a subquery",
+            );
+        }
+        let name = |access: &AccessExpr| {
+            if let AccessExpr::Dot(ast::Expr::Identifier(name)) = access {
+                Some(name.clone())
+            } else {
+                None
+            }
+        };
+        let (start, rest) = match as_path(root) {
+            Some(path) => {
+                let names: Vec<_> = chain.iter().map_while(name).collect();
+                (
+                    self.scalar(&ast::Expr::CompoundIdentifier([path, &names].concat()), scope)?,
+                    &chain[names.len()..],
+                )
+            }
+            None => (self.scalar(root, scope)?, chain),
+        };
+        rest.iter().try_fold(start, |outer, access| match (name(access), access) {
+            (Some(name), _) => self.member(outer, &name),
+            (_, AccessExpr::Subscript(Subscript::Index { index })) => {
+                self.typed(index, outer.element(self.scalar(index, scope)?))
+            }
+            _ => self.fault(
+                root,
+                "this is neither a member nor an element",
+                "write `a.b`, `a[1]` or `a['key']`",
+            ),
+        })
+    }
+}

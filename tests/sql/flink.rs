@@ -1,0 +1,129 @@
+//! The answers that `tools/flink/` has recorded from Flink SQL.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use nexmark_events::{Digest, write_events};
+use serde_json::Value;
+
+use crate::support::{Job, Run, checkout};
+
+fn text(path: &str) -> String {
+    fs::read_to_string(checkout().join(path)).unwrap()
+}
+
+fn run(case: &str) -> Run {
+    let job =
+        Job::sql(&[&text("tests/sql/tables.sql"), &text(&format!("tests/sql/cases/{case}.sql"))]);
+    symlink(checkout().join("tests/sql/data"), job.path("data")).unwrap();
+    symlink(checkout().join("target/guests/band.wasm"), job.path("band.wasm")).unwrap();
+    job.run()
+}
+
+/// Sorted, with each number spelt one way. Digits are compared as text, as a decimal may have 38.
+fn normalized(lines: &str) -> Vec<String> {
+    let number = |token: &str| match token.parse::<f64>() {
+        Ok(float) if token.contains(['e', 'E']) => float.to_string(),
+        Ok(_) if token.contains('.') => token.trim_end_matches('0').trim_end_matches('.').into(),
+        _ => token.into(),
+    };
+    let row = |line: &str| {
+        serde_json::from_str::<Value>(line).unwrap();
+        let (mut row, mut rest) = (String::new(), line);
+        while let Some(first) = rest.chars().next() {
+            let length = match first {
+                '"' => {
+                    let mut texts = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+                    row += &format!("{:?}", texts.next().unwrap().unwrap());
+                    rest = &rest[texts.byte_offset()..];
+                    continue;
+                }
+                '-' | '0'..='9' => rest.find([',', ']', '}']).unwrap(),
+                _ => 1,
+            };
+            row += &number(&rest[..length]);
+            rest = &rest[length..];
+        }
+        row
+    };
+    let mut rows: Vec<_> = lines.lines().map(row).collect();
+    rows.sort();
+    rows
+}
+
+fn answer(case: &str) -> String {
+    text(&format!("tests/sql/cases/{case}.jsonl"))
+}
+
+/// `docs/sql.md` lists these differences, and each has a test below.
+const DIFFERENT: [&str; 2] = ["cast_to_a_decimal_too_narrow", "csv_types_and_quotes"];
+
+#[test]
+fn every_case_gives_flinks_rows() {
+    let files = fs::read_dir(checkout().join("tests/sql/cases")).unwrap();
+    let names = files.filter_map(|file| {
+        Some(file.unwrap().file_name().to_str()?.strip_suffix(".sql")?.to_owned())
+    });
+    let cases: Vec<_> = names.filter(|case| !DIFFERENT.contains(&&**case)).collect();
+    let mismatch = |case: &String| {
+        let run = run(case);
+        let (ours, flinks) = (normalized(&run.stdout), normalized(&answer(case)));
+        let only = |one: &[String], other: &[String]| {
+            one.iter().find(|row| !other.contains(row)).cloned().unwrap_or_default()
+        };
+        (run.status != 0 || ours != flinks).then(|| {
+            format!(
+                "{case}\n  only here:  {}\n  only Flink: {}\n  {}",
+                only(&ours, &flinks),
+                only(&flinks, &ours),
+                run.stderr
+            )
+        })
+    };
+    let mismatches: String = cases.iter().filter_map(mismatch).collect();
+    assert!(mismatches.is_empty() && cases.len() > 150, "{mismatches}");
+}
+
+#[test]
+fn a_decimal_that_does_not_fit_is_a_bad_record_and_not_null() {
+    assert!(answer(DIFFERENT[0]).contains("null"));
+    assert_eq!(run(DIFFERENT[0]).says(&["cannot be cast to DECIMAL"]).status, 1);
+}
+
+#[test]
+fn spaces_around_a_cell_with_no_quotes_are_dropped() {
+    let flinks = answer(DIFFERENT[1]);
+    assert!(flinks.contains("\" spaced \""));
+    assert_eq!(
+        normalized(&run(DIFFERENT[1]).stdout),
+        normalized(&flinks.replace(" spaced ", "spaced"))
+    );
+}
+
+fn nexmark(query: &str) -> Run {
+    let job = Job::sql(&[&text(&format!("examples/nexmark/{query}.sql"))]);
+    write_events(&job.path("events"), 20_000, 200).unwrap();
+    if query == "q12" { job.run_on(2) } else { job.run() }
+}
+
+#[test]
+fn nexmark_gives_flinks_rows() {
+    let answers = text("tests/sql/nexmark/answers.txt");
+    let answers: Vec<_> = answers
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .filter(|(query, _)| *query != "#")
+        .collect();
+    assert_eq!(answers.len(), 7);
+    for (query, expected) in answers {
+        let (run, mut digest) = (nexmark(query), Digest::default());
+        digest.add(run.stdout.as_bytes()).unwrap();
+        assert_eq!(digest.to_string(), expected, "{query}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn nexmarks_windows_by_the_clock_count_every_bid() {
+    let counts = nexmark("q12").pick(&["/bids"]);
+    assert_eq!(counts.iter().map(|count| count.parse::<u64>().unwrap()).sum::<u64>(), 18_400);
+}
