@@ -1,0 +1,109 @@
+// A job on a host: its view, kept fresh, and the commands that the token allows.
+
+import { ask, query } from "./api.js";
+import { openRollback, openStart, openStop } from "./commands.js";
+import { openDeploy } from "./deploy.js";
+import { h } from "./dom.js";
+import { JobView } from "./job-view.js";
+import {
+  button,
+  empty,
+  failureNotice,
+  heading,
+  icon,
+  loading,
+  sentence,
+  stateBadge,
+} from "./parts.js";
+import { Poll } from "./poll.js";
+import { jobsLink } from "./routes.js";
+
+/** @import { JobStatus, Session, View } from "./shapes.js" */
+
+const AT_REST = new Set(["stopped", "finished", "failed"]);
+
+/**
+ * @param {Session} session @param {string} name @param {string | null} tenant @param {() => void} draw
+ * @returns {import("./routes.js").Page}
+ */
+export function jobPage(session, name, tenant, draw) {
+  const jobView = new JobView(draw, () => poll.refresh());
+  const load = () => ask("GET", `console/job${query({ name, step: jobView.step, tenant })}`);
+  /** @type {Poll<View>} */
+  const poll = new Poll(1000, load, draw);
+  /** What the last command did. A first deploy is made on the page before. @type {string[]} */
+  let outcome = history.state?.notes ?? [];
+  history.replaceState(null, "");
+
+  /** @param {JobStatus} status @param {string} what */
+  function done(status, what) {
+    outcome = [what, ...(status.notes ?? [])];
+    poll.refresh();
+  }
+
+  /** @param {View} view */
+  function commands(view) {
+    const deployed = (/** @type {JobStatus} */ status) =>
+      done(status, `Deployed version ${status.version}.`);
+    return h(
+      "div.tools",
+      null,
+      AT_REST.has(view.state)
+        ? button("Start", () => openStart(view, tenant, done))
+        : button("Stop", () => openStop(view, tenant, done)),
+      view.versions.length > 1 && button("Roll back", () => openRollback(view, tenant, done)),
+      button("Deploy a new version", () => openDeploy({ session, tenant, name }, deployed), {
+        class: "primary",
+      }),
+    );
+  }
+
+  function outcomeNotice() {
+    const dismiss = () => {
+      outcome = [];
+      draw();
+    };
+    const words = h(
+      "div",
+      null,
+      outcome.map((line) => h("p", null, sentence(line))),
+    );
+    const content = [icon("good"), words, button("Dismiss", dismiss, { class: "plain" })];
+    return outcome.length > 0 && h("div.notice.good", { role: "status" }, content);
+  }
+
+  function sketch() {
+    const { answer: view, failure } = poll;
+    if (failure?.status === 404 && !session.only_job) {
+      const title = view ? "This job has been removed" : "There is no such job";
+      const back = h("a.button", { href: jobsLink(tenant) }, "See all jobs");
+      const help = "If one is deployed under this name, it appears here.";
+      return [heading(name), h("div.card", null, empty(title, help, back))];
+    }
+    const hasEnded = session.only_job && failure?.status === 0;
+    const why = hasEnded ? { message: "the run has ended, or cannot be reached" } : failure;
+    if (!view) return [heading(name), failureNotice(why) ?? loading()];
+    const facts = [
+      view.versions[0] && `Version ${view.versions[0].number}`,
+      tenant && `Tenant ${tenant}`,
+    ];
+    return [
+      heading(
+        name,
+        stateBadge(failure ? "unknown" : view.state),
+        h("span.quiet", null, facts.filter(Boolean).join(" · ")),
+        session.scope === "deploy" && !session.only_job && commands(view),
+      ),
+      failureNotice(why, "This is the last that it said."),
+      outcomeNotice(),
+      jobView.sketch(view),
+    ];
+  }
+
+  function close() {
+    poll.stop();
+    jobView.close();
+  }
+
+  return { title: name, sketch, close };
+}

@@ -1,0 +1,83 @@
+// All that is shown of one job, in the console and in a report.
+
+import { diagnosis } from "./diagnosis.js";
+import { h } from "./dom.js";
+import { FeedsCard } from "./feeds.js";
+import { bytes, count, date, exact, lag, percent, rate, short } from "./format.js";
+import { graph } from "./graph.js";
+import { partitions } from "./partitions.js";
+import { PictureCard } from "./picture.js";
+import { versions } from "./versions.js";
+
+/** @import { View } from "./shapes.js" */
+
+export class JobView {
+  /** @param {() => void} draw @param {(() => void) | null} refresh A report has no host to ask. */
+  constructor(draw, refresh) {
+    this.picture = new PictureCard(draw, refresh);
+    this.feeds = new FeedsCard(draw, refresh !== null);
+  }
+
+  /** The one whose picture was asked for. */
+  get step() {
+    return this.picture.step;
+  }
+
+  /** @param {View} view */
+  sketch(view) {
+    return [
+      figures(view),
+      diagnosis(view),
+      this.picture.sketch(view),
+      graph(view),
+      partitions(view),
+      this.feeds.sketch(view),
+      versions(view),
+    ];
+  }
+
+  close() {
+    this.picture.close();
+  }
+}
+
+/** @param {View} view */
+function figures(view) {
+  /** @param {string} name @param {string} value @param {string} note @param {string} [title] */
+  const figure = (name, value, note, title) =>
+    h(
+      "div",
+      null,
+      h("dt", null, name),
+      h("dd", null, h("strong", { title }, value), h("span", null, note)),
+    );
+  /** @param {string} name @param {number} value @param {string} note */
+  const counter = (name, value, note) =>
+    figure(name, value < 1e7 ? count(value) : short(value), note, count(value));
+  const pace = (/** @type {number} */ value) =>
+    rate(value) + (view.state === "finished" ? " on average" : "");
+  const share = (/** @type {number} */ value) =>
+    value && view.read ? `${percent(value / view.read)} of those read` : "none";
+  return h(
+    "dl.card.figures",
+    null,
+    counter("Read", view.read, pace(view.read_rate)),
+    counter("Written", view.written, pace(view.written_rate)),
+    counter("Late", view.late, share(view.late)),
+    counter("Bad", view.bad, share(view.bad)),
+    figure("Watermark", ...lowestWatermark(view)),
+    figure("State", bytes(view.state_bytes), "estimated"),
+  );
+}
+
+/** @param {View} view @returns {[value: string, note: string, title?: string]} */
+function lowestWatermark({ nodes, is_live, now }) {
+  const known = nodes.flatMap(({ watermark }) => watermark ?? []);
+  if (!known.length) {
+    return nodes.some((node) => node.has_ended)
+      ? ["Final", "the input has ended"]
+      : ["–", "none yet"];
+  }
+  const lowest = Math.min(...known);
+  return [exact(lowest, 11, 19), is_live ? lag(lowest, now) : date(lowest), `${exact(lowest)} UTC`];
+}
