@@ -21,12 +21,14 @@ demo-host: build
 
 test: guests
 	tools/python-tools pytest==9.2.0 check-jsonschema==0.40.0 schemathesis==4.32.5 || echo 'The tests that need these are skipped.'
+	tools/node-tools || echo 'The tests in a browser are skipped.'
 	cargo test --release --locked
 
 lint: guests
 	tools/lint
 
 bench: guests
+	tools/node-tools || echo 'The part `console` cannot run.'
 	cargo test --release --locked --bench bench -- $(ONLY)
 
 dist:

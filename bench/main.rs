@@ -30,6 +30,7 @@ fn main() {
         ("swaps", host::swaps),
         ("latency", host::latency),
         ("fairness", host::fairness),
+("console", host::console),
     ];
     for (name, print) in parts {
         if chosen.as_ref().is_none_or(|chosen| chosen == name) {

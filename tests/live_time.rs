@@ -29,7 +29,7 @@ fn the_job_names_an_empty_partition_that_pins_the_watermark_unless_it_can_go_idl
         .file("empty.log", "");
     let mut live = Live::resume(&job, 3);
     live.wait_until_it_says(
-        "the watermark is waiting for partition empty.log, which has had no record for 5s",
+        "The watermark is waiting for partition `empty.log`, which has been empty for all of",
     );
     live.stop().gives(&[]).says(&["set `idle_after` on step `timed`"]);
     Live::resume(job.edit("interval = '10ms'", "idle_after = '50ms'"), 2).gives(&[&sum("a", 0, 1)]);

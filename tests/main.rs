@@ -33,4 +33,5 @@ mod sql;
 mod support;
 mod timestamps;
 mod tune;
+mod watching;
 mod windows;

@@ -1,5 +1,6 @@
 //! A host: how many jobs it holds, how quickly it swaps and answers, and how it shares its cores.
 
+mod console;
 mod density;
 mod fairness;
 mod latency;
@@ -10,6 +11,7 @@ mod support;
 use std::process::Command;
 use std::time::Duration;
 
+pub use self::console::console;
 pub use self::density::{cycles, density};
 pub use self::fairness::fairness;
 pub use self::latency::{deploys, latency, swaps};

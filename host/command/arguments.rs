@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use plimsoll_authoring::{Kind, Language};
 use plimsoll_plan::{Location, MAX_PARALLELISM, parse_duration};
 use plimsoll_runtime::{Checkpoints, Duration};
@@ -12,6 +12,7 @@ use crate::init::Init;
 use crate::serve::Serve;
 use crate::sql::Sql;
 use crate::tune::Tune;
+use crate::watching::WatchingFlags;
 
 /// An event-time stream processor that runs your functions as WebAssembly.
 #[derive(Parser)]
@@ -40,8 +41,13 @@ pub enum Command {
         /// Rebuild and run again whenever the job, its input or a guest's source changes
         #[arg(long)]
         watch: bool,
-        #[command(flatten)]
+        /// Of what goes to standard error
+#[arg(long, value_name = "FORMAT", default_value = "text", conflicts_with = "watch")]
+log_format: LogFormat,
+#[command(flatten)]
         checkpoints: CheckpointFlags,
+#[command(flatten)]
+watching: WatchingFlags,
     },
     /// Show what the newest checkpoint holds: positions, watermarks and sizes, or one key's state
     State {
@@ -69,7 +75,13 @@ pub enum Command {
     /// Measure how far out of order data is, and advise a `max_delay`
     Tune(Box<Tune>),
     /// Run a host: many jobs in one process, deployed and fed through an API
-    Serve(Serve),
+    Serve {
+#[command(flatten)]
+flags: Serve,
+/// Of what goes to standard error
+#[arg(long, value_name = "FORMAT", default_value = "text")]
+log_format: LogFormat,
+},
     #[command(flatten)]
     Client(ClientCommand),
     /// Start a project: a function, a test, sample data and a job
@@ -105,6 +117,12 @@ pub enum Command {
     Schema,
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+Text,
+Json,
 }
 
 #[derive(Args)]

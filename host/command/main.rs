@@ -17,6 +17,7 @@ mod table;
 mod tune;
 mod verify;
 mod watch;
+mod watching;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -26,7 +27,11 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser};
 use plimsoll_runtime::show_checkpoint;
 
-use crate::arguments::{Arguments, Command};
+use plimsoll_server::log::{self, say};
+
+use crate::arguments::{Arguments, Command, LogFormat};
+
+use crate::run::Manner;
 
 /// An exit status other than 0. Its cause has been reported.
 type Status = u8;
@@ -38,15 +43,19 @@ fn main() -> ExitCode {
     if let Some(status) = plimsoll_server::compile_if_child() {
         return status.into();
     }
-    let result = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+if let Command::Run { log_format: LogFormat::Json, .. } | Command::Serve { log_format: LogFormat::Json, .. } = command {
+log::use_json();
+}
+let result = match command {
         Command::Run { job, parallelism, verify, watch: true, .. } => {
             watch::watch(&job, parallelism, verify)
         }
         Command::Run { job, parallelism, verify: true, .. } => {
             run::load(&job).and_then(|job| verify::verify(&job, parallelism))
         }
-        Command::Run { job, parallelism, checkpoints, .. } => {
-            run::load(&job).and_then(|job| run::run(&job, parallelism, checkpoints.into()))
+        Command::Run { job, parallelism, checkpoints, watching, .. } => {
+            run::load(&job).and_then(|job| run::run(&job, Manner { parallelism, checkpoints: checkpoints.into(), watching }))
         }
         Command::State { dir, key } => {
             let warn = Arc::new(|message: &str| say(&format!("warning: {message}")));
@@ -61,7 +70,7 @@ fn main() -> ExitCode {
         Command::Sql(flags) => sql::sql(*flags),
         Command::Init(flags) => init::init(*flags),
         Command::Tune(flags) => tune::tune(*flags),
-        Command::Serve(flags) => serve::serve(flags),
+        Command::Serve { flags, .. } => serve::serve(flags),
         Command::Client(command) => client::run(command),
         Command::New { folder, lang, kind } => author::new(&folder, lang, kind),
         Command::Build { folder, out } => author::build(&folder, out),
@@ -75,11 +84,6 @@ fn main() -> ExitCode {
         }
     };
     result.map_or_else(ExitCode::from, |()| ExitCode::SUCCESS)
-}
-
-/// Unlike `eprintln!`, this does not panic if standard error is closed.
-fn say(text: &str) {
-    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 fn fail(status: Status, cause: impl std::fmt::Display) -> Status {

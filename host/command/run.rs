@@ -6,9 +6,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use plimsoll_plan::Sink;
+use plimsoll_server::log;
+use serde_json::json;
 use plimsoll_runtime::{Checkpoints, Ending, Job, LoadError, Options, Sandbox};
 
 use crate::progress::Display;
+use crate::watching::WatchingFlags;
 use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, report, say, signals};
 
 pub fn load(path: &Path) -> Result<Job, Status> {
@@ -17,24 +20,28 @@ pub fn load(path: &Path) -> Result<Job, Status> {
 
 pub fn refuse(error: LoadError) -> Status {
     let LoadError::Faults { path, text, faults } = error else { return fail(WRONG_INPUT, error) };
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() && !log::is_json();
     say(&plimsoll_plan::render(&faults, &path.to_string_lossy(), &text, colour));
     WRONG_INPUT
 }
 
-pub fn run(job: &Job, parallelism: Option<u16>, checkpoints: Checkpoints) -> Result<(), Status> {
-    run_then(job, parallelism, checkpoints, || {})
+/// What the command line says of how to run a job.
+#[derive(Default)]
+pub struct Manner {
+    pub parallelism: Option<u16>,
+    pub checkpoints: Checkpoints,
+    pub watching: WatchingFlags,
+}
+
+pub fn run(job: &Job, manner: Manner) -> Result<(), Status> {
+    run_then(job, manner, || {})
 }
 
 /// `before_summary` is called as soon as the job has ended.
-pub fn run_then(
-    job: &Job,
-    parallelism: Option<u16>,
-    checkpoints: Checkpoints,
-    before_summary: impl FnOnce(),
-) -> Result<(), Status> {
+pub fn run_then(job: &Job, Manner { parallelism, checkpoints, watching }: Manner, before_summary: impl FnOnce()) -> Result<(), Status> {
     const MOST_BY_DEFAULT: usize = 4;
     let plan = &job.plan;
+log::set_job(&plan.name);
     let cores =
         || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_BY_DEFAULT));
     let can_resume = checkpoints.dir.is_some() || plan.checkpoint.dir.is_some();
@@ -47,14 +54,26 @@ pub fn run_then(
     if can_resume || plan.is_live {
         signals::forward_to(options.control.clone());
     }
-    let started = Instant::now();
+    let watching = watching.begin(plan, options.workers)?;
+let started = Instant::now();
     let display = Display::start(plan, options.progress.clone());
-    let summary = job.run(Options { log: display.log(), ..options });
+    let (print, monitor) = (display.log(), watching.monitor.clone());
+let log = Arc::new(move |line: &str| {
+monitor.iter().for_each(|monitor| monitor.note_log(line));
+print(line);
+});
+let summary = job.run(Options { log, monitor: watching.monitor.clone(), ..options });
+let elapsed = started.elapsed();
     display.finish();
     before_summary();
+let reported = watching.end(&summary.ending);
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
-            say(&report::summary(plan, &summary, started.elapsed()))
+            let facts = json!({
+                "read": summary.read(plan), "written": summary.written, "late": summary.late(), "bad": summary.bad(),
+                "seconds": elapsed.as_secs_f64(),
+            });
+log::say_with("", &report::summary(plan, &summary, elapsed), facts)
         }
         Ending::AlreadyFinished => say(&format!(
             "{}: finished in an earlier run, so there is nothing to do; --fresh starts over",
@@ -69,5 +88,5 @@ pub fn run_then(
         Ending::Refused(message) => return Err(fail(WRONG_INPUT, message)),
         Ending::Failed(message) => return Err(fail(FAILED, message)),
     }
-    Ok(())
+    reported
 }

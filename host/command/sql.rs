@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use clap::Args;
 use plimsoll_plan::{GivenTable, Plan, SinkFormat, Target, is_name, parse_duration, suggest};
-use plimsoll_runtime::{Checkpoints, Duration, Job, Sandbox};
+use plimsoll_runtime::{Duration, Job, Sandbox};
 
+use crate::run::Manner;
 use crate::client::harmless;
 use crate::data_flags::DataFlags;
 use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, init, run, table};
@@ -70,7 +71,7 @@ pub fn sql(flags: Sql) -> Result<(), Status> {
         .map_err(run::refuse)?;
     match std::io::stdout().is_terminal() {
         true => run_into_table(&job),
-        false => run::run(&job, None, Checkpoints::default()),
+        false => run::run(&job, Manner::default()),
     }
 }
 
@@ -136,7 +137,7 @@ fn run_into_table(job: &Job) -> Result<(), Status> {
             Target::File { path: format!("/dev/fd/{}", end.as_raw_fd()).into(), roll: None };
     }
     let showing = std::thread::spawn(|| table::show_as_they_come(results));
-    run::run_then(&job.with_plan(plan), None, Checkpoints::default(), || {
+    run::run_then(&job.with_plan(plan), Manner::default(), || {
         drop(end);
         let _ = showing.join();
     })

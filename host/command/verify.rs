@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Checkpointing, Location, Plan, Target};
-use plimsoll_runtime::{Calling, Checkpoints, Ending, Job, Options};
+use plimsoll_runtime::{Calling, Ending, Job, Options};
 
+use crate::run::Manner;
 use crate::pipes::with_pipes_saved;
 use crate::{FAILED, Status, WRONG_INPUT, fail, run, say};
 
@@ -48,7 +49,7 @@ pub fn verify(job: &Job, parallelism: Option<u16>) -> Result<(), Status> {
         ));
     }
     say(&format!("verified: {} ways of running the job agree", WAYS.len() + 1));
-    run::run(&job, parallelism, Checkpoints::default())
+    run::run(&job, Manner { parallelism, ..Manner::default() })
 }
 
 /// How it ended, and the file that each sink wrote in place of its own.

@@ -41,7 +41,7 @@ fn counted(key: &str, count: usize, label: &str) -> Value {
     json!({"key": key, "count": count, "label": label})
 }
 
-fn events(key: &str, times: impl IntoIterator<Item = i64>) -> String {
+pub fn events(key: &str, times: impl IntoIterator<Item = i64>) -> String {
     times.into_iter().map(|time| event(key, time) + "\n").collect()
 }
 
@@ -98,7 +98,7 @@ fn a_job_is_deployed_fed_watched_stopped_drained_and_removed() {
     admin.post("visits", events("a", [4]));
     admin.wait_until("visits", "late", 1);
     sh("plimsoll jobs").gives(&[
-        "JOB     STATE    VERSION  READ  WRITTEN  LATE  BAD",
+        "JOB     STATE    VERSION  READ  WRITTEN  LATE  BAD  TROUBLE",
         "visits  running        1     6        4     1    0",
     ]);
     sh("plimsoll status visits | grep -A3 ^STEP").gives(&[

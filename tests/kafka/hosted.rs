@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::host::HTTP;
-use crate::kafka::{broker, sink, source, values};
-use crate::support::{Host, Job, checkout, eventually, free_ports, out};
+use crate::kafka::{broker, lacks_kafka, sink, source, values};
+use crate::support::{Broker, Host, Job, checkout, eventually, free_ports, out};
 
 #[test]
 fn brokers_topics_and_properties_come_from_the_allow_list() {
@@ -115,4 +115,24 @@ fn swaps_send_each_result_once_and_groups_and_ids_have_the_tenants_prefix() {
         broker.address
     );
     assert!(Job::new(&[]).sh(&list).stdout.contains("\nprefixed.plimsoll-"));
+}
+
+#[test]
+fn a_broker_that_does_not_answer_is_a_slow_sink() {
+    if lacks_kafka() {
+        return;
+    }
+    let (broker, host) = (Broker::start_with(|_, _| {}), Host::running());
+    let (client, topic) = (host.admin(), broker.topic(1, &[]));
+    let jobs = [("exactly", ""), ("at-least", ", delivery = 'at-least-once'")];
+    for (job, keys) in jobs {
+        client.deploy(job, &["checkpoint.every = '100ms'", HTTP, &sink(&broker, &topic, "'in'", keys)].join("\n"));
+    }
+    broker.set_frozen(true);
+    jobs.iter().for_each(|(job, _)| client.post(job, "1"));
+    for (job, _) in jobs {
+        assert_eq!(client.diagnosed(job, &["slow_sink"])["findings"][0]["step"], "sinks.out");
+    }
+    broker.set_frozen(false);
+    jobs.iter().for_each(|(job, _)| drop(client.diagnosed(job, &[])));
 }

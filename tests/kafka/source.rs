@@ -116,7 +116,7 @@ fn an_empty_partition_is_named_and_one_whose_backlog_is_on_its_way_is_not_idle()
         &out("['sums', 'sums.late']"),
     ]);
     let mut live = Live::start(&job, 2);
-    live.wait_until_it_says(&format!("the watermark is waiting for partition {topic}/2"));
+    live.wait_until_it_says(&format!("The watermark is waiting for partition `{topic}/2`"));
     live.stop().gives(&[]);
 
     let mut live = Live::start(

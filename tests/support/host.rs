@@ -169,6 +169,13 @@ impl Client {
         Some(Answer { status, headers: parts.headers, json })
     }
 
+    /// `route` follows the host's address. Returns the status, and the body as text.
+    pub fn fetch(&self, route: &str) -> (u16, String) {
+        let request = self.agent.get(format!("{}{route}", self.url));
+        let mut answer = request.header("authorization", format!("Bearer {}", self.token)).call().unwrap();
+        (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
+    }
+
     pub fn ask(&self, method: &str, route: &str, body: impl AsRef<[u8]>) -> Answer {
         self.try_ask(method, route, &[], body.as_ref()).unwrap()
     }

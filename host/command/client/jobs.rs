@@ -1,10 +1,11 @@
-//! `jobs`, `status`, and the commands that change a job's state.
+//! `jobs`, `status`, `why`, and the commands that change a job's state.
 
 use std::fmt::Write;
 
 use indicatif::HumanBytes;
+use plimsoll_diagnosis::Diagnosis;
 use plimsoll_runtime::{Timestamp, Watermark};
-use plimsoll_server::wire::{JobList, JobStatus, JobSummary, StepStatus};
+use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus};
 use ureq::http::Method;
 
 use crate::client::connection::Call;
@@ -21,15 +22,16 @@ pub fn list(asking: &Asking) -> Result<(), Status> {
         say("There are no jobs. `plimsoll deploy JOB.toml` starts one.");
         return Ok(());
     }
-    let row = |JobSummary { name, state, version, read, written, late, bad, .. }| {
+    let row = |JobSummary { name, state, version, read, written, late, bad, causes, .. }| {
+let causes: Vec<_> = causes.iter().map(|cause| cause.to_string().replace('_', " ")).collect();
         [name.to_string(), state.to_string()]
             .into_iter()
-            .chain([version, read, written, late, bad].map(|count| count.to_string()))
+            .chain([version, read, written, late, bad].map(|count| count.to_string())).chain([causes.join(", ")])
             .collect()
     };
     print(
         table(
-            &["job", "state", "version", "read", "written", "late", "bad"],
+            &["job", "state", "version", "read", "written", "late", "bad", "trouble"],
             list.jobs.into_iter().map(row),
         )
         .as_bytes(),
@@ -40,6 +42,11 @@ pub fn status(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
     let status: JobStatus =
         asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str()]))?;
     if asking.json { print_json(&status) } else { print(harmless(&in_words(status)).as_bytes()) }
+}
+
+pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
+    let diagnosis: Diagnosis = asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str(), "why"]))?;
+    if asking.json { print_json(&diagnosis) } else { print(harmless(&diagnosis.to_string()).as_bytes()) }
 }
 
 fn headline(JobSummary { name, state, version, .. }: &JobSummary) -> String {
@@ -62,7 +69,12 @@ fn in_words(status: JobStatus) -> String {
             .then(|| format!("restarted {restarts} time{}", if *restarts == 1 { "" } else { "s" })),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
-    let mut text = headline(summary) + "\n";
+    // An error has just been shown.
+let diagnosis = match summary.state {
+JobState::Failed | JobState::Restarting | JobState::Stopped => String::new(),
+_ => format!("\n{}", status.diagnosis),
+};
+let mut text = headline(summary) + "\n";
     lines.into_iter().flatten().for_each(|line| _ = writeln!(text, "  {line}"));
     let row = |StepStatus { name, type_name, taken, emitted, late, bad, watermark }| {
         let watermark = match watermark {
@@ -80,7 +92,7 @@ fn in_words(status: JobStatus) -> String {
         + &table(
             &["step", "type", "in", "out", "late", "bad", "watermark"],
             status.steps.into_iter().map(row),
-        )
+        ) + &diagnosis
 }
 
 /// Says how a command has left the job.

@@ -27,6 +27,8 @@ pub enum ClientCommand {
     Jobs(Asking),
     /// Show a job's state, version, counters and watermarks
     Status(OfJob),
+    /// Say which window or timer a job is waiting to fire, and what holds that back
+    Why(OfJob),
     /// Show what a job's guests printed, and its errors
     Logs {
         #[command(flatten)]
@@ -117,6 +119,7 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Deploy(deploy) => deploy.run(),
         ClientCommand::Jobs(asking) => jobs::list(&asking),
         ClientCommand::Status(job) => jobs::status(&job),
+ClientCommand::Why(job) => jobs::why(&job),
         ClientCommand::Logs { job, last, follow } => {
             follow::log(&job, last.map_or(Range::All, Range::Last), follow)
         }

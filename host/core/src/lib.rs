@@ -17,7 +17,7 @@ pub mod window;
 
 pub use holding::Holding;
 pub use keyed::{Capture, Captured, LiveKeys, Stored, StoredKey, Unreadable, as_bytes};
-pub use operator::{Failure, Now, Operator, Origin, Output, Port, Record, Side};
+pub use operator::{Failure, Now, Operator, Origin, Output, Pending, Port, Record, Side};
 pub use time::{Domain, Duration, TimeFormat, Timestamp, Watermark};
 pub use time_forms::patterns_for;
 pub use time_reader::{TimeReader, Unit, likelier_format};

@@ -47,6 +47,18 @@ pub struct Now {
     pub input_ended: bool,
 }
 
+/// A window or timer that has yet to fire.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pending {
+    pub domain: Domain,
+    /// How far that domain's time must get.
+    pub time: Timestamp,
+    /// Cut to length.
+    pub key: String,
+    /// Its start and end, if it is a window.
+    pub window: Option<(Timestamp, Timestamp)>,
+}
+
 /// One of a step's outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Port(pub usize);
@@ -128,6 +140,11 @@ pub trait Operator {
         None
     }
 
+    /// What fires next, for people to read. With many keys it may be one that fires a little later.
+    fn pending(&self, _now: Now) -> Option<Pending> {
+        None
+    }
+
     /// The time and key of what is due first, at or before `limit`.
     fn next_due(&mut self, _domain: Domain, _limit: Timestamp) -> Option<(Timestamp, &[u8])> {
         None
@@ -142,6 +159,11 @@ pub trait Operator {
     fn emit_more(&mut self, _out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         Ok(false)
     }
+
+    /// Whether `emit_more` has anything to do.
+    fn has_more(&self) -> bool {
+false
+}
 
     /// How far the watermark that it passes on is behind its own.
     fn watermark_lag(&self) -> Duration {

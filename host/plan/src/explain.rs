@@ -2,7 +2,7 @@
 
 use plimsoll_core::watermark::{Interval, Strategy};
 use plimsoll_core::window::Rules;
-use plimsoll_core::{Domain, Duration, Port, Side};
+use plimsoll_core::{Domain, Duration, Side};
 use plimsoll_expr::{Expr, Select};
 
 use crate::{
@@ -58,18 +58,8 @@ fn conditions(all: &[Expr]) -> String {
 fn inputs(plan: &Plan, inputs: &[Input], is_join: bool) -> Facts {
     let name = |input: &Input| {
         let step = &plan.steps[input.step];
-        let tags = step.kind.guest().map_or(&[][..], |guest| guest.role.outputs());
-        let usual = [
-            (Port::ERRORS, "errors"),
-            (Port::LATE, "late"),
-            (Port::UNMATCHED_LEFT, "unmatched_left"),
-            (Port::UNMATCHED_RIGHT, "unmatched_right"),
-        ];
-        let mut outputs = usual
-            .into_iter()
-            .chain(tags.iter().enumerate().map(|(index, tag)| (Port::tagged(index), &**tag)));
-        match outputs.find(|(port, _)| *port == input.port) {
-            Some((_, tag)) => format!("{}.{tag}", step.name),
+        match plan.output_name(input) {
+            Some(tag) => format!("{}.{tag}", step.name),
             None => step.filed_name(),
         }
     };

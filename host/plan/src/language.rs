@@ -24,3 +24,12 @@ impl Language {
         }
     }
 }
+
+/// What a table in SQL calls one of a `timestamps` step's keys.
+pub fn table_option_for(key: &str) -> &str {
+    match key {
+        "idle_after" => "scan.watermark.idle-timeout",
+        "max_drift" => "scan.watermark.alignment.max-drift",
+        same => same,
+    }
+}

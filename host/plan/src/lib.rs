@@ -24,7 +24,7 @@ pub use job_file::{
     is_name, load, load_query,
 };
 pub use kafka::{Bound, Delivery, KafkaSink, KafkaSource, Topic};
-pub use language::Language;
+pub use language::{Language, table_option_for};
 pub use limits::Limits;
 pub use plan::*;
 pub use quantity::{Size, parse_duration, parse_size};

@@ -308,6 +308,19 @@ impl Plan {
         self.sources().filter(|(_, source)| matches!(source, Source::Posted)).map(|(name, _)| name)
     }
 
+    /// What the output that `input` reads is called. `None` for a step's main one.
+    pub fn output_name(&self, input: &Input) -> Option<&str> {
+        let tags = self.steps[input.step].kind.guest().map_or(&[][..], |guest| guest.role.outputs());
+        let usual = [
+            (Port::ERRORS, "errors"),
+            (Port::LATE, "late"),
+            (Port::UNMATCHED_LEFT, "unmatched_left"),
+            (Port::UNMATCHED_RIGHT, "unmatched_right"),
+        ];
+        let tagged = tags.iter().enumerate().map(|(index, tag)| (Port::tagged(index), &**tag));
+        usual.into_iter().chain(tagged).find(|(port, _)| *port == input.port).map(|(_, name)| name)
+    }
+
     /// Whether any step or sink reads this output.
     pub fn is_read(&self, step: usize, port: Port) -> bool {
         let of_steps = self.steps.iter().flat_map(|reader| &reader.inputs);
@@ -402,6 +415,18 @@ pub fn rolled_path(path: &Path, number: u64) -> PathBuf {
     path.with_file_name(name)
 }
 
+impl Stamp {
+    /// What to do if the timestamps are in `format`. `None` if the job file has given their unit.
+    pub fn remedy_for_unit(&self, format: &str) -> Option<String> {
+        match self {
+            Self::Field(_, TimeReader::Usual(_)) => Some(format!("set `format = \"{format}\"`, or `\"ms\"` if they are right")),
+            Self::Expression(..) => Some("add a column `AS TO_TIMESTAMP_LTZ(x, 0)` if they are seconds, as a rowtime counts milliseconds".into()),
+            Self::Guest(_) => Some("have the extractor return milliseconds".into()),
+            _ => None,
+        }
+    }
+}
+
 impl Role {
     /// The side outputs that the guest may emit to.
     pub fn outputs(&self) -> &[String] {
@@ -419,6 +444,16 @@ impl Kind {
             Self::Window(window) => window.reads.as_deref(),
             Self::Join(join) => Some(&join.reads.as_ref()?[side as usize]),
             _ => None,
+        }
+    }
+
+    /// The time that it waits for. A process function can wait for both, and counts as in event time.
+    pub fn domain(&self) -> Option<Domain> {
+        match self {
+            Self::Window(Window { rules, .. }) | Self::Join(Join { reach: Reach::Window(_, rules), .. }) => Some(rules.domain),
+            Self::Join(Join { reach: Reach::Between(.., domain), .. }) => Some(*domain),
+            Self::Process(_) => Some(Domain::Event),
+            Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,
         }
     }
 

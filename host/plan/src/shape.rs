@@ -148,9 +148,7 @@ impl Windows {
         })
     }
 
-    pub(crate) fn described(&self) -> String {
-        match self {
-            Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
+    pub fn described(&self) -> String { match self { Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
             Self::Grid { size, slide, offset, zone } => [
                 Some(format!("{size} long")),
                 (slide != size).then(|| format!("every {slide}")),

@@ -4,14 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use plimsoll_connectors::Root;
 use plimsoll_connectors::kafka::{Patience, Watch};
-use plimsoll_plan::{Plan, Roster};
+use plimsoll_plan::{Plan, Roster, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
-use plimsoll_shares::Exceeded;
+use plimsoll_shares::{Exceeded, Stopwatch};
 
 use crate::checkpoint::{Link, Resume};
 use crate::log::StepLog;
 use crate::stream::Wiring;
-use crate::{Control, Hosting, Options};
+use crate::{Control, Hosting, Monitor, Options};
 
 pub(crate) struct Shared {
     pub plan: Arc<Plan>,
@@ -70,6 +70,16 @@ impl Context {
     pub fn hosting(&self) -> Option<&Hosting> {
         self.shared.options.hosting.as_deref()
     }
+
+    pub fn monitor(&self) -> Option<&Monitor> {
+self.shared.options.monitor.as_deref()
+}
+
+    /// Runs while the sink is waited for.
+pub fn sink_wait(&self, sink: &Sink) -> Arc<Stopwatch> {
+let index = self.plan().sinks.iter().position(|each| each.name == sink.name);
+self.monitor().zip(index).map(|(monitor, index)| monitor.sink_wait(index)).unwrap_or_default()
+}
 
     pub fn drains(&self) -> bool {
         self.hosting().is_some_and(|hosting| hosting.drains)

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::log::Print;
 use crate::start::{self, Start};
 use crate::{
-    Checkpoints, Control, Hosting, Job, Observer, StepCounts, Summary, mesh, sinks, worker,
+    Checkpoints, Control, Hosting, Job, Monitor, Observer, StepCounts, Summary, mesh, sinks, worker,
 };
 
 /// How to run a job. None of this changes its results.
@@ -28,6 +28,8 @@ pub struct Options {
     pub control: Arc<Control>,
     pub hosting: Option<Arc<Hosting>>,
     pub observer: Option<Arc<dyn Observer>>,
+/// It must have been made for this plan and as many workers.
+pub monitor: Option<Arc<Monitor>>,
     /// Stops the job after the round in which it has read this many records.
     pub stop_after: Option<u64>,
 }
@@ -67,7 +69,7 @@ impl Default for Options {
             checkpoints: Checkpoints::default(),
             control: Arc::default(),
             hosting: None,
-            observer: None,
+            observer: None, monitor: None,
             stop_after: None,
         }
     }
@@ -84,8 +86,10 @@ impl Job {
             guest_memory: 0,
             checkpoint: None,
         };
-        let ended = start::prepare(self, options).and_then(|start| run_from(start, &mut summary));
-        summary.ending = ended.unwrap_or_else(|ending| ending);
+        let monitor = options.monitor.clone();
+let ended = start::prepare(self, options).and_then(|start| run_from(start, &mut summary));
+        monitor.inspect(|monitor| monitor.end());
+summary.ending = ended.unwrap_or_else(|ending| ending);
         summary
     }
 }
@@ -134,6 +138,7 @@ fn run_workers(
     summary: &mut Summary,
 ) -> Result<Ending, String> {
     let shared = context.shared.clone();
+context.monitor().inspect(|monitor| monitor.begin(&shared.roster));
     // Each worker takes its own, so the checkpoint is freed when the last has restored its keys.
     let resumes = Mutex::new(vec![resume.map(Arc::new); context.workers()]);
     let reports = mesh::run(context.workers(), move |mesh| {

@@ -94,7 +94,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     let set_up = |step: usize, guest: Option<&Guest>| {
         let log = logs[step].clone();
         let log = Arc::new(move |line: &[u8]| log.guest_line(line));
-        let setup = guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling));
+        let time = options.monitor.as_ref().map(|monitor| monitor.guest_time(step));
+let setup = guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling, time));
         setup.transpose().map_err(|problem| Ending::Failed(problem.cause))
     };
     let steps = || plan.steps.iter().map(|step| &step.kind).enumerate();

@@ -19,6 +19,7 @@ use crate::control::STOP_PATIENCE;
 use crate::fault::Fault;
 use crate::figures::Tally;
 use crate::mesh::{Mesh, PeerLost};
+use crate::monitor::{BULLETIN_PERIOD, Bulletin};
 use crate::partitions::{Partitions, Reading};
 use crate::sinks::{Occasion, Sinks};
 use crate::stage::{Inbound, Stages};
@@ -98,6 +99,8 @@ struct Worker<'a, 'm> {
     state_claim: Option<Claim>,
     /// How long this round's steps have run.
     busy: Duration,
+    /// When it last left a bulletin.
+    reported_at: Instant,
 }
 
 pub(crate) fn run(
@@ -138,7 +141,7 @@ pub(crate) fn run(
         state_bytes: 0,
         extractor_bytes: 0,
         state_claim: context.hosting().map(|hosting| hosting.resources.state.claim()),
-        busy: Duration::ZERO,
+        busy: Duration::ZERO, reported_at: Instant::now(),
     };
     let ending = loop {
         if let Err(ending) = worker.work() {
@@ -161,7 +164,10 @@ impl Worker<'_, '_> {
             let tally = self.tally();
             lock(&hosting.findings.tallies).insert(self.context.worker, tally);
         }
-        let is_finished = self.cut == Moment::LAST;
+        if self.reported_at.elapsed() >= BULLETIN_PERIOD {
+self.report();
+}
+let is_finished = self.cut == Moment::LAST;
         if order == Order::GoOn && !is_finished {
             self.advance_capture();
             return Ok(());
@@ -245,7 +251,14 @@ impl Worker<'_, '_> {
                 return order;
             }
             let now = self.advance_capture().then_some(Duration::ZERO);
-            self.mesh.wait([now, timeout, patience].into_iter().flatten().min());
+            let timeout = [now, timeout, patience].into_iter().flatten().min();
+match self.context.monitor().filter(|_| now.is_none() && !is_held_up) {
+Some(monitor) => {
+self.report();
+monitor.rest(self.context.worker, || self.mesh.wait(timeout));
+}
+None => self.mesh.wait(timeout),
+}
         }
     }
 
@@ -316,9 +329,24 @@ impl Worker<'_, '_> {
         Tally {
             counts,
             watermarks: self.partitions.watermarks().chain(self.stages.watermarks()).collect(),
-            written: self.sinks.as_ref().map_or(0, |(sinks, _)| sinks.written),
+            written: self.sinks.as_ref().map_or(0, |(sinks, _)| sinks.written.iter().sum()),
             state_bytes: self.state_bytes,
         }
+    }
+
+    /// Leaves a bulletin with the monitor, if there is one.
+    fn report(&mut self) {
+        let Some(monitor) = self.context.monitor() else { return };
+        let as_of = self.clock.now();
+        let bulletin = Bulletin {
+            as_of,
+            tally: self.tally(),
+            holdings: self.stages.each().map(|(step, stage)| (step, stage.report())).collect(),
+            partitions: self.partitions.report(as_of),
+            written: self.sinks.as_ref().map(|(sinks, _)| sinks.written.clone()).unwrap_or_default(),
+        };
+        monitor.post(self.context.worker, bulletin);
+        self.reported_at = Instant::now();
     }
 
     fn deliver(&mut self, Parcel { node, input, batch }: Parcel) {
@@ -367,7 +395,8 @@ impl Worker<'_, '_> {
     fn finish(mut self, ending: Ending) -> Report {
         // Its keys are as they were at its cut, whatever has happened since.
         while self.advance_capture() {}
-        let Tally { counts: steps, written, .. } = self.tally();
+        self.report();
+let Tally { counts: steps, written, .. } = self.tally();
         let closing =
             self.sinks.and_then(|(sinks, _)| plimsoll_shares::aside(|| sinks.close()).err());
         let ending = match (self.halt.unwrap_or(ending), closing) {

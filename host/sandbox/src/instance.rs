@@ -1,7 +1,7 @@
 //! One step's instance on one worker: opened on first use, and replaced after a trap.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use plimsoll_core::process::{Effects, KeyState};
 use plimsoll_core::window::Versioned;
@@ -61,6 +61,8 @@ pub struct Setup {
     pub(crate) seed: u64,
     pub(crate) peak_memory: Arc<AtomicUsize>,
     pub(crate) memory: Quota,
+/// In nanoseconds, if anyone wants to know.
+pub(crate) run_time: Option<Arc<AtomicU64>>,
     component: InstancePre<Host>,
 }
 
@@ -110,6 +112,7 @@ impl Sandbox {
             seed: 0,
             peak_memory: Arc::default(),
             memory: self.memory(),
+run_time: None,
             component: self.load(guest)?,
         })
     }
@@ -118,11 +121,9 @@ impl Sandbox {
         &self,
         placing: &Placing,
         guest: &Guest,
-        log: Log,
-        calling: Calling,
-    ) -> Result<Arc<Setup>, Problem> {
+        log: Log, calling: Calling, run_time: Option<Arc<AtomicU64>>) -> Result<Arc<Setup>, Problem> {
         let alone = self.set_up_alone(guest, &placing.plan.limits)?;
-        Ok(Arc::new(Setup { log, placing: Some(placing.clone()), calling, ..alone }))
+        Ok(Arc::new(Setup { log, placing: Some(placing.clone()), calling, run_time, ..alone }))
     }
 }
 
@@ -252,14 +253,16 @@ impl Opened {
         store.set_hostcall_fuel(limits.memory.0);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
-            let Host { setup, cpu, .. } = store.data_mut();
+            let Host { setup, cpu, running, .. } = store.data_mut();
             if cpu.is_long_call()
                 && setup.placing.as_ref().is_some_and(|job| (job.abandons_calls)())
             {
                 return Err(Violation::Abandoned.into());
             }
             cpu.check()?;
-            plimsoll_shares::give_way();
+            running.stop();
+plimsoll_shares::give_way();
+running.start();
             Ok(UpdateDeadline::Continue(1))
         });
         store.data_mut().cpu.start(limits.call_time.max(START_UP_TIME));
@@ -335,7 +338,10 @@ impl Caller {
         &mut self,
         run: impl FnOnce(&mut Store<Host>) -> wasmtime::Result<T>,
     ) -> Result<T, Failure> {
-        run(&mut self.store).map_err(|error| {
+        self.store.data_mut().running.start();
+let result = run(&mut self.store);
+self.store.data_mut().running.stop();
+result.map_err(|error| {
             self.trapped = true;
             explain(&error, self.store.data_mut().panic.take())
         })

@@ -1,5 +1,7 @@
-//! Holds an instance to its limits on memory and CPU time.
+//! Measures an instance's memory and time, and holds it to its limits.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use plimsoll_plan::Size;
@@ -104,5 +106,44 @@ impl CpuMeter {
             return Err(Violation::CallTime(self.allowance));
         }
         Ok(())
+    }
+}
+
+/// Adds up the time that an instance runs for.
+///
+/// Its clock moves only every few milliseconds, and costs next to nothing to read. Most calls count for
+/// nothing and a few for a whole tick, which comes out right over many.
+pub(crate) struct RunMeter {
+    nanoseconds: Option<Arc<AtomicU64>>,
+    since: Duration,
+}
+
+fn coarse_clock() -> Duration {
+    #[cfg(target_os = "linux")]
+    const CLOCK: ClockId = ClockId::MonotonicCoarse;
+    #[cfg(not(target_os = "linux"))]
+    const CLOCK: ClockId = ClockId::Monotonic;
+    clock_gettime(CLOCK).try_into().unwrap_or_default()
+}
+
+impl RunMeter {
+    pub fn new(nanoseconds: Option<Arc<AtomicU64>>) -> Self {
+        Self { nanoseconds, since: Duration::ZERO }
+    }
+
+    #[inline]
+    pub fn start(&mut self) {
+        if self.nanoseconds.is_some() {
+            self.since = coarse_clock();
+        }
+    }
+
+    #[inline]
+    pub fn stop(&mut self) {
+        if let Some(total) = &self.nanoseconds
+            && let time @ 1.. = coarse_clock().saturating_sub(self.since).as_nanos() as u64
+        {
+            total.fetch_add(time, Ordering::Relaxed);
+        }
     }
 }

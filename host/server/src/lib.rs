@@ -2,26 +2,27 @@
 
 mod api;
 mod audit;
+mod console;
 mod data;
 mod error;
 mod host;
 mod jobs;
 mod listen;
+pub mod log;
+mod metrics;
 mod name;
 mod serve;
+mod sight;
 mod tenants;
 pub mod wire;
 
+pub use console::{report, serve_console};
 pub use data::{ADMIN_TOKEN, URL_FILE, is_held};
+use log::say;
 pub use name::Name;
 pub use plimsoll_connectors::queue::MAX_POST;
 pub use serve::{Serving, Tls, serve};
 pub use tenants::compile_if_child;
-
-/// Tells the operator. Unlike `eprintln!`, this does not panic if standard error is closed.
-fn say(text: &str) {
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{text}\n").as_bytes());
-}
 
 fn now() -> String {
     format!("{:.3}", jiff::Timestamp::now())

@@ -62,7 +62,7 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
         jobs.into_iter().for_each(|job| job.bring_back());
         data::write(&url_file, format!("{url}\n").as_bytes()).map_err(|error| format!("cannot write {}: {error}", url_file.display()))?;
         say(&format!(
-            "listening on {url} with {count} job{}; the administrator's token is in {}",
+            "listening on {url} with {count} job{}; the console is there too, and the administrator's token is in {}",
             if count == 1 { "" } else { "s" },
             data.join(ADMIN_TOKEN).display()
         ));
@@ -86,7 +86,7 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
 }
 
 /// One that a client on this machine can use.
-fn url(mut address: SocketAddr, has_tls: bool) -> String {
+pub(crate) fn url(mut address: SocketAddr, has_tls: bool) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             std::net::Ipv4Addr::LOCALHOST.into()

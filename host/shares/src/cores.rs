@@ -5,7 +5,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How much unused time a tenant can save up.
 const CREDIT: Duration = Duration::from_millis(50);
@@ -42,6 +42,9 @@ struct Account {
     spent: Duration,
     running: usize,
     waiting: VecDeque<Arc<Ticket>>,
+    /// How long it has waited while other accounts ran, apart from the wait that began at `held_since`.
+    held_back: Duration,
+    held_since: Option<Instant>,
 }
 
 /// Threads are not parked here, as that would use up the wake-ups that their other waits rely on.
@@ -115,8 +118,20 @@ impl Board {
             let Some(&id) = waiting.min_by_key(|id| self.accounts[id].standing) else { break };
             self.grant(id);
         }
-        let Self { active, accounts, .. } = self;
+        self.note_who_waits();
+let Self { active, accounts, .. } = self;
         active.retain(|id| accounts[id].running > 0 || !accounts[id].waiting.is_empty());
+    }
+
+    fn note_who_waits(&mut self) {
+        for id in &self.active {
+            let Some(account) = self.accounts.get_mut(id) else { continue };
+            if !account.waiting.is_empty() && account.running < self.running {
+                account.held_since.get_or_insert_with(Instant::now);
+            } else if let Some(since) = account.held_since.take() {
+                account.held_back += since.elapsed();
+            }
+        }
     }
 
     /// A quiet tenant does not wait for a busy one to notice it. The busy one soon gives a turn up.
@@ -143,12 +158,20 @@ impl Share {
         self.0.cores.board().account(self.0.id).spent
     }
 
+    /// How long it has had threads waiting while other shares had cores.
+    pub fn held_back(&self) -> Duration {
+        let mut board = self.0.cores.board();
+        let account = board.account(self.0.id);
+        account.held_back + account.held_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
     pub(crate) fn begin_turn(&self) {
         let (mut board, id) = (self.0.cores.board(), self.0.id);
         let ticket = board.join_queue(id);
         board.hand_out_turns();
         if board.may_cut_in(id) {
             board.grant(id);
+board.note_who_waits();
         }
         wait(board, &ticket);
     }

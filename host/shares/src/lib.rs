@@ -3,7 +3,9 @@
 mod cores;
 mod quota;
 mod seat;
+mod stopwatch;
 
 pub use cores::{Cores, Share};
 pub use quota::{Claim, Exceeded, Quota};
 pub use seat::{Seat, aside, give_way};
+pub use stopwatch::Stopwatch;

@@ -1,28 +1,13 @@
 //! What the terminal and the page both say.
 
 use plimsoll_core::Duration;
+pub(crate) use plimsoll_diagnosis::count;
 
 use crate::delays::ladder;
 use crate::report::{Advice, Candidate, Report};
 
-/// With commas between thousands.
-pub(crate) fn count(number: u64) -> String {
-    if number < 1000 {
-        number.to_string()
-    } else {
-        format!("{},{:03}", count(number / 1000), number % 1000)
-    }
-}
-
-/// Rounded, for reading.
 pub(crate) fn span(millis: i64) -> String {
-    let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
-    match units.into_iter().find(|(unit, _)| millis >= *unit) {
-        Some((unit, name)) => {
-            format!("{:.1}", millis as f64 / unit as f64).trim_end_matches(".0").to_owned() + name
-        }
-        None => format!("{millis}ms"),
-    }
+    plimsoll_diagnosis::span(Duration(millis))
 }
 
 /// The header first.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::Topic;
+use plimsoll_shares::Stopwatch;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext};
@@ -64,6 +65,8 @@ pub struct Sender {
     topic: Arc<Topic>,
     patience: Patience,
     batch: usize,
+    /// Runs while the broker is waited for.
+    pub waited: Arc<Stopwatch>,
 }
 
 impl Sender {
@@ -85,7 +88,7 @@ impl Sender {
             Deliveries { outstanding: Default::default(), error: Mutex::default(), waker };
         let producer =
             config.create_with_context(deliveries).map_err(|error| unusable(topic, &error))?;
-        Ok(Self { producer, topic: Arc::new(topic.clone()), patience: patience.clone(), batch: 0 })
+        Ok(Self { producer, topic: Arc::new(topic.clone()), patience: patience.clone(), batch: 0, waited: Arc::default() })
     }
 
     pub(super) fn deliveries(&self) -> &Deliveries {
@@ -148,7 +151,7 @@ impl Sender {
             if started.elapsed() > LONG_WAIT && !std::mem::replace(&mut has_warned, true) {
                 (self.patience.warn)(&format!("{:?} takes no messages; the job waits", self.topic));
             }
-            plimsoll_shares::aside(|| std::thread::sleep(Duration::from_millis(1)));
+            plimsoll_shares::aside(|| self.waited.time(|| std::thread::sleep(Duration::from_millis(1))));
         }
         Ok(())
     }

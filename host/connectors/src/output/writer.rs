@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
+
+use plimsoll_shares::Stopwatch;
 
 use crate::Waker;
 
@@ -23,6 +26,8 @@ pub struct Writer {
     pub buffer: Vec<u8>,
     /// What has left the buffer for the present file.
     flushed: u64,
+    /// Runs while the caller waits for the file.
+    pub waited: Arc<Stopwatch>,
     orders: SyncSender<Order>,
     errors: Receiver<io::Error>,
     thread: JoinHandle<()>,
@@ -61,7 +66,7 @@ impl Writer {
                 waker();
             }
         })?;
-        Ok(Self { buffer: Vec::new(), flushed: length, orders, errors, thread })
+        Ok(Self { buffer: Vec::new(), flushed: length, waited: Arc::default(), orders, errors, thread })
     }
 
     pub fn length(&self) -> u64 {
@@ -81,7 +86,7 @@ impl Writer {
             self.flushed = self.length();
             // If the thread has gone, `take_error` says why.
             let order = Order::Write(std::mem::take(&mut self.buffer));
-            let _ = plimsoll_shares::aside(|| self.orders.send(order));
+            let _ = plimsoll_shares::aside(|| self.waited.time(|| self.orders.send(order)));
         }
     }
 
@@ -92,7 +97,7 @@ impl Writer {
             self.flushed = 0;
         }
         let (marked, mark) = channel();
-        let _ = self.orders.send(Order::Mark(marked, next));
+        let _ = self.waited.time(|| self.orders.send(Order::Mark(marked, next)));
         Mark(mark)
     }
 
@@ -105,7 +110,7 @@ impl Writer {
     pub fn close(mut self) -> io::Result<()> {
         self.flush();
         drop(self.orders);
-        self.thread.join().map_err(|_| io::Error::other("the writing thread stopped"))?;
+        self.waited.time(|| self.thread.join()).map_err(|_| io::Error::other("the writing thread stopped"))?;
         self.errors.try_recv().map_or(Ok(()), Err)
     }
 }

@@ -89,6 +89,10 @@ impl WindowFunction for WindowJoin {
         self.backlog.push_back(Task::Expire(sides, at));
     }
 
+    fn has_more(&self) -> bool {
+!self.backlog.is_empty()
+}
+
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         match self.backlog.front_mut() {
             None => return Ok(false),

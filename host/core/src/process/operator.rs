@@ -9,7 +9,7 @@ use crate::process::{
     Effect, Effects, Event, Forecast, KeyState, Outcome, ProcessFunction, Upcoming,
 };
 use crate::{
-    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Record, Stored,
+    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Pending, Record, Stored,
     StoredKey, Timestamp, Unreadable, Watermark,
 };
 
@@ -302,6 +302,13 @@ impl<F: ProcessFunction> Operator for Process<F> {
 
     fn next_wake(&self, domain: Domain) -> Option<Timestamp> {
         self.keys.next_wake(domain)
+    }
+
+    fn pending(&self, _: Now) -> Option<Pending> {
+        [Domain::Event, Domain::Processing].into_iter().find_map(|domain| {
+            let (time, key) = self.keys.soonest(domain, |entry| entry.next_timer(domain))?;
+            Some(Pending { domain, time, key, window: None })
+        })
     }
 
     fn next_due(&mut self, domain: Domain, limit: Timestamp) -> Option<(Timestamp, &[u8])> {

@@ -53,6 +53,11 @@ impl Grid {
         (first..=last).map(|number| self.window(number)).collect()
     }
 
+    /// The last one that starts at or before `time`.
+pub fn latest_window_by(&self, time: Timestamp) -> Window {
+self.window(self.last_edge_by(time, Duration::ZERO))
+}
+
     fn separate_spots<C>(
         &self,
         panes: &Panes<C>,

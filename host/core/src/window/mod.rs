@@ -166,6 +166,10 @@ pub trait WindowFunction {
         Ok(false)
     }
 
+    fn has_more(&self) -> bool {
+false
+}
+
     /// What `contents` count for in [`bytes`](Self::bytes).
     fn size(contents: &Self::Contents) -> usize;
 

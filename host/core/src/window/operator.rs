@@ -6,7 +6,7 @@ use crate::window::{
     Arrival, FailedFiring, Firing, Layout, Pane, Placement, Rules, Spot, Timing, WindowFunction,
 };
 use crate::{
-    Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Port, Record, StoredKey,
+    Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Pending, Port, Record, StoredKey,
     Timestamp, Unreadable, Watermark,
 };
 
@@ -194,6 +194,15 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
         self.keys.next_wake(domain)
     }
 
+    fn pending(&self, now: Now) -> Option<Pending> {
+        let (domain, progress) = (self.rules.domain, self.rules.progress(now));
+        let ((time, window), key) = self.keys.soonest(domain, |windows| {
+            let (window, _) = self.layout.open_windows(&windows.panes, progress).next()?;
+            Some((window.max_timestamp(), (window.start, window.end)))
+        })?;
+        Some(Pending { domain, time: time + self.rules.lag(), key, window: Some(window) })
+    }
+
     fn next_due(&mut self, domain: Domain, limit: Timestamp) -> Option<(Timestamp, &[u8])> {
         self.keys.next_due(domain, limit)
     }
@@ -226,6 +235,10 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         self.function.emit_more(out)
     }
+
+    fn has_more(&self) -> bool {
+self.function.has_more()
+}
 
     fn state_bytes(&self) -> usize {
         self.keys.bytes() + self.pane_count * size_of::<Pane<F::Contents>>() + self.function.bytes()

@@ -118,6 +118,10 @@ impl WindowFunction for Ranking {
         self.bytes -= size(&records);
     }
 
+    fn has_more(&self) -> bool {
+!self.backlog.is_empty()
+}
+
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         let Some((window, records)) = self.backlog.front_mut() else { return Ok(false) };
         let Some((index, record)) = records.next() else {

@@ -23,7 +23,7 @@ pub(super) enum State {
 }
 
 impl Lane {
-    fn times(&self) -> impl Iterator<Item = (usize, &TimeState)> {
+    pub fn times(&self) -> impl Iterator<Item = (usize, &TimeState)> {
         self.states.iter().filter_map(|(step, state)| match state {
             State::Timestamps(state) => Some((*step, &**state)),
             State::Map(..) => None,
@@ -51,12 +51,6 @@ impl Lane {
 
     pub fn max_drift(&self) -> Option<Duration> {
         self.times().filter_map(|(_, state)| state.max_drift).min()
-    }
-
-    /// A step that waits for it however long it is silent, and when that last heard from it.
-    pub fn without_idleness(&self) -> Option<(usize, Timestamp)> {
-        let mut waiting = self.times().filter(|(_, state)| state.waits_for_ever());
-        waiting.find_map(|(step, state)| Some((step, state.time.active_at()?)))
     }
 
     /// The last beat that any step has used after the record at `position`.

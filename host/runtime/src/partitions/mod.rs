@@ -25,12 +25,12 @@ use plimsoll_core::{Timestamp, Watermark};
 use plimsoll_plan::{Clock, Feed};
 use serde::{Deserialize, Serialize};
 
-use self::alignment::{Alignment, Spread};
+use self::alignment::Slowest;
 use self::feeds::{Feeds, Found};
 use self::partition::Partition;
 use self::pipeline::Pipeline;
 use self::recording::Replay;
-use crate::StepCounts;
+use crate::{PartitionVitals, StepCounts};
 use crate::checkpoint::Part;
 use crate::clock::WallClock;
 use crate::context::{Context, Origins};
@@ -53,7 +53,7 @@ pub(crate) struct Reading {
     all_read: bool,
     /// Whether a pipe has more just now.
     pub has_pipe_backlog: bool,
-    spread: Spread,
+    slowest: Slowest,
     /// In order.
     found: Vec<Found>,
 }
@@ -67,7 +67,7 @@ impl Reading {
             horizon: self.horizon.max(other.horizon),
             all_read: self.all_read && other.all_read,
             has_pipe_backlog: self.has_pipe_backlog || other.has_pipe_backlog,
-            spread: self.spread.merge(other.spread),
+            slowest: self.slowest.min(other.slowest),
             found: self.found,
         }
     }
@@ -89,7 +89,8 @@ pub(crate) struct Partitions {
     pipes: Vec<usize>,
     /// In a live job, the place in `pipes` of the one whose turn it is.
     turn: usize,
-    alignment: Alignment,
+    /// On all workers, as of the last round.
+    slowest: Slowest,
     pipeline: Pipeline,
     clock: WallClock,
     /// `None` under the wall clock.
@@ -119,7 +120,7 @@ impl Partitions {
             files: BinaryHeap::new(),
             pipes: Vec::new(),
             turn: 0,
-            alignment: Alignment::default(),
+            slowest: Slowest::UNKNOWN,
             pipeline: Pipeline::new(context),
             clock: WallClock::default(),
             replay: (context.plan().clock == Clock::Replay).then(|| Replay::new(replay_clock)),
@@ -184,22 +185,11 @@ impl Partitions {
 
     /// Looks after a live job's sources. Returns how soon it must be called again.
     pub fn tend(&mut self) -> Option<Duration> {
-        let next = self.feeds.tend().unwrap_or_else(|message| {
-            self.fail(message);
-            None
-        });
-        if !self.context.plan().is_live {
-            return next;
-        }
-        let open = self.pipes.iter().copied();
-        let again = self.alignment.look_for_laggards(
-            &self.context,
-            &mut self.partitions,
-            open,
-            self.clock.now(),
-        );
-        next.into_iter().chain(again).min()
-    }
+self.feeds.tend().unwrap_or_else(|message| {
+self.fail(message);
+None
+})
+}
 
     /// Works on one chunk of one partition. `false` if there is nothing that should be done now.
     pub fn advance(&mut self) -> bool {
@@ -210,7 +200,7 @@ impl Partitions {
         }
         let (wanted, now) = (self.chunk_bytes(index), self.clock.now());
         let partition = &mut self.partitions[index];
-        let wanted = Some(wanted).filter(|_| !self.alignment.holds_back(partition));
+        let wanted = Some(wanted).filter(|_| !self.slowest.holds_back(partition));
         let was_read = partition.is_read();
         let cost = partition.advance(wanted, now, self.replay.as_mut(), &mut self.pipeline).max(1);
         self.unread -= usize::from(partition.is_read() && !was_read);
@@ -265,7 +255,7 @@ impl Partitions {
             self.turn %= self.pipes.len();
             let partition = &mut self.partitions[self.pipes[self.turn]];
             partition.wake(now);
-            if (!partition.is_silent() && !self.alignment.holds_back(partition))
+            if (!partition.is_silent() && !self.slowest.holds_back(partition))
                 || partition.is_due(now)
             {
                 return Some(self.pipes[self.turn]);
@@ -330,7 +320,7 @@ impl Partitions {
 
     pub fn reading(&mut self, wall_clock: Timestamp) -> Reading {
         let open = self.pipes.iter().map(|&index| &self.partitions[index]);
-        let spread = Spread::of(open.filter(|_| self.context.plan().is_live));
+        let slowest = Slowest::of(open.filter(|_| self.context.plan().is_live));
         let is_stopping = self.context.control().is_stopping();
         Reading {
             wall_clock,
@@ -338,7 +328,7 @@ impl Partitions {
             all_read: self.unread == 0,
             has_pipe_backlog: is_stopping
                 && self.pipes.iter().any(|&index| self.partitions[index].has_pipe_backlog()),
-            spread,
+slowest,
             found: std::mem::take(&mut self.feeds.found),
         }
     }
@@ -377,7 +367,7 @@ impl Partitions {
                 self.start_clock(Timestamp(cut.moment.rank));
             }
         }
-        self.alignment.spread = reading.spread;
+        self.slowest = reading.slowest;
         self.cut = cut.moment;
         self.ahead.retain(|(start, _)| *start > self.cut);
         self.ahead_bytes = self.ahead.iter().map(|(_, bytes)| bytes).sum();
@@ -404,6 +394,16 @@ impl Partitions {
             .iter()
             .filter(|each| !each.is_over())
             .flat_map(|each| each.lane().watermarks())
+    }
+
+    /// A live job leaves out those that have ended, as there is no end to them.
+    pub fn report(&mut self, now: Timestamp) -> Vec<PartitionVitals> {
+        self.pipeline.flush_tracers();
+        let (mut all, shows_ended) = (Vec::new(), !self.context.plan().is_live);
+        for partition in self.partitions.iter_mut().filter(|each| shows_ended || !each.is_over()) {
+            partition.vitals(self.slowest.holds_back(partition), now, &mut all);
+        }
+        all
     }
 
     /// What extractors have stored.

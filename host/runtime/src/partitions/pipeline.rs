@@ -39,6 +39,8 @@ pub(super) struct Pipeline {
     pub round: Option<i64>,
     /// Whether a drain has come to the end of a partition.
     pub has_drained: bool,
+    /// How many its sources have read.
+    pub records: u64,
     /// By step.
     tombstones: Vec<u64>,
 }
@@ -83,7 +85,7 @@ impl Pipeline {
             rises: Vec::new(),
             fault: None,
             round: context.plan().is_live.then_some(0),
-            has_drained: false,
+            has_drained: false, records: 0,
             tombstones: vec![0; context.plan().steps.len()],
         }
     }
@@ -176,6 +178,7 @@ impl Pipeline {
             Work::Nothing => return Ok(()),
             Work::Rows(batch, unread) => {
                 let records = send_rows(&batch, outlets) + unread.len();
+self.records += records as u64;
                 self.context
                     .options()
                     .progress
@@ -213,6 +216,15 @@ impl Pipeline {
             match self.steps.get_mut(packed.node).and_then(Step::inbox) {
                 Some(inbox) => inbox.add(packed.input, Arc::new(packed.batch)),
                 None => self.packed.push(packed),
+            }
+        }
+    }
+
+    /// Hands samples to the monitor.
+    pub fn flush_tracers(&mut self) {
+        for step in &mut self.steps {
+            if let Step::Timestamps(step) = step {
+                step.tracer.iter_mut().for_each(|tracer| tracer.flush());
             }
         }
     }

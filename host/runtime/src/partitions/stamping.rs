@@ -71,18 +71,6 @@ impl Stamper {
         }
     }
 
-    /// What to do if the timestamps are in `format`. `None` if the job file has given their unit.
-    pub fn remedy_for_unit(&self, format: &str) -> Option<String> {
-        match &self.source {
-            Source::Field(_, _, TimeReader::Usual(_)) => {
-                Some(format!("set `format = \"{format}\"`, or `\"ms\"` if they are right"))
-            }
-            Source::Expression(_) => Some("a rowtime counts milliseconds; for seconds, add a column `AS TO_TIMESTAMP_LTZ(x, 0)`".into()),
-            Source::Guest(_) => Some("an extractor must return milliseconds".into()),
-            _ => None,
-        }
-    }
-
     /// Whether [`stamp`](Self::stamp) leaves the record in the scanner.
     #[inline]
     pub fn scans(&self) -> bool {

@@ -6,8 +6,9 @@ use plimsoll_core::{Duration, Now, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Plan, Timestamps};
 use serde::{Deserialize, Serialize};
 
+use crate::Signs;
 use crate::partitions::saved::SavedTime;
-use crate::stream::Moment;
+use crate::stream::{Moment, Phase};
 
 /// A replay does at most about this many ticks in one go, so that a long gap takes little memory.
 const MAX_TICKS_AT_ONCE: i64 = 4096;
@@ -24,7 +25,7 @@ pub(super) struct TimeState {
     inputs: usize,
     pub open_inputs: usize,
     pub max_drift: Option<Duration>,
-    has_idleness: bool,
+    pub signs: Signs,
     strategy: Strategy,
     interval: Interval,
 }
@@ -64,7 +65,8 @@ impl TimeState {
             inputs,
             open_inputs: inputs,
             max_drift,
-            has_idleness: silences.idle_after.is_some(),
+signs: Signs::NONE,
+            
             strategy,
             interval,
         }
@@ -79,10 +81,6 @@ impl TimeState {
     pub fn progress(&self) -> Option<Watermark> {
         let next = self.strategy.built_in_watermark(self.time.highest(), Timestamp::MIN);
         self.merge_watermark().map(|sent| sent.max(next.unwrap_or(sent)))
-    }
-
-    pub fn waits_for_ever(&self) -> bool {
-        !self.has_idleness && self.merge_watermark().is_some()
     }
 
     #[inline]
@@ -116,6 +114,12 @@ impl TimeState {
         Now { watermark: self.time.watermark(), clock, input_ended: false }
     }
 
+    /// Where a trace puts what happens at `position`. Ranks are not known yet.
+    #[inline]
+    pub fn order_at(&self, position: u64) -> Moment {
+        Moment::new(position as i64, Phase::Record, self.partition, 0)
+    }
+
     pub fn save(&self) -> SavedTime {
         SavedTime {
             progress: self.time.progress(),
@@ -144,6 +148,7 @@ impl TimeState {
     /// Starts its time over.
     pub fn reset(&mut self) {
         self.time.reset();
+self.signs = Signs::NONE;
         self.guard.iter_mut().for_each(AheadGuard::reset);
         self.open_inputs = self.inputs;
     }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use plimsoll_core::watermark::{AheadGuard, Due, Signal, Verdict};
-use plimsoll_core::{Duration, Failure, Port, Record, Timestamp, Watermark, likelier_format};
+use plimsoll_core::{Duration, Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
 use plimsoll_plan::{Behind, Clock};
 
 use crate::context::Context;
 use crate::fault::{self, Fault, Subject};
+use crate::monitor::Tracer;
 use crate::partitions::ranking::Rise;
 use crate::partitions::stamping::{Stamped, Stamper};
 use crate::partitions::time_state::{Held, TimeState};
 use crate::stream::{Content, Inbox, Label, Moment, Outlets, Phase, Pick};
-use crate::{Observer, StepCounts};
+use crate::{Leap, Observer, StepCounts};
 
 /// What the clock makes due, after the rows that are waiting.
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ pub(super) struct Timestamps {
     picks: Vec<Pick>,
     taken: u64,
     observer: Option<Arc<dyn Observer>>,
+    pub tracer: Option<Box<Tracer>>,
 }
 
 impl Timestamps {
@@ -53,7 +55,7 @@ impl Timestamps {
             clock: context.plan().clock,
             picks: Vec::new(),
             taken: 0,
-            observer: context.options().observer.clone(),
+            observer: context.options().observer.clone(), tracer: Tracer::new(context, step),
         }
     }
 
@@ -78,7 +80,7 @@ impl Timestamps {
         now: Timestamp,
         rises: &mut Vec<Rise>,
     ) -> Result<(), Box<Fault>> {
-        let Self { inbox, outlets, step, rules, clock, stamper, picks, taken, observer } = self;
+        let Self { inbox, outlets, step, rules, clock, stamper, picks, taken, observer, tracer } = self;
         inbox.take(&Label::at(Moment::LAST), usize::MAX, picks);
         let clock_at = |pick| {
             if *clock == Clock::Replay { Timestamp(inbox.row(pick).moment.rank) } else { now }
@@ -90,7 +92,7 @@ impl Timestamps {
             outlets,
             state,
             rises,
-            observer: observer.as_deref(),
+            observer: observer.as_deref(), tracer: tracer.as_deref_mut(),
         };
         if let Some(guest) = run.stamper.guest() {
             guest.forget();
@@ -140,6 +142,7 @@ struct Run<'a> {
     state: &'a mut TimeState,
     rises: &'a mut Vec<Rise>,
     observer: Option<&'a dyn Observer>,
+    tracer: Option<&'a mut Tracer>,
 }
 
 impl Run<'_> {
@@ -195,7 +198,10 @@ impl Run<'_> {
         if let Some((observer, origin)) = self.observer.zip(record.origin) {
             observer.stamped(self.step, origin, timestamp, clock, self.outlets.step().0.roster());
         }
-        self.state.time.admit(timestamp);
+        if self.tracer.is_some() {
+self.trace(record, timestamp, now, is_behind);
+}
+self.state.time.admit(timestamp);
         let port = if is_behind { Port::LATE } else { Port::MAIN };
         self.outlets.emit_record(
             port,
@@ -210,10 +216,23 @@ impl Run<'_> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn trace(&mut self, record: &Record, timestamp: Timestamp, now: Now, is_dropped: bool) {
+        let (position, is_behind) = (self.outlets.cause.moment.position, self.state.time.is_behind(timestamp));
+        let line = record.origin.map_or(0, |origin| origin.position);
+        let leap = Leap { from: self.state.time.highest(), to: timestamp, position: line, clock: now.clock };
+        self.state.signs.note(leap, is_behind);
+        self.outlets.sends_whole = is_behind;
+        if let Some(tracer) = &mut self.tracer {
+            let late = self.outlets.late() + u64::from(is_dropped);
+            tracer.record(&Record { timestamp: Some(timestamp), ..*record }, self.state.order_at(position), now, late);
+        }
+    }
+
     #[cold]
     fn doubt_unit(&self, first: Timestamp) {
         if let Some((format, what)) = likelier_format(first)
-            && let Some(remedy) = self.stamper.remedy_for_unit(format)
+            && let Some(remedy) = self.rules.stamp.remedy_for_unit(format)
         {
             let message = format!(
                 "its timestamps, such as {}, look like {what} and are read as milliseconds; {remedy}",
@@ -225,7 +244,11 @@ impl Run<'_> {
 
     fn advance(&mut self, watermark: Watermark, clock: Timestamp) {
         self.state.time.advance(watermark, clock, |signal| self.outlets.signal(signal));
-        self.rises.push(Rise {
+        if let Some(tracer) = &mut self.tracer {
+self.state.signs.risen_at = Some(clock);
+tracer.risen(self.state.order_at(self.outlets.cause.moment.position), self.state.now(clock));
+}
+self.rises.push(Rise {
             moment: self.outlets.cause.moment,
             step: self.step,
             to: self.state.time.watermark(),

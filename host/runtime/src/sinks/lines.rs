@@ -132,7 +132,8 @@ impl Lines {
             claim: context.hosting().map(|hosting| hosting.resources.disk.claim()),
             closed_bytes: 0,
         };
-        this.measure_closed_parts();
+        this.writer.waited = context.sink_wait(sink);
+this.measure_closed_parts();
         Ok(this)
     }
 

@@ -17,7 +17,7 @@ pub(crate) use self::discards::Discards;
 use self::lines::{Lines, LinesCut};
 use self::tap::Tap;
 use self::topic::{TopicCut, TopicSink};
-use crate::Ending;
+use crate::{Ending, Notice};
 use crate::checkpoint::{Draft, Resume, SinkState};
 use crate::context::{Context, Origins};
 use crate::fault::Subject;
@@ -31,7 +31,8 @@ pub(crate) struct Sinks {
     sinks: Vec<Sink>,
     files: Vec<Lines>,
     picks: Vec<Pick>,
-    pub written: u64,
+    /// By sink.
+pub written: Vec<u64>,
 }
 
 struct Sink {
@@ -182,7 +183,7 @@ impl Sinks {
             first_input += sink.inputs.len();
         }
         let inbox = Inbox::new(context.wiring().inlets(plan.steps.len()));
-        Ok(Self { inbox, context: context.clone(), sinks, files, picks: Vec::new(), written: 0 })
+        Ok(Self { inbox, context: context.clone(), sinks, files, picks: Vec::new(), written: vec![0; plan.sinks.len()] })
     }
 
     pub fn add_partition(&mut self, number: u32, partition: &Partition) {
@@ -201,6 +202,7 @@ impl Sinks {
                 return self.check();
             }
             plimsoll_shares::give_way();
+self.show_newest();
             for &pick in &self.picks {
                 let input = self.inbox.input(pick);
                 let index = self.inbox.inlets()[input].sink;
@@ -217,7 +219,7 @@ impl Sinks {
                             continue;
                         }
                         tap.as_mut().map_or(Ok(()), |tap| tap.record(&record))?;
-                        self.written += 1;
+                        self.written[index] += 1;
                     }
                     Content::Signal(signal) => {
                         let (input, moment) = (input - *first_input, self.inbox.row(pick).moment);
@@ -243,6 +245,17 @@ impl Sinks {
                 }
             }
         }
+    }
+
+    /// The last few of a round's results, unless a host keeps them all.
+    fn show_newest(&self) {
+        let is_wanted = self.picks.len() < ROWS_AT_ONCE && self.context.hosting().is_none();
+        let Some(monitor) = self.context.monitor().filter(|_| is_wanted) else { return };
+        let newest = &self.picks[self.picks.len().saturating_sub(Notice::KEPT)..];
+        monitor.note_results(newest.iter().filter_map(|&pick| match self.inbox.content(pick) {
+            Content::Record(record) => Some((self.inbox.inlets()[self.inbox.input(pick)].sink, record.bytes)),
+            _ => None,
+        }));
     }
 
     fn topics(&self) -> impl Iterator<Item = &TopicSink> {

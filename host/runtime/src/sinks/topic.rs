@@ -10,6 +10,8 @@ use plimsoll_core::{Duration, Record, Timestamp, Watermark};
 use plimsoll_json::{FieldId, Kind, Scanner, Value};
 use plimsoll_plan::{Delivery, KafkaSink, Sink, SinkFormat};
 
+use plimsoll_shares::Stopwatch;
+
 use crate::Ending;
 use crate::checkpoint::{Block, Draft, Resume};
 use crate::clock::WallClock;
@@ -30,6 +32,7 @@ pub(super) struct TopicSink {
     context: Context,
     name: String,
     way: Way,
+    waited: Arc<Stopwatch>,
     scanner: Scanner,
     key_fields: Vec<Option<FieldId>>,
     is_trace: bool,
@@ -47,7 +50,7 @@ enum Way {
 
 pub(super) enum TopicCut {
     AtOnce(Option<Box<dyn FnOnce() -> Result<(), String> + Send>>),
-    Transaction(Arc<Mutex<Transactions>>, Vec<u8>),
+    Transaction(Arc<Mutex<Transactions>>, Vec<u8>, Arc<Stopwatch>),
 }
 
 fn messages(mut outbox: &[u8]) -> impl Iterator<Item = Message<'_>> {
@@ -125,16 +128,15 @@ impl TopicSink {
             {
                 settle(origins, sink, kafka)?;
             }
-            Way::AtOnce(
-                Sender::open(&kafka.topic, &context.shared.patience, waker.clone())
-                    .map_err(failed(sink))?,
-            )
+            let mut sender = Sender::open(&kafka.topic, &context.shared.patience, waker.clone()).map_err(failed(sink))?;
+sender.waited = context.sink_wait(sink);
+Way::AtOnce(sender)
         };
         let mut scanner = Scanner::default();
         Ok(Self {
             context: context.clone(),
             name: sink.name.clone(),
-            way,
+            way, waited: context.sink_wait(sink),
             key_fields: key_fields(&kafka.key, &mut scanner),
             scanner,
             is_trace: sink.format == SinkFormat::Trace,
@@ -200,7 +202,7 @@ impl TopicSink {
         match &mut self.way {
             Way::AtOnce(sender) => TopicCut::AtOnce(Some(Box::new(sender.seal()))),
             Way::Transactions(transactions, outbox) => {
-                TopicCut::Transaction(transactions.clone(), std::mem::take(outbox))
+                TopicCut::Transaction(transactions.clone(), std::mem::take(outbox), self.waited.clone())
             }
         }
     }
@@ -229,7 +231,7 @@ impl TopicCut {
     pub fn flush(&mut self, draft: &mut Draft) -> Result<Option<Block>, String> {
         match self {
             Self::AtOnce(wait) => wait.take().map_or(Ok(()), |wait| wait()).map(|()| None),
-            Self::Transaction(_, outbox) => {
+            Self::Transaction(_, outbox, _) => {
                 Ok((!outbox.is_empty()).then(|| draft.add([outbox.clone()])))
             }
         }
@@ -237,8 +239,8 @@ impl TopicCut {
 
     pub fn publish(self, number: u64) -> Result<bool, String> {
         match self {
-            Self::Transaction(transactions, outbox) if !outbox.is_empty() => {
-                lock(&transactions).publish(number, || messages(&outbox)).map(|()| true)
+            Self::Transaction(transactions, outbox, waited) if !outbox.is_empty() => {
+                waited.time(|| lock(&transactions).publish(number, || messages(&outbox))).map(|()| true)
             }
             _ => Ok(false),
         }

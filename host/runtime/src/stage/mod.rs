@@ -21,6 +21,7 @@ pub(crate) use self::merged::{Inbound, Stages};
 use self::select::Selecting;
 use crate::context::Origins;
 use crate::fault::Fault;
+use crate::monitor::Holdings;
 use crate::stream::{Channels, Inbox, Label, Outlets};
 use crate::{Control, StepCounts};
 
@@ -68,6 +69,8 @@ pub(crate) trait Stage {
 
     fn state_bytes(&self) -> usize;
 
+    /// Also hands its samples to the monitor.
+    fn report(&mut self) -> Holdings;
     fn counts(&self) -> StepCounts;
 
     fn forget_counts(&mut self);

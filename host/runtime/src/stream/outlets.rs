@@ -25,6 +25,8 @@ pub(crate) struct Outlets {
     emitted: u64,
     /// The line that the cause came from, or 0.
     position: u64,
+    /// Whether records go on whole, even to a step that needs only a part. One that may be late can then be shown.
+    pub sends_whole: bool,
     ports: Vec<Outlet>,
     packing: Packing,
     context: Context,
@@ -95,6 +97,7 @@ impl Edge {
         label: &Label,
         record: &Record,
         scan: (&Scanner, Result<(), SyntaxError>),
+whole: bool,
         packing: &mut Packing,
         context: &Context,
     ) {
@@ -104,7 +107,7 @@ impl Edge {
             (Some(projection), (_, Err(error))) if projection.reads_fields() => {
                 Err(format!("the record is {error}"))
             }
-            (Some(projection), (scanner, _)) => match projection.apply(record, scanner) {
+            (Some(projection), (scanner, _)) => match projection.apply(record, scanner, whole) {
                 Ok(Some(record)) => Ok((owner(record.group, workers), record)),
                 Ok(None) => return,
                 Err(cause) => Err(cause),
@@ -190,8 +193,7 @@ impl Outlets {
         Self {
             cause,
             emitted: 0,
-            position: 0,
-            ports,
+            position: 0, sends_whole: false, ports,
             packing: Packing::default(),
             context: context.clone(),
             step,
@@ -253,12 +255,23 @@ impl Outlets {
             edge.send(
                 &self.cause,
                 record,
-                (&outlet.scanner, scan),
+                (&outlet.scanner, scan), self.sends_whole,
                 &mut self.packing,
                 &self.context,
             );
         }
     }
+
+    /// Since the last call of [`begin`](Self::begin).
+#[inline]
+pub fn emitted(&self) -> u64 {
+self.emitted
+}
+
+    #[inline]
+pub fn late(&self) -> u64 {
+self.ports[Port::LATE.0].records
+}
 
     pub fn has_edges(&self, port: Port) -> bool {
         !self.ports[port.0].edges.is_empty()

@@ -15,7 +15,7 @@ use wasmtime::component::Linker;
 use self::wasi::Wasi;
 use crate::Setup;
 use crate::call::Allowance;
-use crate::meter::{CpuMeter, MemoryMeter};
+use crate::meter::{CpuMeter, MemoryMeter, RunMeter};
 
 /// Longer messages from a guest are cut.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4096;
@@ -28,6 +28,7 @@ pub(crate) struct Host {
     pub setup: Arc<Setup>,
     pub memory: MemoryMeter,
     pub cpu: CpuMeter,
+pub running: RunMeter,
     pub allowance: Allowance,
     pub state_version: u32,
     /// About how many bytes the guest has handed over in plain calls.
@@ -63,6 +64,7 @@ impl Host {
         Self {
             memory: MemoryMeter::new(setup.limits.memory, setup.memory.claim()),
             cpu: CpuMeter::default(),
+running: RunMeter::new(setup.run_time.clone()),
             allowance: Allowance::new(setup.guest.role.clone(), setup.limits),
             state_version: 0,
             handed_over: 0,

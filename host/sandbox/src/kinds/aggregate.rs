@@ -111,6 +111,10 @@ impl WindowFunction for AggregateFunction {
         self.bytes -= accumulator.data.len();
     }
 
+    fn has_more(&self) -> bool {
+!self.pending.is_empty()
+}
+
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         let Some(firing) = self.pending.pop_front() else { return Ok(false) };
         let result = self.result(&firing).map_err(|failure| firing.failed(failure))?;

@@ -98,6 +98,10 @@ impl WindowFunction for WholeWindow {
         self.bytes -= records.iter().map(size).sum::<usize>();
     }
 
+    fn has_more(&self) -> bool {
+!self.pending.is_empty()
+}
+
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         let Some(firing) = self.pending.pop_front() else { return Ok(false) };
         let mut records: Vec<_> =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
@@ -21,7 +21,7 @@ use crate::wire::Scope;
 pub(super) struct Caller {
     host: Arc<Host>,
     grant: Grant,
-    authorization: HeaderValue,
+    token: Vec<u8>,
     peer: Option<Peer>,
 }
 
@@ -33,11 +33,13 @@ fn unknown(cause: &str) -> Error {
     )
 }
 
-fn look_up(host: &Host, authorization: &HeaderValue) -> Result<Grant> {
-    let token = authorization.as_bytes().split_at_checked("Bearer ".len());
-    let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-    let grant = token.and_then(|(_, token)| host.grant(token.trim_ascii()));
-    grant.ok_or_else(|| unknown("the token is wrong, or has been revoked"))
+pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
+}
+
+fn look_up(host: &Host, token: &[u8]) -> Result<Grant> {
+    host.grant(token).ok_or_else(|| unknown("the token is wrong, or has been revoked"))
 }
 
 /// It reads no body, so a stranger costs the host next to nothing.
@@ -46,16 +48,18 @@ pub(super) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let authorization = request.headers().get(header::AUTHORIZATION).cloned();
-    let authorization = authorization.ok_or_else(|| unknown("the request has no token"))?;
-    let grant = look_up(&host, &authorization)?;
+if !request.headers().contains_key(header::AUTHORIZATION) {
+return Err(unknown("the request has no token"));
+}
+let token = bearer_token(request.headers()).unwrap_or_default().to_vec();
+let grant = look_up(&host, &token)?;
     if host.commons.is_closing() {
         return Err(Error::closing());
     }
     let _permit =
         grant.tenant.throttle.admit(grant.tenant.estate.settings().max_requests_per_second)?;
     let peer = request.extensions().get().copied();
-    request.extensions_mut().insert(Caller { host, grant, authorization, peer });
+    request.extensions_mut().insert(Caller { host, grant, token, peer });
     Ok(next.run(request).await)
 }
 
@@ -84,6 +88,10 @@ impl Caller {
         }
     }
 
+pub fn grant(&self) -> &Grant {
+&self.grant
+}
+
     /// For the administrator alone.
     pub fn host(&self) -> Result<Arc<Host>> {
         let refusal = || {
@@ -98,7 +106,7 @@ impl Caller {
 
     /// After a wait, in which the token may have been revoked.
     pub fn check_again(&self) -> Result<()> {
-        look_up(&self.host, &self.authorization).map(drop)
+        look_up(&self.host, &self.token).map(drop)
     }
 
     pub fn actor(&self) -> Actor {

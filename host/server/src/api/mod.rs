@@ -1,4 +1,4 @@
-//! The routes under `/v1`. Each is declared once, for the router and for the OpenAPI document.
+//! The routes. Each of those under `/v1` is declared once, for the router and for the OpenAPI document.
 
 mod body;
 mod caller;
@@ -7,12 +7,14 @@ mod entries;
 mod jobs;
 mod posts;
 mod tenants;
+mod watching;
 
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::routing::{get, post};
 use axum::{Extension, Json, Router, middleware};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -21,7 +23,9 @@ use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::Name;
+pub(crate) use self::caller::bearer_token;
+pub(crate) use self::watching::Viewing;
+use crate::{Name, console};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::wire::{Failure, Health};
@@ -42,7 +46,8 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(components::find, components::upload))
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::status, jobs::deploy, jobs::remove))
-        .routes(routes!(jobs::start))
+        .routes(routes!(watching::why))
+.routes(routes!(jobs::start))
         .routes(routes!(jobs::stop))
         .routes(routes!(jobs::rollback))
         .routes(routes!(posts::post))
@@ -52,10 +57,13 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(tenants::set, tenants::remove))
         .routes(routes!(tenants::add_token, tenants::revoke_all))
         .routes(routes!(tenants::revoke))
-        .layer(middleware::from_fn_with_state(host, caller::authenticate));
+        .route("/metrics", get(watching::metrics))
+.route("/console/session", get(watching::session))
+.route("/console/job", get(watching::view))
+.route("/console/references", post(watching::references))
+.layer(middleware::from_fn_with_state(host, caller::authenticate));
     let (router, described) = guarded.routes(routes!(health)).split_for_parts();
-    router
-        .fallback(async || Error::missing("there is no such route", "see /v1/openapi.json"))
+    router.merge(console::files()).fallback(async || Error::missing("there is no such route", "see /v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             Error::new(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -84,7 +92,7 @@ fn with_tokens_and_errors(mut document: Value) -> Value {
 
 /// Whether the host is up. It needs no token.
 #[utoipa::path(get, path = "/v1/health", tag = "host", security(()), responses((status = 200, description = "It is.", body = Health)))]
-async fn health() -> Json<Health> {
+pub(crate) async fn health() -> Json<Health> {
     Json(Health { status: "ok".into() })
 }
 
@@ -104,7 +112,7 @@ struct Whose {
 
 /// The parts of the path, and the query. Unlike axum's own, these refuse in JSON.
 struct Route<T>(T);
-struct Flags<T>(T);
+pub(crate) struct Flags<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Route<T> {
     type Rejection = Error;

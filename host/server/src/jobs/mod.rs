@@ -18,8 +18,9 @@ use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_connectors::{Waker, lock, paths};
 use plimsoll_plan::{Location, Size, suggest};
-use plimsoll_runtime::{Control, Figures, Hosting, Job, Outline};
+use plimsoll_runtime::{Control, Figures, Hosting, Job, Monitor, Outline};
 use plimsoll_shares::Claim;
+use serde_json::json;
 use tokio::sync::watch;
 
 pub(crate) use self::record::{Flags, Spec};
@@ -30,7 +31,7 @@ use self::stores::Stores;
 use crate::error::{Error, Result};
 use crate::tenants::{Digest, Estate};
 use crate::wire::{JobState, LogLine};
-use crate::{Name, data, now, say};
+use crate::{Name, data, log, now};
 
 const RECORD: &str = "job.json";
 
@@ -61,6 +62,8 @@ struct State {
     restarts: u32,
     control: Option<Arc<Control>>,
     run: Option<(Arc<Job>, Arc<Hosting>)>,
+    /// Of its present run, or its last.
+    monitor: Option<Arc<Monitor>>,
     /// Of the newest checkpoint.
     outline: Option<Outline>,
     /// As the last run left them.
@@ -78,7 +81,7 @@ impl HostedJob {
             phase: JobState::Starting,
             restarts: 0,
             control: None,
-            run: None,
+            run: None, monitor: None,
             outline: None,
             figures: Figures::default(),
             is_retired: false,
@@ -228,7 +231,8 @@ impl HostedJob {
     fn report(&self, text: &str) {
         self.log(text);
         let first_line = text.lines().next().unwrap_or_default();
-        say(&format!("{}/{}: {}", self.estate.name, self.name, self.hide(first_line)));
+        let (tenant, job) = (&self.estate.name, &self.name);
+log::say_with(&format!("{tenant}/{job}: "), &self.hide(first_line), json!({"tenant": tenant, "job": job}));
     }
 
     pub fn log_spool(&self) -> Result<Arc<Spool>> {

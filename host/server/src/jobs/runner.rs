@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use plimsoll_connectors::lock;
 use plimsoll_plan::Location;
 use plimsoll_runtime::{
-    Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Options, Outline,
+    Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Monitor, Options, Outline,
 };
 
 use crate::error::Error;
@@ -179,7 +179,13 @@ impl Supervisor {
             std::mem::take(&mut launch.flags);
         let dir = Some(Location::Folder(job.checkpoints()));
         let (hosting, logged) = (self.hosting(), job.clone());
-        job.state().run = Some((loaded.clone(), hosting.clone()));
+        let mut state = job.state();
+// With time starting over, the old picture would mislead.
+let earlier = state.monitor.as_deref().filter(|_| !fresh && !reset_watermarks);
+let monitor = Monitor::new(&loaded.plan, self.launch.version.workers);
+let monitor = Arc::new(monitor.hosted(&job.estate.resources.cpu, earlier));
+(state.run, state.monitor) = (Some((loaded.clone(), hosting.clone())), Some(monitor.clone()));
+drop(state);
         let summary = loaded.run(Options {
             workers: self.launch.version.workers,
             log: Arc::new(move |line| logged.log(line)),
@@ -192,7 +198,7 @@ impl Supervisor {
                 drop_state,
             },
             control: self.control.clone(),
-            hosting: Some(hosting.clone()),
+            hosting: Some(hosting.clone()), monitor: Some(monitor),
             ..Options::default()
         });
         let mut state = job.state();

@@ -22,7 +22,7 @@ pub(crate) use self::estate::Estate;
 pub(crate) use self::kafka::add_prefix;
 pub(crate) use self::throttle::Throttle;
 use self::tokens::StoredToken;
-pub(crate) use self::tokens::admin_token;
+pub(crate) use self::tokens::{admin_token, draw as draw_token};
 use crate::audit::Actor;
 use crate::error::{Error, Result};
 use crate::host::{Commons, no_tenant};

@@ -22,7 +22,7 @@ pub(crate) struct StoredToken {
 }
 
 /// The id, which is no secret, and the whole token.
-fn draw() -> Result<(String, String), ErrorStack> {
+pub(crate) fn draw() -> Result<(String, String), ErrorStack> {
     let mut bytes = [0; 6 + 24];
     openssl::rand::rand_bytes(&mut bytes)?;
     let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use plimsoll_diagnosis::{Cause, Diagnosis};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -76,6 +77,12 @@ pub struct JobSummary {
     pub written: u64,
     pub late: u64,
     pub bad: u64,
+    /// Over the last few seconds.
+    #[serde(default)]
+    pub read_per_second: f64,
+    /// Those of its diagnosis. A healthy job has none.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
     /// Why it last failed, since it was last deployed or started.
     pub error: Option<String>,
 }
@@ -99,6 +106,8 @@ pub struct JobStatus {
     /// When the newest checkpoint was taken.
     pub checkpoint_at: Option<String>,
     pub steps: Vec<StepStatus>,
+    #[serde(default)]
+    pub diagnosis: Diagnosis,
     /// In the answer to a command: what else it did, or left undone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,

@@ -1,10 +1,12 @@
 //! One partition: gives each of its records, ticks and its end a moment in the job's order.
 
 mod checkpoint;
+mod vitals;
 
 use plimsoll_connectors::input::{Chunk, Read, Reader, Supply};
 use plimsoll_core::{Duration, Timestamp, Watermark};
 
+use crate::Heard;
 use crate::partitions::journal::Journal;
 use crate::partitions::lane::Lane;
 use crate::partitions::pipeline::Pipeline;
@@ -48,6 +50,7 @@ pub(super) struct Partition {
     pub max_drift: Option<Duration>,
     /// How many bytes the steps made of each byte of the last chunk.
     growth: Option<usize>,
+    heard: Heard,
 }
 
 impl Partition {
@@ -142,11 +145,6 @@ impl Partition {
         self.lane.progress().or(own).filter(|_| !self.lane.is_idle())
     }
 
-    /// If it is quiet and has a step that will never call it idle: that step, and its last record's time.
-    pub fn pins_since(&mut self) -> Option<(usize, Timestamp)> {
-        self.lane.without_idleness().filter(|_| self.supply() == Supply::Exhausted)
-    }
-
     fn waiting_record(&self) -> Option<(Timestamp, u64)> {
         self.recording.as_ref()?.next()
     }
@@ -202,10 +200,13 @@ impl Partition {
             None => wanted.min(CAUTIOUS_BYTES),
             Some(growth) => wanted.div_ceil(growth.div_ceil(USUAL_GROWTH).max(1)),
         });
-        match replay.zip(wanted) {
+        let before = pipeline.records;
+let cost = match replay.zip(wanted) {
             Some((replay, wanted)) => self.advance_replay(wanted, replay, pipeline),
             None => self.advance_wall(wanted, now, pipeline),
-        }
+        };
+self.heard.note(pipeline.records - before, now);
+cost
     }
 
     fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> Read {

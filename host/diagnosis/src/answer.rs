@@ -1,0 +1,104 @@
+//! A diagnosis, as the API gives it. These comments are the OpenAPI document's descriptions.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Its sentences are for people, and may change. Names and settings in them are in backticks.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Diagnosis {
+    /// What the job is doing, in a sentence.
+    pub summary: String,
+    /// For each step that has one, its next window or timer.
+    pub waiting: Vec<Waiting>,
+    /// What is wrong. A healthy job has none.
+    pub findings: Vec<Finding>,
+}
+
+/// Times are milliseconds since 1970.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Waiting {
+    pub step: String,
+    /// All of the rest, in words.
+    pub text: String,
+    /// The watermark that fires it; in processing time, the clock's.
+    pub needs: i64,
+    /// The step's watermark, if it has one and waits for it.
+    pub watermark: Option<i64>,
+    /// The partition that is furthest behind.
+    pub held_by: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    pub cause: Cause,
+    /// The step, or the sink as `sinks.NAME`.
+    pub step: Option<String>,
+    /// The first few that it is about.
+    pub partitions: Vec<String>,
+    /// When it began, in RFC 3339, if that is known.
+    pub since: Option<String>,
+    pub text: String,
+    pub remedy: String,
+}
+
+/// Later releases may add more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Failed,
+    BadRecords,
+    WrongUnit,
+    FutureTimestamp,
+    LateRecords,
+    NoWatermark,
+    EmptyPartition,
+    SilentPartition,
+    PausedPartition,
+    AllQuiet,
+    SlowSink,
+    SlowGuest,
+    CpuShare,
+    /// One that this client is too old to know.
+    #[serde(other)]
+    Other,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Diagnosis {
+    /// Each once.
+    pub fn causes(&self) -> Vec<Cause> {
+        let mut causes: Vec<_> = self.findings.iter().map(|finding| finding.cause).collect();
+        causes.dedup();
+        causes
+    }
+
+    /// Passes all that it says through `change`.
+    pub fn reworded(mut self, change: impl Fn(&str) -> String) -> Self {
+        let of_waiting =
+            self.waiting.iter_mut().flat_map(|each| each.held_by.iter_mut().chain([&mut each.text]));
+        let of_findings = self
+            .findings
+            .iter_mut()
+            .flat_map(|each| each.partitions.iter_mut().chain([&mut each.text, &mut each.remedy]));
+        of_waiting.chain(of_findings).for_each(|text| *text = change(text));
+        self
+    }
+}
+
+/// A paragraph for each thing that it has to say.
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{}", self.summary)?;
+        for Finding { text, remedy, .. } in &self.findings {
+            writeln!(f, "\n{text}\n  {remedy}")?;
+        }
+        self.waiting.iter().try_for_each(|waiting| writeln!(f, "\n{}", waiting.text))
+    }
+}

@@ -1,0 +1,46 @@
+//! Why a job is silent. `docs/monitoring.md` lists the causes, and when each is named.
+//!
+//! All of it follows from one snapshot of the job, so every place that shows it says the same.
+
+mod answer;
+mod pace;
+mod silence;
+mod timestamps;
+mod waiting;
+mod words;
+
+use plimsoll_runtime::Snapshot;
+
+pub use self::answer::{Cause, Diagnosis, Finding, Waiting};
+pub use self::silence::LONG_SILENCE;
+use self::waiting::Wait;
+pub use self::words::{count, span};
+
+/// `is_hosted` says whether a remedy is for `deploy` or for `run`.
+pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
+    let waits = if job.has_ended { Vec::new() } else { Wait::all(job) };
+    let mut findings = timestamps::findings(job, is_hosted);
+    if !job.has_ended {
+        findings.extend(silence::findings(job, &waits));
+        findings.extend(pace::findings(job));
+    }
+    findings.sort_by_key(|finding| finding.cause);
+    let summary = match (job.has_ended, findings.len()) {
+        (true, 0) => "The job has finished.".into(),
+        (true, _) => "The job has finished, but its results may not be what you expect.".into(),
+        (false, 0) if waits.is_empty() => format!("Nothing is wrong, and no window or timer is waiting. {}", activity(job)),
+        (false, 0) => format!("Nothing is wrong. {}", activity(job)),
+        (false, 1) => "One thing is in the way.".into(),
+        (false, many) => format!("{many} things are in the way."),
+    };
+    Diagnosis { summary, waiting: waits.iter().map(|wait| wait.described(job)).collect(), findings }
+}
+
+fn activity(job: &Snapshot) -> String {
+    let heard = job.partitions.iter().filter(|each| each.heard.records > 0);
+    match heard.map(|each| each.heard.last_at).max() {
+        None => "No record has come since it started.".into(),
+        Some(_) if job.read_rate() >= 2.0 => format!("It reads {} records a second.", count(job.read_rate().round() as u64)),
+        Some(last) => format!("Its last record came {} ago.", span(job.now - last)),
+    }
+}

@@ -1,0 +1,73 @@
+//! A job that has work, and does not get through it.
+
+use std::time::Duration;
+
+use plimsoll_plan::Target;
+use plimsoll_runtime::{SinkVitals, Snapshot, StepVitals};
+
+use crate::words::percent;
+use crate::{Cause, Finding};
+
+/// Anything shorter may be a hiccup.
+const SUSTAINED: Duration = Duration::from_secs(3);
+/// Workers that rest less than the remainder are not keeping up.
+const SATURATED: f64 = 0.9;
+const MOST_OF_THE_TIME: f64 = 0.5;
+/// A job over files is always saturated, and mostly in its guests. They are slow only beyond this, a record.
+const SLOW_CALL: Duration = Duration::from_micros(100);
+
+pub(crate) fn findings(job: &Snapshot) -> Vec<Finding> {
+    if job.span < SUSTAINED {
+        return Vec::new();
+    }
+    let sinks = job.sinks.iter().enumerate().filter_map(|(index, sink)| slow_sink(job, index, sink));
+    let guests = job.steps.iter().enumerate().filter_map(|(index, step)| slow_guest(job, index, step));
+    sinks.chain(guests).chain(at_cpu_share(job)).collect()
+}
+
+fn lately(job: &Snapshot) -> String {
+    format!("of the last {:.0}s", job.span.as_secs_f64())
+}
+
+fn slow_sink(job: &Snapshot, index: usize, vitals: &SinkVitals) -> Option<Finding> {
+    // A topic's transactions are waited for apart from the workers, which may be resting meanwhile.
+    let least = if job.busy >= SATURATED { MOST_OF_THE_TIME } else { SATURATED };
+    let sink = Some(&job.plan.sinks[index]).filter(|_| vitals.waited_for >= least)?;
+    let text = format!(
+        "Sink `{}` is slow: the job has waited for it for {} {}. Results wait, and so does reading.",
+        sink.name,
+        percent(vitals.waited_for),
+        lately(job)
+    );
+    let remedy = match sink.target {
+        Target::Stdout => "Check that whatever reads standard output is reading it, or write to a file.",
+        Target::File { .. } => "Check the disk that its file is on, or whatever reads that pipe.",
+        Target::Kafka(_) => "Check that its brokers are up and answering, and that no quota holds them back.",
+    };
+    Some(Finding { step: Some(format!("sinks.{}", sink.name)), ..Finding::new(Cause::SlowSink, text, remedy.into()) })
+}
+
+fn slow_guest(job: &Snapshot, step: usize, &StepVitals { rate, in_guest, .. }: &StepVitals) -> Option<Finding> {
+    if job.busy < SATURATED || in_guest < MOST_OF_THE_TIME || in_guest < rate * SLOW_CALL.as_secs_f64() {
+        return None;
+    }
+    let planned = &job.plan.steps[step];
+    let guest = planned.kind.guest().map_or("A function".into(), |guest| format!("The guest `{}`", guest.name));
+    let each = if rate > 0.0 { format!(", at about {:.1}ms a record", in_guest / rate * 1000.0) } else { String::new() };
+    let text = format!("{guest} of step `{}` is slow: the job has been in it for {} {}{each}.", planned.name, percent(in_guest), lately(job));
+    let spread = if planned.per_partition { "partitions" } else { "keys" };
+    let remedy = format!("Make it do less for each record, or raise `parallelism`, which helps if there are several {spread}.");
+    Some(Finding::new(Cause::SlowGuest, text, remedy).in_step(job, step))
+}
+
+fn at_cpu_share(job: &Snapshot) -> Option<Finding> {
+    (job.busy >= SATURATED && job.held_back >= MOST_OF_THE_TIME).then(|| {
+        let text = format!(
+            "The tenant is at its CPU share: for {} {}, its work has waited for cores that other tenants had.",
+            percent(job.held_back),
+            lately(job)
+        );
+        let remedy = "Stop another of its jobs, or ask the administrator to raise the share with `plimsoll tenant set --cpu-share`.";
+        Finding::new(Cause::CpuShare, text, remedy.into())
+    })
+}

@@ -1,0 +1,183 @@
+//! Watermarks that do not come.
+
+use std::collections::BTreeSet;
+
+use plimsoll_core::watermark::Strategy;
+use plimsoll_core::{Duration, Timestamp, Watermark};
+use plimsoll_plan::{Clock, Kind, Source};
+use plimsoll_runtime::{Heard, PartitionVitals, Snapshot, Standing};
+
+use crate::waiting::{Wait, rules_of};
+use crate::words::{count, has, named, setting, span};
+use crate::{Cause, Finding};
+
+/// No shorter silence is worth a word.
+pub const LONG_SILENCE: Duration = Duration(5000);
+/// Sparse input has gone quiet only after this many of its usual gaps.
+const USUAL_GAPS: i64 = 10;
+/// A guest that has given watermarks has stopped doing so after this long.
+const LONG_STALL: Duration = Duration(30_000);
+
+pub(crate) fn findings(job: &Snapshot, waits: &[Wait]) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(no_input(job).filter(|_| waits.is_empty()));
+    if job.plan.clock == Clock::Replay {
+        return findings;
+    }
+    let makers: BTreeSet<_> = job.partitions.iter().map(|each| each.step).collect();
+    for maker in makers {
+        let waits = || waits.iter().filter(move |wait| wait.makers.contains(&maker));
+        let mute = no_watermark(job, maker, waits().map(|wait| wait.pending.time).min());
+        let silent = waits().map(|wait| silent_partitions(job, wait, maker)).find(|found| !found.is_empty());
+        findings.extend(mute.into_iter().chain(silent.into_iter().flatten()).chain(paused(job, maker)));
+    }
+    // Where something else holds the watermark, more input would not help.
+    if findings.is_empty() {
+        findings.extend(waits.iter().find_map(|wait| all_quiet(job, wait)));
+    }
+    findings
+}
+
+fn silence(partition: &PartitionVitals) -> Duration {
+    partition.as_of - partition.heard.last_at
+}
+
+fn is_silent(partition: &PartitionVitals) -> bool {
+    matches!(partition.standing, Standing::Exhausted | Standing::Idle) && silence(partition) >= LONG_SILENCE
+}
+
+fn last_heard(partitions: &[&PartitionVitals]) -> Option<Timestamp> {
+    partitions.iter().map(|each| each.heard.last_at).max()
+}
+
+fn no_input(job: &Snapshot) -> Option<Finding> {
+    let is_empty = |each: &PartitionVitals| each.heard.records == 0 && each.highest.is_none() && is_silent(each);
+    let silence = job.now - job.started_at;
+    if silence < LONG_SILENCE || !job.partitions.iter().all(is_empty) {
+        return None;
+    }
+    let remedies = job.plan.sources().map(|(name, source)| match source {
+        Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
+        Source::Followed(..) if job.partitions.is_empty() => format!("No file matches the path of source `{name}` yet."),
+        Source::Kafka(_) => format!("Check the topic of source `{name}`, and where the source starts in it."),
+        _ => format!("Check what feeds source `{name}`."),
+    });
+    let text = format!("No record has come in the {} since the job started.", span(silence));
+    Some(Finding::new(Cause::AllQuiet, text, remedies.collect::<Vec<_>>().join(" ")).since(job.started_at))
+}
+
+fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
+    let is_unusual = |each: &&PartitionVitals| {
+        let Heard { records, first_at, last_at } = each.heard;
+        let usual_gap = (last_at - first_at).0 / records.max(1) as i64;
+        is_silent(each) && silence(each).0 >= usual_gap.saturating_mul(USUAL_GAPS)
+    };
+    let (slowest, since) = (*wait.partitions.first()?, last_heard(&wait.partitions)?);
+    let rules = rules_of(&job.plan, slowest.step);
+    let has_risen_lately = slowest.signs.risen_at.is_some_and(|at| job.now - at < LONG_SILENCE);
+    let moves_by_itself = has_risen_lately || rules.is_some_and(|rules| rules.silences.advance_after.is_some());
+    // A partition that is about to go idle will fire it.
+    if moves_by_itself || wait.is_overdue() || !wait.partitions.iter().all(is_unusual) {
+        return None;
+    }
+    let text = format!(
+        "All input has been quiet for {}, since {since}. Only records move the watermark, so {} stays open.",
+        span(job.now - since),
+        wait.subject()
+    );
+    let remedy = match rules {
+        Some(_) => format!("To let time follow the clock while nothing comes, set {}.", setting(&job.plan, slowest.step, "advance_after")),
+        None => "Have the source function send watermarks while it has no records.".into(),
+    };
+    Some(Finding::new(Cause::AllQuiet, text, remedy).about(job, &wait.partitions).since(since))
+}
+
+/// Those but for which the window would have fired, and which will never go idle.
+fn silent_partitions(job: &Snapshot, wait: &Wait, maker: usize) -> Vec<Finding> {
+    let rules = rules_of(&job.plan, maker);
+    if !wait.is_overdue() || rules.is_some_and(|rules| rules.silences.idle_after.is_some()) {
+        return Vec::new();
+    }
+    let silent = wait.laggards().filter(|each| each.step == maker && is_silent(each));
+    let (empty, silent): (Vec<_>, Vec<_>) = silent.partition(|each| each.heard.records == 0 && each.progress == Watermark::NONE);
+    let kinds = [(Cause::EmptyPartition, empty), (Cause::SilentPartition, silent)];
+    let findings = kinds.into_iter().filter_map(|(cause, partitions)| {
+        let (since, has) = (last_heard(&partitions)?, has(&partitions));
+        let (name, silence) = (named(job, &partitions), span(job.now - since));
+        let what = match cause {
+            Cause::EmptyPartition => format!("{has} been empty for all of {silence}"),
+            _ => format!("{has} had no record for {silence}"),
+        };
+        let text = format!("The watermark is waiting for {name}, which {what}, since {since}. The others are past {}.", wait.subject());
+        let remedy = match rules {
+            Some(_) => format!("To let time go on without a silent partition, set {}.", setting(&job.plan, maker, "idle_after")),
+            None => "Have the source function send watermarks for a partition that has no records.".into(),
+        };
+        Some(Finding::new(cause, text, remedy).about(job, &partitions).since(since))
+    });
+    findings.collect()
+}
+
+/// `needs` is the earliest watermark that anything is waiting for.
+fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Option<Finding> {
+    let step = &job.plan.steps[maker];
+    let (guest, rules) = (step.kind.guest()?, rules_of(&job.plan, maker));
+    let gives_watermarks = match rules {
+        Some(rules) => matches!(rules.strategy, Strategy::Punctuated | Strategy::Periodic | Strategy::Hybrid),
+        None => matches!(step.kind, Kind::Source(_)) && needs.is_some(),
+    };
+    let since = |each: &PartitionVitals| each.signs.risen_at.unwrap_or(each.heard.first_at);
+    let is_mute = |each: &&PartitionVitals| match each.watermark {
+        _ if each.heard.records == 0 || (rules.is_some() && each.highest.is_none()) => false,
+        Watermark::NONE => each.as_of - since(each) >= LONG_SILENCE,
+        watermark => {
+            let is_needed = needs.is_some_and(|needs| !watermark.has_reached(needs) && each.highest > Some(needs));
+            is_needed && each.heard.last_at - since(each) >= LONG_STALL
+        }
+    };
+    let own = job.partitions.iter().filter(|each| each.step == maker && each.standing != Standing::Ended);
+    let mute: Vec<_> = own.filter(is_mute).filter(|_| gives_watermarks).collect();
+    let since = mute.iter().map(|each| since(each)).max()?;
+    let is_punctuated = rules.is_some_and(|rules| rules.strategy == Strategy::Punctuated);
+    let records: u64 = mute.iter().map(|each| each.heard.records).sum();
+    let text = format!(
+        "The {} `{}` of step `{}` has given no watermark for {} in {}, though {} record{} come.",
+        if is_punctuated { "punctuated extractor" } else { "component" },
+        guest.name,
+        step.name,
+        named(job, &mute),
+        span(job.now - since),
+        count(records),
+        if records == 1 { " has" } else { "s have" },
+    );
+    let remedy = match rules {
+        Some(_) if is_punctuated => {
+            "Check that the records it takes watermarks from are in the input. If there are none, set `watermarks = \"bounded\"` with a `max_delay`."
+        }
+        Some(_) => "Check that its periodic function returns a watermark, or set `watermarks = \"bounded\"` with a `max_delay`.",
+        None => "Have it send watermarks, or add a `timestamps` step.",
+    };
+    Some(Finding::new(Cause::NoWatermark, text, remedy.into()).about(job, &mute).since(since))
+}
+
+fn paused(job: &Snapshot, maker: usize) -> Option<Finding> {
+    let max_drift = rules_of(&job.plan, maker)?.max_drift?;
+    let is_paused = |each: &&PartitionVitals| each.step == maker && each.standing == Standing::Paused && silence(each) >= LONG_SILENCE;
+    let paused: Vec<_> = job.partitions.iter().filter(is_paused).collect();
+    let since = last_heard(&paused)?;
+    let counts = |each: &&PartitionVitals| {
+        matches!(each.standing, Standing::Supplied | Standing::Exhausted) && rules_of(&job.plan, each.step).is_some()
+    };
+    let slowest = job.partitions.iter().filter(counts).min_by_key(|each| each.progress)?;
+    let text = format!(
+        "Reading of {} has been paused for {}, to stay within {max_drift} of {}.",
+        named(job, &paused),
+        span(job.now - since),
+        named(job, &[slowest])
+    );
+    let remedy = format!(
+        "It goes on when that catches up or goes idle. Set {}, or raise {}.",
+        setting(&job.plan, slowest.step, "idle_after"),
+        setting(&job.plan, maker, "max_drift")
+    );
+    Some(Finding::new(Cause::PausedPartition, text, remedy).about(job, &paused).since(since))
+}

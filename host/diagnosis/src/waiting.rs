@@ -1,0 +1,108 @@
+//! Each step's next window or timer, and the partitions that its watermark comes from.
+
+use std::collections::BTreeSet;
+
+use plimsoll_core::{Domain, Pending, Timestamp, Watermark};
+use plimsoll_plan::{Kind, Plan, Timestamps};
+use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
+
+use crate::Waiting;
+use crate::words::{named, span};
+
+pub(crate) struct Wait<'a> {
+    pub step: usize,
+    pub pending: &'a Pending,
+    /// The steps that make its watermark.
+    pub makers: BTreeSet<usize>,
+    /// Theirs that have not ended, the furthest behind first.
+    pub partitions: Vec<&'a PartitionVitals>,
+}
+
+pub(crate) fn rules_of(plan: &Plan, step: usize) -> Option<&Timestamps> {
+    if let Kind::Timestamps(rules) = &plan.steps[step].kind { Some(rules) } else { None }
+}
+
+/// The nearest `timestamps` steps above `step`, and sources that have none between.
+pub(crate) fn makers_for(plan: &Plan, step: usize) -> BTreeSet<usize> {
+    let (mut reached, mut makers) = (BTreeSet::from([step]), BTreeSet::new());
+    while let Some(step) = reached.pop_last() {
+        match plan.steps[step].kind {
+            Kind::Timestamps(_) | Kind::Source(_) => makers.extend([step]),
+            _ => reached.extend(plan.steps[step].inputs.iter().map(|input| input.step)),
+        }
+    }
+    makers
+}
+
+impl<'a> Wait<'a> {
+    pub fn all(job: &'a Snapshot) -> Vec<Self> {
+        let waits = job.steps.iter().enumerate().filter_map(|(step, vitals)| {
+            let pending = vitals.pending.as_ref()?;
+            let makers = if pending.domain == Domain::Event { makers_for(&job.plan, step) } else { BTreeSet::new() };
+            let is_open = |each: &&PartitionVitals| makers.contains(&each.step) && each.standing != Standing::Ended;
+            let mut partitions: Vec<_> = job.partitions.iter().filter(is_open).collect();
+            partitions.sort_by_key(|each| (each.progress, each.heard.last_at));
+            Some(Self { step, pending, makers, partitions })
+        });
+        waits.collect()
+    }
+
+    /// Those that count, and have not got far enough.
+    pub fn laggards(&self) -> impl Iterator<Item = &'a PartitionVitals> {
+        let lags = |each: &&PartitionVitals| each.standing != Standing::Idle && !each.progress.has_reached(self.pending.time);
+        self.partitions.iter().copied().filter(lags)
+    }
+
+    /// Whether some partition has got far enough.
+    pub fn is_overdue(&self) -> bool {
+        self.partitions.last().is_some_and(|fastest| fastest.progress.has_reached(self.pending.time))
+    }
+
+    /// Such as "the window from 1 to 2".
+    pub fn subject(&self) -> String {
+        let Pending { time, key, window, .. } = self.pending;
+        let key = if key == "null" { String::new() } else { format!(" of key `{key}`") };
+        match window {
+            Some((start, end)) => format!("the window{key} from {start} to {end}"),
+            None => format!("the timer{key} at {time}"),
+        }
+    }
+
+    pub fn described(&self, job: &Snapshot) -> Waiting {
+        let (step, needs) = (job.plan.steps[self.step].filed_name(), self.pending.time);
+        let watermark = job.watermark(self.step).time().filter(|_| self.pending.domain == Domain::Event);
+        let mut text = format!("Next in step `{step}` is {}. ", self.subject());
+        text += &match (self.pending.domain, watermark) {
+            (Domain::Processing, _) => "It follows the clock, and no watermark.".into(),
+            (Domain::Event, None) => format!("It needs the watermark {needs}, and there is none yet."),
+            (Domain::Event, Some(now)) => format!("It needs the watermark {needs}, which is {} beyond the present one.", span(needs - now)),
+        };
+        let slowest = self.laggards().next();
+        text.extend(slowest.map(|slowest| self.holder_in_words(job, slowest)));
+        Waiting {
+            step,
+            text,
+            needs: needs.0,
+            watermark: watermark.map(|time| time.0),
+            held_by: slowest.map(|slowest| job.name_of(slowest)),
+        }
+    }
+
+    fn holder_in_words(&self, job: &Snapshot, slowest: &PartitionVitals) -> String {
+        let (name, heard) = (named(job, &[slowest]), slowest.heard);
+        let mut text = match heard.records {
+            0 => format!(" That waits for {name}, which has had no record since {}.", heard.last_at),
+            _ => format!(" That waits for {name}, whose last record came {} ago.", span(job.now - heard.last_at)),
+        };
+        let Some(rules) = rules_of(&job.plan, slowest.step) else { return text };
+        // The strategy's watermark for a timestamp of 0 says how far it stays behind any.
+        if let Some(Watermark(lag)) = rules.strategy.built_in_watermark(Some(Timestamp(0)), Timestamp::MAX).filter(|lag| lag.0 < 0) {
+            let enough = self.pending.time - plimsoll_core::Duration(lag);
+            text += &format!(" A record there at {enough} or later would be enough.");
+        }
+        if let Some(silence) = rules.silences.idle_after.filter(|_| slowest.standing == Standing::Exhausted && self.is_overdue()) {
+            text += &format!(" Without one it goes idle at {}, and time goes on.", heard.last_at + silence);
+        }
+        text
+    }
+}

@@ -1,0 +1,74 @@
+//! Numbers, names and settings in sentences.
+
+use plimsoll_core::{Duration, Timestamp};
+use plimsoll_plan::{Language, Plan};
+use plimsoll_runtime::{PartitionVitals, Snapshot};
+
+use crate::{Cause, Finding};
+
+const MOST_NAMED: usize = 5;
+
+/// With commas between thousands.
+pub fn count(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
+}
+
+/// Rounded, for reading.
+pub fn span(Duration(millis): Duration) -> String {
+    let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+    match units.into_iter().find(|(unit, _)| millis >= *unit) {
+        Some((unit, name)) => format!("{:.1}", millis as f64 / unit as f64).trim_end_matches(".0").to_owned() + name,
+        None => format!("{millis}ms"),
+    }
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.0}%", share.min(1.0) * 100.0)
+}
+
+/// Such as "partitions `a` and `b`".
+pub(crate) fn named(job: &Snapshot, partitions: &[&PartitionVitals]) -> String {
+    let mut names: Vec<_> = partitions.iter().take(MOST_NAMED).map(|each| format!("`{}`", job.name_of(each))).collect();
+    if let more @ 1.. = partitions.len() - names.len() {
+        names.push(format!("{more} more"));
+    }
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("partitions {} and {last}", others.join(", ")),
+        _ => format!("partition {}", names.concat()),
+    }
+}
+
+pub(crate) fn has(partitions: &[&PartitionVitals]) -> &'static str {
+    if partitions.len() == 1 { "has" } else { "have" }
+}
+
+/// One of a `timestamps` step's keys, as the job's language spells it and says where it goes.
+pub(crate) fn setting(plan: &Plan, step: usize, key: &str) -> String {
+    match (plan.language, key) {
+        (Language::Toml, _) => format!("`{key}` on step `{}`", plan.steps[step].name),
+        (Language::Sql, "max_delay") => "the interval in the table's `WATERMARK`".into(),
+        (Language::Sql, _) => format!("the table's option `{}`", plimsoll_plan::table_option_for(key)),
+    }
+}
+
+impl Finding {
+    pub fn new(cause: Cause, text: String, remedy: String) -> Self {
+        Self { cause, step: None, partitions: Vec::new(), since: None, text, remedy }
+    }
+
+    pub(crate) fn in_step(self, job: &Snapshot, step: usize) -> Self {
+        Self { step: Some(job.plan.steps[step].filed_name()), ..self }
+    }
+
+    pub(crate) fn about(self, job: &Snapshot, partitions: &[&PartitionVitals]) -> Self {
+        let this = Self { partitions: partitions.iter().take(MOST_NAMED).map(|each| job.name_of(each)).collect(), ..self };
+        match partitions.first() {
+            Some(first) => this.in_step(job, first.step),
+            None => this,
+        }
+    }
+
+    pub(crate) fn since(self, time: Timestamp) -> Self {
+        Self { since: Some(time.to_string()), ..self }
+    }
+}

@@ -1,0 +1,120 @@
+//! What one worker reports.
+
+use plimsoll_core::{Pending, Timestamp, Watermark};
+
+use crate::figures::Tally;
+
+#[derive(Default)]
+pub(crate) struct Bulletin {
+    pub as_of: Timestamp,
+    pub tally: Tally,
+    /// With their steps.
+    pub holdings: Vec<(usize, Holdings)>,
+    pub partitions: Vec<PartitionVitals>,
+    /// By sink, on the worker that has them.
+    pub written: Vec<u64>,
+}
+
+pub(crate) struct Holdings {
+    pub state_bytes: usize,
+    pub pending: Option<Pending>,
+}
+
+/// One partition in one `timestamps` step, or in its source if it reaches none.
+#[derive(Clone)]
+pub struct PartitionVitals {
+    /// In the roster.
+    pub number: u32,
+    pub step: usize,
+    pub standing: Standing,
+    pub watermark: Watermark,
+    /// Its watermark, or the one that its next tick will send.
+    pub progress: Watermark,
+    pub highest: Option<Timestamp>,
+    pub heard: Heard,
+    pub signs: Signs,
+    /// Up to when all this is known to hold.
+    pub as_of: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It has records to read, or may have.
+    Supplied,
+    /// All that there is has been read.
+    Exhausted,
+    Idle,
+    /// By `max_drift`.
+    Paused,
+    Ended,
+}
+
+/// A partition's records in this run, by the wall clock.
+#[derive(Clone, Copy)]
+pub struct Heard {
+    pub records: u64,
+    /// Until there is a record, both are when it was opened.
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+}
+
+impl Heard {
+    pub(crate) fn nothing(now: Timestamp) -> Self {
+        Self { records: 0, first_at: now, last_at: now }
+    }
+
+    pub(crate) fn note(&mut self, records: u64, now: Timestamp) {
+        if records > 0 {
+            let first_at = if self.records == 0 { now } else { self.first_at };
+            *self = Self { records: self.records + records, first_at, last_at: now };
+        }
+    }
+}
+
+/// What a partition's timestamps have been doing in this run.
+#[derive(Clone, Copy)]
+pub struct Signs {
+    /// The last rise of its highest timestamp that later ones have not made ordinary.
+    pub leap: Option<Leap>,
+    /// A timestamp beyond this is the next leap.
+    outgrown_at: Timestamp,
+    /// How many of its latest records were behind its watermark, and the last of those.
+    pub behind_in_a_row: u64,
+    pub last_behind: Timestamp,
+    /// The clock when its watermark last rose.
+    pub risen_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Leap {
+    /// `None` for its first record.
+    pub from: Option<Timestamp>,
+    pub to: Timestamp,
+    /// Of the record that did it, or 0.
+    pub position: u64,
+    pub clock: Timestamp,
+}
+
+impl Signs {
+    pub(crate) const NONE: Self = Self {
+        leap: None,
+        outgrown_at: Timestamp::MIN,
+        behind_in_a_row: 0,
+        last_behind: Timestamp::MIN,
+        risen_at: None,
+    };
+
+    /// `leap` is what the record would be, if it is one.
+    #[inline(always)]
+    pub(crate) fn note(&mut self, leap: Leap, is_behind: bool) {
+        if is_behind {
+            (self.behind_in_a_row, self.last_behind) = (self.behind_in_a_row + 1, leap.to);
+            return;
+        }
+        self.behind_in_a_row = 0;
+        if leap.to > self.outgrown_at && Some(leap.to) > leap.from {
+            self.outgrown_at = leap.to + (leap.to - leap.from.unwrap_or(leap.to));
+            self.leap = Some(leap);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What a running job shows of itself.
+//!
+//! Workers leave a [bulletin](Bulletin) here a few times a second, and before they sleep. Whoever looks takes a
+//! copy, so no viewer can hold a worker up. What a stuck worker could not report is on stopwatches.
+
+mod bulletin;
+mod notices;
+mod sample;
+mod snapshot;
+mod tracer;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use plimsoll_connectors::lock;
+use plimsoll_core::Timestamp;
+use plimsoll_plan::{Plan, Roster};
+use plimsoll_shares::{Share, Stopwatch};
+
+pub(crate) use self::bulletin::{Bulletin, Holdings};
+pub use self::bulletin::{Heard, Leap, PartitionVitals, Signs, Standing};
+pub use self::notices::{Notice, Notices};
+pub use self::sample::{Arrival, Dot, Trace};
+use self::snapshot::Totals;
+pub use self::snapshot::{SinkVitals, Snapshot, StepVitals};
+pub(crate) use self::tracer::Tracer;
+use crate::clock::WallClock;
+
+/// A busy worker leaves a bulletin this often.
+pub(crate) const BULLETIN_PERIOD: Duration = Duration::from_millis(100);
+
+/// For one run of a job.
+pub struct Monitor {
+    plan: Arc<Plan>,
+    roster: OnceLock<Arc<Roster>>,
+    started: (Instant, Timestamp),
+    lasted: OnceLock<Duration>,
+    workers: Vec<Desk>,
+    /// By step, in nanoseconds.
+    guest_times: Vec<Arc<AtomicU64>>,
+    sink_waits: Vec<Arc<Stopwatch>>,
+    cpu: Option<Share>,
+    /// Oldest first.
+    history: Mutex<VecDeque<Totals>>,
+    memory: Arc<Memory>,
+}
+
+/// One worker's place.
+#[derive(Default)]
+struct Desk {
+    bulletin: Mutex<Bulletin>,
+    idle: Stopwatch,
+}
+
+/// What a live job's next run takes over.
+#[derive(Default)]
+struct Memory {
+    /// By the steps' names.
+    traces: Mutex<BTreeMap<String, Trace>>,
+    notices: Mutex<Notices>,
+}
+
+impl Monitor {
+    /// `workers` counts those in this process.
+    pub fn new(plan: &Arc<Plan>, workers: usize) -> Self {
+        Self {
+            plan: plan.clone(),
+            roster: OnceLock::new(),
+            started: (Instant::now(), WallClock::default().now()),
+            lasted: OnceLock::new(),
+            workers: std::iter::repeat_with(Desk::default).take(workers).collect(),
+            guest_times: plan.steps.iter().map(|_| Arc::default()).collect(),
+            sink_waits: plan.sinks.iter().map(|_| Arc::default()).collect(),
+            cpu: None,
+            history: Mutex::default(),
+            memory: Arc::default(),
+        }
+    }
+
+    /// For a tenant's job. If that is live, it keeps the pictures and notices of the run before.
+    pub fn hosted(mut self, cpu: &Share, earlier: Option<&Self>) -> Self {
+        self.cpu = Some(cpu.clone());
+        if let Some(earlier) = earlier.filter(|earlier| earlier.plan.is_live && self.plan.is_live) {
+            self.memory = earlier.memory.clone();
+            // A `timestamps` step's dots have partitions' numbers, which hold for one run.
+let is_kept = |name: &str| self.plan.steps.iter().any(|step| !step.per_partition && step.filed_name() == name);
+            lock(&self.memory.traces).retain(|name, _| is_kept(name));
+        }
+        self
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// `None` for a step that is not traced, or has had no record.
+    pub fn trace(&self, step: usize) -> Option<Trace> {
+        lock(&self.memory.traces).get(&self.plan.steps[step].filed_name()).cloned()
+    }
+
+    /// The steps that are traced, the most telling first.
+    pub fn traced(&self) -> Vec<usize> {
+        tracer::traced(&self.plan)
+    }
+
+    pub fn notices(&self) -> Notices {
+        lock(&self.memory.notices).clone()
+    }
+
+    pub fn note_log(&self, line: &str) {
+        lock(&self.memory.notices).add(|all| &mut all.log, "", line.as_bytes(), String::new());
+    }
+
+    pub(crate) fn note_bad(&self, step: usize, record: &[u8], why: String) {
+        lock(&self.memory.notices).add(|all| &mut all.bad, &self.plan.steps[step].name, record, why);
+    }
+
+    pub(crate) fn note_results<'a>(&self, results: impl Iterator<Item = (usize, &'a [u8])>) {
+        let mut notices = lock(&self.memory.notices);
+        for (sink, record) in results {
+            notices.add(|all| &mut all.results, &self.plan.sinks[sink].name, record, String::new());
+        }
+    }
+
+    pub(crate) fn guest_time(&self, step: usize) -> Arc<AtomicU64> {
+        self.guest_times[step].clone()
+    }
+
+    pub(crate) fn sink_wait(&self, sink: usize) -> Arc<Stopwatch> {
+        self.sink_waits[sink].clone()
+    }
+
+    pub(crate) fn begin(&self, roster: &Arc<Roster>) {
+        self.roster.get_or_init(|| roster.clone());
+        self.note_totals();
+    }
+
+    pub(crate) fn end(&self) {
+        self.lasted.get_or_init(|| self.started.0.elapsed());
+    }
+
+    fn desk(&self, worker: usize) -> &Desk {
+        &self.workers[worker % self.workers.len()]
+    }
+
+    pub(crate) fn post(&self, worker: usize, bulletin: Bulletin) {
+        *lock(&self.desk(worker).bulletin) = bulletin;
+        self.note_totals();
+    }
+
+    /// For a worker that has nothing to do. Its last bulletin holds for as long as `wait` lasts.
+    pub(crate) fn rest(&self, worker: usize, wait: impl FnOnce()) {
+        let Desk { bulletin, idle } = self.desk(worker);
+        idle.time(|| {
+            wait();
+            lock(bulletin).as_of = WallClock::default().now();
+        });
+        self.note_totals();
+    }
+}

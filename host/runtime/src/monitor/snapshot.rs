@@ -1,0 +1,173 @@
+//! All workers' bulletins put together, with rates.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use plimsoll_connectors::lock;
+use plimsoll_core::{Pending, Timestamp, Watermark};
+use plimsoll_plan::{Plan, Roster};
+
+use crate::clock::WallClock;
+use crate::monitor::{Monitor, PartitionVitals};
+use crate::{Figures, StepCounts};
+
+/// Rates and shares look back at least this far, once the run is that old.
+const LOOK_BACK: Duration = Duration::from_secs(4);
+const TOTALS_PERIOD: Duration = Duration::from_secs(1);
+
+/// Rates are in records a second. Once the run has ended, they and the shares are for all of it.
+pub struct Snapshot {
+    pub plan: Arc<Plan>,
+    pub roster: Arc<Roster>,
+    pub now: Timestamp,
+    pub started_at: Timestamp,
+    pub age: Duration,
+    pub has_ended: bool,
+    pub workers: usize,
+    /// What the rates and shares are measured over.
+    pub span: Duration,
+    /// The share of their time in which the workers had something to do.
+    pub busy: f64,
+    /// The share of the time in which the tenant waited for cores that others had.
+    pub held_back: f64,
+    /// For this run alone.
+    pub figures: Figures,
+    pub steps: Vec<StepVitals>,
+    pub sinks: Vec<SinkVitals>,
+    pub partitions: Vec<PartitionVitals>,
+}
+
+#[derive(Default)]
+pub struct StepVitals {
+    pub rate: f64,
+    pub state_bytes: usize,
+    pub pending: Option<Pending>,
+    pub guest_time: Duration,
+    /// How many workers are in its guest, on average.
+    pub in_guest: f64,
+}
+
+pub struct SinkVitals {
+    pub written: u64,
+    pub rate: f64,
+    pub wait_time: Duration,
+    /// The share of the time in which it was waited for.
+    pub waited_for: f64,
+}
+
+/// What only grows, at one age of the run.
+#[derive(Clone, Default)]
+pub(super) struct Totals {
+    age: Duration,
+    idle: Duration,
+    held_back: Duration,
+    /// Records, and time in its guest or in waiting for it.
+    steps: Vec<(u64, Duration)>,
+    sinks: Vec<(u64, Duration)>,
+}
+
+impl Monitor {
+    fn totals(&self) -> Totals {
+        let guests = self.guest_times.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
+        let mut totals = Totals {
+            age: self.lasted.get().copied().unwrap_or_else(|| self.started.0.elapsed()),
+            idle: self.workers.iter().map(|desk| desk.idle.total()).sum(),
+            held_back: self.cpu.as_ref().map(|cpu| cpu.held_back()).unwrap_or_default(),
+            steps: guests.map(|time| (0, time)).collect(),
+            sinks: self.sink_waits.iter().map(|wait| (0, wait.total())).collect(),
+        };
+        for desk in &self.workers {
+            let bulletin = lock(&desk.bulletin);
+            bulletin.tally.counts.iter().for_each(|(step, counts)| totals.steps[*step].0 += counts.taken);
+            totals.sinks.iter_mut().zip(&bulletin.written).for_each(|(sink, written)| sink.0 += written);
+        }
+        totals
+    }
+
+    /// The first that it keeps is the newest that is old enough to measure from.
+    pub(super) fn note_totals(&self) {
+        let (mut history, age) = (lock(&self.history), self.started.0.elapsed());
+        if history.back().is_none_or(|last| age >= last.age + TOTALS_PERIOD) {
+            history.push_back(self.totals());
+        }
+        while history.get(1).is_some_and(|next| age >= next.age + LOOK_BACK) {
+            history.pop_front();
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let has_ended = self.lasted.get().is_some();
+        let before = match has_ended {
+            true => Totals::default(),
+            false => {
+                self.note_totals();
+                lock(&self.history).front().cloned().unwrap_or_default()
+            }
+        };
+        let (totals, now) = (self.totals(), WallClock::default().now());
+        let span = totals.age.saturating_sub(before.age).max(Duration::from_micros(1));
+        let share = |now: Duration, before| now.saturating_sub(before).div_duration_f64(span);
+        let pace = |(count, time): (u64, Duration), before: Option<&(u64, Duration)>| {
+            let before = before.copied().unwrap_or_default();
+            (count.saturating_sub(before.0) as f64 / span.as_secs_f64(), share(time, before.1))
+        };
+
+        let steps = totals.steps.iter().enumerate().map(|(index, &step)| {
+            let (rate, in_guest) = pace(step, before.steps.get(index));
+            StepVitals { rate, guest_time: step.1, in_guest, ..StepVitals::default() }
+        });
+        let sinks = totals.sinks.iter().enumerate().map(|(index, &sink)| {
+            let (rate, waited_for) = pace(sink, before.sinks.get(index));
+            SinkVitals { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }
+        });
+        let (mut steps, mut partitions, mut tallies) = (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
+        for desk in &self.workers {
+            let (is_resting, bulletin) = (desk.idle.is_running(), lock(&desk.bulletin));
+            let as_of = if is_resting { now } else { bulletin.as_of };
+            partitions.extend(bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }));
+            tallies.push(bulletin.tally.clone());
+            for (step, holdings) in &bulletin.holdings {
+                let step = &mut steps[*step];
+                step.state_bytes += holdings.state_bytes;
+                step.pending = step.pending.take().into_iter().chain(holdings.pending.clone()).min();
+            }
+        }
+        partitions.sort_by_key(|each| (each.step, each.number));
+        Snapshot {
+            plan: self.plan.clone(),
+            roster: self.roster.get().cloned().unwrap_or_default(),
+            now,
+            started_at: self.started.1,
+            age: totals.age,
+            has_ended,
+            workers: self.workers.len(),
+            span,
+            busy: 1.0 - share(totals.idle, before.idle) / self.workers.len() as f64,
+            held_back: share(totals.held_back, before.held_back).min(1.0),
+            figures: Figures::default().plus(&self.plan, tallies.iter()),
+            steps,
+            sinks: sinks.collect(),
+            partitions,
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn counts(&self, step: usize) -> StepCounts {
+        self.figures.steps[step].counts
+    }
+
+    pub fn watermark(&self, step: usize) -> Watermark {
+        self.figures.steps[step].watermark.unwrap_or(Watermark::NONE)
+    }
+
+    pub fn read_rate(&self) -> f64 {
+        let sources = self.steps.iter().zip(&self.figures.steps).filter(|(_, step)| step.is_source);
+        sources.map(|(step, _)| step.rate).sum()
+    }
+
+    pub fn name_of(&self, partition: &PartitionVitals) -> String {
+        self.roster.get(partition.number).name.clone()
+    }
+}

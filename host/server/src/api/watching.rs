@@ -1,0 +1,97 @@
+//! The diagnosis, metrics, and the console's own routes.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use plimsoll_diagnosis::Diagnosis;
+use plimsoll_plan::{Language, References};
+use serde::Deserialize;
+
+use crate::Name;
+use crate::api::caller::Caller;
+use crate::api::{Flags, Route, Whose, blocking, body};
+use crate::console::shown::{JobFile, Needs, Session};
+use crate::error::{Error, Result};
+use crate::metrics::Metrics;
+use crate::tenants::Tenant;
+use crate::wire::Scope;
+
+/// What the job is waiting for, and what is wrong, if anything. Scope: `read`.
+#[utoipa::path(get, path = "/v1/jobs/{job}/why", tag = "jobs", params(("job" = Name, Path), Whose),
+    responses((status = 200, description = "As of now.", body = Diagnosis)))]
+pub(super) async fn why(caller: Caller, Route(name): Route<Name>, Flags(whose): Flags<Whose>) -> Result<Json<Diagnosis>> {
+    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
+    let job = tenant.job(&name)?;
+    on_its_time(tenant, move || Ok(Json(job.status()?.diagnosis))).await
+}
+
+/// Looking costs little, and is still paid for by the tenant that looks.
+async fn on_its_time<T: Send + 'static>(tenant: Arc<Tenant>, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    blocking(move || {
+        let _seat = tenant.estate.resources.cpu.take_seat();
+        work()
+    })
+    .await
+}
+
+/// The administrator gets every tenant's, unless one is named.
+pub(super) async fn metrics(caller: Caller, Flags(whose): Flags<Whose>) -> Result<Response> {
+    let tenants = match (caller.host(), whose.tenant) {
+        (Ok(host), None) => host.tenants(),
+        (_, named) => vec![caller.tenant(Scope::Read, named)?],
+    };
+    on_its_time(caller.tenant(Scope::Read, None)?, move || {
+        let mut metrics = Metrics::default();
+        for tenant in tenants {
+            metrics.add_tenant(&tenant.status(), !tenant.is_admin());
+            for (sight, status) in tenant.jobs().iter().filter_map(|job| job.look().ok()) {
+                metrics.add_hosted(&sight, &status);
+                plimsoll_shares::give_way();
+            }
+        }
+        Ok(metrics.into_response())
+    })
+    .await
+}
+
+pub(super) async fn session(caller: Caller) -> Json<Session> {
+    let grant = caller.grant();
+    Json(Session {
+        tenant: grant.tenant.name.to_string(),
+        scope: grant.scope,
+        is_admin: grant.tenant.is_admin(),
+        only_job: None,
+        release: env!("CARGO_PKG_VERSION"),
+    })
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Viewing {
+    name: String,
+    pub step: Option<String>,
+    tenant: Option<Name>,
+}
+
+pub(super) async fn view(caller: Caller, Flags(Viewing { name, step, tenant }): Flags<Viewing>) -> Result<Response> {
+    let tenant = caller.tenant(Scope::Read, tenant)?;
+    let job = tenant.job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)?;
+    on_its_time(tenant, move || Ok(Json(job.view(step)?).into_response())).await
+}
+
+pub(super) async fn references(caller: Caller, Flags(whose): Flags<Whose>, body: Body) -> Result<Json<Needs>> {
+    let tenant = caller.tenant(Scope::Deploy, whose.tenant)?;
+    let JobFile { job, file } = body::read_json(&tenant, body).await?;
+    on_its_time(tenant, move || {
+        let (text, file) = (job.trim_start_matches('\u{feff}'), std::path::Path::new(&file));
+        // Each variable stands for itself, as the user has yet to give the values.
+        let References { name, components, variables } = References::of(text, Language::of(file, text), |name| Some(format!("${{{name}}}")));
+        Ok(Json(Needs {
+            name: name.unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into()),
+            components: components.into_iter().collect(),
+            variables: variables.into_keys().collect(),
+        }))
+    })
+    .await
+}

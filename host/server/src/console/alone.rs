@@ -1,0 +1,83 @@
+//! `run --console`: the console and metrics of one job that has no host.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use plimsoll_runtime::{Monitor, sha256};
+
+use crate::api::{Flags, Viewing, bearer_token, health};
+use crate::console::shown::{Session, View};
+use crate::console::{Pictures, files};
+use crate::error::{Error, Result};
+use crate::metrics::Metrics;
+use crate::serve::url;
+use crate::sight::{Sight, Standing};
+use crate::tenants::draw_token;
+use crate::wire::{JobState, Scope};
+use crate::listen;
+
+/// Serves until the process ends. Returns the address to open, which has the token in it unless that was `given`.
+pub fn serve_console(address: SocketAddr, monitor: Arc<Monitor>, given: Option<String>) -> Result<String, String> {
+    let cannot_listen = |error| format!("cannot listen on {address}: {error}\n  choose another address for --console");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
+    let listener = runtime.block_on(async { listen::bind(address) }).map_err(cannot_listen)?;
+    let url = url(listener.local_addr().map_err(cannot_listen)?, false);
+    let (token, url) = match given {
+        Some(token) => (token, url + "/"),
+        None => {
+            let (_, token) = draw_token().map_err(|error| format!("cannot make a token: {error}"))?;
+            (token.clone(), format!("{url}/#token={token}"))
+        }
+    };
+    let router = Router::new()
+        .route("/console/session", get(session))
+        .route("/console/job", get(job))
+        .route("/metrics", get(metrics))
+        .layer(middleware::from_fn_with_state(sha256(token.as_bytes()), authenticate))
+        .route("/v1/health", get(health))
+        .with_state(monitor)
+        .merge(files())
+        .fallback(async || Error::missing("`run` has only a console and /metrics", "use `plimsoll serve` for the API"));
+    let serve = move || runtime.block_on(listen::accept(listener, None, router));
+    std::thread::Builder::new().name("console".into()).spawn(serve).map_err(cannot_listen)?;
+    Ok(url)
+}
+
+async fn authenticate(State(digest): State<String>, request: Request, next: Next) -> Result<Response> {
+    if bearer_token(request.headers()).is_none_or(|token| sha256(token) != digest) {
+        let remedy = "open the address that `run` printed, or send `Authorization: Bearer TOKEN`";
+        return Err(Error::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong", remedy));
+    }
+    Ok(next.run(request).await)
+}
+
+fn sight(monitor: &Arc<Monitor>) -> Sight {
+    let standing = Standing { name: &monitor.plan().name, state: JobState::Running, error: None, figures: None };
+    Sight::new(standing, Some(monitor.clone()))
+}
+
+async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
+    Json(Session {
+        tenant: String::new(),
+        scope: Scope::Read,
+        is_admin: false,
+        only_job: Some(monitor.plan().name.clone()),
+        release: env!("CARGO_PKG_VERSION"),
+    })
+}
+
+async fn job(State(monitor): State<Arc<Monitor>>, Flags(viewing): Flags<Viewing>) -> Json<View> {
+    Json(sight(&monitor).view(Pictures::One(viewing.step), &str::to_owned))
+}
+
+async fn metrics(State(monitor): State<Arc<Monitor>>) -> Metrics {
+    let mut metrics = Metrics::default();
+    metrics.add_job(&[], &sight(&monitor));
+    metrics
+}
