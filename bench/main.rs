@@ -12,6 +12,7 @@ mod host;
 mod kafka;
 mod languages;
 mod nexmark;
+mod sql;
 mod support;
 
 fn main() {
@@ -22,6 +23,7 @@ fn main() {
         ("languages", languages::print),
         ("checkpoints", checkpoints::print),
         ("kafka", kafka::print),
+        ("sql", sql::print),
         ("nexmark", nexmark::print),
         ("drift", drift::print),
         ("density", host::density),
@@ -30,7 +32,7 @@ fn main() {
         ("swaps", host::swaps),
         ("latency", host::latency),
         ("fairness", host::fairness),
-("console", host::console),
+        ("console", host::console),
     ];
     for (name, print) in parts {
         if chosen.as_ref().is_none_or(|chosen| chosen == name) {

@@ -1,6 +1,6 @@
 //! The queries of examples/nexmark on Plimsoll and on Flink SQL, from the same files to JSON Lines.
 //!
-//! Each system runs with one worker and with one per core, and its better time counts. Flink's time
+//! Each system has a worker for each core. Flink's time
 //! on empty files is taken off, and Plimsoll's is not.
 
 use std::fs::{self, File};
@@ -10,10 +10,9 @@ use std::process::Command;
 
 use nexmark_events::{Digest, USUAL_RATE, write_events};
 
-use crate::support::{median, timed};
+use crate::support::timed;
 
-const EVENTS: usize = 4_000_000;
-const REPEATS: usize = 3;
+const EVENTS: usize = 3_000_000;
 const QUERIES: [&str; 8] = ["q0", "q1", "q2", "q5", "q7", "q8", "q11", "q12"];
 /// Its windows follow the clock, so its answers cannot be compared.
 const BY_THE_CLOCK: &str = "q12";
@@ -23,15 +22,12 @@ pub fn print(folder: &Path) {
     write_events(&folder.join("full/events"), EVENTS, USUAL_RATE).unwrap();
     write_events(&folder.join("empty/events"), 0, USUAL_RATE).unwrap();
     run(flink_tool().arg("fetch"));
-    let mut widths = vec![1, std::thread::available_parallelism().unwrap().get()];
-    widths.dedup();
+    let workers = std::thread::available_parallelism().unwrap().get();
+
     println!("| query | rows | Plimsoll, seconds | Flink, seconds | Flink to Plimsoll |");
     println!("| --- | ---: | ---: | ---: | ---: |");
     for query in QUERIES {
-        let races: Vec<_> = widths.iter().map(|&workers| race(folder, query, workers)).collect();
-        let best = |of: fn(&Race) -> f64| races.iter().map(of).fold(f64::INFINITY, f64::min);
-        let (ours, theirs) = (best(|race| race.plimsoll), best(|race| race.flink));
-        let rows = races[0].rows;
+        let Race { plimsoll: ours, flink: theirs, rows } = race(folder, query, workers);
         println!("| {query} | {rows} | {ours:.2} | {theirs:.2} | {:.1} |", theirs / ours);
     }
 }
@@ -49,17 +45,14 @@ fn race(folder: &Path, query: &str, workers: usize) -> Race {
         script
     });
     let (ours, theirs) = (folder.join("plimsoll"), folder.join("flink"));
-    let round = |_| {
-        let start_up = flink(&empty, &theirs, workers);
-        [plimsoll(&full, &ours, workers), flink(&full, &theirs, workers), start_up]
-    };
-    let rounds: Vec<_> = (0..REPEATS).map(round).collect();
-    let seconds = |case: usize| median(rounds.iter().map(|round| round[case]).collect());
+    let start_up = flink(&empty, &theirs, workers);
+    let (plimsoll, flink) =
+        (plimsoll(&full, &ours, workers), flink(&full, &theirs, workers) - start_up);
     let answer = digest(&ours);
     if query != BY_THE_CLOCK {
         assert_eq!(answer, digest(&theirs), "{query} on {workers} workers");
     }
-    Race { plimsoll: seconds(0), flink: seconds(1) - seconds(2), rows: answer.rows }
+    Race { plimsoll, flink, rows: answer.rows }
 }
 
 fn plimsoll(script: &Path, out: &Path, workers: usize) -> f64 {

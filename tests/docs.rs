@@ -42,7 +42,7 @@ fn the_pages_that_need_no_toolchain() {
 #[test]
 fn the_hosts_pages() {
     follow("docs/host.md");
-follow("docs/monitoring.md");
+    follow("docs/monitoring.md");
     if !lacks_program("curl --version") {
         follow("docs/api.md");
     }

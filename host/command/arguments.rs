@@ -42,12 +42,12 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
         /// Of what goes to standard error
-#[arg(long, value_name = "FORMAT", default_value = "text", conflicts_with = "watch")]
-log_format: LogFormat,
-#[command(flatten)]
+        #[arg(long, value_name = "FORMAT", default_value = "text", conflicts_with = "watch")]
+        log_format: LogFormat,
+        #[command(flatten)]
         checkpoints: CheckpointFlags,
-#[command(flatten)]
-watching: WatchingFlags,
+        #[command(flatten)]
+        watching: WatchingFlags,
     },
     /// Show what the newest checkpoint holds: positions, watermarks and sizes, or one key's state
     State {
@@ -76,12 +76,12 @@ watching: WatchingFlags,
     Tune(Box<Tune>),
     /// Run a host: many jobs in one process, deployed and fed through an API
     Serve {
-#[command(flatten)]
-flags: Serve,
-/// Of what goes to standard error
-#[arg(long, value_name = "FORMAT", default_value = "text")]
-log_format: LogFormat,
-},
+        #[command(flatten)]
+        flags: Serve,
+        /// Of what goes to standard error
+        #[arg(long, value_name = "FORMAT", default_value = "text")]
+        log_format: LogFormat,
+    },
     #[command(flatten)]
     Client(ClientCommand),
     /// Start a project: a function, a test, sample data and a job
@@ -121,8 +121,8 @@ log_format: LogFormat,
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum LogFormat {
-Text,
-Json,
+    Text,
+    Json,
 }
 
 #[derive(Args)]

@@ -44,10 +44,12 @@ fn main() -> ExitCode {
         return status.into();
     }
     let command = Arguments::parse().command;
-if let Command::Run { log_format: LogFormat::Json, .. } | Command::Serve { log_format: LogFormat::Json, .. } = command {
-log::use_json();
-}
-let result = match command {
+    if let Command::Run { log_format: LogFormat::Json, .. }
+    | Command::Serve { log_format: LogFormat::Json, .. } = command
+    {
+        log::use_json();
+    }
+    let result = match command {
         Command::Run { job, parallelism, verify, watch: true, .. } => {
             watch::watch(&job, parallelism, verify)
         }
@@ -55,7 +57,9 @@ let result = match command {
             run::load(&job).and_then(|job| verify::verify(&job, parallelism))
         }
         Command::Run { job, parallelism, checkpoints, watching, .. } => {
-            run::load(&job).and_then(|job| run::run(&job, Manner { parallelism, checkpoints: checkpoints.into(), watching }))
+            run::load(&job).and_then(|job| {
+                run::run(&job, Manner { parallelism, checkpoints: checkpoints.into(), watching })
+            })
         }
         Command::State { dir, key } => {
             let warn = Arc::new(|message: &str| say(&format!("warning: {message}")));

@@ -30,7 +30,8 @@ fn total_bytes(plan: &Plan) -> Option<u64> {
             matches!(sink.target, Target::Stdout)
                 || sink.path().is_some_and(|path| path.starts_with("/dev/fd"))
         });
-    if !std::io::stderr().is_terminal() || plimsoll_server::log::is_json()
+    if !std::io::stderr().is_terminal()
+        || plimsoll_server::log::is_json()
         || results_on_screen
         || plan.is_live
         || plan.partitions.is_empty()

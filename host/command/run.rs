@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use plimsoll_plan::Sink;
+use plimsoll_runtime::{Checkpoints, Ending, Job, LoadError, Options, Sandbox};
 use plimsoll_server::log;
 use serde_json::json;
-use plimsoll_runtime::{Checkpoints, Ending, Job, LoadError, Options, Sandbox};
 
 use crate::progress::Display;
 use crate::watching::WatchingFlags;
@@ -20,7 +20,9 @@ pub fn load(path: &Path) -> Result<Job, Status> {
 
 pub fn refuse(error: LoadError) -> Status {
     let LoadError::Faults { path, text, faults } = error else { return fail(WRONG_INPUT, error) };
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() && !log::is_json();
+    let colour = std::io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none()
+        && !log::is_json();
     say(&plimsoll_plan::render(&faults, &path.to_string_lossy(), &text, colour));
     WRONG_INPUT
 }
@@ -38,10 +40,14 @@ pub fn run(job: &Job, manner: Manner) -> Result<(), Status> {
 }
 
 /// `before_summary` is called as soon as the job has ended.
-pub fn run_then(job: &Job, Manner { parallelism, checkpoints, watching }: Manner, before_summary: impl FnOnce()) -> Result<(), Status> {
+pub fn run_then(
+    job: &Job,
+    Manner { parallelism, checkpoints, watching }: Manner,
+    before_summary: impl FnOnce(),
+) -> Result<(), Status> {
     const MOST_BY_DEFAULT: usize = 4;
     let plan = &job.plan;
-log::set_job(&plan.name);
+    log::set_job(&plan.name);
     let cores =
         || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_BY_DEFAULT));
     let can_resume = checkpoints.dir.is_some() || plan.checkpoint.dir.is_some();
@@ -55,25 +61,25 @@ log::set_job(&plan.name);
         signals::forward_to(options.control.clone());
     }
     let watching = watching.begin(plan, options.workers)?;
-let started = Instant::now();
+    let started = Instant::now();
     let display = Display::start(plan, options.progress.clone());
     let (print, monitor) = (display.log(), watching.monitor.clone());
-let log = Arc::new(move |line: &str| {
-monitor.iter().for_each(|monitor| monitor.note_log(line));
-print(line);
-});
-let summary = job.run(Options { log, monitor: watching.monitor.clone(), ..options });
-let elapsed = started.elapsed();
+    let log = Arc::new(move |line: &str| {
+        monitor.iter().for_each(|monitor| monitor.note_log(line));
+        print(line);
+    });
+    let summary = job.run(Options { log, monitor: watching.monitor.clone(), ..options });
+    let elapsed = started.elapsed();
     display.finish();
     before_summary();
-let reported = watching.end(&summary.ending);
+    let reported = watching.end(&summary.ending);
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
             let facts = json!({
                 "read": summary.read(plan), "written": summary.written, "late": summary.late(), "bad": summary.bad(),
                 "seconds": elapsed.as_secs_f64(),
             });
-log::say_with("", &report::summary(plan, &summary, elapsed), facts)
+            log::say_with("", &report::summary(plan, &summary, elapsed), facts)
         }
         Ending::AlreadyFinished => say(&format!(
             "{}: finished in an earlier run, so there is nothing to do; --fresh starts over",

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Checkpointing, Location, Plan, Target};
-use plimsoll_runtime::{Calling, Ending, Job, Options};
+use plimsoll_runtime::{Calling, Checkpoints, Ending, Job, Options};
 
-use crate::run::Manner;
 use crate::pipes::with_pipes_saved;
+use crate::run::Manner;
 use crate::{FAILED, Status, WRONG_INPUT, fail, run, say};
 
 /// The first is the job's meaning, to which the others are compared.

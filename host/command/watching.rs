@@ -48,7 +48,11 @@ pub struct Watching {
 
 /// Whether its input or its output can keep it waiting.
 fn can_be_silent(plan: &Plan) -> bool {
-    plan.is_live || plan.partitions.iter().any(|each| !matches!(&each.feed, Feed::File(path) if path.is_file()))
+    plan.is_live
+        || plan
+            .partitions
+            .iter()
+            .any(|each| !matches!(&each.feed, Feed::File(path) if path.is_file()))
 }
 
 impl WatchingFlags {
@@ -62,36 +66,66 @@ impl WatchingFlags {
         let (looking, stopped) = channel();
         if can_be_silent(plan) {
             let monitor = monitor.clone();
-            let look = move || speak_up(&monitor, || stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout));
+            let look = move || {
+                speak_up(&monitor, || {
+                    stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout)
+                })
+            };
             let _ = std::thread::Builder::new().name("diagnosis".into()).spawn(look);
         }
         Ok(Watching { monitor: is_wanted.then_some(monitor), report, _looking: looking })
     }
 }
 
-fn open_console(address: SocketAddr, allows_plain_http: bool, monitor: &Arc<Monitor>) -> Result<(), Status> {
+fn open_console(
+    address: SocketAddr,
+    allows_plain_http: bool,
+    monitor: &Arc<Monitor>,
+) -> Result<(), Status> {
     if !address.ip().is_loopback() && !allows_plain_http {
         let remedy = "listen on 127.0.0.1, or accept that with --allow-plain-http";
-        return Err(fail(WRONG_INPUT, format!("{address} is beyond loopback, where the token would travel unencrypted\n  {remedy}")));
+        return Err(fail(
+            WRONG_INPUT,
+            format!(
+                "{address} is beyond loopback, where the token would travel unencrypted\n  {remedy}"
+            ),
+        ));
     }
-    let token = std::env::var("PLIMSOLL_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    let token = std::env::var("PLIMSOLL_TOKEN")
+        .ok()
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty());
     if token.as_ref().is_some_and(|token| token.len() < SHORTEST_TOKEN) {
-        let cause = format!("PLIMSOLL_TOKEN has fewer than {SHORTEST_TOKEN} characters\n  choose a longer one, or unset it to be given one");
+        let cause = format!(
+            "PLIMSOLL_TOKEN has fewer than {SHORTEST_TOKEN} characters\n  choose a longer one, or unset it to be given one"
+        );
         return Err(fail(WRONG_INPUT, cause));
     }
-    let url = plimsoll_server::serve_console(address, monitor.clone(), token).map_err(|cause| fail(FAILED, cause))?;
+    let url = plimsoll_server::serve_console(address, monitor.clone(), token)
+        .map_err(|cause| fail(FAILED, cause))?;
     say(&format!("console at {url}"));
     Ok(())
 }
 
 /// Before the job runs, so that a wrong path costs no run. What the file holds stays until the job ends.
 fn open_report(plan: &Plan, path: PathBuf) -> Result<(PathBuf, File), Status> {
-    let refuse = |why: &dyn std::fmt::Display| fail(WRONG_INPUT, format!("cannot write the report to {}: {why}", path.display()));
-    let is_page = path.extension().is_some_and(|ending| ["html", "htm"].iter().any(|page| ending.eq_ignore_ascii_case(page)));
-    let mut used = plan.partitions.iter().filter_map(|each| each.feed.path()).chain(plan.sinks.iter().filter_map(|sink| sink.path()));
-    let absolute = |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let refuse = |why: &dyn std::fmt::Display| {
+        fail(WRONG_INPUT, format!("cannot write the report to {}: {why}", path.display()))
+    };
+    let is_page = path
+        .extension()
+        .is_some_and(|ending| ["html", "htm"].iter().any(|page| ending.eq_ignore_ascii_case(page)));
+    let mut used = plan
+        .partitions
+        .iter()
+        .filter_map(|each| each.feed.path())
+        .chain(plan.sinks.iter().filter_map(|sink| sink.path()));
+    let absolute =
+        |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     if !is_page || used.any(|used| absolute(used) == absolute(&path)) {
-        return Err(refuse(&"it must end in .html, and be no file of the job's\n  choose another name"));
+        return Err(refuse(
+            &"it must end in .html, and be no file of the job's\n  choose another name",
+        ));
     }
     let file = File::options().append(true).create(true).open(&path);
     let file = file.map_err(|error| refuse(&format!("{error}\n  choose another path")))?;
@@ -100,10 +134,14 @@ fn open_report(plan: &Plan, path: PathBuf) -> Result<(PathBuf, File), Status> {
 
 impl Watching {
     pub fn end(self, ending: &Ending) -> Result<(), Status> {
-        let Some(((path, mut file), monitor)) = self.report.zip(self.monitor) else { return Ok(()) };
+        let Some(((path, mut file), monitor)) = self.report.zip(self.monitor) else {
+            return Ok(());
+        };
         let page = plimsoll_server::report(&monitor, ending);
         let written = file.set_len(0).and_then(|()| file.write_all(page.as_bytes()));
-        written.map_err(|error| fail(FAILED, format!("cannot write the report to {}: {error}", path.display())))
+        written.map_err(|error| {
+            fail(FAILED, format!("cannot write the report to {}: {error}", path.display()))
+        })
     }
 }
 
@@ -129,7 +167,11 @@ fn speak_up(monitor: &Monitor, wait: impl Fn() -> bool) {
             say(&harmless(&format!("no result so far. {summary}{next}")));
         }
         for Finding { cause, step, text, remedy, .. } in findings {
-            log::say_with("", &harmless(&format!("warning: {text}\n  {remedy}{next}")), json!({"cause": cause, "step": step}));
+            log::say_with(
+                "",
+                &harmless(&format!("warning: {text}\n  {remedy}{next}")),
+                json!({"cause": cause, "step": step}),
+            );
             has_spoken = true;
             told.push((cause, step));
         }

@@ -126,7 +126,10 @@ fn a_broker_that_does_not_answer_is_a_slow_sink() {
     let (client, topic) = (host.admin(), broker.topic(1, &[]));
     let jobs = [("exactly", ""), ("at-least", ", delivery = 'at-least-once'")];
     for (job, keys) in jobs {
-        client.deploy(job, &["checkpoint.every = '100ms'", HTTP, &sink(&broker, &topic, "'in'", keys)].join("\n"));
+        client.deploy(
+            job,
+            &["checkpoint.every = '100ms'", HTTP, &sink(&broker, &topic, "'in'", keys)].join("\n"),
+        );
     }
     broker.set_frozen(true);
     jobs.iter().for_each(|(job, _)| client.post(job, "1"));

@@ -56,7 +56,13 @@ fn answer(case: &str) -> String {
 }
 
 /// `docs/sql.md` lists these differences, and each has a test below.
-const DIFFERENT: [&str; 2] = ["cast_to_a_decimal_too_narrow", "csv_types_and_quotes"];
+const DIFFERENT: [&str; 5] = [
+    "cast_to_a_decimal_too_narrow",
+    "csv_types_and_quotes",
+    "time_timestampdiff_months",
+    "try_cast_text_to_times",
+    "type_nested_whole",
+];
 
 #[test]
 fn every_case_gives_flinks_rows() {
@@ -98,6 +104,29 @@ fn spaces_around_a_cell_with_no_quotes_are_dropped() {
         normalized(&run(DIFFERENT[1]).stdout),
         normalized(&flinks.replace(" spaced ", "spaced"))
     );
+}
+
+#[test]
+fn two_months_back_less_some_hours_is_one_whole_month() {
+    let expected =
+        answer(DIFFERENT[2]).replace(r#""id":4,"in_months":-2"#, r#""id":4,"in_months":-1"#);
+    assert_eq!(normalized(&run(DIFFERENT[2]).stdout), normalized(&expected));
+}
+
+#[test]
+fn more_texts_can_be_cast_to_times() {
+    let (ours, flinks) = (run(DIFFERENT[3]).pick(&["/spelling", "/ts"]), answer(DIFFERENT[3]));
+    assert!(flinks.contains(r#""2024-02-29T13:05:09","dt":null"#));
+    assert!(ours.contains(&"2024-02-29T13:05:09 2024-02-29T13:05:09Z".into()));
+}
+
+#[test]
+fn a_maps_entries_keep_their_order() {
+    let values =
+        |lines: &str| lines.lines().map(|line| line.parse().unwrap()).collect::<Vec<Value>>();
+    let ours = run(DIFFERENT[4]).stdout;
+    assert!(ours.contains(r#"{"h":null,"größe":7}"#));
+    assert_eq!(values(&ours), values(&answer(DIFFERENT[4])));
 }
 
 fn nexmark(query: &str) -> Run {

@@ -206,7 +206,7 @@ fn inserts_go_to_their_tables_by_position() {
         &[("=a", 1, 0), ("b", 2, 0)],
     );
     job.run().gives(&[r#"{"x":1.0}"#, r#"{"x":2.0}"#]).says(&["7 written"]);
-    assert_eq!(job.read("out.txt"), "name,twice,note\n'=a,2,\nb,4,\nb,2,large\n");
+    assert_eq!(job.read("out.txt"), "name,twice,note\n\"'=a\",2,\nb,4,\nb,2,large\n");
 }
 
 #[test]

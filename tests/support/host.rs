@@ -172,7 +172,8 @@ impl Client {
     /// `route` follows the host's address. Returns the status, and the body as text.
     pub fn fetch(&self, route: &str) -> (u16, String) {
         let request = self.agent.get(format!("{}{route}", self.url));
-        let mut answer = request.header("authorization", format!("Bearer {}", self.token)).call().unwrap();
+        let mut answer =
+            request.header("authorization", format!("Bearer {}", self.token)).call().unwrap();
         (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
     }
 

@@ -55,21 +55,42 @@ fn what_holds_a_watermark_back_is_named_and_a_healthy_job_has_nothing() {
         [&waiting["step"], &waiting["needs"], &waiting["watermark"], &waiting["held_by"]],
         [&json!("sums"), &json!(9), &json!(2), &json!("silent/slow.log")]
     );
-    has(&waiting["text"], &["key `\"a\"` from 1970-01-01T00:00:00Z to 1970-01-01T00:00:00.010Z", "7ms beyond", "at 1970-01-01T00:00:00.010Z or later"]);
+    has(
+        &waiting["text"],
+        &[
+            "key `\"a\"` from 1970-01-01T00:00:00Z to 1970-01-01T00:00:00.010Z",
+            "7ms beyond",
+            "at 1970-01-01T00:00:00.010Z or later",
+        ],
+    );
     assert!(silent["findings"][0]["since"].as_str().unwrap().starts_with("20"));
 
-    assert_eq!(client.diagnosed("empty", &["empty_partition"])["findings"][0]["partitions"], json!(["empty/none.log"]));
+    assert_eq!(
+        client.diagnosed("empty", &["empty_partition"])["findings"][0]["partitions"],
+        json!(["empty/none.log"])
+    );
     let paused = client.diagnosed("paused", &["silent_partition", "paused_partition"]);
-    has(&paused["findings"][1]["text"], &["`paused/fast.log` has been paused", "within 1s of partition `paused/slow.log`"]);
-    has(&client.diagnosed("quiet", &["all_quiet"])["findings"][0]["remedy"], &["`advance_after` on step `timed`"]);
+    has(
+        &paused["findings"][1]["text"],
+        &["`paused/fast.log` has been paused", "within 1s of partition `paused/slow.log`"],
+    );
+    has(
+        &client.diagnosed("quiet", &["all_quiet"])["findings"][0]["remedy"],
+        &["`advance_after` on step `timed`"],
+    );
     has(&client.diagnosed("unfed", &["all_quiet"])["findings"][0]["remedy"], &["`plimsoll send`"]);
-    has(&client.diagnosed("mute", &["no_watermark"])["findings"][0]["text"], &["punctuated extractor", "2 records have come"]);
+    has(
+        &client.diagnosed("mute", &["no_watermark"])["findings"][0]["text"],
+        &["punctuated extractor", "2 records have come"],
+    );
     assert_eq!(client.get("jobs/advancing")["causes"], json!([]));
 
     // Every place says the same.
     let sh = |script: &str| client.sh(&files, script);
-    let remedy = "  To let time go on without a silent partition, set `idle_after` on step `timed`.";
-    sh("plimsoll why silent | grep idle_after; plimsoll status silent | grep idle_after").gives(&[remedy, remedy]);
+    let remedy =
+        "  To let time go on without a silent partition, set `idle_after` on step `timed`.";
+    sh("plimsoll why silent | grep idle_after; plimsoll status silent | grep idle_after")
+        .gives(&[remedy, remedy]);
     assert_eq!(sh("plimsoll why silent --json").pick(&["/findings/0/cause"]), ["silent_partition"]);
     sh("plimsoll jobs | grep ^silent | grep -o 'silent partition'").gives(&["silent partition"]);
     assert_eq!(client.view("silent")["diagnosis"]["findings"][0]["cause"], "silent_partition");
@@ -93,7 +114,10 @@ fn timestamps_that_are_of_no_use_are_named() {
     let year = 365 * 86_400_000;
     fed("future", "", events("a", [NINE, NINE + 1, NINE + 100 * year, NINE + 2]));
     let future = client.diagnosed("future", &["future_timestamp"]);
-    has(&future["findings"][0]["text"], &["2125-05-08T09:00:00Z", "record 3", "The one record since"]);
+    has(
+        &future["findings"][0]["text"],
+        &["2125-05-08T09:00:00Z", "record 3", "The one record since"],
+    );
     has(&future["findings"][0]["remedy"], &["`max_ahead`", "deploy with `--reset-watermarks`"]);
 
     // The clock cannot tell here, and the records around it must.
@@ -102,10 +126,16 @@ fn timestamps_that_are_of_no_use_are_named() {
     fed("gap", "", events("a", [1, 2, 9_000_000, 3, 9_000_001, 9_000_002]));
     assert_eq!(client.get("jobs/gap")["causes"], json!([]));
     fed("again", "", events("a", (0..100).chain(0..30)));
-    has(&client.diagnosed("again", &["late_records"])["findings"][0]["text"], &["The last 30 records"]);
+    has(
+        &client.diagnosed("again", &["late_records"])["findings"][0]["text"],
+        &["The last 30 records"],
+    );
 
     fed("seconds", "", events("a", [NINE / 1000]));
-    has(&client.diagnosed("seconds", &["wrong_unit"])["findings"][0]["remedy"], &["format = \"s\""]);
+    has(
+        &client.diagnosed("seconds", &["wrong_unit"])["findings"][0]["remedy"],
+        &["format = \"s\""],
+    );
     fed("told", ", format = 'ms'", events("a", [NINE / 1000]));
     assert_eq!(client.get("jobs/told")["causes"], json!([]));
 
@@ -113,7 +143,10 @@ fn timestamps_that_are_of_no_use_are_named() {
     client.diagnosed("bad", &["bad_records"]);
     client.deploy("failing", &sums(HTTP, ""));
     client.post("failing", "{}");
-    has(&client.diagnosed("failing", &["failed"])["findings"][0]["text"], &["step `timed` failed on"]);
+    has(
+        &client.diagnosed("failing", &["failed"])["findings"][0]["text"],
+        &["step `timed` failed on"],
+    );
     client.ask("POST", "jobs/gap/stop", "").is(200);
     has(&client.diagnosed("gap", &[])["summary"], &["`plimsoll start gap`"]);
 }
@@ -127,15 +160,25 @@ fn a_timer_is_named_as_a_window_is_and_sql_gets_its_own_words() {
     client.post("timers", r#"{"k":"a","ts":1,"wm":1,"set":[500,40],"del":[]}"#);
     client.post("timers", r#"{"k":"b","ts":2,"set":[20,90]}"#);
     client.post("timers", r#"{"k":"b","ts":3,"del":[20]}"#);
-    eventually("the timer that is left", || client.get("jobs/timers/why")["waiting"][0]["needs"] == 40);
+    eventually("the timer that is left", || {
+        client.get("jobs/timers/why")["waiting"][0]["needs"] == 40
+    });
     has(&client.get("jobs/timers/why")["waiting"][0]["text"], &["the timer of key `\"a\"`"]);
 
     let table = "CREATE TABLE `in` (ts BIGINT, WATERMARK FOR ts AS ts) WITH ('connector' = 'http'); SELECT * FROM `in`";
     client.deploy("query", table);
-    client.post("query", events("a", [1, 2, 9_000_000, 3, 4, 5]).lines().take(3).collect::<Vec<_>>().join("\n"));
-    eventually("a watermark", || client.view("query")["partitions"][0]["watermark"].as_i64() > Some(1000));
+    client.post(
+        "query",
+        events("a", [1, 2, 9_000_000, 3, 4, 5]).lines().take(3).collect::<Vec<_>>().join("\n"),
+    );
+    eventually("a watermark", || {
+        client.view("query")["partitions"][0]["watermark"].as_i64() > Some(1000)
+    });
     client.post("query", events("a", [3, 4, 5]));
-    has(&client.diagnosed("query", &["future_timestamp"])["findings"][0]["remedy"], &["the table's option `max_ahead`"]);
+    has(
+        &client.diagnosed("query", &["future_timestamp"])["findings"][0]["remedy"],
+        &["the table's option `max_ahead`"],
+    );
 }
 
 #[test]
@@ -147,14 +190,18 @@ fn a_slow_guest_and_a_tenant_at_its_share_are_told_apart() {
         "operators.p = { type = 'process', input = 'in', key = 'k', component = 'GUESTS/probe-unruly.wasm' }",
         &out("'p'"),
     ];
-    let [large, small] = [("large", 100), ("small", 1)].map(|(name, share)| host.tenant(name, json!({"cpu_share": share, "max_call_time_ms": 600_000})));
+    let [large, small] = [("large", 100), ("small", 1)].map(|(name, share)| {
+        host.tenant(name, json!({"cpu_share": share, "max_call_time_ms": 600_000}))
+    });
     small.deploy("j", &spinning.join("\n"));
     small.post("j", r#"{"k":"a","do":"spin"}"#);
     let slow = small.diagnosed("j", &["slow_guest"]);
     assert_eq!(slow["findings"][0]["step"], "p");
     assert!(small.view("j")["nodes"][1]["guest_seconds"].as_f64().unwrap() > 1.0);
 
-    let jobs: Vec<_> = (0..std::thread::available_parallelism().unwrap().get()).map(|number| format!("j{number}")).collect();
+    let jobs: Vec<_> = (0..std::thread::available_parallelism().unwrap().get())
+        .map(|number| format!("j{number}"))
+        .collect();
     jobs.iter().for_each(|job| drop(large.deploy(job, &spinning.join("\n"))));
     jobs.iter().for_each(|job| large.post(job, r#"{"k":"a","do":"spin"}"#));
     has(&small.diagnosed("j", &["cpu_share"])["findings"][0]["remedy"], &["--cpu-share"]);
@@ -165,16 +212,34 @@ fn the_console_is_shown_each_record_where_it_met_the_watermark_and_no_secret() {
     let host = Host::running();
     let client = host.tenant("harbour", json!({}));
     let job = sums(HTTP, ", on_error = 'skip'").replace("field = 'ts'", "field = '${FIELD}'");
-    client.ask("PUT", "jobs/j", json!({"job": job, "variables": {"FIELD": "hidden"}}).to_string()).is(200);
+    client
+        .ask("PUT", "jobs/j", json!({"job": job, "variables": {"FIELD": "hidden"}}).to_string())
+        .is(200);
     client.post("j", events("a", [1, 12, 3, 14]).replace("ts", "hidden") + "{}");
-    eventually("all five", || client.view("j")["nodes"][2]["counts"]["taken"] == 4 && client.view("j")["feeds"]["late"][0].is_object());
+    eventually("all five", || {
+        client.view("j")["nodes"][2]["counts"]["taken"] == 4
+            && client.view("j")["feeds"]["late"][0].is_object()
+    });
 
     let view = client.view("j");
     let picture = &view["pictures"][0];
-    let times = |points: &serde_json::Value| points.as_array().unwrap().iter().map(|point| point[1].as_i64().unwrap()).collect::<Vec<_>>();
-    assert_eq!([&picture["on_time"], &picture["late"], &picture["fired"]].map(times), [vec![1, 12, 14], vec![3], vec![9]]);
+    let times = |points: &serde_json::Value| {
+        points
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|point| point[1].as_i64().unwrap())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [&picture["on_time"], &picture["late"], &picture["fired"]].map(times),
+        [vec![1, 12, 14], vec![3], vec![9]]
+    );
     assert_eq!(times(&picture["watermarks"][0]["points"]), [0, 11, 13]);
-    assert_eq!([&picture["windows"], &picture["needs"], &view["pictured"]], [&json!([[0, 10], [10, 20]]), &json!(19), &json!(["sums", "timed"])]);
+    assert_eq!(
+        [&picture["windows"], &picture["needs"], &view["pictured"]],
+        [&json!([[0, 10], [10, 20]]), &json!(19), &json!(["sums", "timed"])]
+    );
     assert_eq!(view["feeds"]["late"][0]["text"], r#"{"k":"a","hidden":3}"#);
     has(&view["feeds"]["late"][0]["note"], &["record 3"]);
     has(&view["feeds"]["bad"][0]["note"], &["record 5", "`${FIELD}`"]);
@@ -183,7 +248,11 @@ fn the_console_is_shown_each_record_where_it_met_the_watermark_and_no_secret() {
     let other = host.tenant("other", json!({}));
     let sender = host.admin().ask("POST", "tenants/harbour/tokens?scope=send", "").is(201);
     let sender = host.client(sender["token"].as_str().unwrap());
-    let statuses = [&other, &sender, &host.client("wrong")].map(|client| client.fetch("/console/job?name=j&tenant=harbour").0);
+    let statuses = [&other, &sender, &host.client("wrong")]
+        .map(|client| client.fetch("/console/job?name=j&tenant=harbour").0);
     assert_eq!(statuses, [404, 403, 401]);
-    assert_eq!(["/", "/static/main.js", "/static/nothing.js"].map(|route| host.client("").fetch(route).0), [200, 200, 404]);
+    assert_eq!(
+        ["/", "/static/main.js", "/static/nothing.js"].map(|route| host.client("").fetch(route).0),
+        [200, 200, 404]
+    );
 }

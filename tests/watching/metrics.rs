@@ -6,7 +6,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::host::{HTTP, events};
-use crate::support::{Client, Host, Job, Live, checkout, eventually, free_ports, lacks_program, out};
+use crate::support::{
+    Client, Host, Job, Live, checkout, eventually, free_ports, lacks_program, out,
+};
 use crate::watching::sums;
 
 /// A tenant whose job has read 1, 12, 3 and 14, of which the 3 was late, and one that has failed.
@@ -44,16 +46,29 @@ fn a_token_gets_its_own_tenants_metrics_and_the_docs_list_them_all() {
     ] {
         assert!(text.lines().any(|each| each == line), "{line} is not in\n{text}");
     }
-    assert!(!text.contains("private") && !text.contains("\"other\"") && !text.contains("\"admin\""));
-    assert_eq!([harbour.fetch("/metrics?tenant=other").0, host.client("wrong").fetch("/metrics").0], [404, 401]);
+    assert!(
+        !text.contains("private") && !text.contains("\"other\"") && !text.contains("\"admin\"")
+    );
+    assert_eq!(
+        [harbour.fetch("/metrics?tenant=other").0, host.client("wrong").fetch("/metrics").0],
+        [404, 401]
+    );
     let [all, one] = ["/metrics", "/metrics?tenant=other"].map(|route| host.admin().fetch(route).1);
-    assert!(all.contains("private") && all.contains("harbour") && one.contains("private") && !one.contains("harbour"));
+    assert!(
+        all.contains("private")
+            && all.contains("harbour")
+            && one.contains("private")
+            && !one.contains("harbour")
+    );
 
     let names = |text: &str| -> BTreeSet<String> {
         let words = text.split(|each: char| !each.is_ascii_alphanumeric() && each != '_');
         words.filter(|word| word.starts_with("plimsoll_")).map(String::from).collect()
     };
-    assert_eq!(names(&text), names(&fs::read_to_string(checkout().join("docs/monitoring.md")).unwrap()));
+    assert_eq!(
+        names(&text),
+        names(&fs::read_to_string(checkout().join("docs/monitoring.md")).unwrap())
+    );
     assert!(names(&example("alerts.yml")).is_subset(&names(&text)));
 }
 
@@ -64,7 +79,9 @@ fn promtool_accepts_them_and_prometheus_scrapes_them_and_alerts() {
     }
     let (host, [port]) = (Host::running(), free_ports());
     let client = fed(&host);
-    let config = example("prometheus.yml").replace("127.0.0.1:7470", host.url.trim_start_matches("http://")).replace("15s", "200ms");
+    let config = example("prometheus.yml")
+        .replace("127.0.0.1:7470", host.url.trim_start_matches("http://"))
+        .replace("15s", "200ms");
     let folder = Job::new(&[])
         .file("prometheus.yml", config + "global: { evaluation_interval: 200ms }\n")
         .file("alerts.yml", example("alerts.yml"))
@@ -73,12 +90,16 @@ fn promtool_accepts_them_and_prometheus_scrapes_them_and_alerts() {
     let checked = folder.sh("promtool check metrics <scraped; promtool check rules alerts.yml; promtool check config prometheus.yml");
     assert_eq!(checked.status, 0, "{}{}", checked.stdout, checked.stderr);
 
-    let flags = format!("--config.file=prometheus.yml --storage.tsdb.path=series --web.listen-address=127.0.0.1:{port}");
+    let flags = format!(
+        "--config.file=prometheus.yml --storage.tsdb.path=series --web.listen-address=127.0.0.1:{port}"
+    );
     let mut prometheus = Live::of(folder.shell(&format!("exec prometheus {flags}")));
     prometheus.wait_until_it_says("Server is ready");
     let mut asker = host.client("");
     asker.url = format!("http://127.0.0.1:{port}");
-    let query = |query: &str| asker.fetch(&format!("/api/v1/query?query={query}")).1.parse::<Value>().unwrap()["data"]["result"].take();
+    let query = |query: &str| {
+        asker.fetch(&format!("/api/v1/query?query={query}")).1.parse::<Value>().unwrap()["data"]["result"].take()
+    };
     eventually("a scrape", || query("sum(plimsoll_step_late_records_total)")[0]["value"][1] == "1");
     eventually("alerts", || {
         let alerts = query("ALERTS").to_string();

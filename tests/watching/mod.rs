@@ -23,9 +23,16 @@ impl Client {
         let (mut diagnosis, started) = (Value::Null, std::time::Instant::now());
         eventually("a diagnosis", || {
             diagnosis = self.get(&format!("jobs/{job}/why"));
-            let named = diagnosis["findings"].as_array().unwrap().iter().map(|finding| finding["cause"].as_str().unwrap());
+            let named = diagnosis["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|finding| finding["cause"].as_str().unwrap());
             let is_right = named.eq(causes.iter().copied());
-            assert!(is_right || started.elapsed().as_secs() < 60, "{job} should have {causes:?}: {diagnosis:#}");
+            assert!(
+                is_right || started.elapsed().as_secs() < 60,
+                "{job} should have {causes:?}: {diagnosis:#}"
+            );
             is_right
         });
         diagnosis
@@ -42,5 +49,7 @@ impl Client {
 #[track_caller]
 fn has(text: &Value, phrases: &[&str]) {
     let text = text.as_str().unwrap();
-    phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "{phrase:?} is not in {text:?}"));
+    phrases
+        .iter()
+        .for_each(|phrase| assert!(text.contains(phrase), "{phrase:?} is not in {text:?}"));
 }

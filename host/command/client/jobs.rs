@@ -23,10 +23,12 @@ pub fn list(asking: &Asking) -> Result<(), Status> {
         return Ok(());
     }
     let row = |JobSummary { name, state, version, read, written, late, bad, causes, .. }| {
-let causes: Vec<_> = causes.iter().map(|cause| cause.to_string().replace('_', " ")).collect();
+        let causes: Vec<_> =
+            causes.iter().map(|cause| cause.to_string().replace('_', " ")).collect();
         [name.to_string(), state.to_string()]
             .into_iter()
-            .chain([version, read, written, late, bad].map(|count| count.to_string())).chain([causes.join(", ")])
+            .chain([version, read, written, late, bad].map(|count| count.to_string()))
+            .chain([causes.join(", ")])
             .collect()
     };
     print(
@@ -45,8 +47,13 @@ pub fn status(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
 }
 
 pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
-    let diagnosis: Diagnosis = asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str(), "why"]))?;
-    if asking.json { print_json(&diagnosis) } else { print(harmless(&diagnosis.to_string()).as_bytes()) }
+    let diagnosis: Diagnosis =
+        asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str(), "why"]))?;
+    if asking.json {
+        print_json(&diagnosis)
+    } else {
+        print(harmless(&diagnosis.to_string()).as_bytes())
+    }
 }
 
 fn headline(JobSummary { name, state, version, .. }: &JobSummary) -> String {
@@ -70,11 +77,11 @@ fn in_words(status: JobStatus) -> String {
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
     // An error has just been shown.
-let diagnosis = match summary.state {
-JobState::Failed | JobState::Restarting | JobState::Stopped => String::new(),
-_ => format!("\n{}", status.diagnosis),
-};
-let mut text = headline(summary) + "\n";
+    let diagnosis = match summary.state {
+        JobState::Failed | JobState::Restarting | JobState::Stopped => String::new(),
+        _ => format!("\n{}", status.diagnosis),
+    };
+    let mut text = headline(summary) + "\n";
     lines.into_iter().flatten().for_each(|line| _ = writeln!(text, "  {line}"));
     let row = |StepStatus { name, type_name, taken, emitted, late, bad, watermark }| {
         let watermark = match watermark {
@@ -92,7 +99,8 @@ let mut text = headline(summary) + "\n";
         + &table(
             &["step", "type", "in", "out", "late", "bad", "watermark"],
             status.steps.into_iter().map(row),
-        ) + &diagnosis
+        )
+        + &diagnosis
 }
 
 /// Says how a command has left the job.

@@ -119,7 +119,7 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Deploy(deploy) => deploy.run(),
         ClientCommand::Jobs(asking) => jobs::list(&asking),
         ClientCommand::Status(job) => jobs::status(&job),
-ClientCommand::Why(job) => jobs::why(&job),
+        ClientCommand::Why(job) => jobs::why(&job),
         ClientCommand::Logs { job, last, follow } => {
             follow::log(&job, last.map_or(Range::All, Range::Last), follow)
         }

@@ -162,8 +162,8 @@ pub trait Operator {
 
     /// Whether `emit_more` has anything to do.
     fn has_more(&self) -> bool {
-false
-}
+        false
+    }
 
     /// How far the watermark that it passes on is behind its own.
     fn watermark_lag(&self) -> Duration {

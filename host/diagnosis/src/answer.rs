@@ -81,8 +81,10 @@ impl Diagnosis {
 
     /// Passes all that it says through `change`.
     pub fn reworded(mut self, change: impl Fn(&str) -> String) -> Self {
-        let of_waiting =
-            self.waiting.iter_mut().flat_map(|each| each.held_by.iter_mut().chain([&mut each.text]));
+        let of_waiting = self
+            .waiting
+            .iter_mut()
+            .flat_map(|each| each.held_by.iter_mut().chain([&mut each.text]));
         let of_findings = self
             .findings
             .iter_mut()

@@ -28,7 +28,9 @@ pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
     let summary = match (job.has_ended, findings.len()) {
         (true, 0) => "The job has finished.".into(),
         (true, _) => "The job has finished, but its results may not be what you expect.".into(),
-        (false, 0) if waits.is_empty() => format!("Nothing is wrong, and no window or timer is waiting. {}", activity(job)),
+        (false, 0) if waits.is_empty() => {
+            format!("Nothing is wrong, and no window or timer is waiting. {}", activity(job))
+        }
         (false, 0) => format!("Nothing is wrong. {}", activity(job)),
         (false, 1) => "One thing is in the way.".into(),
         (false, many) => format!("{many} things are in the way."),
@@ -40,7 +42,9 @@ fn activity(job: &Snapshot) -> String {
     let heard = job.partitions.iter().filter(|each| each.heard.records > 0);
     match heard.map(|each| each.heard.last_at).max() {
         None => "No record has come since it started.".into(),
-        Some(_) if job.read_rate() >= 2.0 => format!("It reads {} records a second.", count(job.read_rate().round() as u64)),
+        Some(_) if job.read_rate() >= 2.0 => {
+            format!("It reads {} records a second.", count(job.read_rate().round() as u64))
+        }
         Some(last) => format!("Its last record came {} ago.", span(job.now - last)),
     }
 }

@@ -20,8 +20,10 @@ pub(crate) fn findings(job: &Snapshot) -> Vec<Finding> {
     if job.span < SUSTAINED {
         return Vec::new();
     }
-    let sinks = job.sinks.iter().enumerate().filter_map(|(index, sink)| slow_sink(job, index, sink));
-    let guests = job.steps.iter().enumerate().filter_map(|(index, step)| slow_guest(job, index, step));
+    let sinks =
+        job.sinks.iter().enumerate().filter_map(|(index, sink)| slow_sink(job, index, sink));
+    let guests =
+        job.steps.iter().enumerate().filter_map(|(index, step)| slow_guest(job, index, step));
     sinks.chain(guests).chain(at_cpu_share(job)).collect()
 }
 
@@ -40,23 +42,51 @@ fn slow_sink(job: &Snapshot, index: usize, vitals: &SinkVitals) -> Option<Findin
         lately(job)
     );
     let remedy = match sink.target {
-        Target::Stdout => "Check that whatever reads standard output is reading it, or write to a file.",
+        Target::Stdout => {
+            "Check that whatever reads standard output is reading it, or write to a file."
+        }
         Target::File { .. } => "Check the disk that its file is on, or whatever reads that pipe.",
-        Target::Kafka(_) => "Check that its brokers are up and answering, and that no quota holds them back.",
+        Target::Kafka(_) => {
+            "Check that its brokers are up and answering, and that no quota holds them back."
+        }
     };
-    Some(Finding { step: Some(format!("sinks.{}", sink.name)), ..Finding::new(Cause::SlowSink, text, remedy.into()) })
+    Some(Finding {
+        step: Some(format!("sinks.{}", sink.name)),
+        ..Finding::new(Cause::SlowSink, text, remedy.into())
+    })
 }
 
-fn slow_guest(job: &Snapshot, step: usize, &StepVitals { rate, in_guest, .. }: &StepVitals) -> Option<Finding> {
-    if job.busy < SATURATED || in_guest < MOST_OF_THE_TIME || in_guest < rate * SLOW_CALL.as_secs_f64() {
+fn slow_guest(
+    job: &Snapshot,
+    step: usize,
+    &StepVitals { rate, in_guest, .. }: &StepVitals,
+) -> Option<Finding> {
+    if job.busy < SATURATED
+        || in_guest < MOST_OF_THE_TIME
+        || in_guest < rate * SLOW_CALL.as_secs_f64()
+    {
         return None;
     }
     let planned = &job.plan.steps[step];
-    let guest = planned.kind.guest().map_or("A function".into(), |guest| format!("The guest `{}`", guest.name));
-    let each = if rate > 0.0 { format!(", at about {:.1}ms a record", in_guest / rate * 1000.0) } else { String::new() };
-    let text = format!("{guest} of step `{}` is slow: the job has been in it for {} {}{each}.", planned.name, percent(in_guest), lately(job));
+    let guest = planned
+        .kind
+        .guest()
+        .map_or("A function".into(), |guest| format!("The guest `{}`", guest.name));
+    let each = if rate > 0.0 {
+        format!(", at about {:.1}ms a record", in_guest / rate * 1000.0)
+    } else {
+        String::new()
+    };
+    let text = format!(
+        "{guest} of step `{}` is slow: the job has been in it for {} {}{each}.",
+        planned.name,
+        percent(in_guest),
+        lately(job)
+    );
     let spread = if planned.per_partition { "partitions" } else { "keys" };
-    let remedy = format!("Make it do less for each record, or raise `parallelism`, which helps if there are several {spread}.");
+    let remedy = format!(
+        "Make it do less for each record, or raise `parallelism`, which helps if there are several {spread}."
+    );
     Some(Finding::new(Cause::SlowGuest, text, remedy).in_step(job, step))
 }
 

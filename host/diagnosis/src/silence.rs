@@ -27,8 +27,10 @@ pub(crate) fn findings(job: &Snapshot, waits: &[Wait]) -> Vec<Finding> {
     for maker in makers {
         let waits = || waits.iter().filter(move |wait| wait.makers.contains(&maker));
         let mute = no_watermark(job, maker, waits().map(|wait| wait.pending.time).min());
-        let silent = waits().map(|wait| silent_partitions(job, wait, maker)).find(|found| !found.is_empty());
-        findings.extend(mute.into_iter().chain(silent.into_iter().flatten()).chain(paused(job, maker)));
+        let silent =
+            waits().map(|wait| silent_partitions(job, wait, maker)).find(|found| !found.is_empty());
+        findings
+            .extend(mute.into_iter().chain(silent.into_iter().flatten()).chain(paused(job, maker)));
     }
     // Where something else holds the watermark, more input would not help.
     if findings.is_empty() {
@@ -42,7 +44,8 @@ fn silence(partition: &PartitionVitals) -> Duration {
 }
 
 fn is_silent(partition: &PartitionVitals) -> bool {
-    matches!(partition.standing, Standing::Exhausted | Standing::Idle) && silence(partition) >= LONG_SILENCE
+    matches!(partition.standing, Standing::Exhausted | Standing::Idle)
+        && silence(partition) >= LONG_SILENCE
 }
 
 fn last_heard(partitions: &[&PartitionVitals]) -> Option<Timestamp> {
@@ -50,19 +53,28 @@ fn last_heard(partitions: &[&PartitionVitals]) -> Option<Timestamp> {
 }
 
 fn no_input(job: &Snapshot) -> Option<Finding> {
-    let is_empty = |each: &PartitionVitals| each.heard.records == 0 && each.highest.is_none() && is_silent(each);
+    let is_empty = |each: &PartitionVitals| {
+        each.heard.records == 0 && each.highest.is_none() && is_silent(each)
+    };
     let silence = job.now - job.started_at;
     if silence < LONG_SILENCE || !job.partitions.iter().all(is_empty) {
         return None;
     }
     let remedies = job.plan.sources().map(|(name, source)| match source {
         Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
-        Source::Followed(..) if job.partitions.is_empty() => format!("No file matches the path of source `{name}` yet."),
-        Source::Kafka(_) => format!("Check the topic of source `{name}`, and where the source starts in it."),
+        Source::Followed(..) if job.partitions.is_empty() => {
+            format!("No file matches the path of source `{name}` yet.")
+        }
+        Source::Kafka(_) => {
+            format!("Check the topic of source `{name}`, and where the source starts in it.")
+        }
         _ => format!("Check what feeds source `{name}`."),
     });
     let text = format!("No record has come in the {} since the job started.", span(silence));
-    Some(Finding::new(Cause::AllQuiet, text, remedies.collect::<Vec<_>>().join(" ")).since(job.started_at))
+    Some(
+        Finding::new(Cause::AllQuiet, text, remedies.collect::<Vec<_>>().join(" "))
+            .since(job.started_at),
+    )
 }
 
 fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
@@ -74,7 +86,8 @@ fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
     let (slowest, since) = (*wait.partitions.first()?, last_heard(&wait.partitions)?);
     let rules = rules_of(&job.plan, slowest.step);
     let has_risen_lately = slowest.signs.risen_at.is_some_and(|at| job.now - at < LONG_SILENCE);
-    let moves_by_itself = has_risen_lately || rules.is_some_and(|rules| rules.silences.advance_after.is_some());
+    let moves_by_itself =
+        has_risen_lately || rules.is_some_and(|rules| rules.silences.advance_after.is_some());
     // A partition that is about to go idle will fire it.
     if moves_by_itself || wait.is_overdue() || !wait.partitions.iter().all(is_unusual) {
         return None;
@@ -85,7 +98,10 @@ fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
         wait.subject()
     );
     let remedy = match rules {
-        Some(_) => format!("To let time follow the clock while nothing comes, set {}.", setting(&job.plan, slowest.step, "advance_after")),
+        Some(_) => format!(
+            "To let time follow the clock while nothing comes, set {}.",
+            setting(&job.plan, slowest.step, "advance_after")
+        ),
         None => "Have the source function send watermarks while it has no records.".into(),
     };
     Some(Finding::new(Cause::AllQuiet, text, remedy).about(job, &wait.partitions).since(since))
@@ -98,7 +114,8 @@ fn silent_partitions(job: &Snapshot, wait: &Wait, maker: usize) -> Vec<Finding> 
         return Vec::new();
     }
     let silent = wait.laggards().filter(|each| each.step == maker && is_silent(each));
-    let (empty, silent): (Vec<_>, Vec<_>) = silent.partition(|each| each.heard.records == 0 && each.progress == Watermark::NONE);
+    let (empty, silent): (Vec<_>, Vec<_>) =
+        silent.partition(|each| each.heard.records == 0 && each.progress == Watermark::NONE);
     let kinds = [(Cause::EmptyPartition, empty), (Cause::SilentPartition, silent)];
     let findings = kinds.into_iter().filter_map(|(cause, partitions)| {
         let (since, has) = (last_heard(&partitions)?, has(&partitions));
@@ -122,7 +139,9 @@ fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Optio
     let step = &job.plan.steps[maker];
     let (guest, rules) = (step.kind.guest()?, rules_of(&job.plan, maker));
     let gives_watermarks = match rules {
-        Some(rules) => matches!(rules.strategy, Strategy::Punctuated | Strategy::Periodic | Strategy::Hybrid),
+        Some(rules) => {
+            matches!(rules.strategy, Strategy::Punctuated | Strategy::Periodic | Strategy::Hybrid)
+        }
         None => matches!(step.kind, Kind::Source(_)) && needs.is_some(),
     };
     let since = |each: &PartitionVitals| each.signs.risen_at.unwrap_or(each.heard.first_at);
@@ -130,11 +149,13 @@ fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Optio
         _ if each.heard.records == 0 || (rules.is_some() && each.highest.is_none()) => false,
         Watermark::NONE => each.as_of - since(each) >= LONG_SILENCE,
         watermark => {
-            let is_needed = needs.is_some_and(|needs| !watermark.has_reached(needs) && each.highest > Some(needs));
+            let is_needed = needs
+                .is_some_and(|needs| !watermark.has_reached(needs) && each.highest > Some(needs));
             is_needed && each.heard.last_at - since(each) >= LONG_STALL
         }
     };
-    let own = job.partitions.iter().filter(|each| each.step == maker && each.standing != Standing::Ended);
+    let own =
+        job.partitions.iter().filter(|each| each.step == maker && each.standing != Standing::Ended);
     let mute: Vec<_> = own.filter(is_mute).filter(|_| gives_watermarks).collect();
     let since = mute.iter().map(|each| since(each)).max()?;
     let is_punctuated = rules.is_some_and(|rules| rules.strategy == Strategy::Punctuated);
@@ -153,7 +174,9 @@ fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Optio
         Some(_) if is_punctuated => {
             "Check that the records it takes watermarks from are in the input. If there are none, set `watermarks = \"bounded\"` with a `max_delay`."
         }
-        Some(_) => "Check that its periodic function returns a watermark, or set `watermarks = \"bounded\"` with a `max_delay`.",
+        Some(_) => {
+            "Check that its periodic function returns a watermark, or set `watermarks = \"bounded\"` with a `max_delay`."
+        }
         None => "Have it send watermarks, or add a `timestamps` step.",
     };
     Some(Finding::new(Cause::NoWatermark, text, remedy.into()).about(job, &mute).since(since))
@@ -161,11 +184,14 @@ fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Optio
 
 fn paused(job: &Snapshot, maker: usize) -> Option<Finding> {
     let max_drift = rules_of(&job.plan, maker)?.max_drift?;
-    let is_paused = |each: &&PartitionVitals| each.step == maker && each.standing == Standing::Paused && silence(each) >= LONG_SILENCE;
+    let is_paused = |each: &&PartitionVitals| {
+        each.step == maker && each.standing == Standing::Paused && silence(each) >= LONG_SILENCE
+    };
     let paused: Vec<_> = job.partitions.iter().filter(is_paused).collect();
     let since = last_heard(&paused)?;
     let counts = |each: &&PartitionVitals| {
-        matches!(each.standing, Standing::Supplied | Standing::Exhausted) && rules_of(&job.plan, each.step).is_some()
+        matches!(each.standing, Standing::Supplied | Standing::Exhausted)
+            && rules_of(&job.plan, each.step).is_some()
     };
     let slowest = job.partitions.iter().filter(counts).min_by_key(|each| each.progress)?;
     let text = format!(

@@ -16,7 +16,8 @@ const WITNESSES: u64 = 3;
 const LONG_RUN: u64 = 20;
 
 pub(crate) fn findings(job: &Snapshot, is_hosted: bool) -> Vec<Finding> {
-    let mut findings: Vec<_> = (0..job.steps.len()).filter_map(|step| all_bad(job, step, is_hosted)).collect();
+    let mut findings: Vec<_> =
+        (0..job.steps.len()).filter_map(|step| all_bad(job, step, is_hosted)).collect();
     for partitions in job.partitions.chunk_by(|a, b| a.step == b.step) {
         let each = || partitions.iter();
         let leap = each().find_map(|each| from_the_future(job, each, is_hosted));
@@ -30,9 +31,11 @@ fn all_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
     let StepCounts { taken, bad, .. } = job.counts(step);
     (taken >= WITNESSES && bad >= taken).then(|| {
         let name = &job.plan.steps[step].name;
-        let text = format!("Step `{name}` has set aside all of its {} records as bad.", count(taken));
+        let text =
+            format!("Step `{name}` has set aside all of its {} records as bad.", count(taken));
         let log = if is_hosted { "`plimsoll logs` shows" } else { "The warnings show" };
-        Finding::new(Cause::BadRecords, text, format!("{log} what is wrong with them.")).in_step(job, step)
+        Finding::new(Cause::BadRecords, text, format!("{log} what is wrong with them."))
+            .in_step(job, step)
     })
 }
 
@@ -44,7 +47,10 @@ fn wrong_unit(job: &Snapshot, partition: &PartitionVitals) -> Option<Finding> {
         "The timestamps of step `{}`, such as {}, look like {what} and are read as milliseconds, which makes that one {highest}.",
         job.plan.steps[partition.step].name, highest.0
     );
-    Some(Finding::new(Cause::WrongUnit, text, format!("To mend that, {remedy}.")).about(job, &[partition]))
+    Some(
+        Finding::new(Cause::WrongUnit, text, format!("To mend that, {remedy}."))
+            .about(job, &[partition]),
+    )
 }
 
 fn start_time_over(job: &Snapshot, is_hosted: bool) -> &'static str {
@@ -55,9 +61,16 @@ fn start_time_over(job: &Snapshot, is_hosted: bool) -> &'static str {
     }
 }
 
-fn from_the_future(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Option<Finding> {
-    let (Signs { leap, behind_in_a_row, last_behind, .. }, highest) = (partition.signs, partition.highest?);
-    let is_beyond_clock = job.plan.clock == Clock::Wall && highest - job.now > CLOCK_SKEW && last_behind - job.now <= CLOCK_SKEW;
+fn from_the_future(
+    job: &Snapshot,
+    partition: &PartitionVitals,
+    is_hosted: bool,
+) -> Option<Finding> {
+    let (Signs { leap, behind_in_a_row, last_behind, .. }, highest) =
+        (partition.signs, partition.highest?);
+    let is_beyond_clock = job.plan.clock == Clock::Wall
+        && highest - job.now > CLOCK_SKEW
+        && last_behind - job.now <= CLOCK_SKEW;
     // The records after it go on from where time was before it.
     let leap = leap.filter(|leap| match leap.from {
         Some(from) => {
@@ -70,12 +83,18 @@ fn from_the_future(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool)
         return None;
     }
     let name = named(job, &[partition]);
-    let place = leap.filter(|leap| leap.position > 0).map(|leap| job.roster.get(partition.number).feed.place(leap.position));
+    let place = leap
+        .filter(|leap| leap.position > 0)
+        .map(|leap| job.roster.get(partition.number).feed.place(leap.position));
     let time = leap.map_or(highest, |leap| leap.to);
     let text = format!(
         "A timestamp from the future, {time}, came in {name}{} and took the watermark with it. The {} since {} behind the watermark, the last by {}, and late.",
         place.map(|place| format!(", {place},")).unwrap_or_default(),
-        if behind_in_a_row == 1 { "one record".into() } else { format!("{} records", count(behind_in_a_row)) },
+        if behind_in_a_row == 1 {
+            "one record".into()
+        } else {
+            format!("{} records", count(behind_in_a_row))
+        },
         if behind_in_a_row == 1 { "is" } else { "are" },
         span(Timestamp(partition.watermark.0) - last_behind),
     );
@@ -93,7 +112,9 @@ fn from_the_future(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool)
 
 fn all_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Option<Finding> {
     let Signs { behind_in_a_row, last_behind, .. } = partition.signs;
-    let drops = |step: &usize| job.counts(*step).late >= LONG_RUN && makers_for(&job.plan, *step).contains(&partition.step);
+    let drops = |step: &usize| {
+        job.counts(*step).late >= LONG_RUN && makers_for(&job.plan, *step).contains(&partition.step)
+    };
     let dropping = (0..job.steps.len()).filter(|_| behind_in_a_row >= LONG_RUN).find(drops)?;
     let text = format!(
         "The last {} records of {} were all behind its watermark, the last by {}. Step `{}` has dropped {} as late.",

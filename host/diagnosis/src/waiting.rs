@@ -38,8 +38,14 @@ impl<'a> Wait<'a> {
     pub fn all(job: &'a Snapshot) -> Vec<Self> {
         let waits = job.steps.iter().enumerate().filter_map(|(step, vitals)| {
             let pending = vitals.pending.as_ref()?;
-            let makers = if pending.domain == Domain::Event { makers_for(&job.plan, step) } else { BTreeSet::new() };
-            let is_open = |each: &&PartitionVitals| makers.contains(&each.step) && each.standing != Standing::Ended;
+            let makers = if pending.domain == Domain::Event {
+                makers_for(&job.plan, step)
+            } else {
+                BTreeSet::new()
+            };
+            let is_open = |each: &&PartitionVitals| {
+                makers.contains(&each.step) && each.standing != Standing::Ended
+            };
             let mut partitions: Vec<_> = job.partitions.iter().filter(is_open).collect();
             partitions.sort_by_key(|each| (each.progress, each.heard.last_at));
             Some(Self { step, pending, makers, partitions })
@@ -49,13 +55,17 @@ impl<'a> Wait<'a> {
 
     /// Those that count, and have not got far enough.
     pub fn laggards(&self) -> impl Iterator<Item = &'a PartitionVitals> {
-        let lags = |each: &&PartitionVitals| each.standing != Standing::Idle && !each.progress.has_reached(self.pending.time);
+        let lags = |each: &&PartitionVitals| {
+            each.standing != Standing::Idle && !each.progress.has_reached(self.pending.time)
+        };
         self.partitions.iter().copied().filter(lags)
     }
 
     /// Whether some partition has got far enough.
     pub fn is_overdue(&self) -> bool {
-        self.partitions.last().is_some_and(|fastest| fastest.progress.has_reached(self.pending.time))
+        self.partitions
+            .last()
+            .is_some_and(|fastest| fastest.progress.has_reached(self.pending.time))
     }
 
     /// Such as "the window from 1 to 2".
@@ -70,12 +80,18 @@ impl<'a> Wait<'a> {
 
     pub fn described(&self, job: &Snapshot) -> Waiting {
         let (step, needs) = (job.plan.steps[self.step].filed_name(), self.pending.time);
-        let watermark = job.watermark(self.step).time().filter(|_| self.pending.domain == Domain::Event);
+        let watermark =
+            job.watermark(self.step).time().filter(|_| self.pending.domain == Domain::Event);
         let mut text = format!("Next in step `{step}` is {}. ", self.subject());
         text += &match (self.pending.domain, watermark) {
             (Domain::Processing, _) => "It follows the clock, and no watermark.".into(),
-            (Domain::Event, None) => format!("It needs the watermark {needs}, and there is none yet."),
-            (Domain::Event, Some(now)) => format!("It needs the watermark {needs}, which is {} beyond the present one.", span(needs - now)),
+            (Domain::Event, None) => {
+                format!("It needs the watermark {needs}, and there is none yet.")
+            }
+            (Domain::Event, Some(now)) => format!(
+                "It needs the watermark {needs}, which is {} beyond the present one.",
+                span(needs - now)
+            ),
         };
         let slowest = self.laggards().next();
         text.extend(slowest.map(|slowest| self.holder_in_words(job, slowest)));
@@ -91,17 +107,33 @@ impl<'a> Wait<'a> {
     fn holder_in_words(&self, job: &Snapshot, slowest: &PartitionVitals) -> String {
         let (name, heard) = (named(job, &[slowest]), slowest.heard);
         let mut text = match heard.records {
-            0 => format!(" That waits for {name}, which has had no record since {}.", heard.last_at),
-            _ => format!(" That waits for {name}, whose last record came {} ago.", span(job.now - heard.last_at)),
+            0 => {
+                format!(" That waits for {name}, which has had no record since {}.", heard.last_at)
+            }
+            _ => format!(
+                " That waits for {name}, whose last record came {} ago.",
+                span(job.now - heard.last_at)
+            ),
         };
         let Some(rules) = rules_of(&job.plan, slowest.step) else { return text };
         // The strategy's watermark for a timestamp of 0 says how far it stays behind any.
-        if let Some(Watermark(lag)) = rules.strategy.built_in_watermark(Some(Timestamp(0)), Timestamp::MAX).filter(|lag| lag.0 < 0) {
+        if let Some(Watermark(lag)) = rules
+            .strategy
+            .built_in_watermark(Some(Timestamp(0)), Timestamp::MAX)
+            .filter(|lag| lag.0 < 0)
+        {
             let enough = self.pending.time - plimsoll_core::Duration(lag);
             text += &format!(" A record there at {enough} or later would be enough.");
         }
-        if let Some(silence) = rules.silences.idle_after.filter(|_| slowest.standing == Standing::Exhausted && self.is_overdue()) {
-            text += &format!(" Without one it goes idle at {}, and time goes on.", heard.last_at + silence);
+        if let Some(silence) = rules
+            .silences
+            .idle_after
+            .filter(|_| slowest.standing == Standing::Exhausted && self.is_overdue())
+        {
+            text += &format!(
+                " Without one it goes idle at {}, and time goes on.",
+                heard.last_at + silence
+            );
         }
         text
     }

@@ -10,14 +10,20 @@ const MOST_NAMED: usize = 5;
 
 /// With commas between thousands.
 pub fn count(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", count(number / 1000), number % 1000)
+    }
 }
 
 /// Rounded, for reading.
 pub fn span(Duration(millis): Duration) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
     match units.into_iter().find(|(unit, _)| millis >= *unit) {
-        Some((unit, name)) => format!("{:.1}", millis as f64 / unit as f64).trim_end_matches(".0").to_owned() + name,
+        Some((unit, name)) => {
+            format!("{:.1}", millis as f64 / unit as f64).trim_end_matches(".0").to_owned() + name
+        }
         None => format!("{millis}ms"),
     }
 }
@@ -28,7 +34,8 @@ pub(crate) fn percent(share: f64) -> String {
 
 /// Such as "partitions `a` and `b`".
 pub(crate) fn named(job: &Snapshot, partitions: &[&PartitionVitals]) -> String {
-    let mut names: Vec<_> = partitions.iter().take(MOST_NAMED).map(|each| format!("`{}`", job.name_of(each))).collect();
+    let mut names: Vec<_> =
+        partitions.iter().take(MOST_NAMED).map(|each| format!("`{}`", job.name_of(each))).collect();
     if let more @ 1.. = partitions.len() - names.len() {
         names.push(format!("{more} more"));
     }
@@ -47,7 +54,9 @@ pub(crate) fn setting(plan: &Plan, step: usize, key: &str) -> String {
     match (plan.language, key) {
         (Language::Toml, _) => format!("`{key}` on step `{}`", plan.steps[step].name),
         (Language::Sql, "max_delay") => "the interval in the table's `WATERMARK`".into(),
-        (Language::Sql, _) => format!("the table's option `{}`", plimsoll_plan::table_option_for(key)),
+        (Language::Sql, _) => {
+            format!("the table's option `{}`", plimsoll_plan::table_option_for(key))
+        }
     }
 }
 
@@ -61,7 +70,10 @@ impl Finding {
     }
 
     pub(crate) fn about(self, job: &Snapshot, partitions: &[&PartitionVitals]) -> Self {
-        let this = Self { partitions: partitions.iter().take(MOST_NAMED).map(|each| job.name_of(each)).collect(), ..self };
+        let this = Self {
+            partitions: partitions.iter().take(MOST_NAMED).map(|each| job.name_of(each)).collect(),
+            ..self
+        };
         match partitions.first() {
             Some(first) => this.in_step(job, first.step),
             None => this,

@@ -74,6 +74,7 @@ fn to_number(datum: &Datum, from: &Type, to: &Type) -> Option<Datum<'static>> {
         (_, Type::Float | Type::Double) => return Datum::of_float(datum.double(), to),
         (_, Type::Decimal { .. }) => return wide()?.fitted(to.digits()?).map(Datum::Decimal),
         (Datum::Integer(integer), _) => *integer,
+        (Datum::Text(text), _) if text.contains(['e', 'E']) => return None,
         (Datum::Double(double), _) => (*double as i128).try_into().ok()?,
         _ => wide()?.truncated()?,
     };

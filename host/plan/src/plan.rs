@@ -229,6 +229,8 @@ pub enum Computes {
     /// The records themselves, numbered in order.
     Ranking {
         limit: Option<usize>,
+        /// Whether the last to come wins a tie, as in Flink when only the latest row is wanted.
+        keeps_last: bool,
     },
     /// An aggregate function or a window function.
     Guest(Guest),
@@ -310,7 +312,8 @@ impl Plan {
 
     /// What the output that `input` reads is called. `None` for a step's main one.
     pub fn output_name(&self, input: &Input) -> Option<&str> {
-        let tags = self.steps[input.step].kind.guest().map_or(&[][..], |guest| guest.role.outputs());
+        let tags =
+            self.steps[input.step].kind.guest().map_or(&[][..], |guest| guest.role.outputs());
         let usual = [
             (Port::ERRORS, "errors"),
             (Port::LATE, "late"),
@@ -450,7 +453,8 @@ impl Kind {
     /// The time that it waits for. A process function can wait for both, and counts as in event time.
     pub fn domain(&self) -> Option<Domain> {
         match self {
-            Self::Window(Window { rules, .. }) | Self::Join(Join { reach: Reach::Window(_, rules), .. }) => Some(rules.domain),
+            Self::Window(Window { rules, .. })
+            | Self::Join(Join { reach: Reach::Window(_, rules), .. }) => Some(rules.domain),
             Self::Join(Join { reach: Reach::Between(.., domain), .. }) => Some(*domain),
             Self::Process(_) => Some(Domain::Event),
             Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,

@@ -22,8 +22,8 @@ impl Roster {
     }
 
     pub fn find(&self, number: u32) -> Option<Arc<Partition>> {
-self.0.read().unwrap_or_else(PoisonError::into_inner).get(number as usize).cloned()
-}
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(number as usize).cloned()
+    }
 
     /// `number` must have been enrolled.
     pub fn get(&self, number: u32) -> Arc<Partition> {

@@ -148,7 +148,9 @@ impl Windows {
         })
     }
 
-    pub fn described(&self) -> String { match self { Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
+    pub fn described(&self) -> String {
+        match self {
+            Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
             Self::Grid { size, slide, offset, zone } => [
                 Some(format!("{size} long")),
                 (slide != size).then(|| format!("every {slide}")),
@@ -167,7 +169,7 @@ impl Computation {
     fn of(window: &Window) -> Self {
         match &window.computes {
             Computes::BuiltIn(aggregates) => Self::BuiltIn(aggregates.clone()),
-            &Computes::Ranking { limit } => Self::Ranking { limit },
+            &Computes::Ranking { limit, .. } => Self::Ranking { limit },
             Computes::Guest(guest) if guest.role == Role::WindowFunction => Self::WindowFunction,
             Computes::Guest(_) => Self::AggregateFunction {
                 shares_panes: !matches!(&window.layout, Layout::Grid(grid) if !grid.shares_panes()),

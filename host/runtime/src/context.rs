@@ -72,14 +72,17 @@ impl Context {
     }
 
     pub fn monitor(&self) -> Option<&Monitor> {
-self.shared.options.monitor.as_deref()
-}
+        self.shared.options.monitor.as_deref()
+    }
 
     /// Runs while the sink is waited for.
-pub fn sink_wait(&self, sink: &Sink) -> Arc<Stopwatch> {
-let index = self.plan().sinks.iter().position(|each| each.name == sink.name);
-self.monitor().zip(index).map(|(monitor, index)| monitor.sink_wait(index)).unwrap_or_default()
-}
+    pub fn sink_wait(&self, sink: &Sink) -> Arc<Stopwatch> {
+        let index = self.plan().sinks.iter().position(|each| each.name == sink.name);
+        self.monitor()
+            .zip(index)
+            .map(|(monitor, index)| monitor.sink_wait(index))
+            .unwrap_or_default()
+    }
 
     pub fn drains(&self) -> bool {
         self.hosting().is_some_and(|hosting| hosting.drains)

@@ -148,14 +148,15 @@ pub(crate) fn set_aside(cause: &str, subject: Subject, outlets: &mut Outlets) {
     let (context, step) = outlets.step();
     outlets.step_log().bad_record(|| subject.describe(context, cause));
     if let Some(monitor) = context.monitor() {
-let (bytes, bare) = match subject {
-Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
-_ => (&[][..], Record::default()),
-};
-let subject = if let Subject::Record(_) = subject { Subject::Record(&bare) } else { subject };
-monitor.note_bad(step, bytes, subject.describe(context, cause));
-}
-let record = subject.error_record(context, &context.plan().steps[step].name, cause);
+        let (bytes, bare) = match subject {
+            Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
+            _ => (&[][..], Record::default()),
+        };
+        let subject =
+            if let Subject::Record(_) = subject { Subject::Record(&bare) } else { subject };
+        monitor.note_bad(step, bytes, subject.describe(context, cause));
+    }
+    let record = subject.error_record(context, &context.plan().steps[step].name, cause);
     let timestamp = match subject {
         Subject::Record(record) => record.timestamp,
         Subject::Timer { domain, time, .. } => (domain == Domain::Event).then_some(time),

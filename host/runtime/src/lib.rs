@@ -27,7 +27,10 @@ pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use hosting::{Findings, Hosting, Resources};
 pub use job::{Job, LoadError, read_job_file};
-pub use monitor::{Arrival, Dot, Heard, Leap, Monitor, Notice, Notices, PartitionVitals, Signs, SinkVitals, Snapshot, Standing, StepVitals, Trace};
+pub use monitor::{
+    Arrival, Dot, Heard, Leap, Monitor, Notice, Notices, PartitionVitals, Signs, SinkVitals,
+    Snapshot, Standing, StepVitals, Trace,
+};
 pub use observer::Observer;
 pub use plimsoll_core::{Duration, Timestamp, Watermark};
 pub use plimsoll_sandbox::{Calling, Inspection, KindSummary, Sandbox, read_component, sha256};

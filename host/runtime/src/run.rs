@@ -28,8 +28,8 @@ pub struct Options {
     pub control: Arc<Control>,
     pub hosting: Option<Arc<Hosting>>,
     pub observer: Option<Arc<dyn Observer>>,
-/// It must have been made for this plan and as many workers.
-pub monitor: Option<Arc<Monitor>>,
+    /// It must have been made for this plan and as many workers.
+    pub monitor: Option<Arc<Monitor>>,
     /// Stops the job after the round in which it has read this many records.
     pub stop_after: Option<u64>,
 }
@@ -69,7 +69,8 @@ impl Default for Options {
             checkpoints: Checkpoints::default(),
             control: Arc::default(),
             hosting: None,
-            observer: None, monitor: None,
+            observer: None,
+            monitor: None,
             stop_after: None,
         }
     }
@@ -87,9 +88,9 @@ impl Job {
             checkpoint: None,
         };
         let monitor = options.monitor.clone();
-let ended = start::prepare(self, options).and_then(|start| run_from(start, &mut summary));
+        let ended = start::prepare(self, options).and_then(|start| run_from(start, &mut summary));
         monitor.inspect(|monitor| monitor.end());
-summary.ending = ended.unwrap_or_else(|ending| ending);
+        summary.ending = ended.unwrap_or_else(|ending| ending);
         summary
     }
 }
@@ -138,7 +139,7 @@ fn run_workers(
     summary: &mut Summary,
 ) -> Result<Ending, String> {
     let shared = context.shared.clone();
-context.monitor().inspect(|monitor| monitor.begin(&shared.roster));
+    context.monitor().inspect(|monitor| monitor.begin(&shared.roster));
     // Each worker takes its own, so the checkpoint is freed when the last has restored its keys.
     let resumes = Mutex::new(vec![resume.map(Arc::new); context.workers()]);
     let reports = mesh::run(context.workers(), move |mesh| {

@@ -95,7 +95,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         let log = logs[step].clone();
         let log = Arc::new(move |line: &[u8]| log.guest_line(line));
         let time = options.monitor.as_ref().map(|monitor| monitor.guest_time(step));
-let setup = guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling, time));
+        let setup =
+            guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling, time));
         setup.transpose().map_err(|problem| Ending::Failed(problem.cause))
     };
     let steps = || plan.steps.iter().map(|step| &step.kind).enumerate();

@@ -141,7 +141,8 @@ pub(crate) fn run(
         state_bytes: 0,
         extractor_bytes: 0,
         state_claim: context.hosting().map(|hosting| hosting.resources.state.claim()),
-        busy: Duration::ZERO, reported_at: Instant::now(),
+        busy: Duration::ZERO,
+        reported_at: Instant::now(),
     };
     let ending = loop {
         if let Err(ending) = worker.work() {
@@ -165,9 +166,9 @@ impl Worker<'_, '_> {
             lock(&hosting.findings.tallies).insert(self.context.worker, tally);
         }
         if self.reported_at.elapsed() >= BULLETIN_PERIOD {
-self.report();
-}
-let is_finished = self.cut == Moment::LAST;
+            self.report();
+        }
+        let is_finished = self.cut == Moment::LAST;
         if order == Order::GoOn && !is_finished {
             self.advance_capture();
             return Ok(());
@@ -252,13 +253,13 @@ let is_finished = self.cut == Moment::LAST;
             }
             let now = self.advance_capture().then_some(Duration::ZERO);
             let timeout = [now, timeout, patience].into_iter().flatten().min();
-match self.context.monitor().filter(|_| now.is_none() && !is_held_up) {
-Some(monitor) => {
-self.report();
-monitor.rest(self.context.worker, || self.mesh.wait(timeout));
-}
-None => self.mesh.wait(timeout),
-}
+            match self.context.monitor().filter(|_| now.is_none() && !is_held_up) {
+                Some(monitor) => {
+                    self.report();
+                    monitor.rest(self.context.worker, || self.mesh.wait(timeout));
+                }
+                None => self.mesh.wait(timeout),
+            }
         }
     }
 
@@ -343,7 +344,11 @@ None => self.mesh.wait(timeout),
             tally: self.tally(),
             holdings: self.stages.each().map(|(step, stage)| (step, stage.report())).collect(),
             partitions: self.partitions.report(as_of),
-            written: self.sinks.as_ref().map(|(sinks, _)| sinks.written.clone()).unwrap_or_default(),
+            written: self
+                .sinks
+                .as_ref()
+                .map(|(sinks, _)| sinks.written.clone())
+                .unwrap_or_default(),
         };
         monitor.post(self.context.worker, bulletin);
         self.reported_at = Instant::now();
@@ -396,7 +401,7 @@ None => self.mesh.wait(timeout),
         // Its keys are as they were at its cut, whatever has happened since.
         while self.advance_capture() {}
         self.report();
-let Tally { counts: steps, written, .. } = self.tally();
+        let Tally { counts: steps, written, .. } = self.tally();
         let closing =
             self.sinks.and_then(|(sinks, _)| plimsoll_shares::aside(|| sinks.close()).err());
         let ending = match (self.halt.unwrap_or(ending), closing) {

@@ -61,8 +61,8 @@ pub struct Setup {
     pub(crate) seed: u64,
     pub(crate) peak_memory: Arc<AtomicUsize>,
     pub(crate) memory: Quota,
-/// In nanoseconds, if anyone wants to know.
-pub(crate) run_time: Option<Arc<AtomicU64>>,
+    /// In nanoseconds, if anyone wants to know.
+    pub(crate) run_time: Option<Arc<AtomicU64>>,
     component: InstancePre<Host>,
 }
 
@@ -112,7 +112,7 @@ impl Sandbox {
             seed: 0,
             peak_memory: Arc::default(),
             memory: self.memory(),
-run_time: None,
+            run_time: None,
             component: self.load(guest)?,
         })
     }
@@ -121,7 +121,10 @@ run_time: None,
         &self,
         placing: &Placing,
         guest: &Guest,
-        log: Log, calling: Calling, run_time: Option<Arc<AtomicU64>>) -> Result<Arc<Setup>, Problem> {
+        log: Log,
+        calling: Calling,
+        run_time: Option<Arc<AtomicU64>>,
+    ) -> Result<Arc<Setup>, Problem> {
         let alone = self.set_up_alone(guest, &placing.plan.limits)?;
         Ok(Arc::new(Setup { log, placing: Some(placing.clone()), calling, run_time, ..alone }))
     }
@@ -261,8 +264,8 @@ impl Opened {
             }
             cpu.check()?;
             running.stop();
-plimsoll_shares::give_way();
-running.start();
+            plimsoll_shares::give_way();
+            running.start();
             Ok(UpdateDeadline::Continue(1))
         });
         store.data_mut().cpu.start(limits.call_time.max(START_UP_TIME));
@@ -339,9 +342,9 @@ impl Caller {
         run: impl FnOnce(&mut Store<Host>) -> wasmtime::Result<T>,
     ) -> Result<T, Failure> {
         self.store.data_mut().running.start();
-let result = run(&mut self.store);
-self.store.data_mut().running.stop();
-result.map_err(|error| {
+        let result = run(&mut self.store);
+        self.store.data_mut().running.stop();
+        result.map_err(|error| {
             self.trapped = true;
             explain(&error, self.store.data_mut().panic.take())
         })

@@ -41,7 +41,9 @@ pub fn say_with(heading: &str, text: &str, facts: Value) {
 
 /// A message starts with its level, or with the step whose guest printed it.
 fn entry(mut fields: Map<String, Value>, text: &str, facts: Value) -> Value {
-    let level = ["error", "warning"].into_iter().find_map(|level| Some((level, text.strip_prefix(level)?.strip_prefix(": ")?)));
+    let level = ["error", "warning"]
+        .into_iter()
+        .find_map(|level| Some((level, text.strip_prefix(level)?.strip_prefix(": ")?)));
     let (level, mut message) = level.unwrap_or(("info", text));
     let printed = text.strip_prefix('[').and_then(|rest| rest.split_once("] "));
     if let Some((step, printed)) = printed {

@@ -21,7 +21,11 @@ type Labels<'a> = [(&'static str, &'a str)];
 #[derive(Default)]
 pub(crate) struct Metrics(BTreeMap<&'static str, MetricFamily>);
 
-fn with<'a>(labels: &Labels<'a>, name: &'static str, value: &'a str) -> Vec<(&'static str, &'a str)> {
+fn with<'a>(
+    labels: &Labels<'a>,
+    name: &'static str,
+    value: &'a str,
+) -> Vec<(&'static str, &'a str)> {
     [labels, &[(name, value)]].concat()
 }
 
@@ -59,21 +63,71 @@ impl Metrics {
         // Prometheus has a label `job` of its own.
         let job = &with(of_tenant, "job_name", &sight.name);
         let [read, ..] = sight.totals();
-        self.add("job_state", "1 for the state that the job is in.", &with(job, "state", &sight.state.to_string()), 1.0);
+        self.add(
+            "job_state",
+            "1 for the state that the job is in.",
+            &with(job, "state", &sight.state.to_string()),
+            1.0,
+        );
         self.add("job_read_records_total", "Records that its sources have read.", job, read as f64);
-        self.add("job_written_records_total", "Records that its sinks have written.", job, sight.figures.written as f64);
-        self.add("job_state_bytes", "Keyed state, windows and timers.", job, sight.figures.state_bytes as f64);
+        self.add(
+            "job_written_records_total",
+            "Records that its sinks have written.",
+            job,
+            sight.figures.written as f64,
+        );
+        self.add(
+            "job_state_bytes",
+            "Keyed state, windows and timers.",
+            job,
+            sight.figures.state_bytes as f64,
+        );
         for cause in sight.diagnosis.causes() {
-            self.add("job_trouble", "1 for each cause that `plimsoll why` names.", &with(job, "cause", &cause.to_string()), 1.0);
+            self.add(
+                "job_trouble",
+                "1 for each cause that `plimsoll why` names.",
+                &with(job, "cause", &cause.to_string()),
+                1.0,
+            );
         }
         for figures in &sight.figures.steps {
-            let (step, StepCounts { taken, emitted, late, bad, .. }) = (&with(job, "step", &figures.name), figures.counts);
-            self.add("step_taken_records_total", "Records that the step has taken in.", step, taken as f64);
-            self.add("step_emitted_records_total", "Records that the step has emitted.", step, emitted as f64);
-            self.add("step_late_records_total", "Records that came too late for the step.", step, late as f64);
-            self.add("step_bad_records_total", "Records that the step has set aside as bad.", step, bad as f64);
-            if let Some(time) = figures.watermark.filter(|&watermark| watermark != Watermark::FINAL).and_then(Watermark::time) {
-                self.add("step_watermark_timestamp_seconds", "Its watermark, since 1970.", step, time.0 as f64 / 1000.0);
+            let (step, StepCounts { taken, emitted, late, bad, .. }) =
+                (&with(job, "step", &figures.name), figures.counts);
+            self.add(
+                "step_taken_records_total",
+                "Records that the step has taken in.",
+                step,
+                taken as f64,
+            );
+            self.add(
+                "step_emitted_records_total",
+                "Records that the step has emitted.",
+                step,
+                emitted as f64,
+            );
+            self.add(
+                "step_late_records_total",
+                "Records that came too late for the step.",
+                step,
+                late as f64,
+            );
+            self.add(
+                "step_bad_records_total",
+                "Records that the step has set aside as bad.",
+                step,
+                bad as f64,
+            );
+            if let Some(time) = figures
+                .watermark
+                .filter(|&watermark| watermark != Watermark::FINAL)
+                .and_then(Watermark::time)
+            {
+                self.add(
+                    "step_watermark_timestamp_seconds",
+                    "Its watermark, since 1970.",
+                    step,
+                    time.0 as f64 / 1000.0,
+                );
             }
         }
         sight.live().into_iter().for_each(|run| self.add_run(job, run));
@@ -84,23 +138,45 @@ impl Metrics {
             let name = planned.filed_name();
             let step = &with(job, "step", &name);
             if planned.kind.domain().is_some() {
-                self.add("step_state_bytes", "Its keyed state, windows and timers.", step, vitals.state_bytes as f64);
+                self.add(
+                    "step_state_bytes",
+                    "Its keyed state, windows and timers.",
+                    step,
+                    vitals.state_bytes as f64,
+                );
             }
             if planned.kind.guest().is_some() || !vitals.guest_time.is_zero() {
-                self.add("step_guest_seconds_total", "Time in its guest, on all workers.", step, vitals.guest_time.as_secs_f64());
+                self.add(
+                    "step_guest_seconds_total",
+                    "Time in its guest, on all workers.",
+                    step,
+                    vitals.guest_time.as_secs_f64(),
+                );
             }
         }
         for (sink, vitals) in run.plan.sinks.iter().zip(&run.sinks) {
-            let (help, sink) = ("Time for which the sink was waited for.", &with(job, "sink", &sink.name));
+            let (help, sink) =
+                ("Time for which the sink was waited for.", &with(job, "sink", &sink.name));
             self.add("sink_wait_seconds_total", help, sink, vitals.wait_time.as_secs_f64());
         }
         for partitions in run.partitions.chunk_by(|a, b| a.step == b.step) {
             let name = run.plan.steps[partitions[0].step].filed_name();
-            let count = |standing| partitions.iter().filter(|each| each.standing == standing).count();
-            let [idle, paused, ended] = [Standing::Idle, Standing::Paused, Standing::Ended].map(count);
-            for (state, count) in [("active", partitions.len() - idle - paused - ended), ("idle", idle), ("paused", paused)] {
+            let count =
+                |standing| partitions.iter().filter(|each| each.standing == standing).count();
+            let [idle, paused, ended] =
+                [Standing::Idle, Standing::Paused, Standing::Ended].map(count);
+            for (state, count) in [
+                ("active", partitions.len() - idle - paused - ended),
+                ("idle", idle),
+                ("paused", paused),
+            ] {
                 let labels = with(&with(job, "step", &name), "state", state);
-                self.add("step_partitions", "Partitions that the step gives watermarks.", &labels, count as f64);
+                self.add(
+                    "step_partitions",
+                    "Partitions that the step gives watermarks.",
+                    &labels,
+                    count as f64,
+                );
             }
         }
     }
@@ -109,19 +185,50 @@ impl Metrics {
         let of_tenant = [("tenant", status.tenant.as_str())];
         self.add_job(&of_tenant, sight);
         let job = &with(&of_tenant, "job_name", &sight.name);
-        self.add("job_version", "It rises with each deploy and each rollback.", job, status.summary.version as f64);
-        self.add("job_restarts_total", "Restarts after failures, since it was last deployed or started.", job, status.restarts.into());
-        self.add("job_backlog_bytes", "Posts that have been accepted and not yet read.", job, status.backlog_bytes as f64);
-        if let Some(time) = status.checkpoint_at.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok()) {
+        self.add(
+            "job_version",
+            "It rises with each deploy and each rollback.",
+            job,
+            status.summary.version as f64,
+        );
+        self.add(
+            "job_restarts_total",
+            "Restarts after failures, since it was last deployed or started.",
+            job,
+            status.restarts.into(),
+        );
+        self.add(
+            "job_backlog_bytes",
+            "Posts that have been accepted and not yet read.",
+            job,
+            status.backlog_bytes as f64,
+        );
+        if let Some(time) =
+            status.checkpoint_at.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok())
+        {
             let help = "When its newest checkpoint was taken, since 1970.";
-            self.add("job_checkpoint_timestamp_seconds", help, job, time.as_millisecond() as f64 / 1000.0);
+            self.add(
+                "job_checkpoint_timestamp_seconds",
+                help,
+                job,
+                time.as_millisecond() as f64 / 1000.0,
+            );
         }
     }
 
     /// The administrator's own jobs have no ceilings.
-    pub fn add_tenant(&mut self, TenantStatus { name, settings, usage, .. }: &TenantStatus, has_ceilings: bool) {
+    pub fn add_tenant(
+        &mut self,
+        TenantStatus { name, settings, usage, .. }: &TenantStatus,
+        has_ceilings: bool,
+    ) {
         let tenant = &[("tenant", name.as_str())];
-        self.add("tenant_cpu_seconds_total", "Time on the host's cores.", tenant, usage.cpu_seconds);
+        self.add(
+            "tenant_cpu_seconds_total",
+            "Time on the host's cores.",
+            tenant,
+            usage.cpu_seconds,
+        );
         let resources = [
             ("memory", usage.memory_bytes, settings.max_memory_bytes),
             ("state", usage.state_bytes, settings.max_state_bytes),
@@ -131,7 +238,12 @@ impl Metrics {
             let resource = &with(tenant, "resource", resource);
             self.add("tenant_used_bytes", "What the tenant uses.", resource, used as f64);
             if has_ceilings {
-                self.add("tenant_ceiling_bytes", "What the tenant may use.", resource, ceiling as f64);
+                self.add(
+                    "tenant_ceiling_bytes",
+                    "What the tenant may use.",
+                    resource,
+                    ceiling as f64,
+                );
             }
         }
     }
@@ -140,6 +252,8 @@ impl Metrics {
 impl IntoResponse for Metrics {
     fn into_response(self) -> Response {
         let text = TextEncoder::new().encode_to_string(&self.0.into_values().collect::<Vec<_>>());
-        text.map(|text| ([(header::CONTENT_TYPE, TEXT_FORMAT)], text)).map_err(|_| Error::bug()).into_response()
+        text.map(|text| ([(header::CONTENT_TYPE, TEXT_FORMAT)], text))
+            .map_err(|_| Error::bug())
+            .into_response()
     }
 }

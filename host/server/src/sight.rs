@@ -26,7 +26,10 @@ pub(crate) struct Standing<'a> {
 }
 
 impl Sight {
-    pub fn new(Standing { name, state, error, figures }: Standing, monitor: Option<Arc<Monitor>>) -> Self {
+    pub fn new(
+        Standing { name, state, error, figures }: Standing,
+        monitor: Option<Arc<Monitor>>,
+    ) -> Self {
         let run = monitor.map(|monitor| (monitor.clone(), monitor.snapshot()));
         let (snapshot, is_hosted) = (run.as_ref().map(|(_, snapshot)| snapshot), figures.is_some());
         let saying = |summary: &str| Diagnosis { summary: summary.into(), ..Diagnosis::default() };
@@ -37,13 +40,20 @@ impl Sight {
         let diagnosis = match (state, snapshot) {
             (JobState::Failed, _) if is_hosted => failed(
                 "The job has failed, and the host has given up.",
-                format!("Deploy a version that mends this, or run `plimsoll start {name}`, with `--skip-record` to set a bad record aside."),
+                format!(
+                    "Deploy a version that mends this, or run `plimsoll start {name}`, with `--skip-record` to set a bad record aside."
+                ),
             ),
-            (JobState::Failed, _) => failed("The job has failed.", "Mend this, and run it again.".into()),
-            (JobState::Restarting, _) => {
-                failed("The job has failed, and the host will try again.", "If this comes back, deploy a version that mends it.".into())
+            (JobState::Failed, _) => {
+                failed("The job has failed.", "Mend this, and run it again.".into())
             }
-            (JobState::Stopped, _) if is_hosted => saying(&format!("The job is stopped, so nothing fires. `plimsoll start {name}` starts it.")),
+            (JobState::Restarting, _) => failed(
+                "The job has failed, and the host will try again.",
+                "If this comes back, deploy a version that mends it.".into(),
+            ),
+            (JobState::Stopped, _) if is_hosted => saying(&format!(
+                "The job is stopped, so nothing fires. `plimsoll start {name}` starts it."
+            )),
             (JobState::Stopped, _) => saying("The job was stopped before its input ended."),
             (JobState::Finished, None) => saying("The job has finished."),
             (JobState::Finished, Some(snapshot)) => diagnose(snapshot, is_hosted),

@@ -119,7 +119,7 @@ impl Board {
             self.grant(id);
         }
         self.note_who_waits();
-let Self { active, accounts, .. } = self;
+        let Self { active, accounts, .. } = self;
         active.retain(|id| accounts[id].running > 0 || !accounts[id].waiting.is_empty());
     }
 
@@ -171,7 +171,7 @@ impl Share {
         board.hand_out_turns();
         if board.may_cut_in(id) {
             board.grant(id);
-board.note_who_waits();
+            board.note_who_waits();
         }
         wait(board, &ticket);
     }

@@ -88,7 +88,13 @@ impl Sender {
             Deliveries { outstanding: Default::default(), error: Mutex::default(), waker };
         let producer =
             config.create_with_context(deliveries).map_err(|error| unusable(topic, &error))?;
-        Ok(Self { producer, topic: Arc::new(topic.clone()), patience: patience.clone(), batch: 0, waited: Arc::default() })
+        Ok(Self {
+            producer,
+            topic: Arc::new(topic.clone()),
+            patience: patience.clone(),
+            batch: 0,
+            waited: Arc::default(),
+        })
     }
 
     pub(super) fn deliveries(&self) -> &Deliveries {
@@ -151,7 +157,9 @@ impl Sender {
             if started.elapsed() > LONG_WAIT && !std::mem::replace(&mut has_warned, true) {
                 (self.patience.warn)(&format!("{:?} takes no messages; the job waits", self.topic));
             }
-            plimsoll_shares::aside(|| self.waited.time(|| std::thread::sleep(Duration::from_millis(1))));
+            plimsoll_shares::aside(|| {
+                self.waited.time(|| std::thread::sleep(Duration::from_millis(1)))
+            });
         }
         Ok(())
     }

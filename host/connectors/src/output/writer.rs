@@ -66,7 +66,14 @@ impl Writer {
                 waker();
             }
         })?;
-        Ok(Self { buffer: Vec::new(), flushed: length, waited: Arc::default(), orders, errors, thread })
+        Ok(Self {
+            buffer: Vec::new(),
+            flushed: length,
+            waited: Arc::default(),
+            orders,
+            errors,
+            thread,
+        })
     }
 
     pub fn length(&self) -> u64 {
@@ -110,7 +117,9 @@ impl Writer {
     pub fn close(mut self) -> io::Result<()> {
         self.flush();
         drop(self.orders);
-        self.waited.time(|| self.thread.join()).map_err(|_| io::Error::other("the writing thread stopped"))?;
+        self.waited
+            .time(|| self.thread.join())
+            .map_err(|_| io::Error::other("the writing thread stopped"))?;
         self.errors.try_recv().map_or(Ok(()), Err)
     }
 }

@@ -90,8 +90,8 @@ impl WindowFunction for WindowJoin {
     }
 
     fn has_more(&self) -> bool {
-!self.backlog.is_empty()
-}
+        !self.backlog.is_empty()
+    }
 
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         match self.backlog.front_mut() {

@@ -183,9 +183,14 @@ impl<S: Default + Stored> Keyed<S> {
     }
 
     /// The least that `next` finds in any of the keys that wake soonest, and that key in words.
-    pub fn soonest<T: Ord>(&self, domain: Domain, next: impl Fn(&S) -> Option<T>) -> Option<(T, String)> {
+    pub fn soonest<T: Ord>(
+        &self,
+        domain: Domain,
+        next: impl Fn(&S) -> Option<T>,
+    ) -> Option<(T, String)> {
         const LOOKED_AT: usize = 64;
-        let entries = self.queues[domain as usize].soonest().map(|slot| &self.entries[slot.index()]);
+        let entries =
+            self.queues[domain as usize].soonest().map(|slot| &self.entries[slot.index()]);
         let found = entries.filter_map(|entry| Some((next(&entry.state)?, &entry.key)));
         found.take(LOOKED_AT).min().map(|(least, key)| (least, plimsoll_json::excerpt(key)))
     }

@@ -60,7 +60,9 @@ impl TimerQueue {
     /// Keys that have a wake-up time. The earliest comes first, and early ones mostly before late ones.
     pub fn soonest(&self) -> impl Iterator<Item = Slot> {
         let entries = self.heap.iter().take(STALE_ALLOWANCE);
-        entries.filter(|Reverse((time, slot))| self.wake_of(*slot) == Some(*time)).map(|Reverse((_, slot))| *slot)
+        entries
+            .filter(|Reverse((time, slot))| self.wake_of(*slot) == Some(*time))
+            .map(|Reverse((_, slot))| *slot)
     }
 
     /// Makes the first key that is due by `limit` the current one.

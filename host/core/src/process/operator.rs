@@ -9,8 +9,8 @@ use crate::process::{
     Effect, Effects, Event, Forecast, KeyState, Outcome, ProcessFunction, Upcoming,
 };
 use crate::{
-    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Pending, Record, Stored,
-    StoredKey, Timestamp, Unreadable, Watermark,
+    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Pending, Record,
+    Stored, StoredKey, Timestamp, Unreadable, Watermark,
 };
 
 /// How many timers in a row one key's timers may set, where only the function could end the chain:

@@ -54,9 +54,9 @@ impl Grid {
     }
 
     /// The last one that starts at or before `time`.
-pub fn latest_window_by(&self, time: Timestamp) -> Window {
-self.window(self.last_edge_by(time, Duration::ZERO))
-}
+    pub fn latest_window_by(&self, time: Timestamp) -> Window {
+        self.window(self.last_edge_by(time, Duration::ZERO))
+    }
 
     fn separate_spots<C>(
         &self,

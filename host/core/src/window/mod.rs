@@ -167,8 +167,8 @@ pub trait WindowFunction {
     }
 
     fn has_more(&self) -> bool {
-false
-}
+        false
+    }
 
     /// What `contents` count for in [`bytes`](Self::bytes).
     fn size(contents: &Self::Contents) -> usize;

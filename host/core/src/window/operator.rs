@@ -6,8 +6,8 @@ use crate::window::{
     Arrival, FailedFiring, Firing, Layout, Pane, Placement, Rules, Spot, Timing, WindowFunction,
 };
 use crate::{
-    Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Pending, Port, Record, StoredKey,
-    Timestamp, Unreadable, Watermark,
+    Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Pending, Port, Record,
+    StoredKey, Timestamp, Unreadable, Watermark,
 };
 
 pub struct Windows<L, F: WindowFunction> {
@@ -237,8 +237,8 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     }
 
     fn has_more(&self) -> bool {
-self.function.has_more()
-}
+        self.function.has_more()
+    }
 
     fn state_bytes(&self) -> usize {
         self.keys.bytes() + self.pane_count * size_of::<Pane<F::Contents>>() + self.function.bytes()

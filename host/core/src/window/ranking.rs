@@ -35,6 +35,8 @@ impl Contents for Vec<Ranked> {
 /// Each result is `{"row", "time", "window_start", "window_end", "rank"}`, with times in milliseconds.
 pub struct Ranking {
     limit: usize,
+    /// Whether the last to come wins a tie. Only a limit of 1 has this.
+    keeps_last: bool,
     backlog: VecDeque<(Window, std::iter::Enumerate<std::vec::IntoIter<Ranked>>)>,
     result: Vec<u8>,
     bytes: usize,
@@ -45,9 +47,10 @@ impl Ranking {
     pub const TIME: &str = "time";
     pub const RANK: &str = "rank";
 
-    pub fn new(limit: Option<usize>) -> Self {
+    pub fn new(limit: Option<usize>, keeps_last: bool) -> Self {
         Self {
             limit: limit.unwrap_or(usize::MAX),
+            keeps_last,
             backlog: VecDeque::new(),
             result: Vec::new(),
             bytes: 0,
@@ -82,6 +85,10 @@ impl WindowFunction for Ranking {
 
     /// Records are let in until there are twice too many, so that each costs little however large the limit is.
     fn add(&mut self, records: &mut Vec<Ranked>, Arrival { record, time, .. }: &Arrival, (): ()) {
+        if self.keeps_last && records.first().is_some_and(|kept| *kept.order >= *record.values) {
+            self.bytes -= size(records);
+            records.clear();
+        }
         let is_beaten = |first: &[Ranked]| {
             first.len() <= 16 && first.iter().all(|kept| *kept.order <= *record.values)
         };
@@ -119,8 +126,8 @@ impl WindowFunction for Ranking {
     }
 
     fn has_more(&self) -> bool {
-!self.backlog.is_empty()
-}
+        !self.backlog.is_empty()
+    }
 
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         let Some((window, records)) = self.backlog.front_mut() else { return Ok(false) };

@@ -10,7 +10,7 @@ pub const BOUND_NAMES: [&str; 2] = ["window_start", "window_end"];
 /// The fields that every result starts with.
 #[derive(Clone, Debug)]
 pub struct ResultShape {
-    /// With several, the key is an array of their values.
+    /// With several, the key is an array of their values. One called `window_start` stands in for the window's own.
     pub key_names: Vec<String>,
     pub time_format: TimeFormat,
 }
@@ -102,9 +102,12 @@ impl ResultWriter {
         let (formatted, text) = &mut self.bounds;
         if formatted.replace(window) != Some(window) {
             text.clear();
-            text.extend_from_slice(b"\"window_start\":");
-            self.shape.time_format.write(text, window.start);
-            text.extend_from_slice(b",\"window_end\":");
+            if !self.shape.key_names.iter().any(|name| name == BOUND_NAMES[0]) {
+                text.extend_from_slice(b"\"window_start\":");
+                self.shape.time_format.write(text, window.start);
+                text.push(b',');
+            }
+            text.extend_from_slice(b"\"window_end\":");
             self.shape.time_format.write(text, window.end);
         }
         self.result.extend_from_slice(text);

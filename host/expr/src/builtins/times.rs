@@ -20,7 +20,7 @@ pub(super) const ALL: &[Builtin] = &[
     })
     .needing(1),
     function(&["TO_TIMESTAMP"], &[Text, TimePattern], TIMESTAMP, |call| {
-        Ok(parse(call).map_or(Datum::Null, Datum::Time))
+        Ok(parse(call).or_else(|| in_sqls_form(call.text(0))).map_or(Datum::Null, Datum::Time))
     })
     .needing(1),
     function(&["TO_DATE"], &[Text, TimePattern], Gives::Always(&Type::Date), |call| {
@@ -58,6 +58,12 @@ fn parse(call: &Call) -> Option<i64> {
     }
     let offset = fields.offset().map_or(0, |offset| i64::from(offset.seconds()) * 1000);
     Some(calendar::millis(fields.to_datetime().ok()?)? - offset)
+}
+
+/// What Flink tries when a text does not fit its pattern.
+fn in_sqls_form(text: &str) -> Option<i64> {
+    let pattern = if text.contains(' ') { "%Y-%m-%d %H:%M:%S%.f" } else { "%Y-%m-%d" };
+    calendar::millis(BrokenDownTime::parse(pattern, text).ok()?.to_datetime().ok()?)
 }
 
 /// The second argument is the number of places after the seconds.

@@ -1,8 +1,9 @@
-//! What `sqlparser` must be told of Flink's SQL: backquotes, the argument `TABLE t`, and some types.
+//! What `sqlparser` must be told of Flink's SQL: backquotes, the argument `TABLE t`, lists in `CASE`, and some types.
 
+use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
-    ArrayElemTypeDef, DataType, Expr, Ident, MapBracketKind, StructBracketKind, StructField,
-    TimezoneInfo,
+    ArrayElemTypeDef, CaseWhen, DataType, Expr, Ident, MapBracketKind, StructBracketKind,
+    StructField, TimezoneInfo,
 };
 use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
@@ -43,7 +44,12 @@ impl Dialect for Flink {
                 Token::Word(word) => !matches!(word.keyword, Keyword::FROM | Keyword::AS),
                 other => *other == Token::LParen,
             };
-        is_table.then(|| table_argument(parser))
+        let is_simple_case = is_word(&first.token, "CASE") && !is_word(&second.token, "WHEN");
+        match (is_table, is_simple_case) {
+            (true, _) => Some(table_argument(parser)),
+            (_, true) => Some(simple_case(parser)),
+            _ => None,
+        }
     }
 
     fn parse_data_type(&self, parser: &mut Parser) -> Option<Parsed<DataType>> {
@@ -92,6 +98,21 @@ fn table_argument(parser: &mut Parser) -> Parsed<Expr> {
         }
     }
     Ok(Expr::Prefixed { prefix, value: Box::new(Expr::Tuple(parts)) })
+}
+
+/// Each `WHEN` takes a list, and becomes a tuple.
+fn simple_case(parser: &mut Parser) -> Parsed<Expr> {
+    let case_token = AttachedToken(parser.next_token());
+    let (operand, mut conditions) = (Some(parser.parse_expr()?.into()), Vec::new());
+    expect(parser, "WHEN")?;
+    while conditions.is_empty() || take(parser, "WHEN") {
+        let condition = Expr::Tuple(parser.parse_comma_separated(Parser::parse_expr)?);
+        expect(parser, "THEN")?;
+        conditions.push(CaseWhen { condition, result: parser.parse_expr()? });
+    }
+    let else_result = take(parser, "ELSE").then(|| parser.parse_expr()).transpose()?.map(Box::new);
+    let end_token = AttachedToken(parser.expect_keyword(Keyword::END)?);
+    Ok(Expr::Case { case_token, end_token, operand, conditions, else_result })
 }
 
 /// Nulls are allowed everywhere inside a value, so `NOT NULL` is only skipped.

@@ -410,7 +410,7 @@ impl Binder<'_> {
 
     /// The window's step, and its results with no columns yet.
     pub fn aggregate(&mut self, mut relation: Relation, grouping: Grouping) -> Outcome<Relation> {
-        let Grouping { spec, keys, aggregates, names, .. } = grouping;
+        let Grouping { spec, keys, aggregates, .. } = grouping;
         let (key, results): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
         let mut key_names: Vec<_> =
             results.iter().filter_map(|result| result.as_field()?.name.clone()).collect();
@@ -443,7 +443,7 @@ impl Binder<'_> {
         if !is_direct {
             let start = relation.columns.iter().find(|column| column.bound == Some(Bound::Start));
             inputs.key.extend(start.map(|start| start.expr.clone()));
-            key_names.push(names.into_inner().name(BOUND_NAMES[0]));
+            key_names.extend(start.map(|_| BOUND_NAMES[0].into()));
             relation = self.settle_with(relation, &mut inputs)?;
         }
         let follows_the_stream = aggregates

@@ -106,7 +106,8 @@ fn narrow(kind: &mut Kind, needs: &Needs) -> ([BTreeSet<Vec<String>>; 2], usize)
         }
         Kind::Window(crate::Window { reads: Some(reads), computes, .. }) => {
             let mut own = paths(reads.inputs.expressions());
-            if let Computes::Ranking { limit } = computes {
+            if let Computes::Ranking { limit, keeps_last } = computes {
+                *keeps_last &= needs.ranks == 1;
                 *limit = Some(needs.ranks).filter(|ranks| *ranks < usize::MAX);
                 own.extend(inside(&needs.paths, Ranking::ROW));
             }

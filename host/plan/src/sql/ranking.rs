@@ -8,7 +8,7 @@ use sqlparser::ast::{self, OrderBySort, WindowType};
 use crate::sql::Outcome;
 use crate::sql::binder::Binder;
 use crate::sql::calls::name_of;
-use crate::sql::relation::{Bound, Column, Relation};
+use crate::sql::relation::{Attribute, Bound, Column, Loss, Relation};
 use crate::sql::scalar::{Scope, unbracketed};
 use crate::sql::steps::{INSTANTS, own, short_name, timestamp_as};
 
@@ -19,6 +19,8 @@ pub(super) struct Rank {
     /// Among the columns.
     index: usize,
     inputs: Inputs,
+    /// Whether the order is the latest first, and nothing else.
+    is_latest_first: bool,
 }
 
 pub(super) fn as_row_number(written: &ast::Expr) -> Option<&ast::Function> {
@@ -87,9 +89,16 @@ impl Binder<'_> {
             .filter(|key| matches!(key.bound, None | Some(Bound::Start)))
             .map(|key| key.expr)
             .collect();
+        let is_rowtime = |key: &ast::OrderByExpr| {
+            self.item(&key.expr, scope).is_ok_and(|column| {
+                column.attribute == Attribute::Lost(Loss::Windowed) && column.bound.is_none()
+            })
+        };
+        let is_latest_first = matches!(&over.order_by[..], [only] if only.options.sort == Some(OrderBySort::Desc) && is_rowtime(only));
         Ok(Rank {
             name,
             index,
+            is_latest_first,
             inputs: Inputs { key, order: order.collect::<Outcome<_>>()?, ..Inputs::default() },
         })
     }
@@ -97,7 +106,7 @@ impl Binder<'_> {
     pub fn rank(
         &mut self,
         relation: Relation,
-        Rank { name, index, mut inputs }: Rank,
+        Rank { name, index, mut inputs, is_latest_first }: Rank,
     ) -> Outcome<Relation> {
         let mut relation = self.settle_with(relation, &mut inputs)?;
         if !relation.expressions().chain(inputs.expressions()).all(Expr::is_portable) {
@@ -115,7 +124,8 @@ impl Binder<'_> {
         }
         inputs.filter = std::mem::take(&mut relation.filter);
         let domain = relation.spec().map_or(Domain::Event, |spec| spec.domain);
-        let mut ranked = self.add_ranking(relation, (self.layout(&INSTANTS)?, domain), inputs)?;
+        let mut ranked =
+            self.add_ranking(relation, (self.layout(&INSTANTS)?, domain), inputs, is_latest_first)?;
         let times = ranked
             .columns
             .iter_mut()

@@ -210,14 +210,17 @@ impl Binder<'_> {
             }
             Written::Case { operand, conditions, else_result, .. } => {
                 let branches = conditions.iter().map(|ast::CaseWhen { condition, result }| {
-                    let condition = match operand {
-                        Some(operand) => self.compared(
-                            Op::Compare(Comparison::Equal),
-                            &[operand, condition],
-                            condition,
-                            scope,
-                        )?,
-                        None => self.condition(condition, scope)?,
+                    let condition = match (operand, condition) {
+                        (Some(operand), Written::Tuple(values)) => {
+                            let op = if values.len() == 1 {
+                                Op::Compare(Comparison::Equal)
+                            } else {
+                                Op::In
+                            };
+                            let operands: Vec<_> = [&**operand].into_iter().chain(values).collect();
+                            self.compared(op, &operands, condition, scope)?
+                        }
+                        _ => self.condition(condition, scope)?,
                     };
                     self.spend(written, [&condition])?;
                     Ok((condition, scalar(result)?))

@@ -182,7 +182,7 @@ impl Binder<'_> {
             sessions => {
                 let before = relation.filter.drain(..filtered).collect();
                 let inputs = Inputs { filter: before, key: partition, ..Inputs::default() };
-                let mut attached = self.add_ranking(relation, (sessions, domain), inputs)?;
+                let mut attached = self.add_ranking(relation, (sessions, domain), inputs, false)?;
                 attached
                     .columns
                     .iter_mut()
@@ -199,6 +199,7 @@ impl Binder<'_> {
         mut relation: Relation,
         windows: (Layout, Domain),
         inputs: Inputs,
+        keeps_last: bool,
     ) -> Outcome<Relation> {
         let order = inputs.order.iter().map(|key| {
             let (direction, nulls) = (
@@ -216,7 +217,7 @@ impl Binder<'_> {
             windows,
             key_names,
             Reads { inputs, holds },
-            Computes::Ranking { limit: None },
+            Computes::Ranking { limit: None, keeps_last },
         )?;
         let mut wrap = |leaf: &mut Expr| match &mut leaf.node {
             plimsoll_expr::Node::Field(field) => field.within.insert(0, Ranking::ROW.into()),

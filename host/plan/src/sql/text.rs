@@ -10,6 +10,7 @@ use crate::sql::{Outcome, Span, fault};
 
 const MOST_TOKENS: usize = 50_000;
 const MOST_BRACKETS: usize = 50;
+const MOST_NOTS: usize = 128;
 /// The parser goes a few levels deeper for each bracket.
 const MOST_PARSER_LEVELS: usize = 5 * MOST_BRACKETS;
 
@@ -121,6 +122,10 @@ impl<'a> Text<'a> {
                     &format!("brackets are nested more than {MOST_BRACKETS} deep"),
                     "move the inner parts into views",
                 );
+            }
+            if kept.iter().rev().take_while(|each| is_word(&each.token, "NOT")).count() > MOST_NOTS
+            {
+                return refuse("the statement is nested too deeply", "write one `NOT`, or none");
             }
             if kept.len() > MOST_TOKENS {
                 return refuse(

@@ -85,7 +85,9 @@ impl Monitor {
         if let Some(earlier) = earlier.filter(|earlier| earlier.plan.is_live && self.plan.is_live) {
             self.memory = earlier.memory.clone();
             // A `timestamps` step's dots have partitions' numbers, which hold for one run.
-let is_kept = |name: &str| self.plan.steps.iter().any(|step| !step.per_partition && step.filed_name() == name);
+            let is_kept = |name: &str| {
+                self.plan.steps.iter().any(|step| !step.per_partition && step.filed_name() == name)
+            };
             lock(&self.memory.traces).retain(|name, _| is_kept(name));
         }
         self
@@ -114,7 +116,12 @@ let is_kept = |name: &str| self.plan.steps.iter().any(|step| !step.per_partition
     }
 
     pub(crate) fn note_bad(&self, step: usize, record: &[u8], why: String) {
-        lock(&self.memory.notices).add(|all| &mut all.bad, &self.plan.steps[step].name, record, why);
+        lock(&self.memory.notices).add(
+            |all| &mut all.bad,
+            &self.plan.steps[step].name,
+            record,
+            why,
+        );
     }
 
     pub(crate) fn note_results<'a>(&self, results: impl Iterator<Item = (usize, &'a [u8])>) {

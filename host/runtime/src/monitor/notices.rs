@@ -34,7 +34,11 @@ impl Notice {
     pub fn cut_to_length(text: &[u8]) -> String {
         const LONGEST: usize = 1000;
         let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
-        if text.len() > LONGEST { format!("{}…", shown.trim_end_matches('\u{fffd}')) } else { shown.into() }
+        if text.len() > LONGEST {
+            format!("{}…", shown.trim_end_matches('\u{fffd}'))
+        } else {
+            shown.into()
+        }
     }
 }
 
@@ -53,6 +57,12 @@ impl Notices {
         if list.len() == Notice::KEPT {
             list.pop_front();
         }
-        list.push_back(Notice { number, at, from: from.into(), text: Notice::cut_to_length(text), note });
+        list.push_back(Notice {
+            number,
+            at,
+            from: from.into(),
+            text: Notice::cut_to_length(text),
+            note,
+        });
     }
 }

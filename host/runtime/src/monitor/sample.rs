@@ -132,7 +132,9 @@ fn thin(dots: &mut Vec<Dot>, most: usize, arrival: Arrival) {
     let mut rest = &std::mem::take(dots)[..];
     for size in sizes {
         let (column, kept) = (rest.split_off(..size).unwrap_or_default(), size.min(each));
-        dots.extend((0..kept).map(|part| merged(&column[part * size / kept..(part + 1) * size / kept])));
+        dots.extend(
+            (0..kept).map(|part| merged(&column[part * size / kept..(part + 1) * size / kept])),
+        );
     }
 }
 
@@ -157,7 +159,9 @@ impl Trace {
             let mut records = [&self.on_time[..], &self.late].concat();
             sort(&mut records, arrival);
             let mut before = vec![0];
-            records.iter().for_each(|dot| before.push(before[before.len() - 1] + dot.weight as i64));
+            records
+                .iter()
+                .for_each(|dot| before.push(before[before.len() - 1] + dot.weight as i64));
             for dot in self.kinds().into_iter().flatten() {
                 dot.at = before[records.partition_point(|record| record.order < dot.order)];
             }
@@ -171,7 +175,13 @@ fn a_long_run_is_sampled_evenly_and_counted_whole() {
     let (mut trace, mut sample) = (Trace::default(), Sample::new(KEPT[0]));
     for number in 0..1_000_000 {
         let order = Moment::new(number, crate::stream::Phase::Record, 0, 0);
-        sample.offer(|| Dot { order, at: 0, time: Timestamp(number), watermark: Watermark::NONE, weight: 1 });
+        sample.offer(|| Dot {
+            order,
+            at: 0,
+            time: Timestamp(number),
+            watermark: Watermark::NONE,
+            weight: 1,
+        });
         if number % 37_000 == 0 || number == 999_999 {
             trace.add([sample.take(), Vec::new(), Vec::new(), Vec::new()], Arrival::Order);
         }

@@ -69,7 +69,8 @@ pub(super) struct Totals {
 
 impl Monitor {
     fn totals(&self) -> Totals {
-        let guests = self.guest_times.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
+        let guests =
+            self.guest_times.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
         let mut totals = Totals {
             age: self.lasted.get().copied().unwrap_or_else(|| self.started.0.elapsed()),
             idle: self.workers.iter().map(|desk| desk.idle.total()).sum(),
@@ -79,8 +80,16 @@ impl Monitor {
         };
         for desk in &self.workers {
             let bulletin = lock(&desk.bulletin);
-            bulletin.tally.counts.iter().for_each(|(step, counts)| totals.steps[*step].0 += counts.taken);
-            totals.sinks.iter_mut().zip(&bulletin.written).for_each(|(sink, written)| sink.0 += written);
+            bulletin
+                .tally
+                .counts
+                .iter()
+                .for_each(|(step, counts)| totals.steps[*step].0 += counts.taken);
+            totals
+                .sinks
+                .iter_mut()
+                .zip(&bulletin.written)
+                .for_each(|(sink, written)| sink.0 += written);
         }
         totals
     }
@@ -121,16 +130,20 @@ impl Monitor {
             let (rate, waited_for) = pace(sink, before.sinks.get(index));
             SinkVitals { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }
         });
-        let (mut steps, mut partitions, mut tallies) = (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
+        let (mut steps, mut partitions, mut tallies) =
+            (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
         for desk in &self.workers {
             let (is_resting, bulletin) = (desk.idle.is_running(), lock(&desk.bulletin));
             let as_of = if is_resting { now } else { bulletin.as_of };
-            partitions.extend(bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }));
+            partitions.extend(
+                bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }),
+            );
             tallies.push(bulletin.tally.clone());
             for (step, holdings) in &bulletin.holdings {
                 let step = &mut steps[*step];
                 step.state_bytes += holdings.state_bytes;
-                step.pending = step.pending.take().into_iter().chain(holdings.pending.clone()).min();
+                step.pending =
+                    step.pending.take().into_iter().chain(holdings.pending.clone()).min();
             }
         }
         partitions.sort_by_key(|each| (each.step, each.number));

@@ -90,7 +90,8 @@ impl Tracer {
         self.notices_left = Notice::KEPT;
         let has_news = !self.samples.iter().all(Sample::is_empty);
         if let Some(monitor) = self.context.monitor().filter(|_| has_news) {
-            let (name, mut traces) = (monitor.plan.steps[self.step].filed_name(), lock(&monitor.memory.traces));
+            let (name, mut traces) =
+                (monitor.plan.steps[self.step].filed_name(), lock(&monitor.memory.traces));
             let news = self.samples.each_mut().map(Sample::take);
             traces.entry(name).or_default().add(news, Arrival::of(&monitor.plan));
         }

@@ -19,6 +19,8 @@ impl Slowest {
     /// Neither the slowest nor an idle partition is ever held back, so some partition can always move.
     pub fn holds_back(self, partition: &Partition) -> bool {
         let ahead = |progress: Watermark| Timestamp(progress.0) - Timestamp(self.0.0);
-        partition.max_drift.is_some_and(|drift| partition.progress().is_some_and(|own| ahead(own) > drift))
+        partition
+            .max_drift
+            .is_some_and(|drift| partition.progress().is_some_and(|own| ahead(own) > drift))
     }
 }

@@ -30,12 +30,12 @@ use self::feeds::{Feeds, Found};
 use self::partition::Partition;
 use self::pipeline::Pipeline;
 use self::recording::Replay;
-use crate::{PartitionVitals, StepCounts};
 use crate::checkpoint::Part;
 use crate::clock::WallClock;
 use crate::context::{Context, Origins};
 use crate::fault::Fault;
 use crate::stream::{Label, Moment, Packed, Phase};
+use crate::{PartitionVitals, StepCounts};
 
 /// A chunk is small enough to stay in the processor's cache while the steps work on it.
 const CHUNKS_PER_ROUND: usize = 4;
@@ -185,11 +185,11 @@ impl Partitions {
 
     /// Looks after a live job's sources. Returns how soon it must be called again.
     pub fn tend(&mut self) -> Option<Duration> {
-self.feeds.tend().unwrap_or_else(|message| {
-self.fail(message);
-None
-})
-}
+        self.feeds.tend().unwrap_or_else(|message| {
+            self.fail(message);
+            None
+        })
+    }
 
     /// Works on one chunk of one partition. `false` if there is nothing that should be done now.
     pub fn advance(&mut self) -> bool {
@@ -328,7 +328,7 @@ None
             all_read: self.unread == 0,
             has_pipe_backlog: is_stopping
                 && self.pipes.iter().any(|&index| self.partitions[index].has_pipe_backlog()),
-slowest,
+            slowest,
             found: std::mem::take(&mut self.feeds.found),
         }
     }

@@ -85,7 +85,8 @@ impl Pipeline {
             rises: Vec::new(),
             fault: None,
             round: context.plan().is_live.then_some(0),
-            has_drained: false, records: 0,
+            has_drained: false,
+            records: 0,
             tombstones: vec![0; context.plan().steps.len()],
         }
     }
@@ -178,7 +179,7 @@ impl Pipeline {
             Work::Nothing => return Ok(()),
             Work::Rows(batch, unread) => {
                 let records = send_rows(&batch, outlets) + unread.len();
-self.records += records as u64;
+                self.records += records as u64;
                 self.context
                     .options()
                     .progress

@@ -65,8 +65,8 @@ impl TimeState {
             inputs,
             open_inputs: inputs,
             max_drift,
-signs: Signs::NONE,
-            
+            signs: Signs::NONE,
+
             strategy,
             interval,
         }
@@ -148,7 +148,7 @@ signs: Signs::NONE,
     /// Starts its time over.
     pub fn reset(&mut self) {
         self.time.reset();
-self.signs = Signs::NONE;
+        self.signs = Signs::NONE;
         self.guard.iter_mut().for_each(AheadGuard::reset);
         self.open_inputs = self.inputs;
     }

@@ -55,7 +55,8 @@ impl Timestamps {
             clock: context.plan().clock,
             picks: Vec::new(),
             taken: 0,
-            observer: context.options().observer.clone(), tracer: Tracer::new(context, step),
+            observer: context.options().observer.clone(),
+            tracer: Tracer::new(context, step),
         }
     }
 
@@ -80,7 +81,8 @@ impl Timestamps {
         now: Timestamp,
         rises: &mut Vec<Rise>,
     ) -> Result<(), Box<Fault>> {
-        let Self { inbox, outlets, step, rules, clock, stamper, picks, taken, observer, tracer } = self;
+        let Self { inbox, outlets, step, rules, clock, stamper, picks, taken, observer, tracer } =
+            self;
         inbox.take(&Label::at(Moment::LAST), usize::MAX, picks);
         let clock_at = |pick| {
             if *clock == Clock::Replay { Timestamp(inbox.row(pick).moment.rank) } else { now }
@@ -92,7 +94,8 @@ impl Timestamps {
             outlets,
             state,
             rises,
-            observer: observer.as_deref(), tracer: tracer.as_deref_mut(),
+            observer: observer.as_deref(),
+            tracer: tracer.as_deref_mut(),
         };
         if let Some(guest) = run.stamper.guest() {
             guest.forget();
@@ -199,9 +202,9 @@ impl Run<'_> {
             observer.stamped(self.step, origin, timestamp, clock, self.outlets.step().0.roster());
         }
         if self.tracer.is_some() {
-self.trace(record, timestamp, now, is_behind);
-}
-self.state.time.admit(timestamp);
+            self.trace(record, timestamp, now, is_behind);
+        }
+        self.state.time.admit(timestamp);
         let port = if is_behind { Port::LATE } else { Port::MAIN };
         self.outlets.emit_record(
             port,
@@ -218,14 +221,25 @@ self.state.time.admit(timestamp);
 
     #[inline(always)]
     fn trace(&mut self, record: &Record, timestamp: Timestamp, now: Now, is_dropped: bool) {
-        let (position, is_behind) = (self.outlets.cause.moment.position, self.state.time.is_behind(timestamp));
+        let (position, is_behind) =
+            (self.outlets.cause.moment.position, self.state.time.is_behind(timestamp));
         let line = record.origin.map_or(0, |origin| origin.position);
-        let leap = Leap { from: self.state.time.highest(), to: timestamp, position: line, clock: now.clock };
+        let leap = Leap {
+            from: self.state.time.highest(),
+            to: timestamp,
+            position: line,
+            clock: now.clock,
+        };
         self.state.signs.note(leap, is_behind);
         self.outlets.sends_whole = is_behind;
         if let Some(tracer) = &mut self.tracer {
             let late = self.outlets.late() + u64::from(is_dropped);
-            tracer.record(&Record { timestamp: Some(timestamp), ..*record }, self.state.order_at(position), now, late);
+            tracer.record(
+                &Record { timestamp: Some(timestamp), ..*record },
+                self.state.order_at(position),
+                now,
+                late,
+            );
         }
     }
 
@@ -245,10 +259,13 @@ self.state.time.admit(timestamp);
     fn advance(&mut self, watermark: Watermark, clock: Timestamp) {
         self.state.time.advance(watermark, clock, |signal| self.outlets.signal(signal));
         if let Some(tracer) = &mut self.tracer {
-self.state.signs.risen_at = Some(clock);
-tracer.risen(self.state.order_at(self.outlets.cause.moment.position), self.state.now(clock));
-}
-self.rises.push(Rise {
+            self.state.signs.risen_at = Some(clock);
+            tracer.risen(
+                self.state.order_at(self.outlets.cause.moment.position),
+                self.state.now(clock),
+            );
+        }
+        self.rises.push(Rise {
             moment: self.outlets.cause.moment,
             step: self.step,
             to: self.state.time.watermark(),

@@ -133,7 +133,7 @@ impl Lines {
             closed_bytes: 0,
         };
         this.writer.waited = context.sink_wait(sink);
-this.measure_closed_parts();
+        this.measure_closed_parts();
         Ok(this)
     }
 

@@ -17,11 +17,11 @@ pub(crate) use self::discards::Discards;
 use self::lines::{Lines, LinesCut};
 use self::tap::Tap;
 use self::topic::{TopicCut, TopicSink};
-use crate::{Ending, Notice};
 use crate::checkpoint::{Draft, Resume, SinkState};
 use crate::context::{Context, Origins};
 use crate::fault::Subject;
 use crate::stream::{Channels, Content, Inbox, Label, Pick};
+use crate::{Ending, Notice};
 
 const ROWS_AT_ONCE: usize = 1024;
 
@@ -32,7 +32,7 @@ pub(crate) struct Sinks {
     files: Vec<Lines>,
     picks: Vec<Pick>,
     /// By sink.
-pub written: Vec<u64>,
+    pub written: Vec<u64>,
 }
 
 struct Sink {
@@ -183,7 +183,14 @@ impl Sinks {
             first_input += sink.inputs.len();
         }
         let inbox = Inbox::new(context.wiring().inlets(plan.steps.len()));
-        Ok(Self { inbox, context: context.clone(), sinks, files, picks: Vec::new(), written: vec![0; plan.sinks.len()] })
+        Ok(Self {
+            inbox,
+            context: context.clone(),
+            sinks,
+            files,
+            picks: Vec::new(),
+            written: vec![0; plan.sinks.len()],
+        })
     }
 
     pub fn add_partition(&mut self, number: u32, partition: &Partition) {
@@ -202,7 +209,7 @@ impl Sinks {
                 return self.check();
             }
             plimsoll_shares::give_way();
-self.show_newest();
+            self.show_newest();
             for &pick in &self.picks {
                 let input = self.inbox.input(pick);
                 let index = self.inbox.inlets()[input].sink;
@@ -253,7 +260,9 @@ self.show_newest();
         let Some(monitor) = self.context.monitor().filter(|_| is_wanted) else { return };
         let newest = &self.picks[self.picks.len().saturating_sub(Notice::KEPT)..];
         monitor.note_results(newest.iter().filter_map(|&pick| match self.inbox.content(pick) {
-            Content::Record(record) => Some((self.inbox.inlets()[self.inbox.input(pick)].sink, record.bytes)),
+            Content::Record(record) => {
+                Some((self.inbox.inlets()[self.inbox.input(pick)].sink, record.bytes))
+            }
             _ => None,
         }));
     }

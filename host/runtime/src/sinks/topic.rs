@@ -128,15 +128,17 @@ impl TopicSink {
             {
                 settle(origins, sink, kafka)?;
             }
-            let mut sender = Sender::open(&kafka.topic, &context.shared.patience, waker.clone()).map_err(failed(sink))?;
-sender.waited = context.sink_wait(sink);
-Way::AtOnce(sender)
+            let mut sender = Sender::open(&kafka.topic, &context.shared.patience, waker.clone())
+                .map_err(failed(sink))?;
+            sender.waited = context.sink_wait(sink);
+            Way::AtOnce(sender)
         };
         let mut scanner = Scanner::default();
         Ok(Self {
             context: context.clone(),
             name: sink.name.clone(),
-            way, waited: context.sink_wait(sink),
+            way,
+            waited: context.sink_wait(sink),
             key_fields: key_fields(&kafka.key, &mut scanner),
             scanner,
             is_trace: sink.format == SinkFormat::Trace,
@@ -201,9 +203,11 @@ Way::AtOnce(sender)
     pub fn cut(&mut self) -> TopicCut {
         match &mut self.way {
             Way::AtOnce(sender) => TopicCut::AtOnce(Some(Box::new(sender.seal()))),
-            Way::Transactions(transactions, outbox) => {
-                TopicCut::Transaction(transactions.clone(), std::mem::take(outbox), self.waited.clone())
-            }
+            Way::Transactions(transactions, outbox) => TopicCut::Transaction(
+                transactions.clone(),
+                std::mem::take(outbox),
+                self.waited.clone(),
+            ),
         }
     }
 
@@ -239,9 +243,9 @@ impl TopicCut {
 
     pub fn publish(self, number: u64) -> Result<bool, String> {
         match self {
-            Self::Transaction(transactions, outbox, waited) if !outbox.is_empty() => {
-                waited.time(|| lock(&transactions).publish(number, || messages(&outbox))).map(|()| true)
-            }
+            Self::Transaction(transactions, outbox, waited) if !outbox.is_empty() => waited
+                .time(|| lock(&transactions).publish(number, || messages(&outbox)))
+                .map(|()| true),
             _ => Ok(false),
         }
     }

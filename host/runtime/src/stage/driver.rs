@@ -78,7 +78,7 @@ impl<O: Operator> Driver<O> {
             has_ended: false,
             taken: 0,
             timer_label: Label::at(Moment::FIRST),
-tracer: Tracer::new(context, step),
+            tracer: Tracer::new(context, step),
         }
     }
 
@@ -177,9 +177,9 @@ tracer: Tracer::new(context, step),
             Content::Signal(_) => return Ok(()),
         };
         if let Some(tracer) = &mut self.tracer {
-tracer.record(&record, self.last_moment, now, self.outlets.late());
-}
-self.may_emit_more = true;
+            tracer.record(&record, self.last_moment, now, self.outlets.late());
+        }
+        self.may_emit_more = true;
         match result {
             Ok(()) => self.check_state(bounds, Subject::Record(&record)),
             Err(failure) => fault::handle(failure, Subject::Record(&record), &mut self.outlets),
@@ -204,9 +204,9 @@ self.may_emit_more = true;
         let before = Now { input_ended, ..self.now(self.last_moment) };
         self.watermark = change.watermark.unwrap_or(self.watermark);
         if let (Some(tracer), Some(watermark)) = (&mut self.tracer, change.watermark) {
-tracer.risen(self.last_moment, Now { watermark, ..before });
-}
-let wake = self.operator.next_wake(Domain::Event).filter(|_| change.watermark.is_some());
+            tracer.risen(self.last_moment, Now { watermark, ..before });
+        }
+        let wake = self.operator.next_wake(Domain::Event).filter(|_| change.watermark.is_some());
         if !input_ended && wake.is_none_or(|wake| !self.watermark.has_reached(wake)) {
             self.outlets.cause.push_number(SIGNALS);
             return self.pass_on(change);
@@ -271,12 +271,12 @@ let wake = self.operator.next_wake(Domain::Event).filter(|_| change.watermark.is
             observer.woken(self.step, time, now);
         }
         let emitted = self.outlets.emitted();
-let result = self.operator.fire(domain, now, &mut self.outlets);
-// A key may also wake for nothing, or only to drop its state.
-let has_fired = self.outlets.emitted() > emitted || self.operator.has_more();
-if let (Some(tracer), Domain::Event, true) = (&mut self.tracer, domain, has_fired) {
-tracer.fired(time, self.last_moment, now);
-}
+        let result = self.operator.fire(domain, now, &mut self.outlets);
+        // A key may also wake for nothing, or only to drop its state.
+        let has_fired = self.outlets.emitted() > emitted || self.operator.has_more();
+        if let (Some(tracer), Domain::Event, true) = (&mut self.tracer, domain, has_fired) {
+            tracer.fired(time, self.last_moment, now);
+        }
         let subject = Subject::Timer { domain, time, key: &self.timer_label.path[key_place] };
         match result {
             Ok(()) => self.check_state(bounds, subject),
@@ -383,7 +383,10 @@ impl<O: Operator> Stage for Driver<O> {
 
     fn report(&mut self) -> Holdings {
         self.tracer.iter_mut().for_each(|tracer| tracer.flush());
-        Holdings { state_bytes: self.state_bytes(), pending: self.operator.pending(self.now(self.last_moment)) }
+        Holdings {
+            state_bytes: self.state_bytes(),
+            pending: self.operator.pending(self.now(self.last_moment)),
+        }
     }
 
     fn counts(&self) -> StepCounts {

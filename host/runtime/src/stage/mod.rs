@@ -107,8 +107,8 @@ pub(crate) fn build(
                 *rules,
                 Aggregates::new(result.clone(), aggregates.clone()),
             ),
-            Computes::Ranking { limit } => {
-                windows(origins, step, layout, *rules, Ranking::new(*limit))
+            Computes::Ranking { limit, keeps_last } => {
+                windows(origins, step, layout, *rules, Ranking::new(*limit, *keeps_last))
             }
             Computes::Guest(Guest { role: Role::WindowFunction, .. }) => {
                 windows(origins, step, layout, *rules, WholeWindow::new(context.guest(step)?))

@@ -97,7 +97,7 @@ impl Edge {
         label: &Label,
         record: &Record,
         scan: (&Scanner, Result<(), SyntaxError>),
-whole: bool,
+        whole: bool,
         packing: &mut Packing,
         context: &Context,
     ) {
@@ -193,7 +193,9 @@ impl Outlets {
         Self {
             cause,
             emitted: 0,
-            position: 0, sends_whole: false, ports,
+            position: 0,
+            sends_whole: false,
+            ports,
             packing: Packing::default(),
             context: context.clone(),
             step,
@@ -255,7 +257,8 @@ impl Outlets {
             edge.send(
                 &self.cause,
                 record,
-                (&outlet.scanner, scan), self.sends_whole,
+                (&outlet.scanner, scan),
+                self.sends_whole,
                 &mut self.packing,
                 &self.context,
             );
@@ -263,15 +266,15 @@ impl Outlets {
     }
 
     /// Since the last call of [`begin`](Self::begin).
-#[inline]
-pub fn emitted(&self) -> u64 {
-self.emitted
-}
+    #[inline]
+    pub fn emitted(&self) -> u64 {
+        self.emitted
+    }
 
     #[inline]
-pub fn late(&self) -> u64 {
-self.ports[Port::LATE.0].records
-}
+    pub fn late(&self) -> u64 {
+        self.ports[Port::LATE.0].records
+    }
 
     pub fn has_edges(&self, port: Port) -> bool {
         !self.ports[port.0].edges.is_empty()

@@ -110,7 +110,9 @@ impl Projection {
     pub fn apply<'a>(
         &'a mut self,
         record: &Record<'a>,
-        scanner: &Scanner, whole: bool) -> Result<Option<Record<'a>>, String> {
+        scanner: &Scanner,
+        whole: bool,
+    ) -> Result<Option<Record<'a>>, String> {
         self.watch.take_if(|watch| watch.look(record.bytes, scanner));
         self.values.clear();
         self.group.clear();
@@ -135,7 +137,8 @@ impl Projection {
             false => &self.values,
         };
         // A record that lacks the timestamp it needs will be shown in an error.
-        let whole = whole || self.needs_bytes || (self.needs_timestamp && record.timestamp.is_none());
+        let whole =
+            whole || self.needs_bytes || (self.needs_timestamp && record.timestamp.is_none());
         let (bytes, key) = if whole { (record.bytes, record.key) } else { (&[][..], None) };
         Ok(Some(Record { bytes, key, group: &self.group, values, ..*record }))
     }

@@ -28,7 +28,7 @@ pub(crate) struct Host {
     pub setup: Arc<Setup>,
     pub memory: MemoryMeter,
     pub cpu: CpuMeter,
-pub running: RunMeter,
+    pub running: RunMeter,
     pub allowance: Allowance,
     pub state_version: u32,
     /// About how many bytes the guest has handed over in plain calls.
@@ -64,7 +64,7 @@ impl Host {
         Self {
             memory: MemoryMeter::new(setup.limits.memory, setup.memory.claim()),
             cpu: CpuMeter::default(),
-running: RunMeter::new(setup.run_time.clone()),
+            running: RunMeter::new(setup.run_time.clone()),
             allowance: Allowance::new(setup.guest.role.clone(), setup.limits),
             state_version: 0,
             handed_over: 0,

@@ -112,8 +112,8 @@ impl WindowFunction for AggregateFunction {
     }
 
     fn has_more(&self) -> bool {
-!self.pending.is_empty()
-}
+        !self.pending.is_empty()
+    }
 
     fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
         let Some(firing) = self.pending.pop_front() else { return Ok(false) };

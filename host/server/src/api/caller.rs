@@ -34,7 +34,8 @@ fn unknown(cause: &str) -> Error {
 }
 
 pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
+    let (scheme, token) =
+        headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }
 
@@ -48,11 +49,11 @@ pub(super) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-if !request.headers().contains_key(header::AUTHORIZATION) {
-return Err(unknown("the request has no token"));
-}
-let token = bearer_token(request.headers()).unwrap_or_default().to_vec();
-let grant = look_up(&host, &token)?;
+    if !request.headers().contains_key(header::AUTHORIZATION) {
+        return Err(unknown("the request has no token"));
+    }
+    let token = bearer_token(request.headers()).unwrap_or_default().to_vec();
+    let grant = look_up(&host, &token)?;
     if host.commons.is_closing() {
         return Err(Error::closing());
     }
@@ -88,9 +89,9 @@ impl Caller {
         }
     }
 
-pub fn grant(&self) -> &Grant {
-&self.grant
-}
+    pub fn grant(&self) -> &Grant {
+        &self.grant
+    }
 
     /// For the administrator alone.
     pub fn host(&self) -> Result<Arc<Host>> {

@@ -25,10 +25,10 @@ use utoipa_axum::routes;
 
 pub(crate) use self::caller::bearer_token;
 pub(crate) use self::watching::Viewing;
-use crate::{Name, console};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::wire::{Failure, Health};
+use crate::{Name, console};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -47,7 +47,7 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::status, jobs::deploy, jobs::remove))
         .routes(routes!(watching::why))
-.routes(routes!(jobs::start))
+        .routes(routes!(jobs::start))
         .routes(routes!(jobs::stop))
         .routes(routes!(jobs::rollback))
         .routes(routes!(posts::post))
@@ -58,12 +58,14 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(tenants::add_token, tenants::revoke_all))
         .routes(routes!(tenants::revoke))
         .route("/metrics", get(watching::metrics))
-.route("/console/session", get(watching::session))
-.route("/console/job", get(watching::view))
-.route("/console/references", post(watching::references))
-.layer(middleware::from_fn_with_state(host, caller::authenticate));
+        .route("/console/session", get(watching::session))
+        .route("/console/job", get(watching::view))
+        .route("/console/references", post(watching::references))
+        .layer(middleware::from_fn_with_state(host, caller::authenticate));
     let (router, described) = guarded.routes(routes!(health)).split_for_parts();
-    router.merge(console::files()).fallback(async || Error::missing("there is no such route", "see /v1/openapi.json"))
+    router
+        .merge(console::files())
+        .fallback(async || Error::missing("there is no such route", "see /v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             Error::new(
                 StatusCode::METHOD_NOT_ALLOWED,

@@ -21,14 +21,21 @@ use crate::wire::Scope;
 /// What the job is waiting for, and what is wrong, if anything. Scope: `read`.
 #[utoipa::path(get, path = "/v1/jobs/{job}/why", tag = "jobs", params(("job" = Name, Path), Whose),
     responses((status = 200, description = "As of now.", body = Diagnosis)))]
-pub(super) async fn why(caller: Caller, Route(name): Route<Name>, Flags(whose): Flags<Whose>) -> Result<Json<Diagnosis>> {
+pub(super) async fn why(
+    caller: Caller,
+    Route(name): Route<Name>,
+    Flags(whose): Flags<Whose>,
+) -> Result<Json<Diagnosis>> {
     let tenant = caller.tenant(Scope::Read, whose.tenant)?;
     let job = tenant.job(&name)?;
     on_its_time(tenant, move || Ok(Json(job.status()?.diagnosis))).await
 }
 
 /// Looking costs little, and is still paid for by the tenant that looks.
-async fn on_its_time<T: Send + 'static>(tenant: Arc<Tenant>, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+async fn on_its_time<T: Send + 'static>(
+    tenant: Arc<Tenant>,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     blocking(move || {
         let _seat = tenant.estate.resources.cpu.take_seat();
         work()
@@ -74,21 +81,31 @@ pub(crate) struct Viewing {
     tenant: Option<Name>,
 }
 
-pub(super) async fn view(caller: Caller, Flags(Viewing { name, step, tenant }): Flags<Viewing>) -> Result<Response> {
+pub(super) async fn view(
+    caller: Caller,
+    Flags(Viewing { name, step, tenant }): Flags<Viewing>,
+) -> Result<Response> {
     let tenant = caller.tenant(Scope::Read, tenant)?;
-    let job = tenant.job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)?;
+    let job = tenant
+        .job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)?;
     on_its_time(tenant, move || Ok(Json(job.view(step)?).into_response())).await
 }
 
-pub(super) async fn references(caller: Caller, Flags(whose): Flags<Whose>, body: Body) -> Result<Json<Needs>> {
+pub(super) async fn references(
+    caller: Caller,
+    Flags(whose): Flags<Whose>,
+    body: Body,
+) -> Result<Json<Needs>> {
     let tenant = caller.tenant(Scope::Deploy, whose.tenant)?;
     let JobFile { job, file } = body::read_json(&tenant, body).await?;
     on_its_time(tenant, move || {
         let (text, file) = (job.trim_start_matches('\u{feff}'), std::path::Path::new(&file));
         // Each variable stands for itself, as the user has yet to give the values.
-        let References { name, components, variables } = References::of(text, Language::of(file, text), |name| Some(format!("${{{name}}}")));
+        let References { name, components, variables } =
+            References::of(text, Language::of(file, text), |name| Some(format!("${{{name}}}")));
         Ok(Json(Needs {
-            name: name.unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into()),
+            name: name
+                .unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into()),
             components: components.into_iter().collect(),
             variables: variables.into_keys().collect(),
         }))

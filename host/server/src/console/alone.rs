@@ -15,23 +15,33 @@ use crate::api::{Flags, Viewing, bearer_token, health};
 use crate::console::shown::{Session, View};
 use crate::console::{Pictures, files};
 use crate::error::{Error, Result};
+use crate::listen;
 use crate::metrics::Metrics;
 use crate::serve::url;
 use crate::sight::{Sight, Standing};
 use crate::tenants::draw_token;
 use crate::wire::{JobState, Scope};
-use crate::listen;
 
 /// Serves until the process ends. Returns the address to open, which has the token in it unless that was `given`.
-pub fn serve_console(address: SocketAddr, monitor: Arc<Monitor>, given: Option<String>) -> Result<String, String> {
-    let cannot_listen = |error| format!("cannot listen on {address}: {error}\n  choose another address for --console");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
+pub fn serve_console(
+    address: SocketAddr,
+    monitor: Arc<Monitor>,
+    given: Option<String>,
+) -> Result<String, String> {
+    let cannot_listen = |error| {
+        format!("cannot listen on {address}: {error}\n  choose another address for --console")
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(cannot_listen)?;
     let listener = runtime.block_on(async { listen::bind(address) }).map_err(cannot_listen)?;
     let url = url(listener.local_addr().map_err(cannot_listen)?, false);
     let (token, url) = match given {
         Some(token) => (token, url + "/"),
         None => {
-            let (_, token) = draw_token().map_err(|error| format!("cannot make a token: {error}"))?;
+            let (_, token) =
+                draw_token().map_err(|error| format!("cannot make a token: {error}"))?;
             (token.clone(), format!("{url}/#token={token}"))
         }
     };
@@ -43,13 +53,22 @@ pub fn serve_console(address: SocketAddr, monitor: Arc<Monitor>, given: Option<S
         .route("/v1/health", get(health))
         .with_state(monitor)
         .merge(files())
-        .fallback(async || Error::missing("`run` has only a console and /metrics", "use `plimsoll serve` for the API"));
+        .fallback(async || {
+            Error::missing(
+                "`run` has only a console and /metrics",
+                "use `plimsoll serve` for the API",
+            )
+        });
     let serve = move || runtime.block_on(listen::accept(listener, None, router));
     std::thread::Builder::new().name("console".into()).spawn(serve).map_err(cannot_listen)?;
     Ok(url)
 }
 
-async fn authenticate(State(digest): State<String>, request: Request, next: Next) -> Result<Response> {
+async fn authenticate(
+    State(digest): State<String>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     if bearer_token(request.headers()).is_none_or(|token| sha256(token) != digest) {
         let remedy = "open the address that `run` printed, or send `Authorization: Bearer TOKEN`";
         return Err(Error::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong", remedy));
@@ -58,7 +77,12 @@ async fn authenticate(State(digest): State<String>, request: Request, next: Next
 }
 
 fn sight(monitor: &Arc<Monitor>) -> Sight {
-    let standing = Standing { name: &monitor.plan().name, state: JobState::Running, error: None, figures: None };
+    let standing = Standing {
+        name: &monitor.plan().name,
+        state: JobState::Running,
+        error: None,
+        figures: None,
+    };
     Sight::new(standing, Some(monitor.clone()))
 }
 

@@ -32,7 +32,8 @@ pub(crate) fn files() -> Router {
 
 fn file(path: &str) -> Response {
     let Some((_, text)) = FILES.iter().find(|(own, _)| *own == path) else {
-        return Error::missing("the console has no such file", "load the page again").into_response();
+        return Error::missing("the console has no such file", "load the page again")
+            .into_response();
     };
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",

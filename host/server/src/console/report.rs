@@ -16,19 +16,27 @@ pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
         Ending::Stopped | Ending::Interrupted | Ending::OutputClosed => (JobState::Stopped, None),
         Ending::Refused(error) | Ending::Failed(error) => (JobState::Failed, Some(&**error)),
     };
-    let sight = Sight::new(Standing { name: &monitor.plan().name, state, error, figures: None }, Some(monitor.clone()));
+    let sight = Sight::new(
+        Standing { name: &monitor.plan().name, state, error, figures: None },
+        Some(monitor.clone()),
+    );
     // In JSON a `<` can only be inside a string, and without one nothing can end the element.
     let view = json!(sight.view(Pictures::All, &str::to_owned)).to_string().replace('<', "\\u003c");
     // Nothing in the view can know the view's own hash.
     let nonce = sha256(view.as_bytes());
 
-    let of_kind = |ending: &'static str| FILES.iter().filter(move |(path, _)| path.ends_with(ending));
-    let (theirs, ours): (Vec<_>, Vec<_>) = of_kind(".css").partition(|(path, _)| path.starts_with("vendor/"));
-    let styles: String = theirs.into_iter().chain(ours).map(|(_, text)| *text).collect();
+    let of_kind =
+        |ending: &'static str| FILES.iter().filter(move |(path, _)| path.ends_with(ending));
+    let (theirs, ours): (Vec<_>, Vec<_>) =
+        of_kind(".css").partition(|(path, _)| path.starts_with("vendor/"));
+    let styles: String = theirs.into_iter().chain(ours).map(|(_, text)| text).collect();
     // A module that is a `data:` URL can import only by name.
     let modules = of_kind(".js").map(|(path, text)| {
         let text = text.replace("from \"./", "from \"console/");
-        (format!("console/{path}"), format!("data:text/javascript;base64,{}", encode_block(text.as_bytes())).into())
+        (
+            format!("console/{path}"),
+            format!("data:text/javascript;base64,{}", encode_block(text.as_bytes())).into(),
+        )
     });
     let imports = json!({"imports": modules.collect::<Map<_, _>>()});
     format!(

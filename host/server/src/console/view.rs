@@ -56,11 +56,13 @@ impl Sight {
         (view.seconds, view.is_live) = (job.age.as_secs_f64(), job.plan.is_live);
         view.nodes = nodes(&job, &self.figures.steps, hide);
         if !job.has_ended || (self.state == JobState::Finished && !job.plan.is_live) {
-            (view.read_rate, view.written_rate) = (job.read_rate(), job.sinks.iter().map(|sink| sink.rate).sum());
+            (view.read_rate, view.written_rate) =
+                (job.read_rate(), job.sinks.iter().map(|sink| sink.rate).sum());
         } else {
             view.nodes.iter_mut().for_each(|node| node.rate = 0.0);
         }
-        (view.partitions, view.partition_count) = (partitions(&job, &view, hide), job.partitions.len());
+        (view.partitions, view.partition_count) =
+            (partitions(&job, &view, hide), job.partitions.len());
 
         let mut traced = monitor.traced();
         view.pictured = traced.iter().map(|&step| job.plan.steps[step].filed_name()).collect();
@@ -68,17 +70,27 @@ impl Sight {
             let chosen = view.pictured.iter().position(|each| Some(each) == name.as_ref());
             traced = Vec::from_iter(traced.get(chosen.unwrap_or(0)).copied());
         }
-        view.pictures = traced.into_iter().map(|step| picture(&job, step, monitor.trace(step).unwrap_or_default(), hide)).collect();
+        view.pictures = traced
+            .into_iter()
+            .map(|step| picture(&job, step, monitor.trace(step).unwrap_or_default(), hide))
+            .collect();
 
         let Notices { results, log, late, bad, .. } = monitor.notices();
-        let [results, log, late, bad] = [results, log, late, bad].map(|notices| items(notices, hide));
+        let [results, log, late, bad] =
+            [results, log, late, bad].map(|notices| items(notices, hide));
         view.feeds = Feeds { results, late, bad, log };
         view
     }
 }
 
 fn items(notices: VecDeque<Notice>, hide: Hide) -> Vec<Item> {
-    let item = |Notice { number, at, from, text, note }| Item { id: number, at: Some(at.0), from, text, note: hide(&note) };
+    let item = |Notice { number, at, from, text, note }| Item {
+        id: number,
+        at: Some(at.0),
+        from,
+        text,
+        note: hide(&note),
+    };
     notices.into_iter().map(item).collect()
 }
 
@@ -96,29 +108,38 @@ fn counted(step: &StepFigures) -> Node {
 }
 
 fn edges(plan: &Plan, inputs: &[Input]) -> Vec<Edge> {
-    let edge = |input: &Input| Edge { from: plan.steps[input.step].filed_name(), output: plan.output_name(input).map(String::from) };
+    let edge = |input: &Input| Edge {
+        from: plan.steps[input.step].filed_name(),
+        output: plan.output_name(input).map(String::from),
+    };
     inputs.iter().map(edge).collect()
 }
 
 fn detail(step: &Step) -> String {
     let component = step.kind.guest().and_then(|guest| guest.name.rsplit('/').next());
-    let parts = Shape::of(&step.kind).windows.map(|windows| windows.described()).into_iter().chain(component.map(String::from));
+    let parts = Shape::of(&step.kind)
+        .windows
+        .map(|windows| windows.described())
+        .into_iter()
+        .chain(component.map(String::from));
     parts.collect::<Vec<_>>().join(", ")
 }
 
 fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
-    let steps = job.plan.steps.iter().zip(&job.steps).zip(&job.figures.steps).map(|((step, vitals), own)| {
-        let has_guest = step.kind.guest().is_some() || !vitals.guest_time.is_zero();
-        Node {
-            detail: hide(&detail(step)),
-            inputs: edges(&job.plan, &step.inputs),
-            rate: vitals.rate,
-            state_bytes: step.kind.domain().map(|_| vitals.state_bytes as u64),
-            guest_seconds: has_guest.then_some(vitals.guest_time.as_secs_f64()),
-            guest_share: has_guest.then_some((vitals.in_guest / job.workers as f64).min(1.0)),
-            ..counted(figures.iter().find(|each| each.name == own.name).unwrap_or(own))
-        }
-    });
+    let steps = job.plan.steps.iter().zip(&job.steps).zip(&job.figures.steps).map(
+        |((step, vitals), own)| {
+            let has_guest = step.kind.guest().is_some() || !vitals.guest_time.is_zero();
+            Node {
+                detail: hide(&detail(step)),
+                inputs: edges(&job.plan, &step.inputs),
+                rate: vitals.rate,
+                state_bytes: step.kind.domain().map(|_| vitals.state_bytes as u64),
+                guest_seconds: has_guest.then_some(vitals.guest_time.as_secs_f64()),
+                guest_share: has_guest.then_some((vitals.in_guest / job.workers as f64).min(1.0)),
+                ..counted(figures.iter().find(|each| each.name == own.name).unwrap_or(own))
+            }
+        },
+    );
     let sinks = job.plan.sinks.iter().zip(&job.sinks).map(|(sink, vitals)| Node {
         name: format!("sinks.{}", sink.name),
         role: "sink",
@@ -138,7 +159,9 @@ fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
 
 fn partitions(job: &Snapshot, view: &View, hide: Hide) -> Vec<Partition> {
     let mut all: Vec<_> = job.partitions.iter().collect();
-    all.sort_by_key(|each| (matches!(each.standing, Standing::Ended | Standing::Idle), each.progress));
+    all.sort_by_key(|each| {
+        (matches!(each.standing, Standing::Ended | Standing::Idle), each.progress)
+    });
     let shown = all.into_iter().take(MOST_PARTITIONS).map(|each| {
         let name = hide(&job.name_of(each));
         Partition {
@@ -155,7 +178,11 @@ fn partitions(job: &Snapshot, view: &View, hide: Hide) -> Vec<Partition> {
             highest: each.highest.map(|time| time.0),
             records: each.heard.records,
             last_record_at: (each.heard.records > 0).then_some(each.heard.last_at.0),
-            holds_back: view.diagnosis.waiting.iter().any(|waiting| waiting.held_by.as_ref() == Some(&name)),
+            holds_back: view
+                .diagnosis
+                .waiting
+                .iter()
+                .any(|waiting| waiting.held_by.as_ref() == Some(&name)),
             name,
         }
     });

@@ -81,7 +81,8 @@ impl HostedJob {
             phase: JobState::Starting,
             restarts: 0,
             control: None,
-            run: None, monitor: None,
+            run: None,
+            monitor: None,
             outline: None,
             figures: Figures::default(),
             is_retired: false,
@@ -232,7 +233,11 @@ impl HostedJob {
         self.log(text);
         let first_line = text.lines().next().unwrap_or_default();
         let (tenant, job) = (&self.estate.name, &self.name);
-log::say_with(&format!("{tenant}/{job}: "), &self.hide(first_line), json!({"tenant": tenant, "job": job}));
+        log::say_with(
+            &format!("{tenant}/{job}: "),
+            &self.hide(first_line),
+            json!({"tenant": tenant, "job": job}),
+        );
     }
 
     pub fn log_spool(&self) -> Result<Arc<Spool>> {

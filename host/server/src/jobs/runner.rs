@@ -180,12 +180,13 @@ impl Supervisor {
         let dir = Some(Location::Folder(job.checkpoints()));
         let (hosting, logged) = (self.hosting(), job.clone());
         let mut state = job.state();
-// With time starting over, the old picture would mislead.
-let earlier = state.monitor.as_deref().filter(|_| !fresh && !reset_watermarks);
-let monitor = Monitor::new(&loaded.plan, self.launch.version.workers);
-let monitor = Arc::new(monitor.hosted(&job.estate.resources.cpu, earlier));
-(state.run, state.monitor) = (Some((loaded.clone(), hosting.clone())), Some(monitor.clone()));
-drop(state);
+        // With time starting over, the old picture would mislead.
+        let earlier = state.monitor.as_deref().filter(|_| !fresh && !reset_watermarks);
+        let monitor = Monitor::new(&loaded.plan, self.launch.version.workers);
+        let monitor = Arc::new(monitor.hosted(&job.estate.resources.cpu, earlier));
+        (state.run, state.monitor) =
+            (Some((loaded.clone(), hosting.clone())), Some(monitor.clone()));
+        drop(state);
         let summary = loaded.run(Options {
             workers: self.launch.version.workers,
             log: Arc::new(move |line| logged.log(line)),
@@ -198,7 +199,8 @@ drop(state);
                 drop_state,
             },
             control: self.control.clone(),
-            hosting: Some(hosting.clone()), monitor: Some(monitor),
+            hosting: Some(hosting.clone()),
+            monitor: Some(monitor),
             ..Options::default()
         });
         let mut state = job.state();

@@ -19,7 +19,8 @@ impl HostedJob {
     pub fn look(&self) -> Result<(Sight, JobStatus)> {
         let (version, state) = (self.current()?, self.state());
         let live = state.run.as_ref().and_then(|(job, hosting)| hosting.figures(&job.plan));
-        let (record, monitor, restarts) = (state.record.clone(), state.monitor.clone(), state.restarts);
+        let (record, monitor, restarts) =
+            (state.record.clone(), state.monitor.clone(), state.restarts);
         let standing = Standing {
             name: self.name.as_str(),
             state: match record.wanted {
@@ -48,7 +49,9 @@ impl HostedJob {
                 written: sight.figures.written,
                 late,
                 bad,
-                read_per_second: sight.live().map_or(0.0, |run| (run.read_rate() * 10.0).round() / 10.0),
+                read_per_second: sight
+                    .live()
+                    .map_or(0.0, |run| (run.read_rate() * 10.0).round() / 10.0),
                 causes: sight.diagnosis.causes(),
                 error: record.failure.as_ref().map(|failure| failure.message.clone()),
             },
@@ -69,32 +72,41 @@ impl HostedJob {
     }
 
     fn components_of<C: FromIterator<(String, String)>>(&self, version: &Version) -> C {
-        version.spec.components.iter().map(|(name, digest)| (self.hide(name), digest.clone().into())).collect()
+        version
+            .spec
+            .components
+            .iter()
+            .map(|(name, digest)| (self.hide(name), digest.clone().into()))
+            .collect()
     }
 
     /// With the picture of `step`.
     pub fn view(&self, step: Option<String>) -> Result<View> {
         let mut view = self.look()?.0.view(Pictures::One(step), &|text| self.hide(text));
-        let versions = self.record().versions.clone().into_iter().rev().map(|version| shown::Version {
-            number: version.number,
-            deployed_at: version.deployed_at.clone(),
-            deployed_by: version.deployed.by.clone(),
-            restores: version.restores,
-            file: version.spec.file.clone(),
-            components: self.components_of(&version),
-        });
+        let versions =
+            self.record().versions.clone().into_iter().rev().map(|version| shown::Version {
+                number: version.number,
+                deployed_at: version.deployed_at.clone(),
+                deployed_by: version.deployed.by.clone(),
+                restores: version.restores,
+                file: version.spec.file.clone(),
+                components: self.components_of(&version),
+            });
         view.versions = versions.collect();
 
-        let (stores, item) = (self.state().stores.clone(), |id, at, from: &str, text: &[u8]| Item {
-            id,
-            at,
-            from: from.into(),
-            text: Notice::cut_to_length(text),
-            note: String::new(),
-        });
+        let (stores, item) =
+            (self.state().stores.clone(), |id, at, from: &str, text: &[u8]| Item {
+                id,
+                at,
+                from: from.into(),
+                text: Notice::cut_to_length(text),
+                note: String::new(),
+            });
         let each = Notice::KEPT.div_ceil(stores.spools.len().max(1));
         for (sink, spool) in &stores.spools {
-            newest(spool, each, |cursor, line| view.feeds.results.push(item(cursor, None, sink, line)));
+            newest(spool, each, |cursor, line| {
+                view.feeds.results.push(item(cursor, None, sink, line))
+            });
         }
         if let Some(log) = &stores.log {
             newest(log, Notice::KEPT, |cursor, line| {
@@ -114,13 +126,16 @@ fn newest(spool: &Spool, count: usize, mut each: impl FnMut(u64, &[u8])) {
     let Ok((mut cursor, end)) = spool.before_last(count as u64) else { return };
     for _ in 0..MOST_PAGES {
         let Some(Ok(page)) = (cursor < end).then(|| spool.read_after(cursor)) else { return };
-        page.lines().take_while(|(cursor, _)| *cursor <= end).for_each(|(cursor, line)| each(cursor, line));
+        page.lines()
+            .take_while(|(cursor, _)| *cursor <= end)
+            .for_each(|(cursor, line)| each(cursor, line));
         cursor = page.next();
     }
 }
 
 fn step_status(StepFigures { name, type_name, counts, watermark, .. }: StepFigures) -> StepStatus {
     let StepCounts { taken, emitted, late, bad, .. } = counts;
-    let watermark = watermark.filter(|&watermark| watermark != Watermark::NONE).map(|watermark| watermark.0);
+    let watermark =
+        watermark.filter(|&watermark| watermark != Watermark::NONE).map(|watermark| watermark.0);
     StepStatus { name, type_name, taken, emitted, late, bad, watermark }
 }

@@ -4,8 +4,8 @@ use plimsoll_core::Timestamp;
 use plimsoll_core::watermark::Signal;
 use plimsoll_plan::{Feed, Kind, Source};
 
-use crate::checkpoint::{Part, PartitionPart, PartitionState, Place, Resume};
 use crate::Heard;
+use crate::checkpoint::{Part, PartitionPart, PartitionState, Place, Resume};
 use crate::clock::WallClock;
 use crate::context::{Context, Origins};
 use crate::partitions::feeds::Feeds;
@@ -55,7 +55,8 @@ impl Partition {
             is_drained: false,
             failed_at: None,
             is_pipe: can_be_silent && matches!(described.feed, Feed::File(_) | Feed::Stdin),
-            growth: None, heard: Heard::nothing(WallClock::default().now()),
+            growth: None,
+            heard: Heard::nothing(WallClock::default().now()),
         };
         clock.into_iter().for_each(|clock| this.lane.start(clock));
         if let Some((resume, saved)) = saved {

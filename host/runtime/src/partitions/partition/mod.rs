@@ -201,12 +201,12 @@ impl Partition {
             Some(growth) => wanted.div_ceil(growth.div_ceil(USUAL_GROWTH).max(1)),
         });
         let before = pipeline.records;
-let cost = match replay.zip(wanted) {
+        let cost = match replay.zip(wanted) {
             Some((replay, wanted)) => self.advance_replay(wanted, replay, pipeline),
             None => self.advance_wall(wanted, now, pipeline),
         };
-self.heard.note(pipeline.records - before, now);
-cost
+        self.heard.note(pipeline.records - before, now);
+        cost
     }
 
     fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> Read {

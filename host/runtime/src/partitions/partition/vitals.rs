@@ -1,7 +1,7 @@
 //! What a partition tells the monitor.
 
-use plimsoll_core::{Timestamp, Watermark};
 use plimsoll_connectors::input::Supply;
+use plimsoll_core::{Timestamp, Watermark};
 
 use crate::partitions::partition::{Input, Partition};
 use crate::{PartitionVitals, Signs, Standing};
@@ -15,7 +15,11 @@ impl Partition {
             false if is_held => Standing::Paused,
             false => Standing::Supplied,
         };
-        let watermark = if let Input::Guest(polling) = &self.input { polling.watermark } else { Watermark::NONE };
+        let watermark = if let Input::Guest(polling) = &self.input {
+            polling.watermark
+        } else {
+            Watermark::NONE
+        };
         let in_source = PartitionVitals {
             number: self.number(),
             step: self.lane.source,
@@ -29,7 +33,11 @@ impl Partition {
         };
         let in_steps = self.lane.times().map(|(step, state)| PartitionVitals {
             step,
-            standing: if state.time.is_idle() && standing == Standing::Exhausted { Standing::Idle } else { standing },
+            standing: if state.time.is_idle() && standing == Standing::Exhausted {
+                Standing::Idle
+            } else {
+                standing
+            },
             watermark: state.time.watermark(),
             progress: state.progress().unwrap_or(state.time.watermark()),
             highest: state.time.highest(),
