@@ -141,7 +141,7 @@ fn timestamps_that_are_of_no_use_are_named() {
 
     fed("bad", ", on_error = 'skip'", "{}\n".repeat(3));
     client.diagnosed("bad", &["bad_records"]);
-    client.deploy("failing", &sums(HTTP, ""));
+    client.deploy("failing", &sums(HTTP, ", on_error = 'fail'"));
     client.post("failing", "{}");
     has(
         &client.diagnosed("failing", &["failed"])["findings"][0]["text"],

@@ -18,7 +18,7 @@ fn fed(host: &Host) -> Client {
     client.deploy("sums", &(sums(HTTP, "") + "\n" + map));
     client.post("sums", events("a", [1, 12, 3, 14]));
     client.wait_until("sums", "late", 1);
-    client.deploy("failing", &sums(HTTP, ""));
+    client.deploy("failing", &sums(HTTP, ", on_error = 'fail'"));
     client.post("failing", "{}");
     client.diagnosed("failing", &["failed"]);
     client

@@ -164,7 +164,7 @@ fn each_message_is_one_line_of_json_whatever_it_holds() {
     let mut host = Host::new();
     host.flags = vec!["--log-format=json".into()];
     host.start();
-    host.admin().deploy("failing", &sums(HTTP, ""));
+    host.admin().deploy("failing", &sums(HTTP, ", on_error = 'fail'"));
     host.admin().post("failing", "{}");
     eventually("the failure", || host.said().contains("failed on"));
     host.stop();

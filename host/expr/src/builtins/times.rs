@@ -46,7 +46,8 @@ fn format(call: &Call, time: i64) -> Outcome<'static> {
 /// `None` if the text is no such time, which in Flink is null.
 fn parse(call: &Call) -> Option<i64> {
     let Some(pattern) = call.arguments.get(1) else {
-        let is_dated = call.text(0).trim().bytes().skip(1).any(|byte| !byte.is_ascii_digit());
+        let text = call.text(0).trim();
+let is_dated = text.bytes().skip(1).any(|byte| !byte.is_ascii_digit()) && !text.contains('T');
         let time = cast::cast(call.arguments[0].borrowed(), &Type::Text, &Type::TIMESTAMP).ok();
         return time.filter(|_| is_dated).map(|time| time.integer());
     };
