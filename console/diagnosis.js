@@ -1,10 +1,14 @@
 // The answer to "why has my window not fired?": what is wrong, and then what is waiting.
 
 import { h } from "./dom.js";
-import { moment } from "./format.js";
-import { causeName, icon, prose } from "./parts.js";
+import { date, moment } from "./format.js";
+import { capital, causeName, icon, prose } from "./parts.js";
 
 /** @import { Finding, View } from "./shapes.js" */
+
+const TIME = /(\d{4}-\d\d-\d\dT[\d:.]+Z)/;
+/** Their texts must stay as they are. */
+const QUOTE_RECORDS = new Set(["failed", "bad_records"]);
 
 /** @param {View} view */
 export function diagnosis({ diagnosis: { summary, findings, waiting }, state, now }) {
@@ -17,20 +21,44 @@ export function diagnosis({ diagnosis: { summary, findings, waiting }, state, no
     h("div.line", { class: state === "failed" ? "bad" : tone }, icon(tone), lead),
     findings.map((each) => finding(each, now)),
     waiting.map(({ step, text }) =>
-      h("div.line.waiting", { key: step }, icon("clock"), h("p", null, prose(text))),
+      h("div.line.waiting", { key: step }, icon("clock"), h("p", null, withTimes(text, now))),
     ),
   );
 }
 
 /** @param {Finding} finding @param {number} now */
 function finding({ cause, step, since, text, remedy }, now) {
-  const where = [step && `in ${step}`, since && `since ${moment(Date.parse(since), now)} UTC`];
+  const where = [
+    step && `in ${step}`,
+    since && !text.includes(since) && `since ${moment(Date.parse(since), now)} UTC`,
+  ];
   const note = h("span.quiet", null, where.filter(Boolean).join(", "));
   return h(
     "div.finding",
     { key: `${cause} ${step}`, class: cause === "failed" ? "bad" : "warn" },
     h("div.finding-head", null, h("h3", null, causeName(cause)), note),
-    h("p", null, prose(text)),
+    h("p", null, QUOTE_RECORDS.has(cause) ? prose(capital(text)) : withTimes(text, now)),
     h("p", null, h("strong", null, "What to do: "), prose(remedy)),
+  );
+}
+
+/**
+ * Like `prose`, and gives a time its date only where the day changes.
+ * @param {string} text @param {number} now
+ */
+function withTimes(text, now) {
+  let day = date(now);
+  let zone = " UTC";
+  /** @param {string} datetime */
+  function time(datetime) {
+    const [itsDay, clock] = datetime.slice(0, -1).split("T");
+    const words = `${itsDay === day ? "" : `${itsDay} `}${clock}${zone}`;
+    [day, zone] = [itsDay, ""];
+    return h("time", { datetime, title: datetime }, words);
+  }
+  return prose(text).map((part) =>
+    typeof part === "string"
+      ? part.split(TIME).map((each, index) => (index % 2 ? time(each) : each))
+      : part,
   );
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { moment, short } from "./format.js";
-import { button, card, empty, prose } from "./parts.js";
+import { button, card, chooser, empty, prose } from "./parts.js";
 
 /** @import { Feeds, Item, View } from "./shapes.js" */
 
@@ -39,8 +39,13 @@ const TABS = [
   },
 ];
 
+/** No step can have this name. */
+const ALL = "All of them";
+
 export class FeedsCard {
   #chosen = 0;
+  /** The one step or sink to show. */
+  #origin = ALL;
   /** What was there when the user paused. @type {Feeds | null} */
   #held = null;
 
@@ -53,7 +58,13 @@ export class FeedsCard {
   /** @param {View} view */
   sketch(view) {
     const { feed, none } = TABS[this.#chosen];
-    const items = (this.#held ?? view.feeds)[feed].toReversed();
+    const all = (this.#held ?? view.feeds)[feed].toReversed();
+    const items = all.filter(({ from }) => this.#origin === ALL || from === this.#origin);
+    const origins = new Set([ALL, ...all.map(({ from }) => from).toSorted(), this.#origin]);
+    const narrow = (/** @type {string} */ origin) => {
+      this.#origin = origin;
+      this.draw();
+    };
     const toggle = () => {
       this.#held = this.#held ? null : view.feeds;
       this.draw();
@@ -72,6 +83,8 @@ export class FeedsCard {
       return h("button", props, name, total && [" ", h("span.tally", null, short(view[total]))]);
     });
     const tools = [
+      (origins.size > 2 || this.#origin !== ALL) &&
+        chooser("From", [...origins], this.#origin, narrow),
       h("div.segments", { role: "tablist", "aria-label": "Feed", onkeydown: this.#onKey }, tabs),
       this.canPause &&
         button(this.#held ? "Resume" : "Pause", toggle, { class: this.#held && "primary" }),
@@ -98,6 +111,7 @@ export class FeedsCard {
   /** @param {number} index */
   #choose(index) {
     this.#chosen = (index + TABS.length) % TABS.length;
+    this.#origin = ALL;
     this.draw();
     document.getElementById(`tab-${TABS[this.#chosen].feed}`)?.focus();
   }
@@ -114,17 +128,13 @@ export class FeedsCard {
 
 /** @param {Item} item @param {number} now */
 function entry({ id, at, from, text, note }, now) {
-  const origin = h(
-    "div.origin",
-    null,
-    at !== null && h("span", null, moment(at, now)),
-    from && h("span", null, from),
-  );
+  const when = at !== null && h("span.when", null, moment(at, now));
+  const origin = from && h("span.origin", null, from);
   const content = h(
     "div",
     null,
     text && h("pre", null, text),
     note && h("p.help", null, prose(note)),
   );
-  return h("li", { key: `${from} ${id}` }, origin, content);
+  return h("li", { key: `${from} ${id}` }, when, origin, content);
 }

@@ -1,7 +1,7 @@
 // The job's steps, each with its figures, and the edges between them.
 
 import { h } from "./dom.js";
-import { SECOND, bytes, duration, lag, moment, percent, rate, short } from "./format.js";
+import { SECOND, bytes, duration, exact, lag, percent, rate, short } from "./format.js";
 import { layOut } from "./layout.js";
 import { card } from "./parts.js";
 
@@ -94,9 +94,11 @@ export function graph(view) {
 }
 
 /** @param {Step} step @param {View} view @returns {[string, string][]} */
-function facts(step, { is_live, now }) {
+function facts(step, { state, is_live, now }) {
   const { counts, watermark, state_bytes, guest_seconds, guest_share, waiting_share } = step;
   const share = guest_share === null ? "" : ` · ${percent(guest_share)}`;
+  const awaitsOne = state === "running" && (step.type === "timestamps" || step.type === "window");
+  const reached = watermark === null ? awaitsOne && "None yet" : exact(watermark, 11, 19);
   /** @type {[string, string | false | null | undefined][]} */
   const all = [
     ["Rate", rate(step.rate)],
@@ -109,10 +111,7 @@ function facts(step, { is_live, now }) {
     ],
     ["Late", counts?.late ? short(counts.late) : null],
     ["Bad", counts?.bad ? short(counts.bad) : null],
-    [
-      "Watermark",
-      step.has_ended ? "Final" : watermark !== null && moment(watermark, is_live ? now : watermark),
-    ],
+    ["Watermark", step.has_ended ? "Final" : reached],
     ["Lag", is_live && watermark !== null && lag(watermark, now)],
     ["State", state_bytes !== null && bytes(state_bytes)],
     ["In its guest", guest_seconds !== null && duration(guest_seconds * SECOND) + share],

@@ -55,7 +55,7 @@ function figures(view) {
   const counter = (name, value, note) =>
     figure(name, value < 1e7 ? count(value) : short(value), note, count(value));
   const pace = (/** @type {number} */ value) =>
-    rate(value) + (view.state === "finished" ? " on average" : "");
+    rate(value) + (view.state === "finished" && !view.is_live ? " on average" : "");
   const share = (/** @type {number} */ value) =>
     value && view.read ? `${percent(value / view.read)} of those read` : "none";
   return h(
@@ -65,19 +65,24 @@ function figures(view) {
     counter("Written", view.written, pace(view.written_rate)),
     counter("Late", view.late, share(view.late)),
     counter("Bad", view.bad, share(view.bad)),
-    figure("Watermark", ...lowestWatermark(view)),
+    figure(...lowestWatermark(view)),
     figure("State", bytes(view.state_bytes), "estimated"),
   );
 }
 
-/** @param {View} view @returns {[value: string, note: string, title?: string]} */
+/** @param {View} view @returns {[name: string, value: string, note: string, title?: string]} */
 function lowestWatermark({ nodes, is_live, now }) {
+  const name = "Watermark";
   const known = nodes.flatMap(({ watermark }) => watermark ?? []);
   if (!known.length) {
-    return nodes.some((node) => node.has_ended)
-      ? ["Final", "the input has ended"]
-      : ["–", "none yet"];
+    const hasEnded = nodes.some((node) => node.has_ended);
+    return hasEnded ? [name, "Final", "the input has ended"] : [name, "–", "none yet"];
   }
   const lowest = Math.min(...known);
-  return [exact(lowest, 11, 19), is_live ? lag(lowest, now) : date(lowest), `${exact(lowest)} UTC`];
+  return [
+    date(lowest) === date(now) ? name : `${name}, ${date(lowest)}`,
+    exact(lowest, 11, 19),
+    is_live ? lag(lowest, now) : "UTC",
+    `${exact(lowest)} UTC`,
+  ];
 }

@@ -192,7 +192,8 @@ function row(job, tenant) {
 
 /** @param {JobSummary} job */
 function health(job) {
-  if (trouble(job) > 1 && job.error) return h("span.error", { title: job.error }, job.error);
+  if (trouble(job) > 1 && job.error)
+    return h("span.error", { title: job.error }, job.error.replaceAll("`", ""));
   if (!job.causes.length) return h("span.quiet", null, job.state === "running" ? "Healthy" : "–");
   return h(
     "div.tags",

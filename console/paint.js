@@ -1,6 +1,6 @@
-// Paints a scene between uPlot's axes: windows, then watermarks, then records and firings.
+// Paints a scene between uPlot's axes: windows, records, watermarks and firings.
 
-import { exact } from "./format.js";
+import { date, exact } from "./format.js";
 
 /** @import { Scene } from "./scene.js" */
 /** @import { Pair } from "./shapes.js" */
@@ -13,35 +13,38 @@ import { exact } from "./format.js";
  */
 
 /** How many colours job.css has for watermarks. */
-export const LINE_COLOURS = 6;
+export const LINE_COLOURS = 8;
 /** Thinner bands would only flicker. */
 const THINNEST_BAND = 4;
+const THINNEST_RULED_BAND = 10;
 
 /** @param {Canvas} canvas @param {Scene} scene */
-export function paint(canvas, { picture, end }) {
+export function paint(canvas, { picture, times, end }) {
   const { on_time, late, fired, watermarks } = picture;
   bands(canvas, picture.windows);
+  dots(canvas, on_time);
   watermarks.forEach(({ points }, index) => {
     staircase(canvas, points, end, `line-${index % LINE_COLOURS}`, watermarks.length === 1);
   });
-  dots(canvas, on_time);
+
   crosses(canvas, late);
   diamonds(canvas, fired);
-  if (picture.needs !== null) needed(canvas, picture.needs);
+  if (picture.needs !== null) needed(canvas, picture.needs, times);
 }
 
 /** @param {Canvas} canvas @param {Pair[]} windows */
 function bands({ pen, width, y, colour }, windows) {
+  // Of windows that overlap, each shows only the top that the one before leaves uncovered.
+  const slide = Math.min(...windows.slice(1).map(([, end], index) => end - windows[index][1]));
   for (const [start, end] of windows) {
-    const [top, bottom] = [y(end), y(start)];
+    const length = Math.min(end - start, slide || Infinity);
+    const [top, bottom] = [y(end), y(end - length)];
     if (bottom - top < THINNEST_BAND) continue;
     // By its place in time, so that a band keeps its shade as others come and go.
-    const isShaded = windows.length === 1 || Math.floor(start / (end - start) + 0.25) % 2 === 0;
-    const slides = windows.length > 1 && windows[1][0] < windows[0][1];
+    const isShaded = windows.length === 1 || Math.floor(end / length + 0.25) % 2 === 0;
     pen.fillStyle = colour("band");
-    pen.globalAlpha = slides ? (windows[1][0] - windows[0][0]) / (end - start) : 1;
     if (isShaded) pen.fillRect(0, top, width, bottom - top);
-    pen.globalAlpha = 1;
+    if (bottom - top < THINNEST_RULED_BAND) continue;
     pen.fillStyle = colour("border");
     pen.fillRect(0, Math.round(top), width, 1);
     pen.fillRect(0, Math.round(bottom), width, 1);
@@ -119,7 +122,7 @@ function crosses(canvas, points) {
 function diamonds(canvas, points) {
   const { pen, width, height, y, colour } = canvas;
   const inView = points.filter(([, time]) => y(time) >= 0 && y(time) <= height);
-  const isCrowded = inView.length > width / 24;
+  const isCrowded = new Set(inView.map(([, time]) => time)).size > width / 24;
   const radius = isCrowded ? 3 : 6.5;
   pen.fillStyle = colour("fired");
   pen.strokeStyle = colour("surface");
@@ -135,8 +138,8 @@ function diamonds(canvas, points) {
   });
 }
 
-/** @param {Canvas} canvas @param {number} time */
-function needed({ pen, width, height, y, font, colour }, time) {
+/** @param {Canvas} canvas @param {number} time @param {Pair} times */
+function needed({ pen, width, height, y, font, colour }, time, times) {
   const level = Math.round(y(time)) + 0.5;
   pen.strokeStyle = pen.fillStyle = colour("fired");
   pen.lineWidth = 1;
@@ -147,16 +150,20 @@ function needed({ pen, width, height, y, font, colour }, time) {
   pen.stroke();
   pen.setLineDash([]);
 
-  const text =
-    level < 0 || level > height
-      ? `${level < 0 ? "↑" : "↓"} Next to fire at ${exact(time)}`
-      : `Next to fire at ${exact(time, 11)}`;
-  const baseline = Math.min(level < 18 ? Math.max(level, 0) + 15 : level - 6, height - 6);
+  const arrow = level < 0 ? "↑ " : level > height ? "↓ " : "";
+  const isOneDay = times.every((each) => date(each) === date(time));
+  const text = `${arrow}Next to fire at ${exact(time, isOneDay ? 11 : 0)}`;
   pen.font = font;
   pen.textAlign = "left";
-  pen.textBaseline = "alphabetic";
-  pen.strokeStyle = colour("surface");
-  pen.lineWidth = 3;
-  pen.strokeText(text, 8, baseline);
-  pen.fillText(text, 8, baseline);
+  pen.textBaseline = "middle";
+  const length = Math.min(pen.measureText(text).width, width - 20);
+  // Records climb from left to right, which leaves two corners free.
+  const left = level < height / 2 ? 12 : width - length - 12;
+  const middle = Math.max(11, Math.min(level, height - 11));
+  pen.beginPath();
+  pen.roundRect(left - 6, middle - 10, length + 12, 20, 5);
+  pen.fillStyle = colour("surface");
+  pen.fill();
+  pen.fillStyle = colour("fired");
+  pen.fillText(text, left, middle, length);
 }

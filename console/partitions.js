@@ -16,8 +16,8 @@ export function partitions({ partitions, partition_count, now, is_live }) {
       foremost.set(step, Math.max(watermark, foremost.get(step) ?? watermark));
   }
   /** @param {Partition} partition */
-  const gap = ({ step, watermark }) =>
-    watermark === null ? 0 : (foremost.get(step) ?? watermark) - watermark;
+  const gap = ({ step, state, watermark }) =>
+    watermark === null || state === "ended" ? 0 : (foremost.get(step) ?? watermark) - watermark;
   const widest = Math.max(...partitions.map(gap));
   const hasSteps = partitions.some(({ step }) => step !== partitions[0].step);
   /** @param {number | null} time @param {string} otherwise */

@@ -1,7 +1,7 @@
 // The picture that explains event time, with its legend, its controls and the same in words.
 
 import { h } from "./dom.js";
-import { date, exact, moment, plural } from "./format.js";
+import { baseName, date, exact, moment, plural } from "./format.js";
 import { LINE_COLOURS } from "./paint.js";
 import { button, card, chooser, empty, iconButton } from "./parts.js";
 import { Plot } from "./plot.js";
@@ -77,17 +77,11 @@ export class PictureCard {
       h(
         "div.picture-head",
         null,
-        h("span.axis", null, `↑ Event time, ${days(scene.y)}`),
+        h("span.axis", null, `↑ Event time, ${days(scene.times)}`),
         legend(picture),
       ),
       h("div", drawing, this.#plot.element),
-      h(
-        "div.axis.across",
-        null,
-        picture.arrival === "order"
-          ? "Records before it →"
-          : `${picture.arrival === "replay" ? "Recorded arrival" : "Arrival"}, ${days(this.#spans.shown)} →`,
-      ),
+      h("div.axis.across", null, `${arrivalName(picture, this.#spans.shown)} →`),
       h(
         "figcaption",
         null,
@@ -144,7 +138,7 @@ export class PictureCard {
   #zoomTo(width, end) {
     const [first, last] = this.#spans.all;
     this.#zoom =
-      width < last - first ? { width: Math.max(width, 4), end: end < last ? end : null } : null;
+      width < last - first ? { width: Math.max(width, 2), end: end < last ? end : null } : null;
     this.draw();
   }
 
@@ -166,6 +160,12 @@ export class PictureCard {
 /** @param {Pair} span */
 const days = (span) => `${[...new Set(span.map(date))].join(" to ")} UTC`;
 
+/** @param {Picture} picture @param {Pair} span */
+function arrivalName({ arrival }, span) {
+  if (arrival === "order") return "Order of arrival";
+  return `${arrival === "replay" ? "Recorded arrival" : "Arrival"}, ${days(span)}`;
+}
+
 /** @param {Picture} picture */
 function legend({ watermarks, windows, fired, needs, is_sample }) {
   /** @param {string} shape @param {string} name @param {number} [index] */
@@ -176,13 +176,15 @@ function legend({ watermarks, windows, fired, needs, is_sample }) {
       h(`span.key.${shape}`, { vars: { line: `var(--line-${index % LINE_COLOURS})` } }),
       name,
     );
+  const paths = watermarks.map(({ partition }) => partition ?? "");
+  const names = new Set(paths.map(baseName)).size === paths.length ? paths.map(baseName) : paths;
   return h(
     "ul.legend",
     { "aria-label": "Legend" },
     key("dot", is_sample ? "Record (sampled)" : "Record"),
     key("cross", "Late"),
-    watermarks.map(({ partition }, index) =>
-      key("stroke", watermarks.length > 1 ? `Watermark of ${partition}` : "Watermark", index),
+    names.map((name, index) =>
+      key("stroke", names.length > 1 ? `Watermark of ${name}` : "Watermark", index),
     ),
     windows.length > 0 && key("band", "Window"),
     fired.length > 0 && key("diamond", "Fired"),
@@ -191,8 +193,11 @@ function legend({ watermarks, windows, fired, needs, is_sample }) {
 }
 
 /** @param {Picture} picture */
-function howToRead({ windows, fired, needs }) {
+function howToRead({ watermarks, windows, fired, needs }) {
   const start = "Records arrive from left to right, each at the height of its timestamp";
+  if (!watermarks.length && needs !== null) {
+    return `${start}; nothing fires until there is a watermark, and this step has none yet.`;
+  }
   if (windows.length) {
     return `${start}; a window fires when the watermark reaches its top, and what lands in it after it has closed is late.`;
   }

@@ -1,7 +1,7 @@
 // The picture's uPlot: its axes, its size, dragging to zoom, and the note under the pointer.
 
 import { h, render } from "./dom.js";
-import { count, exact } from "./format.js";
+import { exact, plural } from "./format.js";
 import { paint } from "./paint.js";
 import { countTicks, timeTicks } from "./ticks.js";
 import uPlot from "./vendor/uplot.js";
@@ -116,7 +116,7 @@ export class Plot {
     pen.translate(bbox.left, bbox.top);
     pen.scale(uPlot.pxRatio, uPlot.pxRatio);
     pen.beginPath();
-    pen.rect(0, 0, width, height);
+    pen.rect(1, 0, width - 1, height);
     pen.clip();
     pen.lineJoin = "round";
     paint({ pen, width, height, font, x, y, colour: this.#colour }, this.scene);
@@ -147,7 +147,8 @@ export class Plot {
     }
     if (!nearest) return render(this.#note);
     const { kind, point, x, y } = nearest;
-    const came = arrival === "order" ? `After ${count(point[0])} records` : `At ${exact(point[0])}`;
+    const came =
+      arrival === "order" ? `After ${plural(point[0], "record")}` : `Arrival ${exact(point[0])}`;
     const vars = { x: `${x}px`, y: `${y}px`, shift: `${(-100 * x) / width}%` };
     const lines = [
       h("strong", null, kind),

@@ -5,8 +5,9 @@ import { SECOND } from "./format.js";
 /** @import { Pair, Picture } from "./shapes.js" */
 
 /**
- * `picture` is cut to `x`, and each of its watermarks runs on to `end`. `strays` are the timestamps outside `y`.
- * @typedef {{ picture: Picture, x: Pair, y: Pair, end: number, strays: number[] }} Scene
+ * `picture` is cut to `x`, and each of its watermarks runs on to `end`. `y` is `times` with a margin,
+ * and `strays` are the timestamps outside it.
+ * @typedef {{ picture: Picture, x: Pair, y: Pair, times: Pair, end: number, strays: number[] }} Scene
  */
 
 /** Records are set apart by a gap of this many times the range of the rest. */
@@ -26,6 +27,9 @@ function padded([low, high], least, margin) {
   const pad = Math.max((high - low) * margin, (least - (high - low)) / 2, Math.abs(high) * 1e-13);
   return [low - pad, high + pad];
 }
+
+/** A window fires once for each key. @param {Pair[]} points */
+const distinct = (points) => [...new Map(points.map((point) => [String(point), point])).values()];
 
 /** All arrivals, or null if there is nothing to draw. @param {Picture} picture @param {number | null} now */
 export function arrivals({ on_time, late, fired, watermarks }, now) {
@@ -65,16 +69,16 @@ export function sceneOf(whole, [start, end], keepsStrays) {
     ...whole,
     on_time: cut(whole.on_time),
     late: cut(whole.late),
-    fired: cut(whole.fired),
+    fired: distinct(cut(whole.fired)),
     watermarks,
   };
 
-  const times = (/** @type {Pair[]} */ points) =>
+  const heights = (/** @type {Pair[]} */ points) =>
     points.map(([, time]) => time).toSorted((a, b) => a - b);
-  const records = times([...picture.on_time, ...picture.late]);
-  const lines = times([...watermarks.flatMap(({ points }) => points), ...picture.fired]);
+  const records = heights([...picture.on_time, ...picture.late]);
+  const lines = heights([...watermarks.flatMap(({ points }) => points), ...picture.fired]);
   const unit = Math.max(SECOND, ...whole.windows.slice(0, 1).map(([from, to]) => to - from));
-  const anchors = [records, lines, times(whole.on_time), [0]].find(({ length }) => length) ?? [];
+  const anchors = [records, lines, heights(whole.on_time), [0]].find(({ length }) => length) ?? [];
   const [low, high] = keepsStrays ? range(anchors) : bulk(anchors, unit);
 
   /** @param {number} time @param {number} reach */
@@ -88,5 +92,12 @@ export function sceneOf(whole, [start, end], keepsStrays) {
   if (whole.needs !== null && isWithin(whole.needs, near)) shown.push(whole.needs);
   const y = padded(range(shown), 10, 0.08);
   const x = padded([start, end], whole.arrival === "order" ? 4 : 100, 0.015);
-  return { picture, x, y, end, strays: records.filter((time) => time < y[0] || time > y[1]) };
+  return {
+    picture,
+    x,
+    y,
+    times: range(shown),
+    end,
+    strays: records.filter((time) => time < y[0] || time > y[1]),
+  };
 }

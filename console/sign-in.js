@@ -3,8 +3,8 @@ import { h } from "./dom.js";
 import { failureNotice, heading, prose } from "./parts.js";
 
 const HELP =
-  "The administrator's is in `admin.token`, in the host's data folder. " +
-  "`plimsoll tenant token NAME` makes one for a tenant. It is kept until this tab closes.";
+  "The administrator's token is the file `admin.token`, in the host's data folder. A tenant gets " +
+  "one from the administrator. For `run --console`, open the link that it printed.";
 
 /**
  * @param {Failure | null} reason
