@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod checkpoints;
+mod cluster;
 mod costs;
 mod drift;
 mod formats;
@@ -26,6 +27,7 @@ fn main() {
         ("sql", sql::print),
         ("nexmark", nexmark::print),
         ("drift", drift::print),
+        ("cluster", cluster::print),
         ("density", host::density),
         ("cycles", host::cycles),
         ("deploys", host::deploys),

@@ -36,19 +36,25 @@ pub fn job_file(path: &str, timestamps: &str, step: Option<&str>) -> String {
 
 /// 10,000 records per second of event time in two files, each up to two seconds out of order.
 pub fn write_events(folder: &Path, name: &str, records: u64) {
-    for partition in 0..2 {
+    write_files(folder, name, records, 2, KEYS, 0);
+}
+
+/// `padding` is how many more bytes each record has.
+pub fn write_files(folder: &Path, name: &str, records: u64, files: u64, keys: u64, padding: usize) {
+    let site = format!("harbour{}", "x".repeat(padding));
+    for partition in 0..files {
         let mut random = fastrand::Rng::with_seed(partition);
         let mut file =
             BufWriter::new(File::create(folder.join(format!("{name}-{partition}.jsonl"))).unwrap());
-        for id in 0..records / 2 {
-            let now = 1_750_000_000_000 + id / 5;
+        for id in 0..records / files {
+            let now = 1_750_000_000_000 + id * files / 10;
             let (ts, key, value) =
-                (now - random.u64(..2000), random.u64(..KEYS), random.u64(..1000));
+                (now - random.u64(..2000), random.u64(..keys), random.u64(..1000));
             let timer = ts.next_multiple_of(30_000);
             let watermark =
                 if id % 100 == 0 { format!(r#","wm":{}"#, now - 2000) } else { String::new() };
             let fields = format!(
-                r#""id":{id},"k":"sensor-{key:07}","site":"harbour","ts":{ts},"value":{value}"#
+                r#""id":{id},"k":"sensor-{key:07}","site":"{site}","ts":{ts},"value":{value}"#
             );
             writeln!(file, r#"{{{fields},"set":[{timer}]{watermark}}}"#).unwrap();
         }

@@ -33,8 +33,17 @@ fn follow(page: &str) {
 #[test]
 fn the_pages_that_need_no_toolchain() {
     follow("README.md");
-    for page in ["time", "wit", "checkpoints", "kafka", "formats", "tutorial", "watermarks", "sql"]
-    {
+    for page in [
+        "time",
+        "wit",
+        "checkpoints",
+        "kafka",
+        "formats",
+        "tutorial",
+        "watermarks",
+        "sql",
+        "cluster",
+    ] {
         follow(&format!("docs/{page}.md"));
     }
 }

@@ -7,6 +7,7 @@
 mod authoring;
 mod bad_records;
 mod checkpoints;
+mod cluster;
 mod command;
 mod docs;
 mod editors;

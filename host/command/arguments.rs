@@ -8,6 +8,7 @@ use plimsoll_plan::{Location, MAX_PARALLELISM, parse_duration};
 use plimsoll_runtime::{Checkpoints, Duration};
 
 use crate::client::ClientCommand;
+use crate::cluster::ClusterFlags;
 use crate::init::Init;
 use crate::serve::Serve;
 use crate::sql::Sql;
@@ -31,7 +32,7 @@ pub enum Command {
     Run {
         #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
         job: PathBuf,
-        /// How many workers; the results are the same with any number [default: the job's
+        /// How many workers in this process; the results are the same with any number [default: the job's
         /// `parallelism`, or one per core up to 4]
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM as i64))]
         parallelism: Option<u16>,
@@ -48,6 +49,8 @@ pub enum Command {
         checkpoints: CheckpointFlags,
         #[command(flatten)]
         watching: WatchingFlags,
+        #[command(flatten)]
+        cluster: Box<ClusterFlags>,
     },
     /// Show what the newest checkpoint holds: positions, watermarks and sizes, or one key's state
     State {
@@ -169,7 +172,7 @@ fn location(text: &str) -> Result<Location, String> {
     Ok(Location::parse(text, |path| path.into()))
 }
 
-fn period(text: &str) -> Result<Duration, String> {
+pub fn period(text: &str) -> Result<Duration, String> {
     match parse_duration(text) {
         Ok(period) if period > Duration::ZERO => Ok(period),
         Ok(_) => Err("it must be at least 1ms".into()),

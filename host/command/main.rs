@@ -3,6 +3,7 @@
 mod arguments;
 mod author;
 mod client;
+mod cluster;
 mod data_flags;
 mod init;
 mod inspect;
@@ -56,9 +57,18 @@ fn main() -> ExitCode {
         Command::Run { job, parallelism, verify: true, .. } => {
             run::load(&job).and_then(|job| verify::verify(&job, parallelism))
         }
-        Command::Run { job, parallelism, checkpoints, watching, .. } => {
-            run::load(&job).and_then(|job| {
-                run::run(&job, Manner { parallelism, checkpoints: checkpoints.into(), watching })
+        Command::Run { job: path, parallelism, checkpoints, watching, cluster, .. } => {
+            run::load(&path).and_then(|job| {
+                run::run(
+                    &job,
+                    Manner {
+                        parallelism,
+                        checkpoints: checkpoints.into(),
+                        watching,
+                        cluster: *cluster,
+                        path,
+                    },
+                )
             })
         }
         Command::State { dir, key } => {

@@ -46,9 +46,10 @@ fn total_bytes(plan: &Plan) -> Option<u64> {
 }
 
 impl Display {
-    pub fn start(plan: &Plan, progress: Arc<Progress>) -> Self {
+    /// Only a process that `reads_all` knows how far the job has got.
+    pub fn start(plan: &Plan, progress: Arc<Progress>, reads_all: bool) -> Self {
         let bar = ProgressBar::hidden();
-        let drawing = total_bytes(plan).and_then(|total| {
+        let drawing = total_bytes(plan).filter(|_| reads_all).and_then(|total| {
             bar.set_style(
                 ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left").ok()?,
             );

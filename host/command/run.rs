@@ -1,7 +1,7 @@
 //! Loads a job, and runs it once.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,8 +10,9 @@ use plimsoll_runtime::{Checkpoints, Ending, Job, LoadError, Options, Sandbox};
 use plimsoll_server::log;
 use serde_json::json;
 
+use crate::cluster::ClusterFlags;
 use crate::progress::Display;
-use crate::watching::WatchingFlags;
+use crate::watching::{Watching, WatchingFlags};
 use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, report, say, signals};
 
 pub fn load(path: &Path) -> Result<Job, Status> {
@@ -33,6 +34,9 @@ pub struct Manner {
     pub parallelism: Option<u16>,
     pub checkpoints: Checkpoints,
     pub watching: WatchingFlags,
+    pub cluster: ClusterFlags,
+    /// Of the job file, which only a cluster needs.
+    pub path: PathBuf,
 }
 
 pub fn run(job: &Job, manner: Manner) -> Result<(), Status> {
@@ -42,7 +46,7 @@ pub fn run(job: &Job, manner: Manner) -> Result<(), Status> {
 /// `before_summary` is called as soon as the job has ended.
 pub fn run_then(
     job: &Job,
-    Manner { parallelism, checkpoints, watching }: Manner,
+    Manner { parallelism, checkpoints, watching, cluster, path }: Manner,
     before_summary: impl FnOnce(),
 ) -> Result<(), Status> {
     const MOST_BY_DEFAULT: usize = 4;
@@ -51,18 +55,18 @@ pub fn run_then(
     let cores =
         || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_BY_DEFAULT));
     let can_resume = checkpoints.dir.is_some() || plan.checkpoint.dir.is_some();
-    let options = Options {
-        workers: parallelism.map(usize::from).or(plan.parallelism).unwrap_or_else(cores),
-        checkpoints,
-        ..Options::default()
-    };
+    let workers = parallelism.map(usize::from).or(plan.parallelism).unwrap_or_else(cores);
+    let is_follower = cluster.is_follower();
+    let watching = if is_follower { Watching::none() } else { watching.begin(plan, workers)? };
+    let peers = cluster.join(job, &path, workers)?;
+    let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
     if can_resume || plan.is_live {
         signals::forward_to(options.control.clone());
     }
-    let watching = watching.begin(plan, options.workers)?;
+
     let started = Instant::now();
-    let display = Display::start(plan, options.progress.clone());
+    let display = Display::start(plan, options.progress.clone(), peers.is_none());
     let (print, monitor) = (display.log(), watching.monitor.clone());
     let log = Arc::new(move |line: &str| {
         monitor.iter().for_each(|monitor| monitor.note_log(line));
@@ -75,10 +79,11 @@ pub fn run_then(
     let reported = watching.end(&summary.ending);
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
-            let facts = json!({
+            let mut facts = json!({
                 "read": summary.read(plan), "written": summary.written, "late": summary.late(), "bad": summary.bad(),
                 "seconds": elapsed.as_secs_f64(),
             });
+            peers.inspect(|peers| facts["bytes_sent"] = peers.bytes_sent().into());
             log::say_with("", &report::summary(plan, &summary, elapsed), facts)
         }
         Ending::AlreadyFinished => say(&format!(

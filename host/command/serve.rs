@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use plimsoll_server::{Serving, Tls};
+use plimsoll_peers::Tls;
+use plimsoll_server::Serving;
 
 use crate::{FAILED, Status, WRONG_INPUT, fail};
 

@@ -103,7 +103,7 @@ pub fn measure(job: &Job, step: Option<&str>, complete: f64) -> Result<Report, S
     let scratch = tempfile::tempdir().map_err(trouble)?;
     let job = job.with_plan(with_pipes_saved(&plan, scratch.path()).map_err(trouble)?);
     let options = Options::default();
-    let display = Display::start(&job.plan, options.progress.clone());
+    let display = Display::start(&job.plan, options.progress.clone(), true);
     let report =
         plimsoll_tune::tune(&job, step, complete, Options { log: display.log(), ..options });
     display.finish();

@@ -133,6 +133,10 @@ fn open_report(plan: &Plan, path: PathBuf) -> Result<(PathBuf, File), Status> {
 }
 
 impl Watching {
+    pub fn none() -> Self {
+        Self { monitor: None, report: None, _looking: channel().0 }
+    }
+
     pub fn end(self, ending: &Ending) -> Result<(), Status> {
         let Some(((path, mut file), monitor)) = self.report.zip(self.monitor) else {
             return Ok(());

@@ -15,7 +15,7 @@ const JOB: [&str; 6] = [
 ];
 
 /// Three partitions that are out of order, one of them delimited text.
-fn job(seed: u64) -> Job {
+pub fn unruly_input(seed: u64) -> Job {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut texts = [String::new(), String::new(), "k,ts,v\n".into()];
     for now in 0..60_000 {
@@ -39,7 +39,7 @@ fn job(seed: u64) -> Job {
 fn a_job_that_is_killed_again_and_again_writes_the_bytes_of_an_undisturbed_run() {
     let (mut kills, mut resumed) = (0, 0);
     for seed in 0.. {
-        let (job, mut random) = (job(seed), fastrand::Rng::with_seed(seed));
+        let (job, mut random) = (unruly_input(seed), fastrand::Rng::with_seed(seed));
         job.run_on(1).gives(&[]);
         let expected = ["out.jsonl", "out.csv"].map(|name| job.read(name));
         for attempt in 0.. {

@@ -1,6 +1,6 @@
 //! Stopping and resuming a job over files. Every [`Job::run`] does so too.
 
-mod crashes;
+pub mod crashes;
 mod damage;
 mod edits;
 pub mod format;

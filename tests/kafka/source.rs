@@ -181,3 +181,34 @@ fn values_are_decoded_as_files_are_and_tune_reads_a_topic_to_its_end() {
         ["3 2 89"]
     );
 }
+
+#[test]
+fn a_topic_is_read_by_several_processes_and_each_result_is_sent_once() {
+    let Some(broker) = broker() else { return };
+    let (from, to) = (broker.topic(4, &[]), broker.topic(1, &[]));
+    let send = |time: i64| {
+        (0..4).for_each(|partition| {
+            broker.send(&from, partition, &[event(&format!("k{partition}"), time)])
+        })
+    };
+    let job = Job::new(&[
+        MILLIS,
+        &source(broker, &from, ""),
+        ASCENDING,
+        SUMS,
+        &crate::kafka::sink(broker, &to, "'sums'", ""),
+    ]);
+    let mut expected = Vec::new();
+    send(0);
+    for (processes, start) in [(3, 0), (2, 10), (4, 20)] {
+        let mut all =
+            job.start_processes(processes, &["--checkpoint-dir", "state", "--parallelism", "1"]);
+        send(start + 10);
+        expected.extend((0..4).map(|key| sum(&format!("k{key}"), start, 1)));
+        all[0]
+            .wait_for("the window", |_| crate::kafka::values(broker, &to).len() >= expected.len());
+        all.pop().unwrap().kill();
+        all.into_iter().for_each(|live| _ = live.finish().ends(1, &[]));
+    }
+    assert_eq!(crate::kafka::values(broker, &to), expected);
+}

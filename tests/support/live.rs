@@ -152,6 +152,10 @@ impl Live {
         assert!(run.status <= 0, "{}", run.stderr);
     }
 
+    pub fn kill_even_if_failed(mut self) {
+        self.child.kill().unwrap();
+    }
+
     /// Waits for the job to end, and returns the output that has not been read. A signal is status -1.
     pub fn finish(mut self) -> Run {
         let mut stdout = String::new();

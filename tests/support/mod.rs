@@ -2,6 +2,7 @@
 
 mod author;
 mod broker;
+mod cluster;
 mod host;
 mod live;
 mod resumed;
@@ -12,6 +13,7 @@ use std::process::{Command, Stdio};
 
 pub use author::{lacks_program, lacks_toolchain};
 pub use broker::{Broker, free_ports};
+pub use cluster::{SECRET, hosts};
 pub use host::{Answer, Client, Host};
 pub use live::{Live, PATIENCE, eventually};
 pub use resumed::{keeping_checkpoints_in, sandbox};
@@ -129,6 +131,15 @@ impl Job {
         let (parallel, single) = (self.run_on(3), self.run_on(1));
         assert_eq!(parallel.stdout, single.stdout, "{}", parallel.stderr);
         assert_eq!((parallel.status, parallel.error()), (single.status, single.error()));
+        if long_or_short(1, 0) == 1 {
+            let spread = self.run_on_processes(3, &["--parallelism", "1"]);
+            assert_eq!(
+                (spread.status, &spread.stdout),
+                (single.status, &single.stdout),
+                "{}",
+                spread.stderr
+            );
+        }
         self.assert_resumes_as(&single);
         single
     }

@@ -1,5 +1,7 @@
 //! What every operator takes in and gives out.
 
+use serde::{Deserialize, Serialize};
+
 use crate::window::FailedFiring;
 use crate::{Capture, Domain, Duration, LiveKeys, StoredKey, Timestamp, Unreadable, Watermark};
 
@@ -48,7 +50,7 @@ pub struct Now {
 }
 
 /// A window or timer that has yet to fire.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pending {
     pub domain: Domain,
     /// How far that domain's time must get.

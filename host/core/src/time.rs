@@ -19,7 +19,7 @@ pub struct Duration(pub i64);
 pub struct Watermark(pub i64);
 
 /// Which of the two clocks a timer or window follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Domain {
     Event,
     Processing,

@@ -124,10 +124,9 @@ fn all_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Opt
         job.plan.steps[dropping].name,
         count(job.counts(dropping).late),
     );
-    let remedy = format!(
-        "If such delays are usual, raise {}; `plimsoll tune` advises a value. If old records are being sent again, {}.",
-        setting(&job.plan, partition.step, "max_delay"),
-        start_time_over(job, is_hosted)
-    );
+let mut remedy = format!("If such delays are usual, raise {}; `plimsoll tune` advises a value.", setting(&job.plan, partition.step, "max_delay"));
+if job.plan.is_live {
+remedy += &format!(" If old records are being sent again, {}.", start_time_over(job, is_hosted));
+}
     Some(Finding::new(Cause::LateRecords, text, remedy).about(job, &[partition]))
 }

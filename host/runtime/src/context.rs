@@ -1,5 +1,6 @@
 //! What the parts of one worker know of the job.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use plimsoll_connectors::Root;
@@ -97,8 +98,18 @@ impl Context {
         &self.shared.root
     }
 
+    /// In all processes.
     pub fn workers(&self) -> usize {
-        self.shared.options.workers
+        self.options().all_workers()
+    }
+
+    pub fn workers_of(&self, process: usize) -> Range<usize> {
+        let each = self.options().workers;
+        process * each..(process + 1) * each
+    }
+
+    pub fn own_workers(&self) -> Range<usize> {
+        self.workers_of(self.options().peers.as_ref().map_or(0, |peers| peers.process))
     }
 
     pub fn sandbox(&self) -> &Sandbox {

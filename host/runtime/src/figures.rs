@@ -25,7 +25,7 @@ pub struct StepFigures {
 }
 
 /// What one worker has done in one run. The lists are by step.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub counts: Vec<(usize, StepCounts)>,
     pub watermarks: Vec<(usize, Watermark)>,

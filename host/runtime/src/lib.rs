@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod clock;
+mod cluster;
 mod context;
 mod control;
 mod fault;
@@ -23,6 +24,7 @@ mod survey;
 mod worker;
 
 pub use checkpoint::{Checkpoints, Handover, Outline, show as show_checkpoint};
+pub use cluster::Peers;
 pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use hosting::{Findings, Hosting, Resources};

@@ -1,19 +1,30 @@
 //! Workers, and the messages between them. This is the only module that knows about timely.
 
+use std::any::Any;
 use std::cell::RefCell;
+use std::io;
+use std::net::Shutdown;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::Waker;
+use plimsoll_peers::{Lane, Link};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use timely::WorkerConfig;
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
+use timely::communication::allocator::zero_copy::stream::Stream;
+use timely::communication::{AllocatorBuilder, Hooks};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::InputHandle;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::generic::Operator;
 use timely::worker::Worker;
+
+use crate::Peers;
 
 pub(crate) trait Message: Serialize + DeserializeOwned + Clone + Send + 'static {}
 impl<M: Serialize + DeserializeOwned + Clone + Send + 'static> Message for M {}
@@ -38,23 +49,81 @@ pub(crate) struct Mesh<'a, M: Message> {
     exchange: u64,
 }
 
-/// Runs `work` on each worker, and returns the results in worker order; `None` where it panicked.
+/// Runs `work` on each of this process's `workers`, and returns the results in worker order; `None` where it panicked.
 pub(crate) fn run<M: Message, T: Send + 'static>(
     workers: usize,
+    peers: Option<&Peers>,
     work: impl Fn(&mut Mesh<M>) -> T + Send + Sync + 'static,
 ) -> Result<Vec<Option<T>>, String> {
-    let guards = timely::execute(timely::Config::process(workers), move |worker| {
-        let mut mesh = Mesh::new(worker);
-        let result = catch_unwind(AssertUnwindSafe(|| work(&mut mesh))).ok();
-        if result.is_none() {
-            // Otherwise the others would wait for this worker for ever.
-            (0..workers).for_each(|to| {
-                mesh.input.send(Envelope { to, exchange: mesh.exchange, message: None })
-            });
-        }
-        result
-    })?;
+    let (builders, threads) = allocators(workers, peers)?;
+    let guards =
+        timely::execute::execute_from(builders, threads, WorkerConfig::default(), move |worker| {
+            let workers = worker.peers();
+            let mut mesh = Mesh::new(worker);
+            let result = catch_unwind(AssertUnwindSafe(|| work(&mut mesh))).ok();
+            if result.is_none() {
+                // Otherwise the others would wait for this worker for ever.
+                (0..workers).for_each(|to| {
+                    mesh.input.send(Envelope { to, exchange: mesh.exchange, message: None })
+                });
+            }
+            result
+        })?;
     Ok(guards.join().into_iter().map(|result| result.ok().flatten()).collect())
+}
+
+/// With what keeps their threads for the network alive.
+fn allocators(
+    workers: usize,
+    peers: Option<&Peers>,
+) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>), String> {
+    let hooks = Hooks::default();
+    let local = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
+    let Some(peers) = peers else {
+        return Ok((local.into_iter().map(AllocatorBuilder::Process).collect(), Box::new(())));
+    };
+    let sockets = peers.links.iter().map(|link| link.clone().map(Socket)).collect();
+    let networked =
+        initialize_networking_from_sockets(local, sockets, peers.process, workers, hooks);
+    let (builders, threads) =
+        networked.map_err(|error| format!("cannot start a thread: {error}"))?;
+    Ok((builders.into_iter().map(AllocatorBuilder::Tcp).collect(), Box::new(threads)))
+}
+
+/// A link as timely sees it. It never fails, as timely would panic; a link that breaks ends the process.
+#[derive(Clone)]
+struct Socket(Arc<Link>);
+
+impl io::Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(self.0.read(Lane::Records, buffer))
+    }
+}
+
+impl io::Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(Lane::Records, bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Stream for Socket {
+    fn try_clone(&self) -> io::Result<Self> {
+        Ok(self.clone())
+    }
+
+    fn set_nonblocking(&self, _: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn shutdown(&self, _: Shutdown) -> io::Result<()> {
+        self.0.end(Lane::Records);
+        Ok(())
+    }
 }
 
 impl<'a, M: Message> Mesh<'a, M> {

@@ -1,23 +1,29 @@
 //! Starts a job's workers, and gathers what they did.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use plimsoll_connectors::lock;
+use plimsoll_peers::Link;
 use plimsoll_sandbox::Calling;
+use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::Resume;
+use crate::checkpoint::{Keeper, Resume};
+use crate::cluster::{Note, Word, listen_to_followers, report_to_first};
 use crate::context::Context;
 use crate::log::Print;
 use crate::start::{self, Start};
 use crate::{
-    Checkpoints, Control, Hosting, Job, Monitor, Observer, StepCounts, Summary, mesh, sinks, worker,
+    Checkpoints, Control, Hosting, Job, Monitor, Observer, Peers, StepCounts, Summary, mesh, sinks,
+    worker,
 };
 
 /// How to run a job. None of this changes its results.
 #[derive(Clone)]
 pub struct Options {
+    /// In this process.
     pub workers: usize,
+    pub peers: Option<Arc<Peers>>,
     /// About how much each worker reads in a round.
     pub round_bytes: usize,
     pub calling: Calling,
@@ -42,7 +48,7 @@ pub struct Progress {
     pub records: AtomicU64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Finished,
     /// Its checkpoint says that an earlier run finished.
@@ -62,6 +68,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             workers: 1,
+            peers: None,
             round_bytes: 256 << 10,
             calling: Calling::USUAL,
             log: Arc::new(|_| {}),
@@ -76,6 +83,12 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub(crate) fn all_workers(&self) -> usize {
+        self.workers * self.peers.as_ref().map_or(1, |peers| peers.links.len())
+    }
+}
+
 impl Job {
     /// Runs until the input ends, the output closes, it is stopped or something fails.
     pub fn run(&self, options: Options) -> Summary {
@@ -87,21 +100,70 @@ impl Job {
             guest_memory: 0,
             checkpoint: None,
         };
-        let monitor = options.monitor.clone();
-        let ended = start::prepare(self, options).and_then(|start| run_from(start, &mut summary));
+        let (monitor, peers) = (options.monitor.clone(), options.peers.clone());
+        let ended = match peers.as_ref().and_then(|peers| peers.first()) {
+            Some(first) => follow(self, options, first, &mut summary),
+            None => start::prepare(self, options).and_then(|start| run_from(start, &mut summary)),
+        };
         monitor.inspect(|monitor| monitor.end());
         summary.ending = ended.unwrap_or_else(|ending| ending);
+        if let Some(peers) = peers {
+            if peers.first().is_none() {
+                peers.tell_all(&Word::End(summary.clone()));
+            }
+            // One that could not start must not seem to have finished. The others lose it instead.
+            if !peers.has_failed_alone.load(Ordering::Relaxed) {
+                peers.part();
+            }
+        }
         summary
     }
 }
 
-fn run_from(
-    Start { shared, resume, keeper }: Start,
+/// Runs this process's workers as the first process says, and takes its word for how the job ended.
+fn follow(
+    job: &Job,
+    options: Options,
+    first: &Arc<Link>,
     summary: &mut Summary,
 ) -> Result<Ending, Ending> {
+    while let Some(word) = first.next_note() {
+        match word {
+            Word::Start(briefing) => {
+                let Start { shared, resume, keeper } =
+                    start::prepare_as_briefed(job, options.clone(), *briefing).inspect_err(
+                        |_| {
+                            options.peers.iter().for_each(|peers| {
+                                peers.has_failed_alone.store(true, Ordering::Relaxed)
+                            });
+                        },
+                    )?;
+                let context = Context { worker: 0, shared: Arc::new(shared) };
+                let parts = keeper.map(Keeper::into_receivers).unwrap_or_default();
+                let ending = report_to_first(&context, first, parts, || {
+                    run_workers(&context, resume, summary)
+                });
+                summary.ending = ending.unwrap_or_else(Ending::Failed);
+                first.send_note(&Note::Done(summary.clone()));
+            }
+            Word::End(whole) => {
+                *summary = whole;
+                return Ok(summary.ending.clone());
+            }
+        }
+    }
+    Err(Ending::Failed("process 0 has left without a word, which is a bug in Plimsoll".into()))
+}
+
+fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
+    let is_finished = start.resume.as_ref().is_some_and(|resume| resume.manifest().is_finished);
+    if let Some(peers) = start.shared.options.peers.as_ref().filter(|_| !is_finished) {
+        peers.tell_all(&Word::Start(start.briefing().into()));
+    }
+    let Start { shared, resume, keeper } = start;
     let context = Context { worker: 0, shared: Arc::new(shared) };
     summary.checkpoint = resume.as_ref().map(|resume| resume.manifest().number);
-    if let Some(resume) = resume.as_ref().filter(|resume| resume.manifest().is_finished) {
+    if let Some(resume) = resume.as_ref().filter(|_| is_finished) {
         return sinks::publish_what_is_owed(&context, resume).map(|()| Ending::AlreadyFinished);
     }
     let ending = std::thread::scope(|scope| {
@@ -111,7 +173,13 @@ fn run_from(
         });
         let keeping =
             keeping.transpose().map_err(|error| format!("cannot start a thread: {error}"))?;
+        let followers = context
+            .options()
+            .peers
+            .as_ref()
+            .map(|peers| listen_to_followers(scope, &context, peers));
         let ending = run_workers(&context, resume, summary);
+        followers.into_iter().flat_map(|wait| wait()).for_each(|theirs| summary.add(&theirs));
         context.keeper().iter().for_each(|link| link.close());
         if let Some(keeping) = keeping {
             let newest =
@@ -141,11 +209,12 @@ fn run_workers(
     let shared = context.shared.clone();
     context.monitor().inspect(|monitor| monitor.begin(&shared.roster));
     // Each worker takes its own, so the checkpoint is freed when the last has restored its keys.
-    let resumes = Mutex::new(vec![resume.map(Arc::new); context.workers()]);
-    let reports = mesh::run(context.workers(), move |mesh| {
-        let resume = lock(&resumes).pop().flatten();
-        worker::run(&Context { worker: mesh.index(), shared: shared.clone() }, resume, mesh)
-    })?;
+    let resumes = Mutex::new(vec![resume.map(Arc::new); context.options().workers]);
+    let reports =
+        mesh::run(context.options().workers, context.options().peers.as_deref(), move |mesh| {
+            let resume = lock(&resumes).pop().flatten();
+            worker::run(&Context { worker: mesh.index(), shared: shared.clone() }, resume, mesh)
+        })?;
     context.shared.logs.iter().for_each(|log| log.close());
     let guests =
         context.shared.guests.iter().chain(context.shared.functions.iter().flatten()).flatten();

@@ -12,11 +12,12 @@ use plimsoll_connectors::{Root, Warn, lock};
 use plimsoll_plan::{Delivery, Feed, Guest, Kind, Partition, Plan, Roster, Source, Target};
 use plimsoll_sandbox::Placing;
 
-use crate::checkpoint::{Archive, Checkpoint, HandedKeys, Handover, Keeper, Resume};
+use crate::checkpoint::{Archive, Checkpoint, HandedKeys, Handover, Keeper, Link, Resume};
+use crate::cluster::Briefing;
 use crate::context::Shared;
 use crate::log::{StepLog, printable};
 use crate::stream::Wiring;
-use crate::{Ending, Job, Options};
+use crate::{Ending, Job, Monitor, Options};
 
 const USUAL_PERIOD: Duration = Duration::from_secs(10);
 
@@ -33,12 +34,11 @@ pub(crate) struct Start {
     pub keeper: Option<Keeper>,
 }
 
+/// In a cluster, the first process prepares as if it were alone, and briefs the others.
 pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> {
-    let (plan, print, control) = (job.plan.clone(), options.log.clone(), options.control.clone());
+    let plan = job.plan.clone();
     refuse_posts(&plan, &options)?;
-    let warn: Warn = Arc::new(move |message| {
-        print(&format!("warning: {}", printable(message).replace("\n    ", "\n  ")))
-    });
+    let warn = warner(&options);
     let location = options.checkpoints.dir.as_ref().or(plan.checkpoint.dir.as_ref());
     if location.is_none() {
         go_without_checkpoints(&plan, &options, &warn)?;
@@ -55,14 +55,11 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         Some(archive) => look_back(job, archive, handed, &mut options, &warn)?,
         None => (None, None),
     };
-    let at_start = if resume.is_some() { LATER_CONTACT } else { FIRST_CONTACT };
-    let patience =
-        Patience { at_start, is_stopping: Arc::new(move || control.is_stopping()), warn };
+    let patience = patience(&options, resume.is_some());
     let (partitions, watches) = match &resume {
         Some(resume) if resume.manifest().is_finished => Default::default(),
-        resume => {
-            find_partitions(&plan, resume.as_ref(), &options, &patience).map_err(Ending::Failed)?
-        }
+        resume => find_partitions(&plan, resume.as_ref(), &options, &patience, &[])
+            .map_err(Ending::Failed)?,
     };
     if let Some(archive) = archive.as_mut().filter(|_| options.checkpoints.fresh) {
         match options.hosting {
@@ -72,9 +69,85 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         }
     }
     let every = period(&plan, &options, archive.is_some());
-    let (keeper, link) = (archive.is_some() || !watches.is_empty())
-        .then(|| Keeper::new(archive, next_number, every, options.workers))
-        .unzip();
+    let keeper = (archive.is_some() || !watches.is_empty())
+        .then(|| Keeper::new(archive, next_number, every, options.all_workers()));
+    set_up(job, options, Found { resume, identity, patience, partitions, watches, keeper })
+}
+
+impl Start {
+    pub fn briefing(&self) -> Briefing {
+        let Shared { options, keeper, watches, .. } = &self.shared;
+        Briefing {
+            checkpoint: self.resume.as_ref().map(|resume| resume.checkpoint.stored().into()),
+            published: self.resume.as_ref().map_or(0, |resume| resume.published),
+            flags: options.checkpoints.clone(),
+            stores_checkpoints: keeper.as_ref().is_some_and(|keeper| keeper.is_storing),
+            topic_sizes: watches.iter().map(|(_, watch)| watch.starts.len()).collect(),
+            is_watched: options.monitor.is_some(),
+        }
+    }
+}
+
+pub(crate) fn prepare_as_briefed(
+    job: &Job,
+    mut options: Options,
+    briefing: Briefing,
+) -> Result<Start, Ending> {
+    let Briefing { checkpoint, published, flags, stores_checkpoints, topic_sizes, is_watched } =
+        briefing;
+    let resume = checkpoint.map(|stored| {
+        let checkpoint = Checkpoint::parse(stored)
+            .map_err(|_| Ending::Failed("the checkpoint was damaged on its way here".into()))?;
+        Resume::new(checkpoint, None, published, job, &flags)
+    });
+    let resume = resume.transpose()?;
+    (options.checkpoints, options.monitor) =
+        (flags, is_watched.then(|| Arc::new(Monitor::new(&job.plan, options.workers))));
+    let patience = patience(&options, resume.is_some());
+    let (partitions, watches) =
+        find_partitions(&job.plan, resume.as_ref(), &options, &patience, &topic_sizes)
+            .map_err(Ending::Failed)?;
+    let keeper = (stores_checkpoints || !watches.is_empty()).then(|| {
+        let (keeper, mut link) = Keeper::new(None, 0, USUAL_PERIOD, options.all_workers());
+        link.is_storing = stores_checkpoints;
+        (keeper, link)
+    });
+    set_up(job, options, Found { resume, identity: None, patience, partitions, watches, keeper })
+}
+
+fn warner(options: &Options) -> Warn {
+    let print = options.log.clone();
+    Arc::new(move |message| {
+        print(&format!("warning: {}", printable(message).replace("\n    ", "\n  ")))
+    })
+}
+
+fn patience(options: &Options, has_run_before: bool) -> Patience {
+    let (at_start, control) =
+        (if has_run_before { LATER_CONTACT } else { FIRST_CONTACT }, options.control.clone());
+    Patience {
+        at_start,
+        is_stopping: Arc::new(move || control.is_stopping()),
+        warn: warner(options),
+    }
+}
+
+/// What a run starts from.
+struct Found {
+    resume: Option<Resume>,
+    identity: Option<String>,
+    patience: Patience,
+    partitions: Vec<Partition>,
+    watches: Watches,
+    keeper: Option<(Keeper, Link)>,
+}
+
+fn set_up(
+    job: &Job,
+    options: Options,
+    Found { resume, identity, patience, partitions, watches, keeper }: Found,
+) -> Result<Start, Ending> {
+    let (plan, (keeper, link)) = (job.plan.clone(), keeper.unzip());
     let is_pipe = |partition: &Partition| match &partition.feed {
         Feed::File(path) => matches!(job.root, Root::Anywhere) && !path.is_file(),
         feed => matches!(feed, Feed::Stdin),
@@ -238,6 +311,7 @@ fn find_partitions(
     resume: Option<&Resume>,
     options: &Options,
     patience: &Patience,
+    topic_sizes: &[usize],
 ) -> Result<(Vec<Partition>, Watches), String> {
     let (mut partitions, mut watches) = (plan.partitions.clone(), Vec::new());
     for (source, step) in plan.steps.iter().enumerate() {
@@ -268,9 +342,8 @@ fn find_partitions(
                 let starts_over = flags.fresh || flags.drop_state.contains(&step.name);
                 let watch = Watch::open(kafka, offsets.as_deref(), starts_over, patience)
                     .map_err(|cause| format!("source `{}`: {cause}", step.name))?;
-                partitions.extend(
-                    (0..watch.starts.len() as i32).map(|index| kafka.partition(source, index)),
-                );
+                let size = topic_sizes.get(watches.len()).copied().unwrap_or(watch.starts.len());
+                partitions.extend((0..size as i32).map(|index| kafka.partition(source, index)));
                 watches.push((source, watch));
             }
             _ => {}

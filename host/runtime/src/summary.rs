@@ -21,7 +21,7 @@ pub struct StepCounts {
     pub tombstones: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub ending: Ending,
     /// In the order of the plan's steps.
@@ -46,6 +46,12 @@ impl AddAssign for StepCounts {
 }
 
 impl Summary {
+    /// Counts in what another process did.
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.steps.iter_mut().zip(&other.steps).for_each(|(own, more)| *own += *more);
+        self.guest_memory = self.guest_memory.max(other.guest_memory);
+    }
+
     pub fn read(&self, plan: &Plan) -> u64 {
         let sources = plan
             .steps

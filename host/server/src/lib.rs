@@ -21,7 +21,7 @@ pub use data::{ADMIN_TOKEN, URL_FILE, is_held};
 use log::say;
 pub use name::Name;
 pub use plimsoll_connectors::queue::MAX_POST;
-pub use serve::{Serving, Tls, serve};
+pub use serve::{Serving, serve};
 pub use tenants::compile_if_child;
 
 fn now() -> String {

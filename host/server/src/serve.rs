@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use plimsoll_peers::{Tls, acceptor};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,12 +24,6 @@ pub struct Serving {
     pub tls: Option<Tls>,
 }
 
-/// PEM files.
-pub struct Tls {
-    pub certificate: PathBuf,
-    pub key: PathBuf,
-}
-
 impl Serving {
     pub fn address(text: &str) -> Result<SocketAddr, String> {
         let found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
@@ -41,7 +36,7 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
     // Each job holds a few files open.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-    let acceptor = tls.as_ref().map(listen::acceptor).transpose()?;
+    let acceptor = tls.as_ref().map(acceptor).transpose()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_name("api")

@@ -18,7 +18,7 @@ pub trait Stored: Serialize + DeserializeOwned + Send + 'static {
 }
 
 /// A step's keys on one worker, written out.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Captured {
     /// [`StoredKey`]s, end to end, in pieces so that growing never copies them.
     pub pieces: Vec<Vec<u8>>,

@@ -47,7 +47,8 @@ fn format(call: &Call, time: i64) -> Outcome<'static> {
 fn parse(call: &Call) -> Option<i64> {
     let Some(pattern) = call.arguments.get(1) else {
         let text = call.text(0).trim();
-let is_dated = text.bytes().skip(1).any(|byte| !byte.is_ascii_digit()) && !text.contains('T');
+        let is_dated =
+            text.bytes().skip(1).any(|byte| !byte.is_ascii_digit()) && !text.contains('T');
         let time = cast::cast(call.arguments[0].borrowed(), &Type::Text, &Type::TIMESTAMP).ok();
         return time.filter(|_| is_dated).map(|time| time.integer());
     };

@@ -5,6 +5,7 @@ use std::sync::mpsc::Sender;
 
 use plimsoll_connectors::input::{FollowedFile, Position};
 use plimsoll_core::{Captured, LiveKeys, Watermark};
+use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Place, Time};
 use crate::figures::Tally;
@@ -14,7 +15,7 @@ use crate::stage::Stage;
 /// About a millisecond's work.
 const KEYS_AT_ONCE: usize = 8192;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Part {
     /// The cut's rank.
     pub rank: i64,
@@ -28,12 +29,16 @@ pub(crate) struct Part {
     pub partitions: Vec<PartitionPart>,
     /// By partition, the first of its rows that wait on this worker.
     pub unmerged: HashMap<u32, Place>,
+    /// Only the first process has these, and the keys below.
+    #[serde(skip)]
     pub sinks: Vec<SinkCut>,
     pub tally: Tally,
     /// In a handover, in place of `keys`. They are by the steps' names.
+    #[serde(skip)]
     pub live_keys: Option<HashMap<String, LiveKeys>>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct PartitionPart {
     pub number: u32,
     pub has_ended: bool,

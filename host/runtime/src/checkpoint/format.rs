@@ -214,6 +214,11 @@ impl Checkpoint {
         &self.bytes[start..start + length]
     }
 
+    /// As it was stored, whatever has been done to its manifest since.
+    pub fn stored(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

@@ -86,6 +86,11 @@ impl Keeper {
         (Self { archive, next_number, receivers, newest: None }, link)
     }
 
+    /// For a process that only passes its workers' parts on.
+    pub fn into_receivers(self) -> Vec<Receiver<Part>> {
+        self.receivers
+    }
+
     /// Returns the number of the last checkpoint that it stored.
     pub fn run(mut self, context: &Context, link: &Link) -> Option<u64> {
         while let Ok(parts) = self.receivers.iter().map(Receiver::recv).collect() {

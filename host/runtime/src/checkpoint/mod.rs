@@ -17,6 +17,7 @@ mod show;
 
 use plimsoll_core::Duration;
 use plimsoll_plan::Location;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::archive::Archive;
 pub(crate) use self::capture::{Capture, Part, PartitionPart};
@@ -30,9 +31,10 @@ pub(crate) use self::schedule::{Order, Schedule};
 pub use self::show::show;
 
 /// What the command line says of checkpoints.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Checkpoints {
     /// These two win over the job's own.
+    #[serde(skip)]
     pub dir: Option<Location>,
     pub every: Option<Duration>,
     pub fresh: bool,

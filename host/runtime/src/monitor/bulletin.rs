@@ -1,10 +1,11 @@
 //! What one worker reports.
 
 use plimsoll_core::{Pending, Timestamp, Watermark};
+use serde::{Deserialize, Serialize};
 
 use crate::figures::Tally;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Bulletin {
     pub as_of: Timestamp,
     pub tally: Tally,
@@ -15,13 +16,14 @@ pub(crate) struct Bulletin {
     pub written: Vec<u64>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Holdings {
     pub state_bytes: usize,
     pub pending: Option<Pending>,
 }
 
 /// One partition in one `timestamps` step, or in its source if it reaches none.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PartitionVitals {
     /// In the roster.
     pub number: u32,
@@ -37,7 +39,7 @@ pub struct PartitionVitals {
     pub as_of: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Standing {
     /// It has records to read, or may have.
     Supplied,
@@ -50,7 +52,7 @@ pub enum Standing {
 }
 
 /// A partition's records in this run, by the wall clock.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Heard {
     pub records: u64,
     /// Until there is a record, both are when it was opened.
@@ -72,7 +74,7 @@ impl Heard {
 }
 
 /// What a partition's timestamps have been doing in this run.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Signs {
     /// The last rise of its highest timestamp that later ones have not made ordinary.
     pub leap: Option<Leap>,
@@ -85,7 +87,7 @@ pub struct Signs {
     pub risen_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Leap {
     /// `None` for its first record.
     pub from: Option<Timestamp>,

@@ -4,6 +4,7 @@
 //! copy, so no viewer can hold a worker up. What a stuck worker could not report is on stopwatches.
 
 mod bulletin;
+mod dispatch;
 mod notices;
 mod sample;
 mod snapshot;
@@ -21,6 +22,7 @@ use plimsoll_shares::{Share, Stopwatch};
 
 pub(crate) use self::bulletin::{Bulletin, Holdings};
 pub use self::bulletin::{Heard, Leap, PartitionVitals, Signs, Standing};
+pub(crate) use self::dispatch::Dispatch;
 pub use self::notices::{Notice, Notices};
 pub use self::sample::{Arrival, Dot, Trace};
 use self::snapshot::Totals;
@@ -38,6 +40,8 @@ pub struct Monitor {
     started: (Instant, Timestamp),
     lasted: OnceLock<Duration>,
     workers: Vec<Desk>,
+    /// By process, the bulletins of a cluster's other workers.
+    elsewhere: Mutex<BTreeMap<usize, Vec<Bulletin>>>,
     /// By step, in nanoseconds.
     guest_times: Vec<Arc<AtomicU64>>,
     sink_waits: Vec<Arc<Stopwatch>>,
@@ -74,6 +78,7 @@ impl Monitor {
             guest_times: plan.steps.iter().map(|_| Arc::default()).collect(),
             sink_waits: plan.sinks.iter().map(|_| Arc::default()).collect(),
             cpu: None,
+            elsewhere: Mutex::default(),
             history: Mutex::default(),
             memory: Arc::default(),
         }

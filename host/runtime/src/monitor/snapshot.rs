@@ -78,8 +78,7 @@ impl Monitor {
             steps: guests.map(|time| (0, time)).collect(),
             sinks: self.sink_waits.iter().map(|wait| (0, wait.total())).collect(),
         };
-        for desk in &self.workers {
-            let bulletin = lock(&desk.bulletin);
+        for bulletin in self.bulletins() {
             bulletin
                 .tally
                 .counts
@@ -132,9 +131,8 @@ impl Monitor {
         });
         let (mut steps, mut partitions, mut tallies) =
             (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
-        for desk in &self.workers {
-            let (is_resting, bulletin) = (desk.idle.is_running(), lock(&desk.bulletin));
-            let as_of = if is_resting { now } else { bulletin.as_of };
+        for bulletin in self.bulletins() {
+            let as_of = bulletin.as_of;
             partitions.extend(
                 bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }),
             );
@@ -154,7 +152,7 @@ impl Monitor {
             started_at: self.started.1,
             age: totals.age,
             has_ended,
-            workers: self.workers.len(),
+            workers: tallies.len(),
             span,
             busy: 1.0 - share(totals.idle, before.idle) / self.workers.len() as f64,
             held_back: share(totals.held_back, before.held_back).min(1.0),

@@ -20,6 +20,7 @@ pub(crate) struct Tracer {
     samples: [Sample; 4],
     /// The step's count of late records, as of the last record.
     late: u64,
+    last_fired: Timestamp,
     /// How many more late records are described before the next flush.
     notices_left: usize,
 }
@@ -44,7 +45,7 @@ impl Tracer {
             context: context.clone(),
             step,
             samples: KEPT.map(Sample::new),
-            late: 0,
+            late: 0, last_fired: Timestamp::MIN,
             notices_left: Notice::KEPT,
         }))
     }
@@ -62,7 +63,10 @@ impl Tracer {
 
     #[inline]
     pub fn fired(&mut self, time: Timestamp, order: Moment, now: Now) {
-        self.samples[2].offer(|| dot(order, time, now));
+        // Many keys share a window, and one dot stands for them all.
+if std::mem::replace(&mut self.last_fired, time) != time {
+self.samples[2].offer(|| dot(order, time, now));
+}
     }
 
     #[inline]

@@ -145,9 +145,12 @@ impl Partitions {
     /// Opens the partition if it is this worker's.
     fn open(&mut self, origins: Origins, number: u32, clock: Option<Timestamp>) {
         let described = self.context.roster().get(number);
-        // All of a source's followed files are in one hand, as rotation moves them about.
-        let place =
-            if let Feed::Followed = described.feed { described.source } else { number as usize };
+        // All of a source's followed files are in one hand, as rotation moves them about. Standard input is the first process's.
+        let place = match described.feed {
+            Feed::Followed => described.source,
+            Feed::Stdin => 0,
+            _ => number as usize,
+        };
         if place % self.context.workers() != self.context.worker {
             return;
         }

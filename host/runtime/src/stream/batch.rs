@@ -14,6 +14,7 @@ use crate::stream::{Label, Moment};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
     pub rows: Vec<Row>,
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// A full one counts towards its tenant's memory for as long as it lives.
     #[serde(skip)]

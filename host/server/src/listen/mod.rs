@@ -14,14 +14,14 @@ use axum::Router;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
+use openssl::ssl::{Ssl, SslAcceptor};
 use plimsoll_connectors::lock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 
 use self::impatient::Impatient;
-use crate::{Tls, say};
+use crate::say;
 
 const MAX_CONNECTIONS: usize = 4096;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -35,34 +35,6 @@ pub(crate) struct Peer(pub SocketAddr);
 
 /// The oldest first, each with whether a request is being worked on.
 type Connections = Mutex<BTreeMap<u64, (AbortHandle, Arc<AtomicBool>)>>;
-
-pub(crate) fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, String> {
-    let unusable = |what: &str, path: &std::path::Path, error: openssl::error::ErrorStack| {
-        let why = match std::fs::File::open(path) {
-            Err(error) => error.to_string(),
-            Ok(_) => error
-                .errors()
-                .first()
-                .and_then(|error| error.reason())
-                .unwrap_or("it cannot be read")
-                .into(),
-        };
-        format!(
-            "cannot use {} as the {what}: {why}\n  name a certificate and its key, in PEM and with no password",
-            path.display()
-        )
-    };
-    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())
-        .map_err(|error| error.to_string())?;
-    builder
-        .set_certificate_chain_file(certificate)
-        .map_err(|error| unusable("certificate", certificate, error))?;
-    let keyed = builder
-        .set_private_key_file(key, SslFiletype::PEM)
-        .and_then(|()| builder.check_private_key());
-    keyed.map_err(|error| unusable("key", key, error))?;
-    Ok(builder.build())
-}
 
 pub(crate) fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;

@@ -1,0 +1,166 @@
+//! What two processes say before they trust each other. Every release must greet like this, so that it can
+//! tell another what differs.
+//!
+//! 1. Both send `MAGIC`, and whether they use TLS. If so, all that follows is inside it.
+//! 2. Both send a random challenge. The caller proves the secret, and only then the one called.
+//! 3. Both send their number and their terms, as JSON.
+//!
+//! A proof covers the TLS session's own key. So nobody can stand between the two, whoever signed the certificate.
+
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use openssl::hash::MessageDigest;
+use openssl::pkey::PKey;
+use openssl::sign::Signer;
+use openssl::ssl::{SslAcceptor, SslConnector, SslMethod, SslStream, SslVerifyMode, SslVersion};
+
+use crate::Cluster;
+
+const MAGIC: &[u8; 15] = b"plimsoll peer 1";
+const MAX_TERMS_BYTES: usize = 64 << 10;
+
+/// For each read and write, then and later. A peer that is there says something far more often.
+pub(crate) const SILENCE: Duration = Duration::from_secs(5);
+
+pub(crate) trait Wire: Read + Write + Send {}
+
+impl<W: Read + Write + Send> Wire for W {}
+
+pub(crate) enum Rebuff {
+    /// Words that follow the peer's name, and then a remedy.
+    Refused(String),
+    Broken(String),
+}
+
+impl From<io::Error> for Rebuff {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error.to_string())
+    }
+}
+
+fn broken(error: impl std::fmt::Display) -> Rebuff {
+    Rebuff::Broken(error.to_string())
+}
+
+fn swap<const N: usize>(wire: &mut dyn Wire, own: &[u8; N]) -> io::Result<[u8; N]> {
+    let mut theirs = [0; N];
+    wire.write_all(own).and_then(|()| wire.read_exact(&mut theirs)).map(|()| theirs)
+}
+
+/// Returns the peer's number, and the connection.
+pub(crate) fn greet(
+    cluster: &Cluster,
+    tls: Option<&SslAcceptor>,
+    mut stream: TcpStream,
+    is_caller: bool,
+) -> Result<(usize, Box<dyn Wire>), Rebuff> {
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(SILENCE))?;
+    stream.set_write_timeout(Some(SILENCE))?;
+    if swap(&mut stream, MAGIC)? != *MAGIC {
+        return Err(Rebuff::Refused(
+            "is no process of a Plimsoll job\n  check its address in --hosts".into(),
+        ));
+    }
+    if swap(&mut stream, &[tls.is_some().into()])? != [u8::from(tls.is_some())] {
+        let has = if tls.is_some() {
+            "has no certificate, and this process has"
+        } else {
+            "uses TLS, and this process does not"
+        };
+        return Err(Rebuff::Refused(format!(
+            "{has}\n  give --tls-cert and --tls-key to all processes, or to none"
+        )));
+    }
+    let mut session = [0; 32];
+    let mut wire: Box<dyn Wire> = match tls {
+        None => Box::new(stream),
+        Some(acceptor) => {
+            let stream = if is_caller {
+                call_securely(stream)?
+            } else {
+                acceptor.accept(stream).map_err(broken)?
+            };
+            stream
+                .ssl()
+                .export_keying_material(&mut session, "EXPORTER-plimsoll-peer", None)
+                .map_err(broken)?;
+            Box::new(stream)
+        }
+    };
+    prove(&mut *wire, &cluster.secret, &session, is_caller)?;
+    Ok((agree(&mut *wire, cluster)?, wire))
+}
+
+fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, Rebuff> {
+    let mut connector = SslConnector::builder(SslMethod::tls()).map_err(broken)?;
+    connector.set_verify(SslVerifyMode::NONE);
+    connector.set_min_proto_version(Some(SslVersion::TLS1_3)).map_err(broken)?;
+    let connector = connector.build().configure().map_err(broken)?;
+    connector
+        .verify_hostname(false)
+        .use_server_name_indication(false)
+        .connect("", stream)
+        .map_err(broken)
+}
+
+fn prove(wire: &mut dyn Wire, secret: &str, session: &[u8], is_caller: bool) -> Result<(), Rebuff> {
+    let mut own = [0; 32];
+    openssl::rand::rand_bytes(&mut own).map_err(broken)?;
+    let theirs = swap(wire, &own)?;
+    let challenges = if is_caller { [own, theirs] } else { [theirs, own] };
+    let proof = |of_caller: bool| {
+        let key = PKey::hmac(secret.as_bytes())?;
+        let said = [&[of_caller.into()], challenges.as_flattened(), session].concat();
+        Signer::new(MessageDigest::sha256(), &key)?.sign_oneshot_to_vec(&said)
+    };
+    let (given, wanted) = (proof(is_caller).map_err(broken)?, proof(!is_caller).map_err(broken)?);
+
+    let mut heard = vec![0; wanted.len()];
+    if is_caller {
+        wire.write_all(&given)?;
+    }
+    wire.read_exact(&mut heard)?;
+    let is_right = openssl::memcmp::eq(&heard, &wanted);
+    if !is_caller {
+        // A stranger gets nothing that it could guess the secret from.
+        wire.write_all(if is_right { &given } else { &[0; 32] })?;
+    }
+    let refusal = || {
+        Rebuff::Refused(
+            "has another secret\n  give all processes the same PLIMSOLL_CLUSTER_SECRET".into(),
+        )
+    };
+    is_right.then_some(()).ok_or_else(refusal)
+}
+
+fn agree(wire: &mut dyn Wire, cluster: &Cluster) -> Result<usize, Rebuff> {
+    let own = serde_json::to_vec(&(cluster.process, &cluster.terms)).map_err(broken)?;
+    let length = u32::from_le_bytes(swap(wire, &(own.len() as u32).to_le_bytes())?) as usize;
+    let mut theirs = vec![0; length.min(MAX_TERMS_BYTES)];
+    wire.write_all(&own).and_then(|()| wire.read_exact(&mut theirs))?;
+    let (process, terms): (usize, Vec<(String, String)>) =
+        serde_json::from_slice(&theirs).map_err(broken)?;
+
+    for (what, here) in &cluster.terms {
+        let there =
+            terms.iter().find(|(each, _)| each == what).map_or("nothing", |(_, value)| value);
+        if there != here {
+            let (there, remedy) = (
+                there.escape_debug(),
+                "run the same Plimsoll, job, components and flags on every machine",
+            );
+            return Err(Rebuff::Refused(format!(
+                "differs in {what}: it has {there}, and this process {here}\n  {remedy}"
+            )));
+        }
+    }
+    if process == cluster.process || process >= cluster.hosts.len() {
+        return Err(Rebuff::Refused(format!(
+            "says that it is process {process}\n  give each process its own place in --hosts with --process"
+        )));
+    }
+    Ok(process)
+}

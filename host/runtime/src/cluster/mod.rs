@@ -1,0 +1,82 @@
+//! One job on several processes.
+//!
+//! Workers exchange records as they do within a process. All else is the first process's: it has the sinks and
+//! the keeper, tells the others what to start from, and gathers what they have done.
+
+mod relay;
+mod terms;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use plimsoll_peers::{Lane, Link};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::relay::{Note, listen_to_followers, report_to_first};
+use crate::Summary;
+use crate::checkpoint::Checkpoints;
+
+/// This process's links to the others.
+pub struct Peers {
+    pub(crate) process: usize,
+    /// By process.
+    pub(crate) links: Vec<Option<Arc<Link>>>,
+    pub(crate) has_failed_alone: AtomicBool,
+}
+
+/// What the first process has settled, where the others might settle it otherwise.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Briefing {
+    /// As it is stored.
+    #[serde(with = "serde_bytes")]
+    pub checkpoint: Option<Vec<u8>>,
+    pub published: u64,
+    pub flags: Checkpoints,
+    pub stores_checkpoints: bool,
+    /// How many partitions each Kafka source has.
+    pub topic_sizes: Vec<usize>,
+    pub is_watched: bool,
+}
+
+/// The first process sends at most one briefing, and then the outcome.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Word {
+    Start(Box<Briefing>),
+    End(Summary),
+}
+
+impl Peers {
+    pub fn new(process: usize, links: Vec<Option<Arc<Link>>>) -> Self {
+        Self { process, links, has_failed_alone: false.into() }
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.links.len() == 1
+    }
+
+    /// To all of them, in this run.
+    pub fn bytes_sent(&self) -> u64 {
+        self.others().map(|link| link.bytes_sent()).sum()
+    }
+
+    pub(crate) fn others(&self) -> impl Iterator<Item = &Arc<Link>> {
+        self.links.iter().flatten()
+    }
+
+    /// `None` in the first process itself.
+    pub(crate) fn first(&self) -> Option<&Arc<Link>> {
+        self.links[0].as_ref()
+    }
+
+    pub(crate) fn tell_all(&self, word: &Word) {
+        self.others().for_each(|link| link.send_note(word));
+    }
+
+    /// Says that this process has no more to send, and waits until the others have said so too.
+    pub(crate) fn part(&self) {
+        self.others().for_each(|link| {
+            [Lane::Records, Lane::Notes].into_iter().for_each(|lane| link.end(lane))
+        });
+        self.others().for_each(|link| while link.read(Lane::Notes, &mut [0; 1024]) > 0 {});
+    }
+}
