@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use plimsoll_plan::{Kind, Plan, Source};
+use plimsoll_plan::{Kind, Language, Plan, Source};
 use plimsoll_runtime::{Ending, StepCounts, Summary};
 
 fn counted(count: usize, noun: &str) -> String {
@@ -53,6 +53,9 @@ pub fn summary(plan: &Plan, summary: &Summary, elapsed: Duration) -> String {
         if !reasons.is_empty() {
             text += &format!("\n  {}: {taken} in, {}", step.name, reasons.join(", "));
         }
+    }
+    if summary.late() > 0 && plan.language == Language::Sql {
+        text += "\n  late rows are left out; `plimsoll tune` finds a delay that would keep them";
     }
     let stopped = match (&summary.ending, summary.checkpoint) {
         (Ending::Stopped, Some(number)) => format!("at checkpoint {number}; run it again to go on"),

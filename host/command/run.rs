@@ -61,7 +61,8 @@ pub fn run_then(
     let peers = cluster.join(job, &path, workers)?;
     let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
-    if can_resume || plan.is_live {
+    let can_stop = can_resume || plan.is_live;
+    if can_stop || watching.has_report() {
         signals::forward_to(options.control.clone());
     }
 
@@ -98,6 +99,9 @@ pub fn run_then(
         }
         Ending::Refused(message) => return Err(fail(WRONG_INPUT, message)),
         Ending::Failed(message) => return Err(fail(FAILED, message)),
+    }
+    if !can_stop && matches!(summary.ending, Ending::Stopped | Ending::Interrupted) {
+        return Err(fail(FAILED, "the job was stopped before its input ended"));
     }
     reported
 }

@@ -137,6 +137,10 @@ impl Watching {
         Self { monitor: None, report: None, _looking: channel().0 }
     }
 
+    pub fn has_report(&self) -> bool {
+        self.report.is_some()
+    }
+
     pub fn end(self, ending: &Ending) -> Result<(), Status> {
         let Some(((path, mut file), monitor)) = self.report.zip(self.monitor) else {
             return Ok(());

@@ -168,3 +168,38 @@ fn a_fault_is_shown_at_its_place_in_the_job_file() {
         job.input(&[]).refused().says(&[place, " ^^^^\n", "did you mean `LOWER`?"]);
     }
 }
+
+#[test]
+fn text_with_no_declared_type_is_ordered_and_joined_as_what_it_reads_as() {
+    let job = crate::support::Job::new(&[])
+        .lines(
+            "a.jsonl",
+            &[
+                r#"{"t":1000,"v":"9","id.own":"42","at":"2025-06-01T08:00:00Z"}"#,
+                r#"{"t":1001,"v":"10","id.own":"042","at":"2025-06-01T10:00:00Z"}"#,
+            ],
+        )
+        .file("b.csv", "t,id\n1000,42\n1001,42\n")
+        .file("bare.csv", "a,b\nc,d\n");
+    let ask = |query: &str| {
+        crate::support::Run::of(&mut job.command(&[
+            "sql",
+            "--table=a=a.jsonl",
+            "--table=b=b.csv",
+            "--rowtime=t",
+            query,
+        ]))
+    };
+    let windows = "TABLE(TUMBLE(TABLE a, DESCRIPTOR(t), INTERVAL '1' MINUTE))";
+    ask("SELECT v FROM a WHERE `at` < '2025-06-01 09:00:00'").gives(&[r#"{"v":"9"}"#]);
+    ask(&format!(
+        "SELECT MIN(v) AS low, MAX(v) AS high FROM {windows} GROUP BY window_start, window_end"
+    ))
+    .gives(&[r#"{"low":9,"high":10}"#]);
+    let ranked = format!(
+        "SELECT v, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY v DESC) AS n FROM {windows}"
+    );
+    ask(&format!("SELECT v FROM ({ranked}) WHERE n = 1")).gives(&[r#"{"v":"10"}"#]);
+    ask("SELECT v FROM a JOIN b ON a.id.own = b.id AND a.t = b.t").gives(&[r#"{"v":"9"}"#]);
+    ask("CREATE TABLE c (x STRING, y STRING) WITH ('connector' = 'filesystem', 'path' = 'bare.csv'); SELECT y FROM c").gives(&[r#"{"y":"b"}"#, r#"{"y":"d"}"#]);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::checkpoints::{SUMS, event};
+use crate::checkpoints::{ASCENDING, SUMS, event};
 use crate::follow::following;
 use crate::host::{HTTP, events};
 use crate::support::{Host, Job, TIMED, eventually, out};
@@ -26,6 +26,13 @@ fn what_holds_a_watermark_back_is_named_and_a_healthy_job_has_nothing() {
     client.deploy("silent", &sums(&following("silent/*.log"), ""));
     client.deploy("empty", &sums(&following("empty/*.log"), ""));
     client.deploy("paused", &sums(&following("paused/*.log"), ", max_drift = '1s'"));
+    let two = format!("{HTTP}\nsources.other.type = 'http'");
+    client.deploy("lagging", &sums(&two, "").replace("input = 'in'", "input = ['in', 'other']"));
+    client.ask("POST", "jobs/lagging/sources/other", event("a", NINE)).is(200);
+    let join = "operators.j = { type = 'join', left = 'timed', right = 'others', key = 'k', between = ['0s', '5ms'] }";
+    let others = ASCENDING.replace("timed", "others").replace("'in'", "'other'");
+    client.deploy("joining", &[&two, ASCENDING, &others, join, &out("'j'")].join("\n"));
+    client.post("joining", events("a", [1, 100]));
     client.deploy("quiet", &sums(HTTP, ""));
     client.deploy("unfed", &sums(HTTP, ""));
     client.deploy("mute", &[HTTP, TIMED, SUMS, &out("'sums'")].join("\n"));
@@ -41,8 +48,14 @@ fn what_holds_a_watermark_back_is_named_and_a_healthy_job_has_nothing() {
     eventually("the first finding", || {
         time += 3;
         client.post("healthy", event("a", time));
+        client.post("lagging", event("a", 1));
         assert_eq!(client.get("jobs/healthy")["causes"], json!([]));
         client.get("jobs/mute")["causes"] != json!([])
+    });
+    eventually("the partition that is behind", || {
+        client.post("lagging", event("a", 1));
+        client.post("healthy", event("a", time));
+        client.get("jobs/lagging")["causes"] == json!(["lagging_partition"])
     });
     let healthy = client.diagnosed("healthy", &[]);
     has(&healthy["summary"], &["Nothing is wrong"]);
@@ -83,6 +96,7 @@ fn what_holds_a_watermark_back_is_named_and_a_healthy_job_has_nothing() {
         &client.diagnosed("mute", &["no_watermark"])["findings"][0]["text"],
         &["punctuated extractor", "2 records have come"],
     );
+    client.diagnosed("joining", &["empty_partition"]);
     assert_eq!(client.get("jobs/advancing")["causes"], json!([]));
 
     // Every place says the same.
@@ -128,7 +142,7 @@ fn timestamps_that_are_of_no_use_are_named() {
     fed("again", "", events("a", (0..100).chain(0..30)));
     has(
         &client.diagnosed("again", &["late_records"])["findings"][0]["text"],
-        &["The last 30 records"],
+        &["dropped 30 of its last", "`watermarks = \"bounded\"`"],
     );
 
     fed("seconds", "", events("a", [NINE / 1000]));
@@ -141,6 +155,19 @@ fn timestamps_that_are_of_no_use_are_named() {
 
     fed("bad", ", on_error = 'skip'", "{}\n".repeat(3));
     client.diagnosed("bad", &["bad_records"]);
+    fed("changed", ", on_error = 'skip'", events("a", [1]) + &"{}\n".repeat(30));
+    client.diagnosed("changed", &["bad_records"]);
+    fed(
+        "mixed",
+        "",
+        events("a", (0..40).map(|number| if number % 10 == 9 { 1000 + number } else { number })),
+    );
+    client.diagnosed("mixed", &["late_records"]);
+    fed("ahead", "", events("a", [NINE, NINE + 100 * year]));
+    has(
+        &client.diagnosed("ahead", &["future_timestamp"])["findings"][0]["text"],
+        &["will be late"],
+    );
     client.deploy("failing", &sums(HTTP, ", on_error = 'fail'"));
     client.post("failing", "{}");
     has(
@@ -167,17 +194,14 @@ fn a_timer_is_named_as_a_window_is_and_sql_gets_its_own_words() {
 
     let table = "CREATE TABLE `in` (ts BIGINT, WATERMARK FOR ts AS ts) WITH ('connector' = 'http'); SELECT * FROM `in`";
     client.deploy("query", table);
-    client.post(
-        "query",
-        events("a", [1, 2, 9_000_000, 3, 4, 5]).lines().take(3).collect::<Vec<_>>().join("\n"),
-    );
+    client.post("query", events("a", [1, 2, 100 * NINE]));
     eventually("a watermark", || {
         client.view("query")["partitions"][0]["watermark"].as_i64() > Some(1000)
     });
     client.post("query", events("a", [3, 4, 5]));
     has(
         &client.diagnosed("query", &["future_timestamp"])["findings"][0]["remedy"],
-        &["the table's option `max_ahead`"],
+        &["the option `max_ahead` of table `in`"],
     );
 }
 

@@ -174,3 +174,13 @@ fn each_message_is_one_line_of_json_whatever_it_holds() {
         ["error", "admin", "failing"]
     );
 }
+
+#[test]
+fn an_interrupted_job_still_leaves_its_report() {
+    let job = Job::new(&[&sums(STDIN, "")]);
+    let mut live = Live::with_arguments(&job, &["--report", "r.html"]);
+    [1, 12].into_iter().for_each(|time| live.send(&event("a", time)));
+    live.gives(&[&sum("a", 0, 1)]);
+    live.stop().ends(1, &[]).says(&["stopped before its input ended"]);
+    assert_eq!([&reported(&job)["state"], &reported(&job)["read"]], [&json!("stopped"), &json!(2)]);
+}

@@ -55,6 +55,7 @@ pub enum Cause {
     NoWatermark,
     EmptyPartition,
     SilentPartition,
+    LaggingPartition,
     PausedPartition,
     AllQuiet,
     SlowSink,

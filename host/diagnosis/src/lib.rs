@@ -21,7 +21,15 @@ pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
     let waits = if job.has_ended { Vec::new() } else { Wait::all(job) };
     let mut findings = timestamps::findings(job, is_hosted);
     if !job.has_ended {
-        findings.extend(silence::findings(job, &waits));
+        // More input would not help a job whose timestamps are wrong.
+        let has_bad_times = findings
+            .iter()
+            .any(|each| matches!(each.cause, Cause::WrongUnit | Cause::FutureTimestamp));
+        findings.extend(
+            silence::findings(job, &waits)
+                .into_iter()
+                .filter(|each| each.cause != Cause::AllQuiet || !has_bad_times),
+        );
         findings.extend(pace::findings(job));
     }
     findings.sort_by_key(|finding| finding.cause);
@@ -40,11 +48,20 @@ pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
 
 fn activity(job: &Snapshot) -> String {
     let heard = job.partitions.iter().filter(|each| each.heard.records > 0);
-    match heard.map(|each| each.heard.last_at).max() {
+    let pace = match heard.map(|each| each.heard.last_at).max() {
         None => "No record has come since it started.".into(),
         Some(_) if job.read_rate() >= 2.0 => {
             format!("It reads {} records a second.", count(job.read_rate().round() as u64))
         }
         Some(last) => format!("Its last record came {} ago.", span(job.now - last)),
+    };
+    let total = |kind: usize| job.steps.iter().map(|step| step.recent[kind]).sum();
+    match (total(1), total(2)) {
+        (0, 0) => pace,
+        (late, bad) => format!(
+            "{pace} Lately it has set aside {} as late and {} as bad.",
+            count(late),
+            count(bad)
+        ),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plimsoll_core::watermark::Strategy;
 use plimsoll_core::{Duration, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Kind, Source};
-use plimsoll_runtime::{Heard, PartitionVitals, Snapshot, Standing};
+use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
 
 use crate::waiting::{Wait, rules_of};
 use crate::words::{count, has, named, setting, span};
@@ -14,7 +14,9 @@ use crate::{Cause, Finding};
 /// No shorter silence is worth a word.
 pub const LONG_SILENCE: Duration = Duration(5000);
 /// Sparse input has gone quiet only after this many of its usual gaps.
-const USUAL_GAPS: i64 = 10;
+const USUAL_GAPS: i64 = 3;
+/// A partition that has been read to its end, and is still this far behind another, has a slow clock or old data.
+const LONG_LAG: Duration = Duration(600_000);
 /// A guest that has given watermarks has stopped doing so after this long.
 const LONG_STALL: Duration = Duration(30_000);
 
@@ -32,9 +34,14 @@ pub(crate) fn findings(job: &Snapshot, waits: &[Wait]) -> Vec<Finding> {
         findings
             .extend(mute.into_iter().chain(silent.into_iter().flatten()).chain(paused(job, maker)));
     }
+    if findings.is_empty() {
+        findings.extend(waits.iter().find_map(|wait| lagging(job, wait)));
+    }
     // Where something else holds the watermark, more input would not help.
     if findings.is_empty() {
-        findings.extend(waits.iter().find_map(|wait| all_quiet(job, wait)));
+        findings.extend(
+            waits.iter().filter(|wait| wait.gives_results).find_map(|wait| all_quiet(job, wait)),
+        );
     }
     findings
 }
@@ -79,9 +86,7 @@ fn no_input(job: &Snapshot) -> Option<Finding> {
 
 fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
     let is_unusual = |each: &&PartitionVitals| {
-        let Heard { records, first_at, last_at } = each.heard;
-        let usual_gap = (last_at - first_at).0 / records.max(1) as i64;
-        is_silent(each) && silence(each).0 >= usual_gap.saturating_mul(USUAL_GAPS)
+        is_silent(each) && silence(each).0 >= each.heard.usual_gap.0.saturating_mul(USUAL_GAPS)
     };
     let (slowest, since) = (*wait.partitions.first()?, last_heard(&wait.partitions)?);
     let rules = rules_of(&job.plan, slowest.step);
@@ -93,7 +98,7 @@ fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
         return None;
     }
     let text = format!(
-        "All input has been quiet for {}, since {since}. Only records move the watermark, so {} stays open.",
+        "All input has been quiet for {}, since {since}. Only records move the watermark, so {} cannot fire.",
         span(job.now - since),
         wait.subject()
     );
@@ -132,6 +137,24 @@ fn silent_partitions(job: &Snapshot, wait: &Wait, maker: usize) -> Vec<Finding> 
         Some(Finding::new(cause, text, remedy).about(job, &partitions).since(since))
     });
     findings.collect()
+}
+
+fn lagging(job: &Snapshot, wait: &Wait) -> Option<Finding> {
+    let (slowest, fastest) = (wait.laggards().next()?, *wait.partitions.last()?);
+    let lag = fastest.progress.time()? - slowest.progress.time()?;
+    let is_steady = slowest.standing == Standing::Exhausted
+        && !is_silent(slowest)
+        && slowest.as_of - slowest.heard.first_at >= LONG_SILENCE;
+    (is_steady && wait.is_overdue() && lag >= LONG_LAG).then(|| {
+        let text = format!(
+            "The watermark is waiting for {}, which has records, but whose time is {} behind that of {}.",
+            named(job, &[slowest]),
+            span(lag),
+            named(job, &[fastest])
+        );
+        let remedy = "Check the clock and the time zone of whatever feeds it, or whether that is still catching up.";
+        Finding::new(Cause::LaggingPartition, text, remedy.into()).about(job, &[slowest])
+    })
 }
 
 /// `needs` is the earliest watermark that anything is waiting for.

@@ -1,8 +1,9 @@
 //! Records that come, and are of no use.
 
+use plimsoll_core::watermark::Strategy;
 use plimsoll_core::{Duration, Timestamp, likelier_format};
-use plimsoll_plan::Clock;
-use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot, StepCounts};
+use plimsoll_plan::{Clock, Language, Stamp};
+use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot};
 
 use crate::waiting::{makers_for, rules_of};
 use crate::words::{count, named, setting, span};
@@ -17,22 +18,25 @@ const LONG_RUN: u64 = 20;
 
 pub(crate) fn findings(job: &Snapshot, is_hosted: bool) -> Vec<Finding> {
     let mut findings: Vec<_> =
-        (0..job.steps.len()).filter_map(|step| all_bad(job, step, is_hosted)).collect();
+        (0..job.steps.len()).filter_map(|step| mostly_bad(job, step, is_hosted)).collect();
     for partitions in job.partitions.chunk_by(|a, b| a.step == b.step) {
         let each = || partitions.iter();
         let leap = each().find_map(|each| from_the_future(job, each, is_hosted));
-        findings.extend(leap.or_else(|| each().find_map(|each| all_late(job, each, is_hosted))));
+        findings.extend(leap.or_else(|| each().find_map(|each| mostly_late(job, each, is_hosted))));
         findings.extend(each().find_map(|each| wrong_unit(job, each)));
     }
     findings
 }
 
-fn all_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
-    let StepCounts { taken, bad, .. } = job.counts(step);
-    (taken >= WITNESSES && bad >= taken).then(|| {
+fn mostly_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
+    let [taken, _, bad] = job.steps[step].recent;
+    ((bad >= WITNESSES && bad >= taken) || (bad >= LONG_RUN && 2 * bad >= taken)).then(|| {
         let name = &job.plan.steps[step].name;
-        let text =
-            format!("Step `{name}` has set aside all of its {} records as bad.", count(taken));
+        let text = format!(
+            "Step `{name}` has set aside {} of its last {} records as bad.",
+            count(bad),
+            count(taken.max(bad))
+        );
         let log = if is_hosted { "`plimsoll logs` shows" } else { "The warnings show" };
         Finding::new(Cause::BadRecords, text, format!("{log} what is wrong with them."))
             .in_step(job, step)
@@ -42,7 +46,12 @@ fn all_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
 fn wrong_unit(job: &Snapshot, partition: &PartitionVitals) -> Option<Finding> {
     let highest = partition.highest?;
     let (format, what) = likelier_format(highest)?;
-    let remedy = rules_of(&job.plan, partition.step)?.stamp.remedy_for_unit(format)?;
+    let stamp = &rules_of(&job.plan, partition.step)?.stamp;
+    let mut remedy = stamp.remedy_for_unit(format)?;
+    // Only `plimsoll sql` gives a query a field as its time.
+    if job.plan.language == Language::Sql && matches!(stamp, Stamp::Field(..)) {
+        remedy = format!("add `--time-format {format}`");
+    }
     let text = format!(
         "The timestamps of step `{}`, such as {}, look like {what} and are read as milliseconds, which makes that one {highest}.",
         job.plan.steps[partition.step].name, highest.0
@@ -68,41 +77,56 @@ fn from_the_future(
 ) -> Option<Finding> {
     let (Signs { leap, behind_in_a_row, last_behind, .. }, highest) =
         (partition.signs, partition.highest?);
-    let is_beyond_clock = job.plan.clock == Clock::Wall
-        && highest - job.now > CLOCK_SKEW
-        && last_behind - job.now <= CLOCK_SKEW;
+    let is_future = |time: Timestamp| job.plan.clock == Clock::Wall && time - job.now > CLOCK_SKEW;
+    let has_made_late = is_future(highest) && behind_in_a_row > 0 && !is_future(last_behind);
+    // With no leap in this run, it came before a restart.
+    let came_from_the_present =
+        leap.is_none_or(|leap| leap.from.is_some_and(|from| !is_future(from)));
+    let will_make_late =
+        job.plan.is_live && is_future(highest - Duration::DAY) && came_from_the_present;
     // The records after it go on from where time was before it.
-    let leap = leap.filter(|leap| match leap.from {
+    let is_stray = |leap: &Leap| match leap.from {
         Some(from) => {
-            let (size, stray) = ((leap.to - from).0, (last_behind - from).0.saturating_abs());
-            size >= CLOCK_SKEW.0 && stray < size / 2
+            leap.to - from >= CLOCK_SKEW
+                && (last_behind - from).0.saturating_abs() < (leap.to - from).0 / 2
         }
-        None => leap.to == highest && highest - last_behind > Duration::DAY,
-    });
-    if !(is_beyond_clock && behind_in_a_row > 0 || leap.is_some() && behind_in_a_row >= WITNESSES) {
+        None => !job.plan.is_live && leap.to == highest && highest - last_behind > Duration::DAY,
+    };
+    if !(has_made_late
+        || will_make_late
+        || (behind_in_a_row >= WITNESSES && leap.as_ref().is_some_and(is_stray)))
+    {
         return None;
     }
-    let name = named(job, &[partition]);
+    let leap = leap.filter(|leap| is_stray(leap) || is_future(leap.to));
     let place = leap
         .filter(|leap| leap.position > 0)
         .map(|leap| job.roster.get(partition.number).feed.place(leap.position));
     let time = leap.map_or(highest, |leap| leap.to);
+    let lateness = span(Timestamp(partition.watermark.0) - last_behind);
     let text = format!(
-        "A timestamp from the future, {time}, came in {name}{} and took the watermark with it. The {} since {} behind the watermark, the last by {}, and late.",
+        "A timestamp from {}, {time}, came in {}{} and took the watermark with it. {}",
+        if is_future(time) { "the future" } else { "the future of the other records" },
+        named(job, &[partition]),
         place.map(|place| format!(", {place},")).unwrap_or_default(),
-        if behind_in_a_row == 1 {
-            "one record".into()
-        } else {
-            format!("{} records", count(behind_in_a_row))
-        },
-        if behind_in_a_row == 1 { "is" } else { "are" },
-        span(Timestamp(partition.watermark.0) - last_behind),
+        match behind_in_a_row {
+            0 => "Every record from the present will be late.".into(),
+            1 => format!("The one record since is {lateness} behind the watermark, and late."),
+            many => format!(
+                "The {} records since are behind the watermark, the last by {lateness}, and late.",
+                count(many)
+            ),
+        }
     );
-    let remedy = format!(
-        "To set such records aside, set {}. Then {}.",
-        setting(&job.plan, partition.step, "max_ahead"),
-        start_time_over(job, is_hosted)
-    );
+    // In a live job, `max_ahead` goes by the clock.
+    let prevention = match job.plan.is_live && !is_future(time) {
+        true => "Mend whatever made that record".into(),
+        false => format!(
+            "To set such records aside, set {}",
+            setting(&job.plan, partition.step, "max_ahead")
+        ),
+    };
+    let remedy = format!("{prevention}. Then {}.", start_time_over(job, is_hosted));
     let finding = Finding::new(Cause::FutureTimestamp, text, remedy).about(job, &[partition]);
     Some(match leap {
         Some(Leap { clock, .. }) => finding.since(clock),
@@ -110,23 +134,40 @@ fn from_the_future(
     })
 }
 
-fn all_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Option<Finding> {
+fn mostly_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Option<Finding> {
     let Signs { behind_in_a_row, last_behind, .. } = partition.signs;
     let drops = |step: &usize| {
-        job.counts(*step).late >= LONG_RUN && makers_for(&job.plan, *step).contains(&partition.step)
+        let [taken, late, _] = job.steps[*step].recent;
+        late >= LONG_RUN
+            && (behind_in_a_row >= LONG_RUN || 2 * late >= taken)
+            && makers_for(&job.plan, *step).contains(&partition.step)
     };
-    let dropping = (0..job.steps.len()).filter(|_| behind_in_a_row >= LONG_RUN).find(drops)?;
+    let dropping = (0..job.steps.len()).filter(|_| last_behind > Timestamp::MIN).find(drops)?;
+    let [taken, late, _] = job.steps[dropping].recent;
     let text = format!(
-        "The last {} records of {} were all behind its watermark, the last by {}. Step `{}` has dropped {} as late.",
-        count(behind_in_a_row),
+        "Step `{}` has dropped {} of its last {} records as late. The last that came behind the watermark in {} is {} behind it.",
+        job.plan.steps[dropping].name,
+        count(late),
+        count(taken),
         named(job, &[partition]),
         span(Timestamp(partition.watermark.0) - last_behind),
-        job.plan.steps[dropping].name,
-        count(job.counts(dropping).late),
     );
-let mut remedy = format!("If such delays are usual, raise {}; `plimsoll tune` advises a value.", setting(&job.plan, partition.step, "max_delay"));
-if job.plan.is_live {
-remedy += &format!(" If old records are being sent again, {}.", start_time_over(job, is_hosted));
-}
+    let wait = match rules_of(&job.plan, partition.step)?.strategy {
+        Strategy::Bounded { max_delay }
+            if max_delay > Duration::ZERO || job.plan.language == Language::Sql =>
+        {
+            format!("raise {}", setting(&job.plan, partition.step, "max_delay"))
+        }
+        Strategy::Bounded { .. } => format!(
+            "set `watermarks = \"bounded\"` and {}",
+            setting(&job.plan, partition.step, "max_delay")
+        ),
+        _ => "have the extractor hold its watermarks further back".into(),
+    };
+    let mut remedy = format!("If such delays are usual, {wait}; `plimsoll tune` measures them.");
+    if job.plan.is_live {
+        remedy +=
+            &format!(" If old records are being sent again, {}.", start_time_over(job, is_hosted));
+    }
     Some(Finding::new(Cause::LateRecords, text, remedy).about(job, &[partition]))
 }

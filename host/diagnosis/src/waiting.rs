@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::{Domain, Pending, Timestamp, Watermark};
-use plimsoll_plan::{Kind, Plan, Timestamps};
+use plimsoll_core::{Domain, Pending, Port, Side, Timestamp, Watermark};
+use plimsoll_plan::{Join, Kind, Plan, Reach, Timestamps};
 use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
 
 use crate::Waiting;
@@ -12,6 +12,9 @@ use crate::words::{named, span};
 pub(crate) struct Wait<'a> {
     pub step: usize,
     pub pending: &'a Pending,
+    /// Otherwise it only lets go of state.
+    pub gives_results: bool,
+    kind: &'a Kind,
     /// The steps that make its watermark.
     pub makers: BTreeSet<usize>,
     /// Theirs that have not ended, the furthest behind first.
@@ -48,7 +51,17 @@ impl<'a> Wait<'a> {
             };
             let mut partitions: Vec<_> = job.partitions.iter().filter(is_open).collect();
             partitions.sort_by_key(|each| (each.progress, each.heard.last_at));
-            Some(Self { step, pending, makers, partitions })
+            let kind = &job.plan.steps[step].kind;
+            let gives_results = match kind {
+                Kind::Join(Join { reach: Reach::Between(..), pads, .. }) => {
+                    pads.contains(&true)
+                        || [Port::UNMATCHED_LEFT, Port::UNMATCHED_RIGHT]
+                            .iter()
+                            .any(|&port| job.plan.is_read(step, port))
+                }
+                _ => true,
+            };
+            Some(Self { step, pending, gives_results, kind, makers, partitions })
         });
         waits.collect()
     }
@@ -73,6 +86,15 @@ impl<'a> Wait<'a> {
         let Pending { time, key, window, .. } = self.pending;
         let key = if key == "null" { String::new() } else { format!(" of key `{key}`") };
         match window {
+            // SQL's rows that are in windows already are gathered at their windows' last instant.
+            Some((start, end))
+                if (*end - *start).0 == 1 && self.kind.reads(Side::Left).is_some() =>
+            {
+                format!("the window that ends at {end}")
+            }
+            None if matches!(self.kind, Kind::Join(_)) => {
+                format!("the end of the wait for partners{key} at {time}")
+            }
             Some((start, end)) => format!("the window{key} from {start} to {end}"),
             None => format!("the timer{key} at {time}"),
         }
@@ -87,6 +109,9 @@ impl<'a> Wait<'a> {
             (Domain::Processing, _) => "It follows the clock, and no watermark.".into(),
             (Domain::Event, None) => {
                 format!("It needs the watermark {needs}, and there is none yet.")
+            }
+            (Domain::Event, Some(now)) if now >= needs => {
+                "It was set in the past, and fires when the watermark next rises.".into()
             }
             (Domain::Event, Some(now)) => format!(
                 "It needs the watermark {needs}, which is {} beyond the present one.",
@@ -120,10 +145,15 @@ impl<'a> Wait<'a> {
         if let Some(Watermark(lag)) = rules
             .strategy
             .built_in_watermark(Some(Timestamp(0)), Timestamp::MAX)
-            .filter(|lag| lag.0 < 0)
+            .filter(|lag| lag.0 <= 0)
         {
             let enough = self.pending.time - plimsoll_core::Duration(lag);
             text += &format!(" A record there at {enough} or later would be enough.");
+        }
+        if let Some(quiet) = rules.silences.advance_after {
+            text += &format!(
+                " Once all input has been quiet for {quiet}, the watermark follows the clock."
+            );
         }
         if let Some(silence) = rules
             .silences

@@ -1,7 +1,7 @@
 //! Numbers, names and settings in sentences.
 
 use plimsoll_core::{Duration, Timestamp};
-use plimsoll_plan::{Language, Plan};
+use plimsoll_plan::{Kind, Language, Plan, Stamp};
 use plimsoll_runtime::{PartitionVitals, Snapshot};
 
 use crate::{Cause, Finding};
@@ -51,11 +51,23 @@ pub(crate) fn has(partitions: &[&PartitionVitals]) -> &'static str {
 
 /// One of a `timestamps` step's keys, as the job's language spells it and says where it goes.
 pub(crate) fn setting(plan: &Plan, step: usize, key: &str) -> String {
+    let planned = &plan.steps[step];
+    let table = planned.inputs.first().map_or(&planned.name, |input| &plan.steps[input.step].name);
+    // Only `plimsoll sql` gives a query a field as its time.
+    let has_flags =
+        matches!(&planned.kind, Kind::Timestamps(rules) if matches!(rules.stamp, Stamp::Field(..)));
     match (plan.language, key) {
-        (Language::Toml, _) => format!("`{key}` on step `{}`", plan.steps[step].name),
-        (Language::Sql, "max_delay") => "the interval in the table's `WATERMARK`".into(),
+        (Language::Toml, _) => format!("`{key}` on step `{}`", planned.name),
+        (Language::Sql, "max_delay") if has_flags => "`--max-delay`".into(),
+        (Language::Sql, "max_delay") => {
+            format!("the interval in the `WATERMARK` of table `{table}`")
+        }
         (Language::Sql, _) => {
-            format!("the table's option `{}`", plimsoll_plan::table_option_for(key))
+            let declared = if has_flags { ", once that has a `CREATE TABLE`" } else { "" };
+            format!(
+                "the option `{}` of table `{table}`{declared}",
+                plimsoll_plan::table_option_for(key)
+            )
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use plimsoll_core::window::Window;
 use plimsoll_core::{Failure, Now, Record, TimeFormat, Timestamp};
-use plimsoll_json::{Scanner, Value};
+use plimsoll_json::{Number, Scanner, Value};
 use smallvec::SmallVec;
 
 use crate::cast::cast;
@@ -215,6 +215,9 @@ impl<'a> Row<'a> {
 fn unary<'a>(op: &Op, datum: Datum<'a>, from: &Type, ty: &Type) -> Outcome<'a> {
     Ok(match (op, ty) {
         (Op::Not, _) => Datum::Boolean(!datum.is_true()),
+        (Op::Loosen, _) => {
+            datum.numeric().filter(|_| Number::is_json(datum.text().as_bytes())).unwrap_or(datum)
+        }
         (Op::Cast, _) => cast(datum, from, ty)?,
         (Op::TryCast, _) => cast(datum, from, ty).unwrap_or_default(),
         (Op::Reinterpret, Type::Timestamp(_)) => Datum::Time(datum.integer()),

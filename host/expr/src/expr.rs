@@ -76,6 +76,8 @@ pub enum Op {
     TryCast,
     /// The same number as another type: milliseconds as a time and back, or a decimal's digits.
     Reinterpret,
+    /// Text that is spelt as a JSON number becomes that number.
+    Loosen,
     Arithmetic(Arithmetic),
     Extract(Unit),
     Floor(Unit),

@@ -94,7 +94,7 @@ impl fmt::Display for Expr {
             Op::Coalesce => write!(f, "COALESCE({})", list(operands)),
             Op::Cast => write!(f, "CAST({} AS {})", list(operands), self.ty),
             Op::TryCast => write!(f, "TRY_CAST({} AS {})", list(operands), self.ty),
-            Op::Reinterpret => f.write_str(&infix("")),
+            Op::Reinterpret | Op::Loosen => f.write_str(&infix("")),
             Op::Extract(unit) => write!(f, "EXTRACT({} FROM {})", unit.name(), list(operands)),
             Op::Floor(unit) => write!(f, "FLOOR({} TO {})", list(operands), unit.name()),
             Op::Ceil(unit) => write!(f, "CEIL({} TO {})", list(operands), unit.name()),

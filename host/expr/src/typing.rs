@@ -105,11 +105,27 @@ impl Expr {
     }
 
     /// `Compare`, `Same` or `In`.
+    /// For what puts values in order, or matches them by their spelling. With no declared type, "10" is more than "9".
+    pub fn loosened(self) -> Self {
+        if self.ty == Type::Any { Self::call(Op::Loosen, vec![self], Type::Any) } else { self }
+    }
+
     pub fn comparison(op: Op, mut operands: Vec<Self>) -> Typed {
         if operands.iter().any(|each| each.ty.is_time()) {
             operands = operands.into_iter().map(Self::time).collect::<Result<_, _>>()?;
         }
         let is_ordering = matches!(op, Op::Compare(comparison) if !matches!(comparison, Comparison::Equal | Comparison::NotEqual));
+        let is_dated = |each: &Self| {
+            let has_date = |text: &str| text.as_bytes().get(4) == Some(&b'-');
+            matches!(each.as_literal(), Some(Datum::Text(text)) if has_date(text))
+                && each.clone().time().is_ok()
+        };
+        let open = operands.iter().filter(|each| each.ty == Type::Any).count();
+        if is_ordering && open > 0 && operands.iter().any(is_dated) {
+            operands = operands.into_iter().map(Self::time).collect::<Result<_, _>>()?;
+        } else if is_ordering && open == operands.len() {
+            operands = operands.into_iter().map(Self::loosened).collect();
+        }
         let first = &operands[0].ty;
         for other in &operands[1..] {
             if first.common(&other.ty).is_none_or(|common| is_ordering && common.is_nested()) {

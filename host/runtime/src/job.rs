@@ -92,7 +92,8 @@ fn read_text(path: &Path) -> Result<String, String> {
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.contains('\n') { text.into() } else { text.replace('\r', "\n") })
 }
 
 /// The command's own environment and files.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use crate::join::{Pairs, Waiting};
 use crate::keyed::Keyed;
 use crate::{
-    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Port, Record,
-    Side, Stored, StoredKey, Timestamp, Unreadable,
+    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Pending, Port,
+    Record, Side, Stored, StoredKey, Timestamp, Unreadable,
 };
 
 /// One key's records on each side, in order of time and then of the stream.
@@ -90,6 +90,12 @@ impl Operator for IntervalJoin {
 
     fn next_wake(&self, domain: Domain) -> Option<Timestamp> {
         self.keys.next_wake(domain)
+    }
+
+    fn pending(&self, _: Now) -> Option<Pending> {
+        let (time, key) =
+            self.keys.soonest(self.domain, |sides| Some(self.next_expiry(sides)?.0))?;
+        Some(Pending { domain: self.domain, time, key, window: None })
     }
 
     fn next_due(&mut self, domain: Domain, limit: Timestamp) -> Option<(Timestamp, &[u8])> {

@@ -128,6 +128,9 @@ impl Builtin {
 
     /// Where `is_declared` is false, an integer result has no declared type either.
     pub fn apply(&'static self, mut arguments: Vec<Expr>, is_declared: bool) -> Typed {
+        if matches!(self.name(), "GREATEST" | "LEAST") {
+            arguments = arguments.into_iter().map(Expr::loosened).collect();
+        }
         if !(self.least..=self.most).contains(&arguments.len()) {
             return mismatch(
                 format!("`{}` cannot take {} arguments", self.name(), arguments.len()),

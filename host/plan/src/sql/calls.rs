@@ -109,7 +109,7 @@ impl Binder<'_> {
         // A user's function comes first, so that no built-in that is added later can take its name.
         let guest = self.functions.iter().position(|known| known.to_uppercase() == name);
         if guest.is_none() && AGGREGATES.contains(&&*name) {
-            return self.misplaced_aggregate(call);
+            return self.misplaced_aggregate(call, scope.columns);
         }
         let written = self.unnamed(call)?;
         let all =

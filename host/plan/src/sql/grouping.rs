@@ -287,12 +287,13 @@ impl Binder<'_> {
         )
     }
 
-    pub fn misplaced_aggregate<T>(&self, call: &ast::Function) -> Outcome<T> {
-        let cause = format!(
-            "`{}` needs a window to aggregate over, and cannot stand in `WHERE` or in another aggregate",
-            name_of(call)
+    pub fn misplaced_aggregate<T>(&self, call: &ast::Function, columns: &[Column]) -> Outcome<T> {
+        let cause = format!("`{}` needs a window to aggregate over", name_of(call));
+        let remedy = format!(
+            "{}\nfor a total, choose a window that holds all the data; an aggregate cannot stand in `WHERE` or in another",
+            windowed_form(columns, "")
         );
-        self.fault(call, cause, windowed_form(&[], ""))
+        self.fault(call, cause, remedy)
     }
 
     /// Such as `TUMBLE_START(ts, INTERVAL '1' MINUTE)`.
@@ -391,7 +392,7 @@ impl Binder<'_> {
             ),
             "MIN" | "MAX" if !ty.is_nested() => grouping.computed(
                 if name == "MIN" { Function::Least } else { Function::Greatest },
-                Some(argument),
+                Some(argument.loosened()),
                 ty,
             ),
             "FIRST_VALUE" => grouping.computed(Function::FirstSeen, Some(argument), ty),

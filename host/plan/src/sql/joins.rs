@@ -99,11 +99,13 @@ fn examine(condition: &Expr, columns: &[Column]) -> Option<Finding> {
         };
         return Some(Finding::Apart([left, right], least, most));
     }
-    // Keys are compared as JSON, in which only a float and a double can be equal and yet differ.
+    // Keys are compared as JSON, in which a float and a double can be equal and yet differ, and so can 7 and "7".
     let ty = left.ty.common(&right.ty).filter(|_| comparison == Comparison::Equal)?;
     Some(Finding::Equal([left, right].map(|key| {
         if matches!(ty, Type::Float | Type::Double | Type::Timestamp(_)) {
             key.clone().converted(&ty)
+        } else if left.ty == Type::Any || right.ty == Type::Any {
+            key.clone().converted(&Type::Any).loosened()
         } else {
             key.clone()
         }

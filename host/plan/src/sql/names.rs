@@ -28,6 +28,17 @@ impl Binder<'_> {
             own if !own.is_empty() && path.len() > 1 => (own, &path[1..]),
             _ => (columns.iter().collect(), path),
         };
+        // A column's own name may have dots in it.
+        let dotted = rest.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".");
+        let is_called_so = |column: &&Column| {
+            column
+                .members
+                .as_deref()
+                .unwrap_or(std::slice::from_ref(&column.name))
+                .contains(&dotted)
+        };
+        let as_one = [Ident::with_span(whole(rest).0, &dotted)];
+        let rest = if among.iter().any(is_called_so) && rest.len() > 1 { &as_one } else { rest };
         let name = &rest[0];
         let named = among.iter().copied().filter(|column| column.members.is_none());
         let (column, members) = match matching(&name.value, named, |column| &column.name)[..] {

@@ -78,7 +78,7 @@ impl Binder<'_> {
             }
             // As in Flink, null is the lowest value.
             Ok(SortKey {
-                expr,
+                expr: expr.loosened(),
                 is_descending,
                 nulls_first: key.options.nulls_first.unwrap_or(!is_descending),
             })

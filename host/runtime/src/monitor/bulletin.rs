@@ -1,6 +1,6 @@
 //! What one worker reports.
 
-use plimsoll_core::{Pending, Timestamp, Watermark};
+use plimsoll_core::{Duration, Pending, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::figures::Tally;
@@ -58,17 +58,22 @@ pub struct Heard {
     /// Until there is a record, both are when it was opened.
     pub first_at: Timestamp,
     pub last_at: Timestamp,
+    /// The longest of its recent pauses.
+    pub usual_gap: Duration,
 }
 
 impl Heard {
     pub(crate) fn nothing(now: Timestamp) -> Self {
-        Self { records: 0, first_at: now, last_at: now }
+        Self { records: 0, first_at: now, last_at: now, usual_gap: Duration::ZERO }
     }
 
     pub(crate) fn note(&mut self, records: u64, now: Timestamp) {
         if records > 0 {
-            let first_at = if self.records == 0 { now } else { self.first_at };
-            *self = Self { records: self.records + records, first_at, last_at: now };
+            let (first_at, gap) =
+                if self.records == 0 { (now, 0) } else { (self.first_at, (now - self.last_at).0) };
+            // A long pause is forgotten over ten times its length.
+            let usual_gap = Duration(gap.max(self.usual_gap.0 - (gap + 9) / 10));
+            *self = Self { records: self.records + records, first_at, last_at: now, usual_gap };
         }
     }
 }

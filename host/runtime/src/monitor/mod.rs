@@ -28,6 +28,7 @@ pub use self::sample::{Arrival, Dot, Trace};
 use self::snapshot::Totals;
 pub use self::snapshot::{SinkVitals, Snapshot, StepVitals};
 pub(crate) use self::tracer::Tracer;
+use crate::StepCounts;
 use crate::clock::WallClock;
 
 /// A busy worker leaves a bulletin this often.
@@ -48,6 +49,8 @@ pub struct Monitor {
     cpu: Option<Share>,
     /// Oldest first.
     history: Mutex<VecDeque<Totals>>,
+    /// By step, its counts at two moments that are some records apart.
+    marks: Mutex<Vec<[StepCounts; 2]>>,
     memory: Arc<Memory>,
 }
 
@@ -80,6 +83,7 @@ impl Monitor {
             cpu: None,
             elsewhere: Mutex::default(),
             history: Mutex::default(),
+            marks: Mutex::new(vec![Default::default(); plan.steps.len()]),
             memory: Arc::default(),
         }
     }

@@ -14,6 +14,7 @@ use crate::{Figures, StepCounts};
 
 /// Rates and shares look back at least this far, once the run is that old.
 const LOOK_BACK: Duration = Duration::from_secs(4);
+const RECENT_RECORDS: u64 = 50;
 const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 
 /// Rates are in records a second. Once the run has ended, they and the shares are for all of it.
@@ -41,6 +42,8 @@ pub struct Snapshot {
 #[derive(Default)]
 pub struct StepVitals {
     pub rate: f64,
+    /// Of its last records, which are at least fifty once it has had as many: all, the late and the bad.
+    pub recent: [u64; 3],
     pub state_bytes: usize,
     pub pending: Option<Pending>,
     pub guest_time: Duration,
@@ -63,7 +66,7 @@ pub(super) struct Totals {
     idle: Duration,
     held_back: Duration,
     /// Records, and time in its guest or in waiting for it.
-    steps: Vec<(u64, Duration)>,
+    steps: Vec<(StepCounts, Duration)>,
     sinks: Vec<(u64, Duration)>,
 }
 
@@ -75,7 +78,7 @@ impl Monitor {
             age: self.lasted.get().copied().unwrap_or_else(|| self.started.0.elapsed()),
             idle: self.workers.iter().map(|desk| desk.idle.total()).sum(),
             held_back: self.cpu.as_ref().map(|cpu| cpu.held_back()).unwrap_or_default(),
-            steps: guests.map(|time| (0, time)).collect(),
+            steps: guests.map(|time| (StepCounts::default(), time)).collect(),
             sinks: self.sink_waits.iter().map(|wait| (0, wait.total())).collect(),
         };
         for bulletin in self.bulletins() {
@@ -83,7 +86,7 @@ impl Monitor {
                 .tally
                 .counts
                 .iter()
-                .for_each(|(step, counts)| totals.steps[*step].0 += counts.taken);
+                .for_each(|(step, counts)| totals.steps[*step].0 += *counts);
             totals
                 .sinks
                 .iter_mut()
@@ -97,7 +100,13 @@ impl Monitor {
     pub(super) fn note_totals(&self) {
         let (mut history, age) = (lock(&self.history), self.started.0.elapsed());
         if history.back().is_none_or(|last| age >= last.age + TOTALS_PERIOD) {
-            history.push_back(self.totals());
+            let totals = self.totals();
+            for (marks, (counts, _)) in lock(&self.marks).iter_mut().zip(&totals.steps) {
+                if counts.taken >= marks[1].taken + RECENT_RECORDS {
+                    *marks = [marks[1], *counts];
+                }
+            }
+            history.push_back(totals);
         }
         while history.get(1).is_some_and(|next| age >= next.age + LOOK_BACK) {
             history.pop_front();
@@ -121,10 +130,18 @@ impl Monitor {
             (count.saturating_sub(before.0) as f64 / span.as_secs_f64(), share(time, before.1))
         };
 
-        let steps = totals.steps.iter().enumerate().map(|(index, &step)| {
-            let (rate, in_guest) = pace(step, before.steps.get(index));
-            StepVitals { rate, guest_time: step.1, in_guest, ..StepVitals::default() }
-        });
+        let marks = lock(&self.marks).clone();
+        let steps = totals.steps.iter().zip(marks).enumerate().map(
+            |(index, (&(counts, guest_time), [mark, _]))| {
+                let before = before.steps.get(index).map(|(counts, time)| (counts.taken, *time));
+                let (rate, in_guest) = pace((counts.taken, guest_time), before.as_ref());
+                let mark = if has_ended { StepCounts::default() } else { mark };
+                let recent =
+                    [(counts.taken, mark.taken), (counts.late, mark.late), (counts.bad, mark.bad)]
+                        .map(|(now, then)| now.saturating_sub(then));
+                StepVitals { rate, recent, guest_time, in_guest, ..StepVitals::default() }
+            },
+        );
         let sinks = totals.sinks.iter().enumerate().map(|(index, &sink)| {
             let (rate, waited_for) = pace(sink, before.sinks.get(index));
             SinkVitals { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }

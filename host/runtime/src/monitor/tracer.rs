@@ -45,7 +45,8 @@ impl Tracer {
             context: context.clone(),
             step,
             samples: KEPT.map(Sample::new),
-            late: 0, last_fired: Timestamp::MIN,
+            late: 0,
+            last_fired: Timestamp::MIN,
             notices_left: Notice::KEPT,
         }))
     }
@@ -64,9 +65,9 @@ impl Tracer {
     #[inline]
     pub fn fired(&mut self, time: Timestamp, order: Moment, now: Now) {
         // Many keys share a window, and one dot stands for them all.
-if std::mem::replace(&mut self.last_fired, time) != time {
-self.samples[2].offer(|| dot(order, time, now));
-}
+        if std::mem::replace(&mut self.last_fired, time) != time {
+            self.samples[2].offer(|| dot(order, time, now));
+        }
     }
 
     #[inline]

@@ -61,9 +61,9 @@ impl Sight {
         } else {
             view.nodes.iter_mut().for_each(|node| node.rate = 0.0);
         }
-if self.state == JobState::Finished {
-view.nodes.iter_mut().for_each(|node| node.has_ended |= node.type_name == "timestamps");
-}
+        if self.state == JobState::Finished {
+            view.nodes.iter_mut().for_each(|node| node.has_ended |= node.type_name == "timestamps");
+        }
         (view.partitions, view.partition_count) =
             (partitions(&job, &view, hide), job.partitions.len());
 

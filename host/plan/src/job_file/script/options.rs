@@ -257,6 +257,16 @@ impl<'r, 's> Options<'r, 's> {
         if let Some(null) = table.option("csv.null-literal") {
             keys.words("nulls", [&*null.value], &null.span);
         }
+        // Only CSV goes by position, so it must be known before the file is read.
+        let is_csv = |path: &str| {
+            [".csv", ".tsv"].iter().any(|ending| {
+                path.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(ending)
+            })
+        };
+        let format = format.or(table
+            .option("path")
+            .filter(|path| is_csv(&path.value.to_lowercase()))
+            .map(|_| "csv"));
         match (format, &table.stored[..]) {
             (Some("csv"), _) => keys.words("columns", names(), span),
             (Some("lines"), _) => keys.word("format", "lines"),
