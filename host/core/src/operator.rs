@@ -130,6 +130,15 @@ pub trait Operator {
     /// result.
     fn foresee(&mut self, _records: &[(Record, Now)]) {}
 
+    /// Shows the keys that come next, so that their state can be drawn into the processor's cache.
+    fn warm<'a>(&mut self, _groups: impl Iterator<Item = &'a [u8]>) {}
+
+    /// A shortcut for [`handle_record`](Self::handle_record), for a record that only changes a value in state
+    /// that is there. `None` leaves the record unhandled. `index` is its place among those last warmed.
+    fn absorb(&mut self, _index: usize, _record: &Record, _watermark: Watermark) -> Option<()> {
+        None
+    }
+
     fn handle_record(
         &mut self,
         record: &Record,

@@ -36,6 +36,7 @@ impl Timestamp {
     pub const MIN: Self = Self(i64::MIN);
     pub const MAX: Self = Self(i64::MAX);
 
+    #[inline]
     pub fn clamped(millis: i128) -> Self {
         Self(millis.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }

@@ -43,18 +43,14 @@ impl TimeReader {
         Ok(Self::Pattern(pattern.into(), zone))
     }
 
-    /// The error is why the record is bad. `field` is only for that message.
-    #[inline(always)]
-    pub fn read(&self, field: &str, value: Option<Value>) -> Result<Timestamp, String> {
-        if let (Self::Usual(_) | Self::Epoch(Unit::Millis), Some(value)) = (self, value)
-            && let Some(Number::Integer(millis)) = Number::parse_short_natural(value.bytes())
-        {
-            return Ok(Timestamp::clamped(millis));
-        }
-        self.read_any(field, value)
+    /// Whether a natural number is the timestamp just as it is.
+    #[inline]
+    pub fn counts_millis(&self) -> bool {
+        matches!(self, Self::Usual(_) | Self::Epoch(Unit::Millis))
     }
 
-    fn read_any(&self, field: &str, value: Option<Value>) -> Result<Timestamp, String> {
+    /// The error is why the record is bad. `field` is only for that message.
+    pub fn read(&self, field: &str, value: Option<Value>) -> Result<Timestamp, String> {
         let time = value.and_then(|value| match self {
             Self::Epoch(unit) => from_number(value, *unit),
             Self::SpreadsheetDays(zone) => from_days(value.number()?.to_f64(), zone),

@@ -50,7 +50,7 @@ fn wrong_unit(job: &Snapshot, partition: &PartitionVitals) -> Option<Finding> {
     let mut remedy = stamp.remedy_for_unit(format)?;
     // Only `plimsoll sql` gives a query a field as its time.
     if job.plan.language == Language::Sql && matches!(stamp, Stamp::Field(..)) {
-        remedy = format!("add `--time-format {format}`");
+        remedy = format!("add `--format {format}`");
     }
     let text = format!(
         "The timestamps of step `{}`, such as {}, look like {what} and are read as milliseconds, which makes that one {highest}.",

@@ -3,10 +3,11 @@
 
 use plimsoll_core::window::{Function, Input};
 use plimsoll_core::{Failure, Record, Timestamp};
-use plimsoll_json::{Number, Scanner, write_canonical};
+use plimsoll_json::{FieldId, Number, Scanner, write_canonical};
 
 use crate::evaluate::Row;
 use crate::fields::Fields;
+use crate::shortcut::millis_field;
 use crate::{Datum, Expr, Type, bad};
 
 /// What a keyed step takes from each record.
@@ -189,19 +190,32 @@ pub struct TimeExpression {
     column: String,
     expr: Expr,
     fields: Fields,
+    /// A field that is the time, if it is a natural number up to this.
+    shortcut: Option<(FieldId, u64)>,
 }
 
 impl TimeExpression {
     pub fn new(column: &str, expr: &Expr, root: &mut Scanner) -> Self {
+        let shortcut = millis_field(expr).map(|(name, most)| (root.want(name), most));
         let mut this =
-            Self { column: column.into(), expr: expr.clone(), fields: Fields::default() };
+            Self { shortcut, column: column.into(), expr: expr.clone(), fields: Fields::default() };
         this.fields.ready(&mut this.expr, root);
         this
     }
 
     /// `root` must have scanned the record.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, record: &Record, root: &Scanner) -> Result<Timestamp, Failure> {
+        match self.shortcut.and_then(|(field, most)| {
+            root.natural(record.bytes, field).filter(|millis| *millis <= most)
+        }) {
+            Some(millis) => Ok(Timestamp(millis as i64)),
+            None => self.evaluate(record, root),
+        }
+    }
+
+    #[inline(never)]
+    fn evaluate(&mut self, record: &Record, root: &Scanner) -> Result<Timestamp, Failure> {
         self.fields.look_inside(record.bytes, root);
         match Row::new(record, &self.fields, root).evaluate(&self.expr)? {
             Datum::Null => bad(format!("the rowtime `{}` is null or missing", self.column)),

@@ -15,6 +15,7 @@ mod fields;
 mod inputs;
 mod json;
 mod select;
+mod shortcut;
 mod spelling;
 mod types;
 mod typing;
@@ -29,6 +30,7 @@ pub use expr::{Ambient, Comparison, Expr, Field, Node, Op};
 pub use fields::scan;
 pub use inputs::{InputReader, Inputs, SortKey, TimeExpression};
 pub use select::{Condition, Item, Select, Selector};
+pub use shortcut::Shortcut;
 pub use types::Type;
 pub use typing::{Mismatch, Typed};
 

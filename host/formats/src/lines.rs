@@ -25,10 +25,17 @@ impl Lines {
         }
         let mut entries = Vec::with_capacity((buffer.len() - self.searched) / 64);
         let (mut start, searched) = (0, self.searched);
-        for end in memchr::memchr_iter(b'\n', &buffer[searched..]).map(|found| searched + found) {
-            entries.extend(self.entry(&buffer[start..end], start));
+        plimsoll_json::for_each_line_end(&buffer[searched..], |found| {
+            let (line, end) = (&buffer[start..searched + found], searched + found);
+            if matches!(line, [b'{', .., b'}']) && self.cut == 0 && line.len() <= self.max_record.0
+            {
+                self.line += 1;
+                entries.push(Entry { line: self.line, place: start..end, fault: None });
+            } else {
+                entries.extend(self.entry(line, start));
+            }
             start = end + 1;
-        }
+        });
         let bytes = if start == 0 {
             Vec::new()
         } else {
@@ -44,7 +51,7 @@ impl Lines {
         Chunk { bytes, entries, ..Chunk::default() }
     }
 
-    #[inline]
+    #[inline(never)]
     fn entry(&mut self, line: &[u8], start: usize) -> Option<Entry> {
         self.line += 1;
         let line = line.strip_suffix(b"\r").unwrap_or(line);

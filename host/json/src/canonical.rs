@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Kind, Value, syntax, write_integer, write_string};
+use crate::{Kind, Value, write_integer, write_string};
 
 /// A number is written out in full while its decimal point is within this many places.
 const PLAIN_PLACES: i64 = 40;
@@ -11,17 +11,11 @@ const PLAIN_PLACES: i64 = 40;
 #[inline]
 pub fn write_canonical(out: &mut Vec<u8>, value: Value) {
     match value.bytes() {
-        text @ [b'"', ..] if is_plain_text(text) => {
+        text @ [b'"', ..] if !text.contains(&b'\\') => {
             out.extend_from_slice(text);
         }
         _ => write_any(out, value),
     }
-}
-
-/// Whether the text is ASCII with no escapes.
-#[inline]
-fn is_plain_text(text: &[u8]) -> bool {
-    syntax::skip_plain_value(text, 0).is_some()
 }
 
 fn write_any(out: &mut Vec<u8>, value: Value) {

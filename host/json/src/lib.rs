@@ -3,6 +3,7 @@
 //! A tree-building parser costs more than the rest of a built-in step together, which is why this
 //! crate exists. Its grammar is tested against `serde_json`.
 
+mod block;
 mod canonical;
 mod number;
 mod scanner;
@@ -10,6 +11,7 @@ mod syntax;
 mod value;
 mod write;
 
+pub use block::for_each_line_end;
 pub use canonical::write_canonical;
 pub use number::Number;
 pub use scanner::{FieldId, Scanner};

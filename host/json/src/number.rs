@@ -74,16 +74,22 @@ fn compare_mixed(integer: i128, float: f64) -> Ordering {
     rounded.then_with(|| integer.cmp(&(float as i128)))
 }
 
+/// The number that a word's first `count` bytes spell. They must be digits, and at least one.
+#[inline(always)]
+pub(crate) fn first_digits(word: u64, count: usize) -> u64 {
+    let digits = (word & 0x0f0f_0f0f_0f0f_0f0f) << (64 - 8 * count);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    quads.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
 /// Up to 16 digits, eight at a time.
 #[inline(always)]
 fn short_natural(text: &[u8]) -> Option<u64> {
     // The first `count` bytes of `word`, if they are digits.
     let value = |word: u64, count: usize| {
-        let digits = (word & 0x0f0f_0f0f_0f0f_0f0f) << (64 - 8 * count);
-        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let quads = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
         let are_digits = syntax::non_digits(word).trailing_zeros() as usize / 8 >= count;
-        are_digits.then(|| (quads & 0xffff) * 10_000 + (quads >> 32))
+        are_digits.then(|| first_digits(word, count))
     };
     match text.len() {
         length @ 1..=8 => value(syntax::word_at(text, 0), length),

@@ -1,6 +1,8 @@
 //! One pass over a record that checks its syntax and finds the wanted fields.
 
 use crate::Value;
+use crate::block::{self, Block};
+use crate::number::first_digits;
 use crate::syntax::{self, SyntaxError};
 use crate::value::same_but_for_case;
 
@@ -9,7 +11,11 @@ const MAX_PREDICTED: usize = 256;
 
 /// A field that a [`Scanner`] has been asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FieldId(usize);
+pub struct FieldId {
+    index: usize,
+    /// The place in `found` of a member with exactly its name.
+    exact: usize,
+}
 
 /// Finds a fixed set of fields in one record after another.
 ///
@@ -21,43 +27,48 @@ pub struct Scanner {
     names: Vec<String>,
     /// For each name, its value's place in the last record; empty if absent. Then the same for a member
     /// that differs from it in letter case.
-    found: Vec<(usize, usize)>,
-    /// For each field, its own name, then each way to split that into a name and an inner path.
-    fields: Vec<(usize, Vec<(usize, String)>)>,
+    found: Vec<Found>,
+    /// For each field, each way to split that into a name and an inner path.
+    fields: Vec<Vec<(usize, String)>>,
     /// Records mostly repeat the members of the one before, so each lead-in is tried there first.
     predicted: Vec<LeadIn>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Found {
+    start: usize,
+    end: usize,
+    /// Whether it is ASCII text with no escapes, or an integer with no sign.
+    is_plain: bool,
 }
 
 /// The text from the end of one value to the start of the next, such as `,"name":`.
 #[derive(Default)]
 struct LeadIn {
     text: Vec<u8>,
-    first_word: u64,
-    first_word_mask: u64,
+    /// The start of the text, and a mark for each byte that lies beyond it.
+    head: Block,
+    beyond: u32,
     name: Option<usize>,
 }
 
 impl LeadIn {
     fn set(&mut self, text: &[u8], name: Option<usize>) {
-        self.text.clear();
-        self.text.extend_from_slice(text);
-        self.first_word = syntax::word_at(text, 0);
-        self.first_word_mask = u64::MAX >> (64 - 8 * text.len().clamp(1, 8));
-        self.name = name;
+        let (mut head, length) = ([0; block::SIZE], text.len().min(block::SIZE));
+        head[..length].copy_from_slice(&text[..length]);
+        text.clone_into(&mut self.text);
+        (self.head, self.beyond, self.name) = (Block::of(&head), u32::MAX << length, name);
     }
 
     #[inline(always)]
     fn is_at(&self, record: &[u8], at: usize) -> bool {
-        let length = self.text.len();
-        syntax::word_at(record, at) & self.first_word_mask == self.first_word
-            && match length {
-                ..=8 => true,
-                9..=16 => {
-                    syntax::word_at(record, at + length - 8)
-                        == syntax::word_at(&self.text, length - 8)
-                }
-                _ => record[at..].starts_with(&self.text),
+        let rest = record.get(at..).unwrap_or_default();
+        match rest.first_chunk() {
+            Some(next) if self.text.len() <= block::SIZE => {
+                Block::of(next).same_as(self.head) | self.beyond == u32::MAX
             }
+            _ => rest.starts_with(&self.text),
+        }
     }
 }
 
@@ -69,24 +80,41 @@ impl Scanner {
         let splits = path.match_indices('.');
         let nested = splits.map(|(dot, _)| (self.name_index(&path[..dot]), path[dot + 1..].into()));
         let nested = nested.collect();
-        self.fields.push((own, nested));
+        self.fields.push(nested);
         self.predicted.clear();
-        FieldId(self.fields.len() - 1)
+        FieldId { index: self.fields.len() - 1, exact: 2 * own }
     }
 
     fn name_index(&mut self, name: &str) -> usize {
         self.names.iter().position(|known| known == name).unwrap_or_else(|| {
             self.names.push(name.into());
-            self.found.extend([(0, 0); 2]);
+            self.found.extend([Found::default(); 2]);
             self.names.len() - 1
         })
     }
 
     /// Checks that `record` is a JSON object, and notes where the wanted fields are.
     pub fn scan(&mut self, record: &[u8]) -> Result<(), SyntaxError> {
-        self.found.fill((0, 0));
-        let mut at = 0;
-        for member in 0.. {
+        self.found.fill(Found::default());
+        let (mut at, mut members) = (0, 0);
+        for lead_in in &self.predicted {
+            if !lead_in.is_at(record, at) {
+                break;
+            }
+            let Some(value) = read_value(record, at + lead_in.text.len()) else { break };
+            note(&mut self.found, lead_in.name, value);
+            (at, members) = (value.end, members + 1);
+        }
+        match record.get(at..) {
+            Some(b"}") if members > 0 => Ok(()),
+            _ => self.scan_on(record, at, members),
+        }
+    }
+
+    /// For the members that were not as predicted.
+    #[inline(never)]
+    fn scan_on(&mut self, record: &[u8], mut at: usize, first: usize) -> Result<(), SyntaxError> {
+        for member in first.. {
             let (start, name) = match self.predicted.get(member) {
                 Some(lead_in) if lead_in.is_at(record, at) => {
                     (at + lead_in.text.len(), lead_in.name)
@@ -97,18 +125,13 @@ impl Scanner {
                     None => break,
                 },
             };
-            let (start, end) = match syntax::skip_plain_value(record, start) {
-                Some(end) => (start, end),
-                None => {
-                    let start = syntax::skip_space(record, start);
-                    (start, syntax::skip_value(record, start, 1)?)
-                }
+            let start = syntax::skip_space(record, start);
+            let value = match read_value(record, start) {
+                Some(value) => value,
+                None => return syntax::skip_value(record, start, 1).map(drop),
             };
-            at = end;
-            if let Some(name) = name {
-                let is_ambiguous = name % 2 == 1 && self.found[name] != (0, 0);
-                self.found[name] = if is_ambiguous { (at, at) } else { (start, at) };
-            }
+            note(&mut self.found, name, value);
+            at = value.end;
         }
         Ok(())
     }
@@ -154,10 +177,34 @@ impl Scanner {
     /// A field of the record that was scanned last. `None` if it is missing.
     #[inline(always)]
     pub fn get<'a>(&self, record: &'a [u8], field: FieldId) -> Option<Value<'a>> {
-        let (own, nested) = &self.fields[field.0];
-        self.top_level(record, 2 * own).or_else(|| self.elsewhere(record, *own, nested))
+        self.top_level(record, field.exact)
+            .or_else(|| self.elsewhere(record, field.exact / 2, &self.fields[field.index]))
     }
 
+    /// A shortcut for a member that is plain text or a natural number, and so is spelt canonically.
+    #[inline(always)]
+    pub fn plain<'a>(&self, record: &'a [u8], field: FieldId) -> Option<&'a [u8]> {
+        let Found { start, end, is_plain } = *self.found.get(field.exact)?;
+        record.get(start..end).filter(|_| is_plain)
+    }
+
+    /// A shortcut for a member that is a natural number of up to 16 digits.
+    #[inline(always)]
+    pub fn natural(&self, record: &[u8], field: FieldId) -> Option<u64> {
+        let Found { start, end, is_plain } = *self.found.get(field.exact)?;
+        let first = syntax::word_at(record, start);
+        match end - start {
+            _ if !is_plain || first as u8 == b'"' => None,
+            length @ 1..=8 => Some(first_digits(first, length)),
+            length @ 9..=16 => Some(
+                first_digits(first, length - 8) * 100_000_000
+                    + first_digits(syntax::word_at(record, end - 8), 8),
+            ),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
     fn elsewhere<'a>(
         &self,
         record: &'a [u8],
@@ -172,7 +219,30 @@ impl Scanner {
 
     #[inline]
     fn top_level<'a>(&self, record: &'a [u8], name: usize) -> Option<Value<'a>> {
-        let (start, end) = self.found[name];
+        let Found { start, end, .. } = self.found[name];
         record.get(start..end).filter(|text| !text.is_empty()).map(Value)
+    }
+}
+
+/// `None` if there is no valid value at `start`.
+#[inline(always)]
+fn read_value(record: &[u8], start: usize) -> Option<Found> {
+    match syntax::skip_plain_value(record, start) {
+        Some(end) => Some(Found { start, end, is_plain: true }),
+        None => skip_other_value(record, start).map(|end| Found { start, end, is_plain: false }),
+    }
+}
+
+#[inline(never)]
+fn skip_other_value(record: &[u8], start: usize) -> Option<usize> {
+    syntax::skip_value(record, start, 1).ok()
+}
+
+#[inline(always)]
+fn note(found: &mut [Found], name: Option<usize>, value: Found) {
+    if let Some((name, found)) = name.and_then(|name| Some((name, found.get_mut(name)?))) {
+        let is_ambiguous = name % 2 == 1 && found.end != 0;
+        *found =
+            if is_ambiguous { Found { start: value.end, is_plain: false, ..value } } else { value };
     }
 }

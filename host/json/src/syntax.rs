@@ -1,5 +1,7 @@
 //! The JSON grammar. Each function starts at an offset and returns the offset after what it read.
 
+use crate::block::{self, Block};
+
 /// How deeply arrays and objects may nest.
 pub const MAX_DEPTH: usize = 128;
 
@@ -53,31 +55,23 @@ pub(crate) fn skip_value(text: &[u8], at: usize, depth: usize) -> Read {
     }
 }
 
-/// A shortcut for the commonest values: ASCII text with no escapes, and a positive integer.
+/// A shortcut for the commonest values: ASCII text with no escapes, and an integer with no sign.
 #[inline(always)]
 pub(crate) fn skip_plain_value(text: &[u8], start: usize) -> Option<usize> {
-    let first = *text.get(start)?;
-    let mut at = start + 1;
-    let mut run_until = |others: fn(u64) -> u64| loop {
-        let word = word_at(text, at);
-        let others = others(word);
-        if others != 0 {
-            let length = others.trailing_zeros() / 8;
-            return (at + length as usize, (word >> (8 * length)) as u8);
+    match *text.get(start)? {
+        b'"' => block::find(text, start + 1, Block::special_in_text)
+            .filter(|(_, next)| *next == b'"')
+            .map(|(end, _)| end + 1),
+        first @ b'0'..=b'9' => {
+            let (end, next) = block::find(text, start + 1, Block::non_digits)?;
+            let is_whole = next == b',' || next | 0x20 == b'}';
+            (is_whole && (first != b'0' || end == start + 1)).then_some(end)
         }
-        at += 8;
-    };
-    if first == b'"' {
-        let (end, next) = run_until(special_in_text);
-        (next == b'"').then_some(end + 1)
-    } else if matches!(first, b'1'..=b'9') {
-        let (end, next) = run_until(non_digits);
-        (next != b'.' && next | 0x20 != b'e').then_some(end)
-    } else {
-        None
+        _ => None,
     }
 }
 
+#[inline]
 fn skip_compound_or_word(text: &[u8], at: usize, depth: usize) -> Read {
     let close = match text.get(at) {
         Some(b'[') => b']',
@@ -127,7 +121,7 @@ pub(crate) fn word_at(text: &[u8], at: usize) -> u64 {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn last_word(text: &[u8], at: usize) -> u64 {
     let rest = text.get(at..).unwrap_or_default();
     match text.last_chunk() {

@@ -1,6 +1,6 @@
 //! One value per key, with a timer queue for each domain.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
@@ -13,7 +13,6 @@ use crate::keyed::timer_queue::TimerQueue;
 use crate::{Capture, Captured, Domain, Stored, StoredKey, Timestamp, Unreadable};
 
 const KEYS_THAT_STAY_CACHED: usize = 256;
-const WARMED_AT_ONCE: usize = 128;
 
 /// Stands for a key until that key is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +45,14 @@ pub(crate) struct Keyed<S> {
     capturing: Option<Box<Capturing>>,
 }
 
+/// Without the length that `Hash` would put first.
+#[inline(always)]
+fn hash_with(hasher: &foldhash::fast::RandomState, key: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(key);
+    hasher.finish()
+}
+
 /// The keys that [`Keyed::warm`] has drawn into the cache.
 pub(crate) struct Warmed<'a, S>(&'a Keyed<S>);
 
@@ -72,7 +79,7 @@ impl<S: Default + Stored> Keyed<S> {
     /// Finds a key, adding it with the default state if it is new.
     #[inline(always)]
     pub fn slot(&mut self, key: &[u8]) -> Slot {
-        let hash = self.hasher.hash_one(key);
+        let hash = self.hash(key);
         match self.slots.find(hash, |slot| same_bytes(&self.entries[slot.index()].key, key)) {
             Some(&slot) => self.before_change(slot),
             None => self.insert(hash, key),
@@ -121,14 +128,9 @@ impl<S: Default + Stored> Keyed<S> {
         self.before_change(slot);
         self.entries[slot.index()].key = SmallVec::from_slice(key);
         self.key_bytes += key.len();
-        let rehash = |slot: &Slot| self.hasher.hash_one(&self.entries[slot.index()].key[..]);
+        let rehash = |slot: &Slot| hash_with(&self.hasher, &self.entries[slot.index()].key);
         self.slots.insert_unique(hash, slot, rehash);
         slot
-    }
-
-    /// How many records are worth showing to [`warm`](Self::warm); 0 while all keys fit in the cache.
-    pub fn warming_foresight(&self) -> usize {
-        if self.slots.len() < KEYS_THAT_STAY_CACHED { 0 } else { WARMED_AT_ONCE }
     }
 
     /// Draws these keys' entries into the processor's cache.
@@ -138,18 +140,42 @@ impl<S: Default + Stored> Keyed<S> {
     #[inline]
     pub fn warm<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> Warmed<'_, S> {
         self.warmed.clear();
-        // Comparing keys would be a wait in itself, and a wrong guess does no harm.
-        let guess = |key| self.slots.find(self.hasher.hash_one(key), |_| true).copied();
-        self.warmed.extend(keys.filter_map(guess));
+        if self.slots.len() >= KEYS_THAT_STAY_CACHED {
+            // Comparing keys would be a wait in itself, and a wrong guess does no harm.
+            let guess = |key| {
+                self.slots.find(hash_with(&self.hasher, key), |_| true).copied().unwrap_or(Slot(0))
+            };
+            self.warmed.extend(keys.map(guess));
+        }
         for slot in &self.warmed {
-            black_box(self.entries[slot.index()].key.first().copied());
+            black_box(self.entries[slot.index()].key.len());
         }
         Warmed(self)
     }
 
+    /// Finds a key that is there. `index` is its place among those last warmed.
+    #[inline(always)]
+    pub fn known_slot(&mut self, index: usize, key: &[u8]) -> Option<Slot> {
+        let is_its = |slot: &Slot| same_bytes(&self.entries[slot.index()].key, key);
+        let guessed = self.warmed.get(index).copied().filter(is_its);
+        let slot = guessed.or_else(|| self.slots.find(self.hash(key), is_its).copied())?;
+        Some(self.before_change(slot))
+    }
+
+    /// Finds a key, adding it if it is new. `index` is its place among those last warmed.
+    #[inline(always)]
+    pub fn warmed_slot(&mut self, index: usize, key: &[u8]) -> Slot {
+        self.known_slot(index, key).unwrap_or_else(|| self.insert(self.hash(key), key))
+    }
+
+    #[inline(always)]
+    fn hash(&self, key: &[u8]) -> u64 {
+        hash_with(&self.hasher, key)
+    }
+
     pub fn remove(&mut self, slot: Slot) {
         let Entry { key, .. } = std::mem::take(&mut self.entries[slot.index()]);
-        let hash = self.hasher.hash_one(&key[..]);
+        let hash = self.hash(&key);
         if let Ok(found) = self.slots.find_entry(hash, |&other| other == slot) {
             found.remove();
             self.key_bytes -= key.len();

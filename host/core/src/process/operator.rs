@@ -254,8 +254,8 @@ impl<F: ProcessFunction> Operator for Process<F> {
                 )
             });
         let mut key_count = 0;
-        for (record, _) in records {
-            let slot = self.keys.slot(record.group);
+        for (index, (record, _)) in records.iter().enumerate() {
+            let slot = self.keys.warmed_slot(index, record.group);
             let entry = &mut self.keys[slot];
             if entry.foreseen == 0 {
                 (entry.number, entry.diverged) = (key_count, false);

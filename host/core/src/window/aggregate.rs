@@ -32,6 +32,12 @@ pub enum Function {
     LastSeen,
 }
 
+impl Function {
+    pub fn takes_numbers(self) -> bool {
+        matches!(self, Self::Sum | Self::Min | Self::Max | Self::Avg | Self::Total)
+    }
+}
+
 /// One output field of a window.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Aggregate {
@@ -46,6 +52,7 @@ const PRESENT: u8 = 1;
 const INTEGER: u8 = 2;
 const FLOAT: u8 = 3;
 const JSON: u8 = 4;
+const NATURAL: u8 = 5;
 
 impl Aggregate {
     /// Appends the value of this aggregate's field to a record's `values`. Call it for each
@@ -90,6 +97,13 @@ impl Aggregate {
 }
 
 impl Input<'_> {
+    #[inline(always)]
+    pub fn encode_natural(natural: u64, out: &mut Vec<u8>) {
+        let mut encoded = [NATURAL; 9];
+        encoded[1..].copy_from_slice(&natural.to_le_bytes());
+        out.extend_from_slice(&encoded);
+    }
+
     /// As [`Aggregate::encode`], for a value that has been worked out. `None` is skipped.
     #[inline(always)]
     pub fn encode(input: Option<Self>, out: &mut Vec<u8>) {
@@ -117,13 +131,14 @@ fn encode_json(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start - 4..start].copy_from_slice(&length.to_le_bytes());
 }
 
-#[inline]
+#[inline(always)]
 fn decode<'a>(values: &mut &'a [u8]) -> Option<Input<'a>> {
     #[inline]
     fn take<const N: usize>(values: &mut &[u8]) -> Option<[u8; N]> {
         values.split_off(..N)?.try_into().ok()
     }
     match *values.split_off_first()? {
+        NATURAL => Some(Input::Number(Number::Integer(u64::from_le_bytes(take(values)?).into()))),
         PRESENT => Some(Input::Present),
         INTEGER => Some(Input::Number(Number::Integer(i128::from_le_bytes(take(values)?)))),
         FLOAT => Some(Input::Number(Number::Float(f64::from_le_bytes(take(values)?)))),
@@ -140,6 +155,8 @@ pub struct Aggregates {
     aggregates: Vec<Aggregate>,
     labels: Vec<Vec<u8>>,
     writer: ResultWriter,
+    /// Whether no record can make a pane larger.
+    has_fixed_size: bool,
     bytes: usize,
 }
 
@@ -159,7 +176,16 @@ impl Accumulators {
 impl Aggregates {
     pub fn new(shape: ResultShape, aggregates: Vec<Aggregate>) -> Self {
         let labels = aggregates.iter().map(|each| label(&each.name)).collect();
-        Self { aggregates, labels, writer: ResultWriter::new(shape), bytes: 0 }
+        let is_fixed = |function: Function| {
+            function.takes_numbers() || matches!(function, Function::Count | Function::Timing)
+        };
+        Self {
+            has_fixed_size: aggregates.iter().all(|each| is_fixed(each.function)),
+            aggregates,
+            labels,
+            writer: ResultWriter::new(shape),
+            bytes: 0,
+        }
     }
 
     #[inline]
@@ -238,6 +264,22 @@ impl WindowFunction for Aggregates {
                 None => {}
             }
         }
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, contents: &mut Accumulators, mut values: &[u8], time: Timestamp) -> bool {
+        if !self.has_fixed_size {
+            return false;
+        }
+        for (aggregate, accumulator) in self.aggregates.iter().zip(&mut contents.0) {
+            match aggregate.field {
+                None => accumulator.add(Input::Present, time),
+                Some(_) => {
+                    decode(&mut values).into_iter().for_each(|input| accumulator.add(input, time))
+                }
+            }
+        }
+        true
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::tz::{Offset, TimeZone};
 
-use crate::window::{Layout, Panes, Placement, Span, Spot, Window};
+use crate::window::{Layout, Pane, Panes, Placement, Span, Spot, Window};
 use crate::{Duration, Timestamp, Watermark};
 
 #[derive(Clone, Debug)]
@@ -106,17 +106,18 @@ impl Grid {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn slice(&mut self, time: Timestamp) -> &Slice {
-        if !self.recent[0].times.contains(&time) {
-            self.recent.swap(0, 1);
-            if !self.recent[0].times.contains(&time) {
-                self.recent[0] = self.cut_slice(time);
-            }
+        let index = usize::from(!self.recent[0].times.contains(&time));
+        if self.recent[index].times.contains(&time) {
+            return &self.recent[index];
         }
+        self.recent.swap(0, 1);
+        self.recent[0] = self.cut_slice(time);
         &self.recent[0]
     }
 
+    #[inline(never)]
     fn cut_slice(&self, time: Timestamp) -> Slice {
         let first = self.last_edge_by(time, self.size) + 1;
         let last = self.last_edge_by(time, Duration::ZERO);
@@ -167,6 +168,19 @@ impl Layout for Grid {
         } else {
             Placement::Panes(self.separate_spots(panes, span, is_late))
         }
+    }
+
+    #[inline(always)]
+    fn recent_pane<'a, C>(
+        &mut self,
+        panes: &'a mut Panes<C>,
+        time: Timestamp,
+    ) -> Option<(&'a mut Pane<C>, Span)> {
+        let span = self.slice(time).span;
+        let is_its = |pane: &Pane<C>| (pane.span.first, pane.span.last) == (span.first, span.last);
+        let newest = panes.len().checked_sub(1)?;
+        let index = if is_its(&panes[newest]) { newest } else { newest.checked_sub(1)? };
+        panes.get_mut(index).filter(|pane| is_its(pane)).map(|pane| (pane, span))
     }
 
     fn open_windows<C>(

@@ -34,7 +34,7 @@ use crate::{Failure, Now, Output, Record, Timestamp, Watermark};
 
 /// The first and the last of some windows, numbered as the layout likes, and their last instants.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Span {
+pub struct Span {
     first: i64,
     last: i64,
     first_max: Timestamp,
@@ -78,6 +78,14 @@ pub trait Layout {
         time: Timestamp,
         is_late: impl Fn(Timestamp) -> bool,
     ) -> Placement;
+
+    /// A shortcut for [`place`](Self::place), where one of the newest panes takes the record alone. It gives that
+    /// pane, and its span afterwards.
+    fn recent_pane<'a, C>(
+        &mut self,
+        panes: &'a mut Panes<C>,
+        time: Timestamp,
+    ) -> Option<(&'a mut Pane<C>, Span)>;
 
     /// The windows that hold records and that `progress` has not reached, earliest first, each with
     /// the panes that it covers.
@@ -140,6 +148,11 @@ pub trait WindowFunction {
     fn create(&mut self) -> Self::Contents;
 
     fn add(&mut self, contents: &mut Self::Contents, arrival: &Arrival, prepared: Self::Prepared);
+
+    /// As `add`, if that needs only the record's `values`, cannot fail and takes no more memory. Otherwise `false`.
+    fn absorb(&mut self, _contents: &mut Self::Contents, _values: &[u8], _time: Timestamp) -> bool {
+        false
+    }
 
     /// Reads the memory that `add` will use, to draw it into the cache. The value means nothing.
     fn touch(_contents: &Self::Contents) -> usize {

@@ -148,15 +148,25 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
 }
 
 impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
-    fn foresight(&self) -> usize {
-        self.keys.warming_foresight()
-    }
-
-    fn foresee(&mut self, records: &[(Record, Now)]) {
-        let keys = self.keys.warm(records.iter().map(|(record, _)| record.group));
-        keys.touch_wakes(self.rules.domain)
+    #[inline]
+    fn warm<'a>(&mut self, groups: impl Iterator<Item = &'a [u8]>) {
+        self.keys
+            .warm(groups)
             .touch(|windows| windows.panes.back().map(|pane| (pane.span.first, pane.changed)))
             .touch(|windows| windows.panes.back().map(|pane| F::touch(&pane.contents)));
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, index: usize, record: &Record, watermark: Watermark) -> Option<()> {
+        let time = record
+            .timestamp
+            .filter(|_| self.rules.domain == Domain::Event && self.rules.early.is_none())?;
+        let slot = self.keys.known_slot(index, record.group)?;
+        let (pane, span) = self.layout.recent_pane(&mut self.keys[slot].panes, time)?;
+        // If none of the pane's windows has fired, the key is to be woken in time as it is.
+        let is_taken = !watermark.has_reached(pane.span.first_max)
+            && self.function.absorb(&mut pane.contents, record.values, time);
+        is_taken.then(|| (pane.span, pane.changed) = (span, true))
     }
 
     fn handle_record(

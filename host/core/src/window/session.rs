@@ -41,6 +41,21 @@ impl Layout for Sessions {
         Placement::Pane(Spot { span, replaces: from..from + touched })
     }
 
+    #[inline(always)]
+    fn recent_pane<'a, C>(
+        &mut self,
+        panes: &'a mut Panes<C>,
+        time: Timestamp,
+    ) -> Option<(&'a mut Pane<C>, Span)> {
+        let pane = panes
+            .back_mut()
+            .filter(|pane| (bounds(pane).start..=bounds(pane).end).contains(&time))?;
+        let max =
+            Window { start: time, end: bounds(pane).end.max(time + self.gap) }.max_timestamp();
+        let span = Span { first_max: max, last_max: max, ..pane.span };
+        Some((pane, span))
+    }
+
     fn open_windows<C>(
         &self,
         panes: &Panes<C>,

@@ -62,6 +62,11 @@ impl Tracer {
         }
     }
 
+    #[inline(always)]
+    pub fn on_time(&mut self, record: &Record, order: Moment, now: Now) {
+        self.samples[0].offer(|| dot(order, record.timestamp.unwrap_or_default(), now));
+    }
+
     #[inline]
     pub fn fired(&mut self, time: Timestamp, order: Moment, now: Now) {
         // Many keys share a window, and one dot stands for them all.

@@ -262,7 +262,7 @@ impl Pipeline {
 
 /// Returns how many of the rows are records.
 fn send_rows(batch: &Batch, outlets: &mut Outlets) -> usize {
-    let records = batch.rows.iter().filter(|row| row.signal().is_none()).count();
+    let records = batch.rows.iter().filter(|row| !row.is_signal()).count();
     if !outlets.has_edges(Port::MAIN) {
         outlets.count(Port::MAIN, records);
         return records;

@@ -4,7 +4,7 @@ use plimsoll_core::process::KeyState;
 use plimsoll_core::watermark::{Interval, Strategy};
 use plimsoll_core::{Failure, Now, Record, TimeReader, Timestamp, Watermark};
 use plimsoll_expr::{TimeExpression, scan};
-use plimsoll_json::{FieldId, Scanner};
+use plimsoll_json::{FieldId, Scanner, Value};
 use plimsoll_plan::{Stamp, Timestamps};
 use plimsoll_sandbox::{Admitted, Extractor};
 
@@ -32,13 +32,20 @@ pub(super) struct Stamped {
     pub admitted: Option<Admitted>,
 }
 
-#[cold]
-fn explain(cause: String, field: &str, is_missing: bool, record: &Record) -> Failure {
-    let present = if is_missing { field_names(record.bytes) } else { Vec::new() };
-    Failure::Bad(if present.is_empty() {
-        cause
-    } else {
-        format!("{cause}; {}", advice(field, &present))
+#[inline(never)]
+fn read_field(
+    name: &str,
+    reader: &TimeReader,
+    value: Option<Value>,
+    record: &[u8],
+) -> Result<Timestamp, Failure> {
+    reader.read(name, value).map_err(|cause| {
+        let present = if value.is_none() { field_names(record) } else { Vec::new() };
+        Failure::Bad(if present.is_empty() {
+            cause
+        } else {
+            format!("{cause}; {}", advice(name, &present))
+        })
     })
 }
 
@@ -88,10 +95,12 @@ impl Stamper {
         let timestamp = match &mut self.source {
             Source::Field(name, field, reader) => {
                 scan(scanner, record.bytes)?;
-                let value = scanner.get(record.bytes, *field);
-                reader
-                    .read(name, value)
-                    .map_err(|cause| explain(cause, name, value.is_none(), record))?
+                match scanner.natural(record.bytes, *field).filter(|_| reader.counts_millis()) {
+                    Some(millis) => Timestamp(millis as i64),
+                    None => {
+                        read_field(name, reader, scanner.get(record.bytes, *field), record.bytes)?
+                    }
+                }
             }
             Source::Expression(time) => {
                 scan(scanner, record.bytes)?;

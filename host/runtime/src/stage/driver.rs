@@ -19,7 +19,7 @@ use crate::stage::{Bounds, Stage, Stopped};
 use crate::stream::{Channels, Content, Inbox, Label, Moment, Outlets, Phase, Pick};
 
 /// How many rows are merged at a time for an operator that has no wish of its own.
-const USUAL_LOOKAHEAD: usize = 1024;
+const USUAL_LOOKAHEAD: usize = 256;
 
 /// How many pieces of work it does before it looks whether another tenant is waiting.
 const PIECES_PER_TURN: u32 = 256;
@@ -35,9 +35,11 @@ pub(super) struct Driver<O> {
     inbox: Inbox,
     outlets: Outlets,
     channels: Channels,
+    /// Records, and the signals that change the operator's time. Those before `next` have been handled.
     picks: Vec<Pick>,
-    /// Records, and the signals that change the operator's time, with what they change.
-    events: VecDeque<(Pick, Option<TimeChange>)>,
+    next: usize,
+    /// What those signals change.
+    changes: VecDeque<TimeChange>,
     tasks: VecDeque<Task>,
     may_emit_more: bool,
     clock: Clock,
@@ -55,6 +57,22 @@ enum Task {
     PassOn { under: Label, change: TimeChange },
 }
 
+/// Takes the signal in, and notes what it changes, if anything.
+#[inline(never)]
+fn changes_time(
+    inbox: &Inbox,
+    pick: Pick,
+    channels: &mut Channels,
+    changes: &mut VecDeque<TimeChange>,
+) -> bool {
+    let row = inbox.row(pick);
+    let change = row.signal().map(|signal| channels.handle(inbox.input(pick), row.moment, signal));
+    change
+        .filter(|change| *change != TimeChange::default())
+        .map(|change| changes.push_back(change))
+        .is_some()
+}
+
 impl<O: Operator> Driver<O> {
     pub fn new(Origins { context, resume }: Origins, step: usize, operator: O) -> Self {
         let (planned, clock) = (&context.plan().steps[step], context.plan().clock);
@@ -69,7 +87,8 @@ impl<O: Operator> Driver<O> {
             inbox: Inbox::new(context.wiring().inlets(step)),
             outlets: Outlets::new(context, step),
             picks: Vec::new(),
-            events: VecDeque::new(),
+            next: 0,
+            changes: VecDeque::new(),
             tasks: VecDeque::new(),
             may_emit_more: false,
             clock,
@@ -90,40 +109,66 @@ impl<O: Operator> Driver<O> {
     }
 
     /// Merges the next rows, and shows the operator the records among them.
+    #[inline(never)]
     fn look_ahead(&mut self, until: &Label) {
         let foresight = self.operator.foresight();
-        while self.events.is_empty() {
-            self.inbox.take(
-                until,
-                if foresight > 0 { foresight } else { USUAL_LOOKAHEAD },
-                &mut self.picks,
-            );
-            if self.picks.is_empty() {
+        let Self { inbox, picks, channels, changes, .. } = self;
+        self.next = 0;
+        loop {
+            inbox.take(until, if foresight > 0 { foresight } else { USUAL_LOOKAHEAD }, picks);
+            if picks.is_empty() {
                 return;
             }
-            for &pick in &self.picks {
-                let row = self.inbox.row(pick);
-                let change = row
-                    .signal()
-                    .map(|signal| self.channels.handle(self.inbox.input(pick), row.moment, signal));
-                if change != Some(TimeChange::default()) {
-                    self.events.push_back((pick, change));
-                }
+            picks.retain(|&pick| {
+                !inbox.row(pick).is_signal() || changes_time(inbox, pick, channels, changes)
+            });
+            if !picks.is_empty() {
+                break;
             }
         }
+        self.operator.warm(self.picks.iter().map(|&pick| {
+            let (batch, row) = self.inbox.in_batch(pick);
+            batch.group(row)
+        }));
         if foresight > 0 {
-            let mut watermark = self.watermark;
-            let mut records = Vec::with_capacity(self.events.len());
-            for &(pick, change) in &self.events {
-                if let Some(change) = change {
-                    watermark = change.watermark.unwrap_or(watermark);
-                } else if let Content::Record(record) = self.inbox.content(pick) {
-                    records
-                        .push((record, Now { watermark, ..self.now(self.inbox.row(pick).moment) }));
+            let (mut watermark, mut changes) = (self.watermark, self.changes.iter());
+            let mut records = Vec::with_capacity(self.picks.len());
+            for &pick in &self.picks {
+                match self.inbox.content(pick) {
+                    Content::Record(record) => records
+                        .push((record, Now { watermark, ..self.now(self.inbox.row(pick).moment) })),
+                    Content::Signal(_) => {
+                        watermark =
+                            changes.next().and_then(|change| change.watermark).unwrap_or(watermark)
+                    }
+                    Content::Unreadable(_) => {}
                 }
             }
             self.operator.foresee(&records);
         }
+    }
+
+    /// Hands over the next records for as long as they only change state, and so need no labels. `false` if none did.
+    #[inline(always)]
+    fn absorb(&mut self) -> bool {
+        let first = self.next;
+        if self.next_wake().is_some() {
+            return false;
+        }
+        while let Some((batch, row)) =
+            self.picks.get(self.next).map(|&pick| self.inbox.in_batch(pick))
+            && let Some(record) = batch.brief(row)
+            && self.operator.absorb(self.next, &record, self.watermark).is_some()
+        {
+            let now = self.now(row.moment);
+            self.tracer.iter_mut().for_each(|tracer| tracer.on_time(&record, row.moment, now));
+            self.next += 1;
+        }
+        self.taken += (self.next - first) as u64;
+        if self.next > first {
+            self.last_moment = self.inbox.row(self.picks[self.next - 1]).moment;
+        }
+        self.next > first
     }
 
     /// Queues the processing-time timers that are due before the next event, if there are any.
@@ -136,7 +181,7 @@ impl<O: Operator> Driver<O> {
             Clock::Wall if wake <= self.wall_clock => Moment::new(i64::MIN, Phase::Timers, 0, 0),
             Clock::Wall => return false,
         };
-        let next = self.events.front().map(|(pick, _)| *pick);
+        let next = self.picks.get(self.next).copied();
         if at_its_time > next.map_or(until.moment, |pick| self.inbox.row(pick).moment) {
             return false;
         }
@@ -301,15 +346,18 @@ impl<O: Operator> Driver<O> {
         if let Some(task) = self.tasks.pop_front() {
             return self.work_on(task, bounds).map(|()| true);
         }
-        if self.events.is_empty() {
+        if self.next == self.picks.len() {
             self.look_ahead(bounds.until);
+        }
+        if self.absorb() && self.next == self.picks.len() {
+            return Ok(true);
         }
         if self.queue_clock_timers(bounds.until) {
             return Ok(true);
         }
-        let Some((pick, change)) = self.events.pop_front() else {
-            return Ok(false);
-        };
+        let Some(&pick) = self.picks.get(self.next) else { return Ok(false) };
+        self.next += 1;
+        let change = self.changes.pop_front_if(|_| self.inbox.row(pick).is_signal());
         self.inbox.copy_label(pick, &mut self.outlets.cause);
         self.outlets.begin();
         self.last_moment = self.outlets.cause.moment;
@@ -341,8 +389,9 @@ impl<O: Operator> Stage for Driver<O> {
 
     fn end_partition(&mut self, merge: &mut WatermarkMerge) {
         std::mem::swap(&mut self.channels.merge, merge);
-        self.events.clear();
+        self.changes.clear();
         self.inbox.take(&Label::at(Moment::LAST), usize::MAX, &mut self.picks);
+        self.next = self.picks.len();
     }
 
     fn begin_round(&mut self, wall_clock: Timestamp) {

@@ -85,6 +85,11 @@ impl Row {
         }
     }
 
+    #[inline(always)]
+    pub fn is_signal(&self) -> bool {
+        !matches!(self.kind, Kind::Stamped | Kind::Unstamped)
+    }
+
     #[inline]
     pub fn signal(&self) -> Option<Signal> {
         match self.kind {
@@ -108,9 +113,25 @@ impl Batch {
         self.bytes.len() + self.rows.len() * size_of::<Row>()
     }
 
-    #[inline]
+    #[inline(always)]
     fn part(&self, row: &Row, part: usize) -> &[u8] {
         &self.bytes[row.bounds[part] as usize..row.bounds[part + 1] as usize]
+    }
+
+    /// A record with a timestamp that the step can read, with only its group and its values.
+    #[inline(always)]
+    pub fn brief(&self, row: &Row) -> Option<Record<'_>> {
+        (row.kind == Kind::Stamped && !row.unreadable).then(|| Record {
+            group: self.group(row),
+            values: self.part(row, 2),
+            timestamp: Some(Timestamp(row.time)),
+            ..Record::default()
+        })
+    }
+
+    #[inline(always)]
+    pub fn group(&self, row: &Row) -> &[u8] {
+        self.part(row, 1)
     }
 
     #[inline]
@@ -135,20 +156,18 @@ impl Batch {
         if row.unreadable { Content::Unreadable(record) } else { Content::Record(record) }
     }
 
+    /// Returns how much that has added to its size.
     #[inline(always)]
-    pub fn push_record(&mut self, label: &Label, record: &Record, unreadable: bool) {
-        let parts = [
-            &label.path[..],
-            record.group,
-            record.values,
-            record.key.unwrap_or_default(),
-            record.bytes,
+    pub fn push_record(&mut self, label: &Label, record: &Record, unreadable: bool) -> usize {
+        let bytes = &mut self.bytes;
+        let bounds = [
+            bytes.len() as u32,
+            append(bytes, &label.path),
+            append(bytes, record.group),
+            append(bytes, record.values),
+            append(bytes, record.key.unwrap_or_default()),
+            append(bytes, record.bytes),
         ];
-        let mut bounds = [self.bytes.len() as u32; 6];
-        for (index, part) in parts.into_iter().enumerate() {
-            append(&mut self.bytes, part);
-            bounds[index + 1] = self.bytes.len() as u32;
-        }
         self.rows.push(Row {
             moment: label.moment,
             time: record.timestamp.unwrap_or_default().0,
@@ -157,6 +176,7 @@ impl Batch {
             kind: if record.timestamp.is_some() { Kind::Stamped } else { Kind::Unstamped },
             unreadable,
         });
+        (bounds[5] - bounds[0]) as usize + size_of::<Row>()
     }
 
     #[inline]
@@ -184,12 +204,19 @@ impl Batch {
     }
 }
 
-/// Most parts are empty or one byte long, and a call to `memcpy` costs more than those do.
+/// Returns the new length. Most parts are short, and a call to `memcpy` costs more than copying those does.
 #[inline(always)]
-pub(super) fn append(bytes: &mut Vec<u8>, part: &[u8]) {
-    match part {
-        [] => {}
-        [only] => bytes.push(*only),
+pub(super) fn append(bytes: &mut Vec<u8>, part: &[u8]) -> u32 {
+    match (part, part.first_chunk::<8>(), part.last_chunk::<8>()) {
+        ([], ..) => {}
+        ([only], ..) => bytes.push(*only),
+        (_, Some(first), Some(last)) if part.len() <= 16 => {
+            let end = bytes.len() + part.len();
+            bytes.extend_from_slice(first);
+            bytes.truncate(end - 8);
+            bytes.extend_from_slice(last);
+        }
         _ => bytes.extend_from_slice(part),
     }
+    bytes.len() as u32
 }

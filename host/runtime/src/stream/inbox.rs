@@ -81,15 +81,14 @@ impl Inbox {
             let bound = rivals.fold(until.moment, Moment::min);
             let cursor = &mut self.cursors[index as usize];
             let rows = &cursor.batch.rows;
-            loop {
-                picks.push(Pick { cursor: index, row: cursor.next as u32 });
-                cursor.next += 1;
-                if picks.len() == most
-                    || rows.get(cursor.next).is_none_or(|row| row.moment >= bound)
-                {
-                    break;
-                }
-            }
+            let following = rows[cursor.next + 1..].iter().take(most - picks.len() - 1);
+            let end = cursor.next
+                + 1
+                + following
+                    .take_while(|row| row.moment.rank < bound.rank || row.moment < bound)
+                    .count();
+            picks.extend((cursor.next as u32..end as u32).map(|row| Pick { cursor: index, row }));
+            cursor.next = end;
             match rows.get(cursor.next) {
                 Some(row) => self.heap[0].0 = row.moment,
                 None => self.spent.push(self.heap.swap_remove(0).1),
@@ -149,7 +148,7 @@ impl Inbox {
             .then_with(|| self.compare_paths(pick, [&label.path, &[]]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&self, pick: Pick) -> (&Cursor, &Row) {
         let cursor = &self.cursors[pick.cursor as usize];
         (cursor, &cursor.batch.rows[pick.row as usize])
@@ -158,6 +157,12 @@ impl Inbox {
     #[inline]
     pub fn row(&self, pick: Pick) -> &Row {
         self.locate(pick).1
+    }
+
+    #[inline(always)]
+    pub fn in_batch(&self, pick: Pick) -> (&Batch, &Row) {
+        let (cursor, row) = self.locate(pick);
+        (&cursor.batch, row)
     }
 
     #[inline]

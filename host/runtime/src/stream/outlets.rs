@@ -1,6 +1,6 @@
 //! A step's outputs on one worker: labels what the step emits, and packs it for those who read it.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
@@ -101,28 +101,45 @@ impl Edge {
         packing: &mut Packing,
         context: &Context,
     ) {
-        let workers = self.open.len();
-        let projected = match (&mut self.projection, scan) {
-            (None, _) => Ok((self.worker, *record)),
+        let (worker, projected) = match (&mut self.projection, scan) {
+            (None, _) => (self.worker, *record),
             (Some(projection), (_, Err(error))) if projection.reads_fields() => {
-                Err(format!("the record is {error}"))
+                return self.send_unreadable(
+                    label,
+                    *record,
+                    format!("the record is {error}"),
+                    packing,
+                    context,
+                );
             }
             (Some(projection), (scanner, _)) => match projection.apply(record, scanner, whole) {
-                Ok(Some(record)) => Ok((owner(record.group, workers), record)),
+                Ok(Some(record)) => (owner(record.group, self.open.len()), record),
                 Ok(None) => return,
-                Err(cause) => Err(cause),
+                Err(cause) => return self.send_unreadable(label, *record, cause, packing, context),
             },
         };
-        let (worker, record, unreadable) = match &projected {
-            Ok((worker, record)) => (*worker, *record, false),
-            Err(cause) => (self.worker, Record { values: cause.as_bytes(), ..*record }, true),
-        };
-        let batch = &mut self.open[worker];
-        let size_before = batch.size();
-        batch.push_record(label, &record, unreadable);
-        packing.bytes += batch.size() - size_before;
-        if batch.size() >= FULL_BATCH_BYTES {
+        packing.bytes += self.open[worker].push_record(label, &projected, false);
+        if self.open[worker].size() >= FULL_BATCH_BYTES {
             self.seal_full(worker, packing, context);
+        }
+    }
+
+    #[cold]
+    fn send_unreadable(
+        &mut self,
+        label: &Label,
+        record: Record,
+        cause: String,
+        packing: &mut Packing,
+        context: &Context,
+    ) {
+        packing.bytes += self.open[self.worker].push_record(
+            label,
+            &Record { values: cause.as_bytes(), ..record },
+            true,
+        );
+        if self.open[self.worker].size() >= FULL_BATCH_BYTES {
+            self.seal_full(self.worker, packing, context);
         }
     }
 
@@ -164,12 +181,14 @@ impl Edge {
 }
 
 /// The worker that holds a key. No result depends on which it is.
-#[inline]
+#[inline(always)]
 pub(crate) fn owner(key: &[u8], workers: usize) -> usize {
     if workers == 1 {
         return 0;
     }
-    ((u128::from(FixedState::default().hash_one(key)) * workers as u128) >> 64) as usize
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(key);
+    ((u128::from(hasher.finish()) * workers as u128) >> 64) as usize
 }
 
 impl Outlets {

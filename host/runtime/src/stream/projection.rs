@@ -4,7 +4,7 @@
 use plimsoll_core::join::MATCHES_NOTHING;
 use plimsoll_core::window::Aggregate;
 use plimsoll_core::{Domain, Failure, Port, Record, Side};
-use plimsoll_expr::InputReader;
+use plimsoll_expr::{InputReader, Shortcut};
 use plimsoll_json::{FieldId, Scanner, Value, write_canonical};
 use plimsoll_plan::{Computes, Key, KeyPart, Kind, Reads};
 
@@ -14,6 +14,7 @@ use crate::stream::field_watch::FieldWatch;
 pub(super) struct Projection {
     watch: Option<Box<FieldWatch>>,
     reading: Reading,
+    shortcut: Option<Shortcut>,
     is_join: bool,
     has_guest: bool,
     needs_bytes: bool,
@@ -82,7 +83,17 @@ impl Projection {
                 (reading, FieldWatch::new(context, step, named))
             }
         };
+        let shortcut = match (&reading, kind.reads(side)) {
+            (Reading::Fields { key, aggregates }, _)
+                if let [Some(key)] = key[..]
+                    && aggregates.iter().all(|(_, each)| each.function.takes_numbers()) =>
+            {
+                Some(Shortcut::of_fields(key, aggregates.iter().map(|(field, _)| *field)))
+            }
+            (_, reads) => reads.and_then(|reads| Shortcut::of_inputs(&reads.inputs, scanner)),
+        };
         Some(Self {
+            shortcut,
             watch: Some(watch),
             reading,
             is_join: matches!(kind, Kind::Join(_)),
@@ -113,23 +124,16 @@ impl Projection {
         scanner: &Scanner,
         whole: bool,
     ) -> Result<Option<Record<'a>>, String> {
-        self.watch.take_if(|watch| watch.look(record.bytes, scanner));
         self.values.clear();
-        self.group.clear();
-        let has_null = match &mut self.reading {
-            Reading::Fields { key, aggregates } => {
-                for (field, aggregate) in aggregates {
-                    aggregate.encode(scanner.get(record.bytes, *field), &mut self.values)?;
-                }
-                write_key(&mut self.group, key, record, scanner)
-            }
-            Reading::Expressions(reader) => {
-                match reader.read(record, scanner, &mut self.group, &mut self.values) {
-                    Ok(Some(has_null)) => has_null,
-                    Ok(None) => return Ok(None),
-                    Err(Failure::Bad(cause) | Failure::Fatal(cause)) => return Err(cause),
-                }
-            }
+        let shortcut = self.shortcut.as_ref().filter(|_| self.watch.is_none());
+        let (group, has_null) = match shortcut
+            .and_then(|shortcut| shortcut.read(record.bytes, scanner, &mut self.values))
+        {
+            Some(group) => (group, false),
+            None => match self.read(*record, scanner)? {
+                Some(has_null) => (&self.group[..], has_null),
+                None => return Ok(None),
+            },
         };
         let values = match self.is_join && has_null {
             true => MATCHES_NOTHING,
@@ -140,7 +144,27 @@ impl Projection {
         let whole =
             whole || self.needs_bytes || (self.needs_timestamp && record.timestamp.is_none());
         let (bytes, key) = if whole { (record.bytes, record.key) } else { (&[][..], None) };
-        Ok(Some(Record { bytes, key, group: &self.group, values, ..*record }))
+        Ok(Some(Record { bytes, key, group, values, ..*record }))
+    }
+
+    /// Fills `group` and `values`, and says whether any part of the key is null.
+    #[inline(never)]
+    fn read(&mut self, record: Record, scanner: &Scanner) -> Result<Option<bool>, String> {
+        self.watch.take_if(|watch| watch.look(record.bytes, scanner));
+        self.values.clear();
+        self.group.clear();
+        match &mut self.reading {
+            Reading::Fields { key, aggregates } => {
+                for (field, aggregate) in aggregates {
+                    aggregate.encode(scanner.get(record.bytes, *field), &mut self.values)?;
+                }
+                Ok(Some(write_key(&mut self.group, key, &record, scanner)))
+            }
+            Reading::Expressions(reader) => {
+                let read = reader.read(&record, scanner, &mut self.group, &mut self.values);
+                read.map_err(|(Failure::Bad(cause) | Failure::Fatal(cause))| cause)
+            }
+        }
     }
 }
 
