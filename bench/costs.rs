@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use plimsoll_runtime::{Calling, Ending, Job, Options, Sandbox};
 
-use crate::support::{BUILT_IN, EXTRACTOR, PROCESS, job_file, median, timed, write_events};
+use crate::support::{
+    BUILT_IN, EXTRACTOR, PROCESS, SESSION, SLIDING, TUMBLING, job_file, median, timed, write_events,
+};
 
 const RECORDS: u64 = 1_000_000;
 const REPEATS: usize = 5;
@@ -18,14 +20,7 @@ struct Case {
 }
 
 fn cases() -> Vec<Case> {
-    let window = |shape| {
-        format!(
-            "type = 'window', key = 'k', {shape}, aggregate = {{ n = 'count', total = 'sum(value)' }}"
-        )
-    };
-    let tumbling = window("window = 'tumbling', size = '1m'");
-    let sliding = window("window = 'sliding', size = '5m', slide = '30s'");
-    let session = window("window = 'session', gap = '3s'");
+    let [tumbling, sliding, session] = [TUMBLING, SLIDING, SESSION].map(String::from);
     let (many_keys, one_key) =
         (format!("{PROCESS}, key = 'k'"), format!("{PROCESS}, key = 'site'"));
     let case = |name, timestamps, step: Option<&String>, workers, batches| Case {

@@ -12,7 +12,10 @@ mod formats;
 mod host;
 mod kafka;
 mod languages;
+mod limits;
+mod native;
 mod nexmark;
+mod shapes;
 mod sql;
 mod support;
 
@@ -20,6 +23,8 @@ fn main() {
     let chosen = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let parts = [
         ("costs", costs::print as fn(&_)),
+        ("limits", limits::print),
+        ("shapes", shapes::print),
         ("formats", formats::print),
         ("languages", languages::print),
         ("checkpoints", checkpoints::print),

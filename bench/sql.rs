@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use plimsoll_runtime::{Ending, Job, Options, Sandbox};
+use plimsoll_runtime::{Job, Sandbox};
 
-use crate::support::{BUILT_IN, TUMBLING, job_file, median, timed, write_events};
+use crate::support::{BUILT_IN, TUMBLING, job_file, median, time_job, write_events};
 
 const RECORDS: u64 = 5_000_000;
 const PAIRS: usize = 7;
@@ -27,14 +27,7 @@ pub fn print(folder: &Path) {
     });
     println!("| workers | job file, ns a record | SQL against that |\n| ---: | ---: | ---: |");
     for workers in [1, 2] {
-        let run = |job: &Job| {
-            timed(|| {
-                assert_eq!(
-                    job.run(Options { workers, ..Options::default() }).ending,
-                    Ending::Finished
-                )
-            })
-        };
+        let run = |job| time_job(job, workers);
         let pairs: Vec<_> = (0..PAIRS).map(|_| jobs.each_ref().map(run)).collect();
         assert!(
             fs::read(folder.join("sql.jsonl")).unwrap()

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use plimsoll_runtime::{Job, Sandbox};
+use plimsoll_runtime::{Ending, Job, Options, Sandbox};
 
 const KEYS: u64 = 10_000;
 
@@ -14,10 +14,19 @@ pub const BUILT_IN: &str = "field = 'ts', watermarks = 'bounded', max_delay = '2
 pub const EXTRACTOR: &str = "component = 'GUESTS/probe-extractor.wasm', watermarks = 'punctuated'";
 pub const PROCESS: &str = "type = 'process', component = 'GUESTS/probe-process.wasm'";
 pub const TUMBLING: &str = "type = 'window', key = 'k', window = 'tumbling', size = '1m', aggregate = { n = 'count', total = 'sum(value)' }";
+pub const SLIDING: &str = "type = 'window', key = 'k', window = 'sliding', size = '5m', slide = '30s', aggregate = { n = 'count', total = 'sum(value)' }";
+pub const SESSION: &str = "type = 'window', key = 'k', window = 'session', gap = '3s', aggregate = { n = 'count', total = 'sum(value)' }";
 
 pub fn load(folder: &Path, text: &str) -> Job {
     std::fs::write(folder.join("job.toml"), text).unwrap();
     Job::load(&folder.join("job.toml"), Arc::new(Sandbox::new(None))).unwrap()
+}
+
+/// In seconds.
+pub fn time_job(job: &Job, workers: usize) -> f64 {
+    timed(|| {
+        assert_eq!(job.run(Options { workers, ..Options::default() }).ending, Ending::Finished)
+    })
 }
 
 pub fn job_file(path: &str, timestamps: &str, step: Option<&str>) -> String {

@@ -97,7 +97,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             }
         }
     }
-    assert_eq!(walked, 21);
+    assert_eq!(walked, 22);
     assert_eq!(
         (
             owner.get("jobs/j")["state"].as_str(),

@@ -102,10 +102,3 @@ fn deploy_sends_a_scripts_name_components_and_variables() {
     host.admin().post("bands", rows(&[("a", 300, 1), ("a", 1, 10_000)]));
     assert_eq!(host.admin().results("bands", 1), [json!({"k": "a", "total": "high"})]);
 }
-
-#[test]
-fn temp_make_fixture() {
-    let mut job = fixture("checkpoint-1/sql"); job.main = "job.sql";
-    job.stop_after(35);
-    std::process::Command::new("cp").arg("-r").arg(job.path("")).arg("/tmp/fx").status().unwrap();
-}

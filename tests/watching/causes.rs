@@ -140,10 +140,9 @@ fn timestamps_that_are_of_no_use_are_named() {
     fed("gap", "", events("a", [1, 2, 9_000_000, 3, 9_000_001, 9_000_002]));
     assert_eq!(client.get("jobs/gap")["causes"], json!([]));
     fed("again", "", events("a", (0..100).chain(0..30)));
-    has(
-        &client.diagnosed("again", &["late_records"])["findings"][0]["text"],
-        &["dropped 30 of its last", "`watermarks = \"bounded\"`"],
-    );
+    let again = &client.diagnosed("again", &["late_records"])["findings"][0];
+    has(&again["text"], &["dropped 30 of its last 130 records"]);
+    has(&again["remedy"], &["`watermarks = \"bounded\"`"]);
 
     fed("seconds", "", events("a", [NINE / 1000]));
     has(

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::host::Host;
 use crate::state::{read, write};
 use crate::{Result, Stateful, ValueState};
 

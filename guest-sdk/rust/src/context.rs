@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Destination, Host};
+use crate::host::{Destination, Host, Link};
 use crate::{Domain, IntoRecord, Result, Timestamp};
 
 /// Where a record, or the record that caused it, was read.
@@ -23,20 +23,20 @@ pub struct Origin {
 
 /// An extractor's view of one partition. It holds that partition's [state](crate::ValueState).
 pub struct Partition<'a> {
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) host: Link<'a>,
     pub(crate) highest: Option<Timestamp>,
 }
 
 /// A map's view of its record.
 pub struct MapContext<'a> {
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) host: Link<'a>,
     pub(crate) key: Option<&'a [u8]>,
     pub(crate) bytes: &'a [u8],
 }
 
 /// A process function's view of its record or timer. It holds the key's [state](crate::ValueState).
 pub struct Context<'a> {
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) host: Link<'a>,
     pub(crate) key: &'a [u8],
     pub(crate) bytes: &'a [u8],
 }
@@ -82,6 +82,7 @@ impl<'a> MapContext<'a> {
     }
 
     /// The record's timestamp, if it has one.
+    #[inline]
     pub fn timestamp(&self) -> Option<Timestamp> {
         self.host.timestamp()
     }
@@ -92,6 +93,7 @@ impl<'a> MapContext<'a> {
     }
 
     /// Emits a record, with the key of the one that came.
+    #[inline]
     pub fn emit(&mut self, record: &(impl IntoRecord + ?Sized)) -> Result {
         self.host.emit_record(Destination::Main, record)
     }
@@ -123,11 +125,13 @@ impl<'a> Context<'a> {
     }
 
     /// The timestamp of the record, or the time of the event-time timer.
+    #[inline]
     pub fn timestamp(&self) -> Option<Timestamp> {
         self.host.timestamp()
     }
 
     /// `None` before the first watermark.
+    #[inline]
     pub fn watermark(&self) -> Option<Timestamp> {
         self.host.watermark()
     }
@@ -143,6 +147,7 @@ impl<'a> Context<'a> {
     }
 
     /// Emits a record to the main output.
+    #[inline]
     pub fn emit(&mut self, record: &(impl IntoRecord + ?Sized)) -> Result {
         self.host.emit_record(Destination::Main, record)
     }
@@ -153,11 +158,13 @@ impl<'a> Context<'a> {
     }
 
     /// Asks for `on_timer` to be called for this key. There is one timer per time and domain.
+    #[inline]
     pub fn register_timer(&mut self, domain: Domain, time: Timestamp) {
         self.host.register_timer(domain, time);
     }
 
     /// Does nothing if there is no such timer.
+    #[inline]
     pub fn delete_timer(&mut self, domain: Domain, time: Timestamp) {
         self.host.delete_timer(domain, time);
     }

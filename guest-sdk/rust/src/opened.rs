@@ -1,6 +1,6 @@
 //! An author's types behind one trait, whose calls take and return what the WIT does.
 
-use crate::host::Host;
+use crate::host::Link;
 use crate::record::{load, to_bytes};
 use crate::{
     Aggregate, CoProcess, Context, Extractor, FromRecord, Map, MapContext, Partition, Process,
@@ -28,24 +28,19 @@ pub struct Calls {
 /// An opened guest. Each kind has some of these functions.
 pub trait Opened {
     /// The record's timestamp and its punctuated watermark, from one parse.
-    fn extract(
-        &self,
-        _: &[u8],
-        _: Calls,
-        _: &mut dyn Host,
-    ) -> Result<(Timestamp, Option<Timestamp>)> {
+    fn extract(&self, _: &[u8], _: Calls, _: Link) -> Result<(Timestamp, Option<Timestamp>)> {
         Err("not an extractor".into())
     }
 
-    fn periodic(&self, _highest: Option<Timestamp>, _: &mut dyn Host) -> Result<Option<Timestamp>> {
+    fn periodic(&self, _highest: Option<Timestamp>, _: Link) -> Result<Option<Timestamp>> {
         Err("not a periodic extractor".into())
     }
 
-    fn on_record(&self, _: Input, _: &mut dyn Host) -> Result {
+    fn on_record(&self, _: Input, _: Link) -> Result {
         Err("neither a map nor a process function".into())
     }
 
-    fn on_timer(&self, _: Timer, _key: &[u8], _: &mut dyn Host) -> Result {
+    fn on_timer(&self, _: Timer, _key: &[u8], _: Link) -> Result {
         Err("not a process function".into())
     }
 
@@ -61,7 +56,7 @@ pub trait Opened {
         Err("not an aggregate function".into())
     }
 
-    fn apply(&self, _records: &[(i64, Vec<u8>)], _: Window, _: &mut dyn Host) -> Result {
+    fn apply(&self, _records: &[(i64, Vec<u8>)], _: Window, _: Link) -> Result {
         Err("not a window function".into())
     }
 
@@ -106,7 +101,7 @@ impl<G: Extractor> Opened for Extracting<G> {
         &self,
         bytes: &[u8],
         calls: Calls,
-        host: &mut dyn Host,
+        host: Link,
     ) -> Result<(Timestamp, Option<Timestamp>)> {
         let Self(guest, extras) = self;
         let record = G::Record::from_record(bytes)?;
@@ -122,11 +117,7 @@ impl<G: Extractor> Opened for Extracting<G> {
         }
     }
 
-    fn periodic(
-        &self,
-        highest: Option<Timestamp>,
-        host: &mut dyn Host,
-    ) -> Result<Option<Timestamp>> {
+    fn periodic(&self, highest: Option<Timestamp>, host: Link) -> Result<Option<Timestamp>> {
         self.1
             .periodic
             .map_or(Ok(None), |periodic| periodic(&self.0, &mut Partition { host, highest }))
@@ -134,36 +125,40 @@ impl<G: Extractor> Opened for Extracting<G> {
 }
 
 impl<G: Map> Opened for Mapping<G> {
-    fn on_record(&self, Input { bytes, key, .. }: Input, host: &mut dyn Host) -> Result {
-        self.0.map(FromRecord::from_record(bytes)?, &mut MapContext { host, key, bytes })
+    fn on_record(&self, Input { bytes, key, .. }: Input, mut host: Link) -> Result {
+        self.0.map(
+            FromRecord::from_record(bytes)?,
+            &mut MapContext { host: host.reborrow(), key, bytes },
+        )
     }
 }
 
-fn context<'a>(input: Input<'a>, host: &'a mut dyn Host) -> Context<'a> {
-    Context { host, key: input.key.unwrap_or(b"null"), bytes: input.bytes }
+#[inline(always)]
+fn context<'a>(input: Input<'a>, host: &'a mut Link) -> Context<'a> {
+    Context { host: host.reborrow(), key: input.key.unwrap_or(b"null"), bytes: input.bytes }
 }
 
 impl<G: Process> Opened for OneInput<G> {
-    fn on_record(&self, input: Input, host: &mut dyn Host) -> Result {
-        self.0.on_record(FromRecord::from_record(input.bytes)?, &mut context(input, host))
+    fn on_record(&self, input: Input, mut host: Link) -> Result {
+        self.0.on_record(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
     }
 
-    fn on_timer(&self, timer: Timer, key: &[u8], host: &mut dyn Host) -> Result {
-        self.0.on_timer(timer, &mut Context { host, key, bytes: &[] })
+    fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
+        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
     }
 }
 
 impl<G: CoProcess> Opened for TwoInputs<G> {
-    fn on_record(&self, input: Input, host: &mut dyn Host) -> Result {
+    fn on_record(&self, input: Input, mut host: Link) -> Result {
         if input.is_right {
-            self.0.on_right(FromRecord::from_record(input.bytes)?, &mut context(input, host))
+            self.0.on_right(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
         } else {
-            self.0.on_left(FromRecord::from_record(input.bytes)?, &mut context(input, host))
+            self.0.on_left(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
         }
     }
 
-    fn on_timer(&self, timer: Timer, key: &[u8], host: &mut dyn Host) -> Result {
-        self.0.on_timer(timer, &mut Context { host, key, bytes: &[] })
+    fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
+        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
     }
 }
 
@@ -187,15 +182,17 @@ impl<G: Aggregate> Opened for Aggregating<G> {
 }
 
 impl<G: WindowFunction> Opened for Windowing<G> {
-    fn apply(&self, records: &[(i64, Vec<u8>)], window: Window, host: &mut dyn Host) -> Result {
+    fn apply(&self, records: &[(i64, Vec<u8>)], window: Window, mut host: Link) -> Result {
         let timestamps = records.iter().map(|(time, _)| Timestamp::from_millis(*time)).collect();
         let records = records.iter().map(|(_, bytes)| {
             let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
             FromRecord::from_record(bytes)
                 .map_err(|error| format!("{error}, in the record {}", start()).into())
         });
-        self.0
-            .apply(records.collect::<Result<_>>()?, &mut WindowContext { window, timestamps, host })
+        self.0.apply(
+            records.collect::<Result<_>>()?,
+            &mut WindowContext { window, timestamps, host: host.reborrow() },
+        )
     }
 }
 

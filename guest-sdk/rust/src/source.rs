@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use crate::host::{Destination, Host};
+use crate::host::{Destination, Host, Link};
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Makes records, in a source with `type = "component"`.
@@ -20,11 +20,11 @@ pub struct SourceContext<'a> {
     /// How many the source has.
     pub partitions: u32,
     pub(crate) wait_millis: Option<u32>,
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) host: Link<'a>,
 }
 
 impl<'a> SourceContext<'a> {
-    pub(crate) fn new(partition: u32, partitions: u32, host: &'a mut dyn Host) -> Self {
+    pub(crate) fn new(partition: u32, partitions: u32, host: Link<'a>) -> Self {
         Self { partition, partitions, wait_millis: Some(0), host }
     }
 

@@ -5,13 +5,15 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::host::Host;
+use crate::host::{Host, Link};
 use crate::{Context, Partition, Result};
 
 pub(crate) mod sealed {
     pub trait HasHost {
-        fn host(&self) -> &dyn super::Host;
-        fn host_mut(&mut self) -> &mut dyn super::Host;
+        type Host: super::Host;
+
+        fn host(&self) -> &Self::Host;
+        fn host_mut(&mut self) -> &mut Self::Host;
     }
 }
 
@@ -31,23 +33,31 @@ pub trait Stateful: sealed::HasHost {
 impl Stateful for Context<'_> {}
 impl Stateful for Partition<'_> {}
 
-impl sealed::HasHost for Context<'_> {
-    fn host(&self) -> &dyn Host {
-        self.host
+impl<'a> sealed::HasHost for Context<'a> {
+    type Host = Link<'a>;
+
+    #[inline(always)]
+    fn host(&self) -> &Link<'a> {
+        &self.host
     }
 
-    fn host_mut(&mut self) -> &mut dyn Host {
-        self.host
+    #[inline(always)]
+    fn host_mut(&mut self) -> &mut Link<'a> {
+        &mut self.host
     }
 }
 
-impl sealed::HasHost for Partition<'_> {
-    fn host(&self) -> &dyn Host {
-        self.host
+impl<'a> sealed::HasHost for Partition<'a> {
+    type Host = Link<'a>;
+
+    #[inline(always)]
+    fn host(&self) -> &Link<'a> {
+        &self.host
     }
 
-    fn host_mut(&mut self) -> &mut dyn Host {
-        self.host
+    #[inline(always)]
+    fn host_mut(&mut self) -> &mut Link<'a> {
+        &mut self.host
     }
 }
 
@@ -81,6 +91,7 @@ impl<T: Serialize + DeserializeOwned> ValueState<T> {
     }
 
     /// Replaces the value. Fails for one that could not be read back, as JSON has no NaN or infinity.
+    #[inline]
     pub fn set(&self, scope: &mut impl Stateful, value: &T) -> Result {
         scope.host_mut().put(self.name.as_bytes(), &|out| write(self.name, value, out))
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::context::read_key;
-use crate::host::{Destination, Host};
+use crate::host::{Destination, Host, Link};
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Folds a window's records into an accumulator, which the host keeps.
@@ -93,7 +93,7 @@ pub struct WindowContext<'a> {
     pub window: Window<'a>,
     /// The timestamp of each record.
     pub timestamps: Vec<Timestamp>,
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) host: Link<'a>,
 }
 
 impl WindowContext<'_> {

@@ -76,25 +76,26 @@ impl Shortcut {
         })
     }
 
-    /// Appends the record's values, and returns its key. `scanner` must have scanned it.
+    /// Returns the record's key, if it is one for the shortcut. `scanner` must have scanned it.
     #[inline(always)]
-    pub fn read<'a>(
-        &self,
-        record: &'a [u8],
-        scanner: &Scanner,
-        values: &mut Vec<u8>,
-    ) -> Option<&'a [u8]> {
-        for &(field, most) in &self.numbers {
-            Input::encode_natural(
-                scanner.natural(record, field).filter(|number| *number <= most)?,
-                values,
-            );
-        }
+    pub fn key<'a>(&self, record: &'a [u8], scanner: &Scanner) -> Option<&'a [u8]> {
         let key = scanner.plain(record, self.key)?;
         let fits = match key.first()? {
             b'"' => self.takes_text,
             _ => scanner.natural(record, self.key)? <= self.most_key?,
         };
         fits.then_some(key)
+    }
+
+    /// Appends its values. Without `Some`, that may be only a part of them.
+    #[inline(always)]
+    pub fn values(&self, record: &[u8], scanner: &Scanner, values: &mut Vec<u8>) -> Option<()> {
+        for &(field, most) in &self.numbers {
+            Input::encode_natural(
+                scanner.natural(record, field).filter(|number| *number <= most)?,
+                values,
+            );
+        }
+        Some(())
     }
 }

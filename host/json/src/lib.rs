@@ -5,7 +5,9 @@
 
 mod block;
 mod canonical;
+mod lead_in;
 mod number;
+mod padded;
 mod scanner;
 mod syntax;
 mod value;

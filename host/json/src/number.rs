@@ -76,8 +76,14 @@ fn compare_mixed(integer: i128, float: f64) -> Ordering {
 
 /// The number that a word's first `count` bytes spell. They must be digits, and at least one.
 #[inline(always)]
-pub(crate) fn first_digits(word: u64, count: usize) -> u64 {
-    let digits = (word & 0x0f0f_0f0f_0f0f_0f0f) << (64 - 8 * count);
+fn first_digits(word: u64, count: usize) -> u64 {
+    last_digits(word << (64 - 8 * count), 8)
+}
+
+/// The same for its last `count` bytes.
+#[inline(always)]
+pub(crate) fn last_digits(word: u64, count: u32) -> u64 {
+    let digits = word & (0x0f0f_0f0f_0f0f_0f0f << (64 - 8 * count));
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     quads.wrapping_mul(10_000 << 32 | 1) >> 32

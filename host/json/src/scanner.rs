@@ -1,8 +1,11 @@
 //! One pass over a record that checks its syntax and finds the wanted fields.
 
+use std::ops::Range;
+
 use crate::Value;
-use crate::block::{self, Block};
-use crate::number::first_digits;
+use crate::lead_in::LeadIn;
+use crate::number::last_digits;
+use crate::padded::{self, Padded};
 use crate::syntax::{self, SyntaxError};
 use crate::value::same_but_for_case;
 
@@ -36,39 +39,30 @@ pub struct Scanner {
 
 #[derive(Clone, Copy, Default)]
 struct Found {
-    start: usize,
-    end: usize,
-    /// Whether it is ASCII text with no escapes, or an integer with no sign.
-    is_plain: bool,
+    start: u32,
+    end: u32,
+    form: Form,
 }
 
-/// The text from the end of one value to the start of the next, such as `,"name":`.
-#[derive(Default)]
-struct LeadIn {
-    text: Vec<u8>,
-    /// The start of the text, and a mark for each byte that lies beyond it.
-    head: Block,
-    beyond: u32,
-    name: Option<usize>,
+/// Its size leaves `Found` with no padding, which makes that quick to clear.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(u32)]
+enum Form {
+    #[default]
+    Other,
+    /// ASCII text with no escapes, or an integer with no sign.
+    Plain,
 }
 
-impl LeadIn {
-    fn set(&mut self, text: &[u8], name: Option<usize>) {
-        let (mut head, length) = ([0; block::SIZE], text.len().min(block::SIZE));
-        head[..length].copy_from_slice(&text[..length]);
-        text.clone_into(&mut self.text);
-        (self.head, self.beyond, self.name) = (Block::of(&head), u32::MAX << length, name);
+impl Found {
+    #[inline(always)]
+    fn new(start: usize, end: usize, form: Form) -> Self {
+        Self { start: start as u32, end: end as u32, form }
     }
 
     #[inline(always)]
-    fn is_at(&self, record: &[u8], at: usize) -> bool {
-        let rest = record.get(at..).unwrap_or_default();
-        match rest.first_chunk() {
-            Some(next) if self.text.len() <= block::SIZE => {
-                Block::of(next).same_as(self.head) | self.beyond == u32::MAX
-            }
-            _ => rest.starts_with(&self.text),
-        }
+    fn place(self) -> Range<usize> {
+        self.start as usize..self.end as usize
     }
 }
 
@@ -93,7 +87,7 @@ impl Scanner {
         })
     }
 
-    /// Checks that `record` is a JSON object, and notes where the wanted fields are.
+    /// Checks that `record` is a JSON object, and notes where the wanted fields are. It must be shorter than 4 GiB.
     pub fn scan(&mut self, record: &[u8]) -> Result<(), SyntaxError> {
         self.found.fill(Found::default());
         let (mut at, mut members) = (0, 0);
@@ -101,13 +95,45 @@ impl Scanner {
             if !lead_in.is_at(record, at) {
                 break;
             }
-            let Some(value) = read_value(record, at + lead_in.text.len()) else { break };
+            let Some(value) = read_value(record, at + lead_in.len()) else { break };
             note(&mut self.found, lead_in.name, value);
-            (at, members) = (value.end, members + 1);
+            (at, members) = (value.place().end, members + 1);
         }
         match record.get(at..) {
             Some(b"}") if members > 0 => Ok(()),
             _ => self.scan_on(record, at, members),
+        }
+    }
+
+    /// As [`scan`](Self::scan) of `buffer[place]`, and faster if much follows that.
+    #[inline(never)]
+    pub fn scan_within(&mut self, buffer: &[u8], place: Range<usize>) -> Result<(), SyntaxError> {
+        let (rest, length) = (&buffer[place.start..], place.len());
+        let Some(padded) = rest.first_chunk().filter(|_| length <= padded::LONGEST).map(Padded)
+        else {
+            return self.scan(&rest[..length]);
+        };
+        let found = &mut self.found[..];
+        found.fill(Found::default());
+        let (mut at, mut members) = (0, 0);
+        for lead_in in &self.predicted {
+            if !lead_in.is_in(padded, at) {
+                break;
+            }
+            let start = at + lead_in.len();
+            let (end, form) = match padded.skip_plain_value(start) {
+                Some(end) => (end, Form::Plain),
+                None => (skip_other_within(padded, length, start), Form::Other),
+            };
+            if end >= length {
+                break;
+            }
+            note(found, lead_in.name, Found::new(start, end, form));
+            (at, members) = (end, members + 1);
+        }
+        match at + 1 == length && padded.byte(at) == b'}' && members > 0 {
+            true => Ok(()),
+            false => self.scan_on(&padded.0[..length], at, members),
         }
     }
 
@@ -116,9 +142,7 @@ impl Scanner {
     fn scan_on(&mut self, record: &[u8], mut at: usize, first: usize) -> Result<(), SyntaxError> {
         for member in first.. {
             let (start, name) = match self.predicted.get(member) {
-                Some(lead_in) if lead_in.is_at(record, at) => {
-                    (at + lead_in.text.len(), lead_in.name)
-                }
+                Some(lead_in) if lead_in.is_at(record, at) => (at + lead_in.len(), lead_in.name),
                 _ if member > 0 && record[at..] == *b"}" => break,
                 _ => match self.read_lead_in(record, at, member)? {
                     Some(next) => next,
@@ -131,7 +155,7 @@ impl Scanner {
                 None => return syntax::skip_value(record, start, 1).map(drop),
             };
             note(&mut self.found, name, value);
-            at = value.end;
+            at = value.place().end;
         }
         Ok(())
     }
@@ -184,21 +208,22 @@ impl Scanner {
     /// A shortcut for a member that is plain text or a natural number, and so is spelt canonically.
     #[inline(always)]
     pub fn plain<'a>(&self, record: &'a [u8], field: FieldId) -> Option<&'a [u8]> {
-        let Found { start, end, is_plain } = *self.found.get(field.exact)?;
-        record.get(start..end).filter(|_| is_plain)
+        record.get(self.found.get(field.exact).filter(|found| found.form == Form::Plain)?.place())
     }
 
-    /// A shortcut for a member that is a natural number of up to 16 digits.
+    /// A shortcut for a member that is a natural number of up to 16 digits. It may give none near the record's start.
     #[inline(always)]
     pub fn natural(&self, record: &[u8], field: FieldId) -> Option<u64> {
-        let Found { start, end, is_plain } = *self.found.get(field.exact)?;
-        let first = syntax::word_at(record, start);
-        match end - start {
-            _ if !is_plain || first as u8 == b'"' => None,
-            length @ 1..=8 => Some(first_digits(first, length)),
-            length @ 9..=16 => Some(
-                first_digits(first, length - 8) * 100_000_000
-                    + first_digits(syntax::word_at(record, end - 8), 8),
+        let found = self.found.get(field.exact).filter(|found| found.form == Form::Plain)?;
+        // These words end with the number. Whatever else they have is masked.
+        let (before, last) = record.get(..found.end as usize)?.split_last_chunk()?;
+        let (last, length) = (u64::from_le_bytes(*last), found.end.wrapping_sub(found.start));
+        match length {
+            _ if (last >> 56) as u8 == b'"' => None,
+            1..=8 => Some(last_digits(last, length)),
+            9..=16 => Some(
+                last_digits(u64::from_le_bytes(*before.last_chunk()?), length - 8) * 100_000_000
+                    + last_digits(last, 8),
             ),
             _ => None,
         }
@@ -219,8 +244,7 @@ impl Scanner {
 
     #[inline]
     fn top_level<'a>(&self, record: &'a [u8], name: usize) -> Option<Value<'a>> {
-        let Found { start, end, .. } = self.found[name];
-        record.get(start..end).filter(|text| !text.is_empty()).map(Value)
+        record.get(self.found[name].place()).filter(|text| !text.is_empty()).map(Value)
     }
 }
 
@@ -228,8 +252,8 @@ impl Scanner {
 #[inline(always)]
 fn read_value(record: &[u8], start: usize) -> Option<Found> {
     match syntax::skip_plain_value(record, start) {
-        Some(end) => Some(Found { start, end, is_plain: true }),
-        None => skip_other_value(record, start).map(|end| Found { start, end, is_plain: false }),
+        Some(end) => Some(Found::new(start, end, Form::Plain)),
+        None => skip_other_value(record, start).map(|end| Found::new(start, end, Form::Other)),
     }
 }
 
@@ -238,11 +262,23 @@ fn skip_other_value(record: &[u8], start: usize) -> Option<usize> {
     syntax::skip_value(record, start, 1).ok()
 }
 
+/// Past the record's end if there is no valid value at `start`.
+#[inline(never)]
+fn skip_other_within(padded: Padded, length: usize, start: usize) -> usize {
+    padded
+        .skip_plain_array(start)
+        .or_else(|| skip_other_value(padded.0.get(..length)?, start))
+        .unwrap_or(usize::MAX)
+}
+
 #[inline(always)]
 fn note(found: &mut [Found], name: Option<usize>, value: Found) {
     if let Some((name, found)) = name.and_then(|name| Some((name, found.get_mut(name)?))) {
         let is_ambiguous = name % 2 == 1 && found.end != 0;
-        *found =
-            if is_ambiguous { Found { start: value.end, is_plain: false, ..value } } else { value };
+        *found = if is_ambiguous {
+            Found { start: value.end, form: Form::Other, ..value }
+        } else {
+            value
+        };
     }
 }

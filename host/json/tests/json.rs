@@ -35,6 +35,8 @@ fn record() -> impl Strategy<Value = Tree> {
         Just(Tree::Null),
         any::<bool>().prop_map(Tree::from),
         any::<i64>().prop_map(Tree::from),
+        (0..200).prop_map(Tree::from),
+        "[a-z]{0,40}".prop_map(Tree::from),
         (-1e9..1e9).prop_map(Tree::from),
         "[a-z\"\\\\\n\té€😀]{0,20}".prop_map(Tree::from),
     ];
@@ -80,6 +82,20 @@ proptest! {
             for (name, id) in NAMES.iter().zip(ids) {
                 let found = scanner.get(&text, id).map(|value| serde_json::from_slice(value.bytes()).unwrap());
                 prop_assert_eq!(found.as_ref(), tree.get(name));
+            }
+        }
+    }
+
+    #[test]
+    fn what_follows_a_record_makes_no_difference(texts in prop::collection::vec(text(), 1..6), repeats in 1..4_usize) {
+        let (mut alone, mut within) = (Scanner::default(), Scanner::default());
+        let ids = NAMES.map(|name| (alone.want(name), within.want(name)));
+        // Each is followed by what would complete it, if it is the start of the one before.
+        for (text, cut) in texts.iter().flat_map(|text| (0..repeats).map(move |cut| (text, cut))) {
+            let (buffer, record) = (text.repeat(1100 / text.len().max(1) + 2), &text[..text.len().saturating_sub(cut / 2)]);
+            prop_assert_eq!(within.scan_within(&buffer, 0..record.len()), alone.scan(record));
+            for (one, other) in ids.into_iter().filter(|_| Value::parse_object(record).is_ok()) {
+                prop_assert_eq!(within.get(record, other).map(Value::bytes), alone.get(record, one).map(Value::bytes));
             }
         }
     }

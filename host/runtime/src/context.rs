@@ -11,6 +11,7 @@ use plimsoll_shares::{Exceeded, Stopwatch};
 
 use crate::checkpoint::{Link, Resume};
 use crate::log::StepLog;
+use crate::partitions::Board;
 use crate::stream::Wiring;
 use crate::{Control, Hosting, Monitor, Options};
 
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub identity: String,
     pub keeper: Option<Link>,
     pub root: Root,
+    pub board: Board,
     /// Set once rows have been dropped for want of memory. Nothing may be written after that.
     pub overflow: OnceLock<Exceeded>,
 }
@@ -83,6 +85,16 @@ impl Context {
             .zip(index)
             .map(|(monitor, index)| monitor.sink_wait(index))
             .unwrap_or_default()
+    }
+
+    /// Whether it runs as fast as it can to its end, on cores that are its own.
+    pub fn is_flat_out(&self) -> bool {
+        !self.plan().is_live && !self.reads_pipes() && self.hosting().is_none()
+    }
+
+    /// `None` if the workers do not help each other to read.
+    pub fn board(&self) -> Option<&Board> {
+        (self.is_flat_out() && self.options().workers > 1).then_some(&self.shared.board)
     }
 
     pub fn drains(&self) -> bool {

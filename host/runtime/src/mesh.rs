@@ -7,7 +7,7 @@ use std::net::Shutdown;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plimsoll_connectors::Waker;
 use plimsoll_peers::{Lane, Link};
@@ -25,6 +25,8 @@ use timely::dataflow::operators::generic::Operator;
 use timely::worker::Worker;
 
 use crate::Peers;
+
+const SPIN: Duration = Duration::from_micros(200);
 
 pub(crate) trait Message: Serialize + DeserializeOwned + Clone + Send + 'static {}
 impl<M: Serialize + DeserializeOwned + Clone + Send + 'static> Message for M {}
@@ -47,6 +49,9 @@ pub(crate) struct Mesh<'a, M: Message> {
     input: InputHandle<u64, CapacityContainerBuilder<Vec<Envelope<M>>>>,
     arrived: Rc<RefCell<Vec<Envelope<M>>>>,
     exchange: u64,
+    /// Whether it stays awake for a moment when it waits, as waking takes as long as a good part of a round.
+    pub spins: bool,
+    busy_at: Instant,
 }
 
 /// Runs `work` on each of this process's `workers`, and returns the results in worker order; `None` where it panicked.
@@ -137,7 +142,7 @@ impl<'a, M: Message> Mesh<'a, M> {
                 input.for_each(|_, envelopes: &mut Vec<_>| receiver.borrow_mut().append(envelopes));
             });
         });
-        Self { worker, input, arrived, exchange: 0 }
+        Self { worker, input, arrived, exchange: 0, spins: false, busy_at: Instant::now() }
     }
 
     pub fn index(&self) -> usize {
@@ -166,7 +171,7 @@ impl<'a, M: Message> Mesh<'a, M> {
                 self.input.send(Envelope { to, exchange, message: Some(message) });
             }
         }
-        self.exchange += 1;
+        (self.exchange, self.busy_at) = (self.exchange + 1, Instant::now());
         self.input.advance_to(self.exchange);
         self.worker.step();
         loop {
@@ -193,7 +198,13 @@ impl<'a, M: Message> Mesh<'a, M> {
     pub fn wait(&mut self, timeout: Option<Duration>) {
         if timeout == Some(Duration::ZERO) {
             self.worker.step();
+            self.busy_at = Instant::now();
             return plimsoll_shares::give_way();
+        }
+        if self.spins && self.busy_at.elapsed() < SPIN {
+            std::thread::yield_now();
+            self.worker.step();
+            return;
         }
         plimsoll_shares::aside(|| self.worker.step_or_park(timeout));
     }

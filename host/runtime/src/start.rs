@@ -189,6 +189,7 @@ fn set_up(
         keeper: link,
         root: job.root.clone(),
         overflow: OnceLock::new(),
+        board: Default::default(),
         plan,
         options,
         logs,

@@ -109,6 +109,7 @@ pub(crate) fn run(
     mesh: &mut Mesh<Message>,
 ) -> Report {
     let origins = Origins { context, resume: resume.as_deref() };
+    mesh.spins = context.board().is_some();
     let opened = (context.worker == 0).then(|| {
         context.control().wake_with(mesh.waker());
         context.keeper().iter().for_each(|keeper| _ = keeper.waker.set(mesh.waker()));
@@ -251,7 +252,7 @@ impl Worker<'_, '_> {
             if timeout == Some(Duration::ZERO) {
                 return order;
             }
-            let now = self.advance_capture().then_some(Duration::ZERO);
+            let now = (self.advance_capture() || self.partitions.help()).then_some(Duration::ZERO);
             let timeout = [now, timeout, patience].into_iter().flatten().min();
             match self.context.monitor().filter(|_| now.is_none() && !is_held_up) {
                 Some(monitor) => {
@@ -291,6 +292,7 @@ impl Worker<'_, '_> {
         let use_time = || {
             self.partitions.advance()
                 || self.capture.as_mut().is_some_and(|capture| capture.advance(self.stages.each()))
+                || self.partitions.help()
         };
         let received = self.mesh.exchange(messages, use_time).map_err(|PeerLost| peer_lost())?;
         let statuses = received.into_iter().map(|Message { parcels, status }| {

@@ -7,6 +7,7 @@ use crate::imports::Host;
 use crate::types::{InputSide, Polled, Saved, TimeDomain, WindowView};
 
 const BATCH: &str = "plimsoll:batch/batch@0.1.0";
+const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
 const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
 
 pub(crate) fn interface_name(interface: &str) -> String {
@@ -26,6 +27,8 @@ pub(crate) enum Forecaster {
     Binary(TypedFunc<(Data,), (Vec<u8>,)>),
     Text(TypedFunc<(Text,), (String,)>),
 }
+
+pub(crate) type Stamper = TypedFunc<(Data, Data, &'static [u32]), ((Vec<i64>, Vec<u8>),)>;
 
 pub(crate) struct Exports {
     /// The interfaces that were found, and the other words that the manifest lists.
@@ -47,6 +50,7 @@ pub(crate) struct Exports {
     pub poll: Export<(u32, u32, Option<Saved>), Polled>,
     pub evaluate: Export<(Data,), Vec<u8>>,
     pub forecast: Option<Forecaster>,
+    pub stamp: Option<Stamper>,
 }
 
 struct Lookup<'a> {
@@ -85,6 +89,7 @@ impl Exports {
             poll: lookup.guest("source", "poll")?,
             evaluate: lookup.guest("scalar", "evaluate")?,
             forecast: binary.or(text),
+            stamp: lookup.function(PACKED_BATCH, "stamp")?.filter(|_| binary.is_some()),
             implemented: lookup.found,
         })
     }

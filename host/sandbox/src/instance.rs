@@ -196,6 +196,11 @@ impl Instance {
         }
     }
 
+    /// `false` until it has been opened.
+    pub fn takes_packed_batches(&self) -> bool {
+        self.opened.as_ref().is_some_and(|opened| opened.exports.stamp.is_some())
+    }
+
     /// As [`event`](Self::event), for a kind that has no state.
     pub fn stateless_event<T>(
         &mut self,

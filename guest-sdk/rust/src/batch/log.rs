@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use crate::batch::request::{Event, Request};
 use crate::host::{Destination, Encode, Host};
@@ -51,8 +52,8 @@ struct Scope {
     entries: usize,
 }
 
-pub struct Log<'a> {
-    request: &'a [u8],
+pub struct Log {
+    request: Rc<Vec<u8>>,
     bytes: Vec<u8>,
     state_version: u32,
     scopes: Vec<Scope>,
@@ -61,15 +62,16 @@ pub struct Log<'a> {
     timestamp: Option<Timestamp>,
     watermark: Option<Timestamp>,
     clock: Timestamp,
+    reported: Option<Timestamp>,
     read_clock: Cell<bool>,
     needs_host: Cell<bool>,
 }
 
-impl<'a> Log<'a> {
-    pub fn new(request: &'a [u8], state_version: u32) -> Self {
+impl Log {
+    pub fn new(request: Rc<Vec<u8>>, state_version: u32) -> Self {
         Self {
-            request,
             bytes: Vec::with_capacity(request.len()),
+            request,
             state_version,
             scopes: Vec::with_capacity(USUAL_EVENTS),
             stored: Vec::with_capacity(2 * USUAL_EVENTS),
@@ -77,6 +79,7 @@ impl<'a> Log<'a> {
             timestamp: None,
             watermark: None,
             clock: Timestamp::MAX,
+            reported: None,
             read_clock: Cell::new(false),
             needs_host: Cell::new(false),
         }
@@ -90,6 +93,7 @@ impl<'a> Log<'a> {
         self.bytes
     }
 
+    #[inline(always)]
     pub fn add_scope(&mut self, request: &mut Request) -> Option<()> {
         let mut scope = Scope { first: None, entries: request.number()? as usize };
         for _ in 0..scope.entries {
@@ -121,6 +125,20 @@ impl<'a> Log<'a> {
         let done = !self.needs_host.take() && succeeded;
         self.start(if done { Entry::Done } else { Entry::Open });
         done
+    }
+
+    #[inline(always)]
+    pub fn needs_host(&self) -> bool {
+        self.needs_host.get()
+    }
+
+    /// One that is no higher than the last would change nothing.
+    #[inline(always)]
+    pub fn report_watermark(&mut self, watermark: Option<Timestamp>) {
+        if let Some(higher) = watermark.filter(|_| watermark > self.reported) {
+            self.reported = watermark;
+            self.time(Entry::Watermark, higher);
+        }
     }
 
     pub fn time(&mut self, entry: Entry, time: Timestamp) {
@@ -163,7 +181,7 @@ impl<'a> Log<'a> {
     }
 
     fn source_of(&self, stored: &Stored) -> &[u8] {
-        if stored.in_log { &self.bytes } else { self.request }
+        if stored.in_log { &self.bytes } else { &self.request }
     }
 
     #[inline(always)]
@@ -197,11 +215,13 @@ impl<'a> Log<'a> {
     }
 }
 
-impl Host for Log<'_> {
+impl Host for Log {
+    #[inline(always)]
     fn timestamp(&self) -> Option<Timestamp> {
         self.timestamp
     }
 
+    #[inline(always)]
     fn watermark(&self) -> Option<Timestamp> {
         self.watermark
     }
@@ -222,11 +242,13 @@ impl Host for Log<'_> {
         })
     }
 
+    #[inline(always)]
     fn get(&self, name: &[u8]) -> Option<Cow<'_, [u8]>> {
         let stored = &self.stored[self.find(name, word_at(name, 0))?];
         Some(Cow::Borrowed(&self.source_of(stored)[stored.value.clone()?]))
     }
 
+    #[inline(always)]
     fn put(&mut self, name: &[u8], value: Encode) -> Result {
         let entry_start = self.bytes.len();
         self.start(Entry::Put);
@@ -266,14 +288,17 @@ impl Host for Log<'_> {
         self.state_version
     }
 
+    #[inline(always)]
     fn register_timer(&mut self, domain: Domain, time: Timestamp) {
         self.timer(Entry::RegisterTimer, domain, time);
     }
 
+    #[inline(always)]
     fn delete_timer(&mut self, domain: Domain, time: Timestamp) {
         self.timer(Entry::DeleteTimer, domain, time);
     }
 
+    #[inline(always)]
     fn emit(&mut self, destination: Destination, record: Encode) -> Result {
         let entry_start = self.bytes.len();
         let (entry, label) = match destination {

@@ -3,8 +3,12 @@
 mod log;
 mod request;
 
-use self::log::{Entry, Log, USUAL_EVENTS};
+use std::rc::Rc;
+
+pub use self::log::Log;
+use self::log::{Entry, USUAL_EVENTS};
 use self::request::{Event, Header, Request};
+use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::{Result, Timestamp};
 
@@ -16,10 +20,11 @@ pub fn forecast(
     guest: &dyn Opened,
     is_extractor: bool,
     state_version: u32,
-    request: &[u8],
+    request: Vec<u8>,
 ) -> Option<Vec<u8>> {
-    let mut log = Log::new(request, state_version);
-    let (mut request, mut header) = Request::open(request)?;
+    let request = Rc::new(request);
+    let mut log = Log::new(request.clone(), state_version);
+    let (mut request, mut header) = Request::open(&request)?;
     let mut keys = Vec::with_capacity(USUAL_EVENTS);
     while !request.is_finished() && log.len() < FULL_LOG_BYTES {
         let event = request.event()?;
@@ -30,9 +35,12 @@ pub fn forecast(
         let key = *keys.get(event.scope)?;
         log.begin(&event);
         let result = if is_extractor {
-            extract(guest, &mut header, &event, &mut log)
+            extract_event(guest, &mut header, &event, &mut log)
         } else {
-            guest.on_record(Input { bytes: event.record, key, is_right: event.is_right }, &mut log)
+            guest.on_record(
+                Input { bytes: event.record, key, is_right: event.is_right },
+                Link::Batch(&mut log),
+            )
         };
         // An extractor's records share one scope, so nothing after an open one would be used.
         if !log.finish(result.is_ok()) && is_extractor {
@@ -42,23 +50,72 @@ pub fn forecast(
     Some(log.into_bytes())
 }
 
-fn extract(guest: &dyn Opened, header: &mut Header, event: &Event, log: &mut Log) -> Result {
-    let report = |log: &mut Log, watermark: Option<Timestamp>| {
-        if let Some(watermark) = watermark {
-            log.time(Entry::Watermark, watermark);
+/// As [`forecast`], for an extractor's records that lie in one buffer. Returns their timestamps, and the log.
+pub fn stamp(
+    guest: &dyn Opened,
+    state_version: u32,
+    request: Vec<u8>,
+    records: &[u8],
+    places: &[u32],
+) -> Option<(Vec<i64>, Vec<u8>)> {
+    let request = Rc::new(request);
+    let mut log = Log::new(request.clone(), state_version);
+    let (mut request, mut header) = Request::open(&request)?;
+    let event = request.event()?;
+    request.key()?;
+    log.add_scope(&mut request)?;
+    log.begin(&event);
+    let mut timestamps = Vec::with_capacity(places.len() / 2);
+    for &[start, end] in places.as_chunks().0 {
+        let (record, logged) = (records.get(start as usize..end as usize)?, log.len());
+        match extract(guest, &mut header, record, None, &mut log) {
+            Ok(timestamp) if !log.needs_host() && logged < FULL_LOG_BYTES => {
+                if log.len() > logged {
+                    log.time(Entry::Timestamp, Timestamp::from_millis(timestamps.len() as i64));
+                    log.finish(true);
+                }
+                timestamps.push(timestamp.as_millis());
+            }
+            _ => break,
         }
-    };
-    if !header.ticks {
-        let Header { observe, punctuated, .. } = *header;
-        let calls = Calls { timestamp: None, previous: event.timestamp, observe, punctuated };
-        let (timestamp, watermark) = guest.extract(event.record, calls, log)?;
-        header.highest = header.highest.max(Some(timestamp));
-        log.time(Entry::Timestamp, timestamp);
-        report(log, watermark);
     }
+    log.time(Entry::Timestamp, Timestamp::from_millis(timestamps.len() as i64));
+    log.finish(false);
+    Some((timestamps, log.into_bytes()))
+}
+
+fn extract_event(guest: &dyn Opened, header: &mut Header, event: &Event, log: &mut Log) -> Result {
+    if header.ticks {
+        return ask_periodic(guest, header, log);
+    }
+    extract(guest, header, event.record, event.timestamp, log)
+        .map(|timestamp| log.time(Entry::Timestamp, timestamp))
+}
+
+#[inline(always)]
+fn extract(
+    guest: &dyn Opened,
+    header: &mut Header,
+    record: &[u8],
+    previous: Option<Timestamp>,
+    log: &mut Log,
+) -> Result<Timestamp> {
+    let Header { observe, punctuated, .. } = *header;
+    let (timestamp, watermark) = guest.extract(
+        record,
+        Calls { timestamp: None, previous, observe, punctuated },
+        Link::Batch(log),
+    )?;
+    log.report_watermark(watermark);
     if header.periodic {
-        let watermark = guest.periodic(header.highest, log)?;
-        report(log, watermark);
+        header.highest = header.highest.max(Some(timestamp));
+        ask_periodic(guest, header, log)?;
     }
-    Ok(())
+    Ok(timestamp)
+}
+
+fn ask_periodic(guest: &dyn Opened, header: &Header, log: &mut Log) -> Result {
+    guest
+        .periodic(header.highest, Link::Batch(log))
+        .map(|watermark| log.report_watermark(watermark))
 }

@@ -43,6 +43,7 @@ pub use serde_json::{Value, json};
 pub use self::fake_host::Emitted;
 use self::fake_host::{FakeHost, Scope};
 use crate::host::Host;
+use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::record::to_bytes;
 use crate::registry::Entry;
@@ -148,7 +149,7 @@ impl Harness {
             "extractor" => self.extract(bytes, timestamp),
             _ => self.event(&key, timestamp, |guest, host| {
                 let key = Some(key.as_bytes()).filter(|key| *key != b"null");
-                guest.on_record(Input { bytes: &bytes, key, is_right }, host)
+                guest.on_record(Input { bytes: &bytes, key, is_right }, Link::Other(host))
             }),
         }
     }
@@ -156,7 +157,7 @@ impl Harness {
     fn extract(&mut self, bytes: Vec<u8>, previous: Option<Timestamp>) -> Result<Vec<Value>> {
         let values = self.event("", previous, |guest, host| {
             let calls = Calls { timestamp: None, previous, observe: true, punctuated: true };
-            let (timestamp, watermark) = guest.extract(&bytes, calls, host)?;
+            let (timestamp, watermark) = guest.extract(&bytes, calls, Link::Other(host))?;
             (host.timestamp, host.watermark) = (Some(timestamp), host.watermark.max(watermark));
             emit_bytes(host, bytes)
         })?;
@@ -180,7 +181,7 @@ impl Harness {
         self.clock = now;
         if self.entry.interfaces.contains(&"periodic") {
             self.event("", None, |guest, host| {
-                host.watermark = guest.periodic(highest, host)?.max(host.watermark);
+                host.watermark = guest.periodic(highest, Link::Other(host))?.max(host.watermark);
                 Ok(())
             })?;
         }
@@ -208,7 +209,7 @@ impl Harness {
         self.event(&key, Some(end - Duration::from_millis(1)), |guest, host| {
             if kind == "window-function" && !records.is_empty() {
                 records.sort_by_key(|(time, _)| *time);
-                return guest.apply(&records, window, host);
+                return guest.apply(&records, window, Link::Other(host));
             }
             let total =
                 records.iter().try_fold(None, |total: Option<Vec<u8>>, (time, bytes)| {
@@ -222,7 +223,7 @@ impl Harness {
     pub fn poll(&mut self, partition: u32, partitions: u32) -> Result<Vec<Value>> {
         let (mut position, mut ended) = (self.positions.get(&partition).cloned(), false);
         let values = self.event("", None, |guest, host| {
-            let mut context = SourceContext::new(partition, partitions, host);
+            let mut context = SourceContext::new(partition, partitions, Link::Other(host));
             position = Some(guest.poll(position.as_deref(), &mut context)?);
             ended = context.wait_millis.is_none();
             Ok(())
@@ -267,7 +268,11 @@ impl Harness {
                 &key,
                 (domain == Domain::Event).then_some(time),
                 |guest, host| {
-                    guest.on_timer(Timer { time, domain, input_ended }, key.as_bytes(), host)
+                    guest.on_timer(
+                        Timer { time, domain, input_ended },
+                        key.as_bytes(),
+                        Link::Other(host),
+                    )
                 },
             )?);
         }

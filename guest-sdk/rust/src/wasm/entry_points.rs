@@ -2,11 +2,12 @@
 
 use std::cell::OnceCell;
 
-use super::exports::plimsoll::batch::batch;
+use super::exports::plimsoll::batch::{batch, packed_batch};
 use super::exports::plimsoll::guest as exports;
 use super::imports::Imports;
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
+use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::registry::Entry;
 use crate::{Config, Domain, Registry, Result, SourceContext, Timer, Timestamp, Timing, Window};
@@ -57,7 +58,7 @@ fn report_panics() {
 }
 
 fn extract(data: &[u8], calls: Calls) -> Answer<(Timestamp, Option<Timestamp>)> {
-    with_guest(|_, guest| guest.extract(data, calls, &mut Imports))
+    with_guest(|_, guest| guest.extract(data, calls, Link::Other(&mut Imports)))
 }
 
 fn on_record(bytes: &[u8], is_right: bool) -> Answer {
@@ -65,7 +66,7 @@ fn on_record(bytes: &[u8], is_right: bool) -> Answer {
     with_guest(|_, guest| {
         guest.on_record(
             Input { bytes, key: key.as_deref().map(str::as_bytes), is_right },
-            &mut Imports,
+            Link::Other(&mut Imports),
         )
     })
 }
@@ -146,7 +147,8 @@ impl exports::punctuated::Guest for Component {
 impl exports::periodic::Guest for Component {
     fn get_current_watermark(highest: Option<i64>, _now: i64) -> Answer<Option<i64>> {
         let highest = highest.map(Timestamp::from_millis);
-        Ok(with_guest(|_, guest| guest.periodic(highest, &mut Imports))?.map(Timestamp::as_millis))
+        Ok(with_guest(|_, guest| guest.periodic(highest, Link::Other(&mut Imports)))?
+            .map(Timestamp::as_millis))
     }
 }
 
@@ -167,7 +169,7 @@ impl exports::timer_handler::Guest for Component {
         let domain = if domain == TimeDomain::Event { Domain::Event } else { Domain::Processing };
         let timer = Timer { time: Timestamp::from_millis(time), domain, input_ended };
         let key = event::key().unwrap_or_default();
-        with_guest(|_, guest| guest.on_timer(timer, key.as_bytes(), &mut Imports))
+        with_guest(|_, guest| guest.on_timer(timer, key.as_bytes(), Link::Other(&mut Imports)))
     }
 }
 
@@ -190,14 +192,14 @@ impl exports::merger::Guest for Component {
 
 impl exports::window_function::Guest for Component {
     fn apply(records: Vec<(i64, Vec<u8>)>, window: types::Window) -> Answer {
-        in_window(window, |guest, window| guest.apply(&records, window, &mut Imports))
+        in_window(window, |guest, window| guest.apply(&records, window, Link::Other(&mut Imports)))
     }
 }
 
 impl exports::source::Guest for Component {
     fn poll(partition: u32, partitions: u32, position: Option<Saved>) -> Answer<Polled> {
         let mut imports = Imports;
-        let mut context = SourceContext::new(partition, partitions, &mut imports);
+        let mut context = SourceContext::new(partition, partitions, Link::Other(&mut imports));
         let position = position.as_ref().map(|saved| &saved.data[..]);
         let position = with_guest(|_, guest| guest.poll(position, &mut context))?;
         Ok(Polled { position, wait: context.wait_millis })
@@ -214,8 +216,17 @@ impl batch::Guest for Component {
     fn forecast(request: Vec<u8>) -> Vec<u8> {
         let log = with_guest(|entry, guest| {
             let is_extractor = entry.interfaces[0] == "extractor";
-            Ok(crate::batch::forecast(guest, is_extractor, entry.state_versions.0, &request))
+            Ok(crate::batch::forecast(guest, is_extractor, entry.state_versions.0, request))
         });
         log.ok().flatten().unwrap_or_default()
+    }
+}
+
+impl packed_batch::Guest for Component {
+    fn stamp(request: Vec<u8>, records: Vec<u8>, places: Vec<u32>) -> (Vec<i64>, Vec<u8>) {
+        let stamped = with_guest(|entry, guest| {
+            Ok(crate::batch::stamp(guest, entry.state_versions.0, request, &records, &places))
+        });
+        stamped.ok().flatten().unwrap_or_default()
     }
 }

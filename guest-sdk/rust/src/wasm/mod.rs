@@ -5,7 +5,7 @@ mod imports;
 
 wit_bindgen::generate!({
     path: ["../../wit/guest", "../../wit/batch"],
-    world: "plimsoll:batch/sdk",
+    world: "plimsoll:batch/packed-sdk",
     generate_all,
     export_macro_name: "export_world",
 });

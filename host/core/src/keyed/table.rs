@@ -156,10 +156,18 @@ impl<S: Default + Stored> Keyed<S> {
     /// Finds a key that is there. `index` is its place among those last warmed.
     #[inline(always)]
     pub fn known_slot(&mut self, index: usize, key: &[u8]) -> Option<Slot> {
-        let is_its = |slot: &Slot| same_bytes(&self.entries[slot.index()].key, key);
-        let guessed = self.warmed.get(index).copied().filter(is_its);
-        let slot = guessed.or_else(|| self.slots.find(self.hash(key), is_its).copied())?;
+        let slot = match self.warmed.get(index) {
+            Some(&guess) if same_bytes(&self.entries[guess.index()].key, key) => guess,
+            _ => self.find(key)?,
+        };
         Some(self.before_change(slot))
+    }
+
+    #[inline(never)]
+    fn find(&self, key: &[u8]) -> Option<Slot> {
+        self.slots
+            .find(self.hash(key), |slot| same_bytes(&self.entries[slot.index()].key, key))
+            .copied()
     }
 
     /// Finds a key, adding it if it is new. `index` is its place among those last warmed.

@@ -119,6 +119,16 @@ impl Accumulator {
         }
     }
 
+    #[inline(always)]
+    pub fn add_natural(&mut self, natural: u64, time: Timestamp) {
+        match self {
+            Self::Sum(sum) if let Some(total) = sum.integers.checked_add(natural.into()) => {
+                (sum.integers, sum.count) = (total, sum.count + 1)
+            }
+            _ => self.add(Input::Number(Number::Integer(natural.into())), time),
+        }
+    }
+
     fn keep_if_wanted(&mut self, input: Input, time: Timestamp) {
         match (self, input) {
             (Self::Extreme(wanted, Some(best)), Input::Number(number))

@@ -2,6 +2,7 @@
 
 use plimsoll_json::{self as json, Kind, Number, Value};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::window::accumulator::{Accumulator, Input};
 use crate::window::result::label;
@@ -150,6 +151,11 @@ fn decode<'a>(values: &mut &'a [u8]) -> Option<Input<'a>> {
     }
 }
 
+#[inline(never)]
+fn add_decoded(accumulator: &mut Accumulator, values: &mut &[u8], time: Timestamp) {
+    decode(values).into_iter().for_each(|input| accumulator.add(input, time));
+}
+
 /// The window function that computes [`Aggregate`]s.
 pub struct Aggregates {
     aggregates: Vec<Aggregate>,
@@ -160,8 +166,9 @@ pub struct Aggregates {
     bytes: usize,
 }
 
+/// The first two lie in the pane itself, which saves a wait for memory.
 #[derive(Serialize, Deserialize)]
-pub struct Accumulators(Box<[Accumulator]>);
+pub struct Accumulators(SmallVec<[Accumulator; 2]>);
 
 impl Stored for Accumulators {}
 
@@ -241,7 +248,8 @@ impl WindowFunction for Aggregates {
 
     fn create(&mut self) -> Accumulators {
         let empty = self.aggregates.iter().map(|each| Accumulator::new(each.function));
-        let contents = Accumulators(empty.collect());
+        let mut contents = Accumulators(SmallVec::with_capacity(self.aggregates.len()));
+        contents.0.extend(empty);
         self.bytes += contents.bytes();
         contents
     }
@@ -272,11 +280,13 @@ impl WindowFunction for Aggregates {
             return false;
         }
         for (aggregate, accumulator) in self.aggregates.iter().zip(&mut contents.0) {
-            match aggregate.field {
-                None => accumulator.add(Input::Present, time),
-                Some(_) => {
-                    decode(&mut values).into_iter().for_each(|input| accumulator.add(input, time))
+            match (&aggregate.field, values.split_first_chunk::<9>()) {
+                (None, _) => accumulator.add(Input::Present, time),
+                (_, Some((&[NATURAL, natural @ ..], rest))) => {
+                    accumulator.add_natural(u64::from_le_bytes(natural), time);
+                    values = rest;
                 }
+                _ => add_decoded(accumulator, &mut values, time),
             }
         }
         true
@@ -284,7 +294,7 @@ impl WindowFunction for Aggregates {
 
     #[inline]
     fn touch(contents: &Accumulators) -> usize {
-        contents.0.iter().map(Accumulator::touch).sum()
+        contents.0.last().map_or(0, Accumulator::touch)
     }
 
     fn merge(&mut self, earlier: &mut Accumulators, later: Accumulators) {

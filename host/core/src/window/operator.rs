@@ -150,10 +150,12 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
 impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     #[inline]
     fn warm<'a>(&mut self, groups: impl Iterator<Item = &'a [u8]>) {
-        self.keys
-            .warm(groups)
-            .touch(|windows| windows.panes.back().map(|pane| (pane.span.first, pane.changed)))
-            .touch(|windows| windows.panes.back().map(|pane| F::touch(&pane.contents)));
+        self.keys.warm(groups).touch(|windows| {
+            windows
+                .panes
+                .back()
+                .map(|pane| (pane.span.first, pane.changed, F::touch(&pane.contents)))
+        });
     }
 
     #[inline(always)]

@@ -63,8 +63,8 @@ impl Tracer {
     }
 
     #[inline(always)]
-    pub fn on_time(&mut self, record: &Record, order: Moment, now: Now) {
-        self.samples[0].offer(|| dot(order, record.timestamp.unwrap_or_default(), now));
+    pub fn on_time(&mut self, time: Timestamp, order: Moment, now: Now) {
+        self.samples[0].offer(|| dot(order, time, now));
     }
 
     #[inline]

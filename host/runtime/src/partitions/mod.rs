@@ -1,5 +1,6 @@
 //! One worker's partitions: which to read next, and how far ahead of the other workers.
 
+mod ahead;
 mod alignment;
 mod feeds;
 mod journal;
@@ -25,6 +26,7 @@ use plimsoll_core::{Timestamp, Watermark};
 use plimsoll_plan::{Clock, Feed};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::ahead::Board;
 use self::alignment::Slowest;
 use self::feeds::{Feeds, Found};
 use self::partition::Partition;
@@ -205,6 +207,11 @@ impl Partitions {
         let partition = &mut self.partitions[index];
         let wanted = Some(wanted).filter(|_| !self.slowest.holds_back(partition));
         let was_read = partition.is_read();
+        if let Some(bytes) =
+            wanted.filter(|&bytes| bytes == self.round_bytes.div_ceil(CHUNKS_PER_ROUND))
+        {
+            partition.read_ahead(bytes, &self.context);
+        }
         let cost = partition.advance(wanted, now, self.replay.as_mut(), &mut self.pipeline).max(1);
         self.unread -= usize::from(partition.is_read() && !was_read);
         if partition.is_over() {
@@ -220,6 +227,11 @@ impl Partitions {
             self.ahead_bytes += cost;
         }
         true
+    }
+
+    /// Works on one chunk of another worker's. `false` if there is none.
+    pub fn help(&mut self) -> bool {
+        self.context.board().is_some_and(|board| board.help(&mut self.pipeline))
     }
 
     /// The partition that is next in the merge among those that can move, and where it stands.

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use plimsoll_connectors::input::Chunk;
 use plimsoll_core::watermark::{Signal, WatermarkMerge};
 use plimsoll_core::{Failure, Port, Record, Side, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Feed, Kind, Plan};
@@ -19,7 +20,7 @@ use crate::partitions::ranking::Rise;
 use crate::partitions::timestamps::Timestamps;
 use crate::partitions::work::{Turn, Unread, Work};
 use crate::stage::{self, Bounds, Stage, Stopped};
-use crate::stream::{Batch, Content, Inbox, Label, Moment, Outlets, Packed};
+use crate::stream::{Batch, Content, Digest, Inbox, Label, Moment, Outlets, Packed};
 
 enum Step {
     Source(Outlets, Option<Box<SourceFunction>>),
@@ -91,6 +92,10 @@ impl Pipeline {
         }
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub fn plan(&self) -> &Plan {
         self.context.plan()
     }
@@ -122,7 +127,12 @@ impl Pipeline {
     }
 
     /// Takes the turn through every step of the lane, and returns its first fault.
-    pub fn run(&mut self, lane: &mut Lane, Turn { work, ticking, now, .. }: Turn) -> Option<Fault> {
+    pub fn run(
+        &mut self,
+        lane: &mut Lane,
+        Turn { work, ticking, now, .. }: Turn,
+        digest: Option<&Digest>,
+    ) -> Option<Fault> {
         self.rises.clear();
         let mut faults = Vec::from_iter(self.run_source(lane, work).err());
         self.hand_on(lane.source);
@@ -130,7 +140,8 @@ impl Pipeline {
             let result = match (&mut self.steps[*index], state) {
                 (Step::Map(stage), State::Map(merge, _)) => run_map(&mut **stage, merge, now),
                 (Step::Timestamps(step), State::Timestamps(state)) => {
-                    step.run(state, ticking, now, &mut self.rises)
+                    let is_its = self.context.plan().steps[*index].inputs[0].step == lane.source;
+                    step.run(state, digest.filter(|_| is_its), ticking, now, &mut self.rises)
                 }
                 _ => Ok(()),
             };
@@ -138,6 +149,18 @@ impl Pipeline {
             self.hand_on(*index);
         }
         faults.into_iter().map(|fault| *fault).min()
+    }
+
+    /// `None` unless one `timestamps` step reads the source, and has a use for it.
+    pub fn digest(&mut self, source: usize, chunk: &Chunk) -> Option<Digest> {
+        let readers = self.context.wiring().readers(source).iter();
+        let mut stamping = readers
+            .filter(|reader| matches!(self.steps.get(reader.node), Some(Step::Timestamps(_))));
+        let (Some(reader), None) = (stamping.next(), stamping.next()) else { return None };
+        match &mut self.steps[reader.node] {
+            Step::Timestamps(step) if reader.reads.port == Port::MAIN => step.digest(chunk),
+            _ => None,
+        }
     }
 
     pub fn fail(&mut self, fault: Fault) {

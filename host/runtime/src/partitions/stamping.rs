@@ -1,5 +1,6 @@
 //! Where a `timestamps` step gets each record's timestamp, and the watermarks that go with it.
 
+use plimsoll_connectors::input::Chunk;
 use plimsoll_core::process::KeyState;
 use plimsoll_core::watermark::{Interval, Strategy};
 use plimsoll_core::{Failure, Now, Record, TimeReader, Timestamp, Watermark};
@@ -9,7 +10,7 @@ use plimsoll_plan::{Stamp, Timestamps};
 use plimsoll_sandbox::{Admitted, Extractor};
 
 use crate::context::Context;
-use crate::stream::{advice, field_names};
+use crate::stream::{Digest, Outlets, advice, field_names};
 
 pub(super) struct Stamper {
     source: Source,
@@ -32,8 +33,22 @@ pub(super) struct Stamped {
     pub admitted: Option<Admitted>,
 }
 
-#[inline(never)]
+#[inline(always)]
 fn read_field(
+    name: &str,
+    field: FieldId,
+    reader: &TimeReader,
+    record: &[u8],
+    scanner: &Scanner,
+) -> Result<Timestamp, Failure> {
+    match scanner.natural(record, field).filter(|_| reader.counts_millis()) {
+        Some(millis) => Ok(Timestamp(millis as i64)),
+        None => read_any(name, reader, scanner.get(record, field), record),
+    }
+}
+
+#[inline(never)]
+fn read_any(
     name: &str,
     reader: &TimeReader,
     value: Option<Value>,
@@ -95,12 +110,7 @@ impl Stamper {
         let timestamp = match &mut self.source {
             Source::Field(name, field, reader) => {
                 scan(scanner, record.bytes)?;
-                match scanner.natural(record.bytes, *field).filter(|_| reader.counts_millis()) {
-                    Some(millis) => Timestamp(millis as i64),
-                    None => {
-                        read_field(name, reader, scanner.get(record.bytes, *field), record.bytes)?
-                    }
-                }
+                read_field(name, *field, reader, record.bytes, scanner)?
             }
             Source::Expression(time) => {
                 scan(scanner, record.bytes)?;
@@ -116,6 +126,31 @@ impl Stamper {
             Source::Clock => now.clock,
         };
         Ok(Stamped { timestamp, admitted: None })
+    }
+
+    /// `path` is that of each record's label.
+    pub fn digest(&mut self, chunk: &Chunk, path: &[u8], outlets: &mut Outlets) -> Option<Digest> {
+        let is_field = matches!(self.source, Source::Field(..));
+        if matches!(self.source, Source::Previous | Source::Clock)
+            || !(is_field || chunk.envelopes.is_empty())
+        {
+            return None;
+        }
+        outlets.digest(chunk, path, |bytes, scanner| match &mut self.source {
+            Source::Field(name, field, reader) => {
+                read_field(name, *field, reader, bytes, scanner).ok().map(Some)
+            }
+            Source::Expression(time) => {
+                time.read(&Record { bytes, ..Record::default() }, scanner).ok().map(Some)
+            }
+            _ => Some(None),
+        })
+    }
+
+    /// The one that follows each record, if any does.
+    #[inline(always)]
+    pub fn built_in_watermark(&self, highest: Timestamp, clock: Timestamp) -> Option<Watermark> {
+        self.strategy.built_in_watermark(Some(highest), clock).filter(|_| self.each_record)
     }
 
     /// The watermarks that an admitted record causes. `highest` already counts its timestamp.
@@ -135,9 +170,7 @@ impl Stamper {
             }
             (None, _) => [None; 2],
         };
-        let built_in =
-            self.strategy.built_in_watermark(Some(highest), now.clock).filter(|_| self.each_record);
-        Ok([punctuated, periodic.or(built_in)])
+        Ok([punctuated, periodic.or(self.built_in_watermark(highest, now.clock))])
     }
 
     /// The periodic watermark, and whether it is settled until the next record.

@@ -161,7 +161,9 @@ impl<O: Operator> Driver<O> {
             && self.operator.absorb(self.next, &record, self.watermark).is_some()
         {
             let now = self.now(row.moment);
-            self.tracer.iter_mut().for_each(|tracer| tracer.on_time(&record, row.moment, now));
+            self.tracer.iter_mut().for_each(|tracer| {
+                tracer.on_time(record.timestamp.unwrap_or_default(), row.moment, now)
+            });
             self.next += 1;
         }
         self.taken += (self.next - first) as u64;

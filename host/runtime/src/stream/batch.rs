@@ -57,6 +57,15 @@ pub(crate) struct Row {
     unreadable: bool,
 }
 
+/// A head up to this size is copied in one go.
+pub(super) const HEAD_BYTES: usize = 32;
+
+/// A row's path, group and values, at the start of `bytes`.
+pub(super) struct Head<'a> {
+    pub bytes: &'a [u8],
+    pub ends: [u32; 3],
+}
+
 pub(crate) enum Content<'a> {
     Record(Record<'a>),
     Unreadable(Record<'a>),
@@ -83,6 +92,17 @@ impl Row {
             kind: if timestamp.is_some() { Kind::Stamped } else { Kind::Unstamped },
             unreadable: false,
         }
+    }
+
+    #[inline(always)]
+    pub fn line(&self) -> u64 {
+        self.position
+    }
+
+    /// Where the record starts and ends in the buffer, if it has no timestamp.
+    #[inline(always)]
+    pub fn unstamped_place(&self) -> Option<[u32; 2]> {
+        (self.kind == Kind::Unstamped).then_some([self.bounds[4], self.bounds[5]])
     }
 
     #[inline(always)]
@@ -134,6 +154,11 @@ impl Batch {
         self.part(row, 1)
     }
 
+    #[inline(always)]
+    pub fn record(&self, row: &Row) -> &[u8] {
+        self.part(row, 4)
+    }
+
     #[inline]
     pub fn path(&self, row: &Row) -> &[u8] {
         self.part(row, 0)
@@ -177,6 +202,39 @@ impl Batch {
             unreadable,
         });
         (bounds[5] - bounds[0]) as usize + size_of::<Row>()
+    }
+
+    /// As [`push_record`](Self::push_record), for what is left of a source's row.
+    #[inline(always)]
+    pub(super) fn push_abridged(
+        &mut self,
+        read: &Row,
+        time: Timestamp,
+        head: Head,
+        record: &[u8],
+    ) -> usize {
+        let (start, [path, group, values]) = (self.bytes.len() as u32, head.ends);
+        match head.bytes.first_chunk::<HEAD_BYTES>() {
+            Some(all) if values as usize <= HEAD_BYTES => {
+                self.bytes.extend_from_slice(all);
+                self.bytes.truncate((start + values) as usize);
+            }
+            _ => self.bytes.extend_from_slice(&head.bytes[..values as usize]),
+        }
+        if !record.is_empty() {
+            self.bytes.extend_from_slice(record);
+        }
+        let end = values + record.len() as u32;
+        let bounds =
+            [start, start + path, start + group, start + values, start + values, start + end];
+        self.rows.push(Row {
+            time: time.0,
+            bounds,
+            kind: Kind::Stamped,
+            unreadable: false,
+            ..*read
+        });
+        end as usize + size_of::<Row>()
     }
 
     #[inline]

@@ -165,6 +165,15 @@ impl Inbox {
         (&cursor.batch, row)
     }
 
+    /// The batch whose rows `picks` are, if they are all of one batch's and no others.
+    pub fn sole_batch(&self, picks: &[Pick]) -> Option<&Batch> {
+        let (first, last) = (picks.first()?, picks.last()?);
+        let batch = &self.cursors[first.cursor as usize].batch;
+        let is_all =
+            (first.row, last.row as usize + 1, batch.rows.len()) == (0, picks.len(), picks.len());
+        (is_all && first.cursor == last.cursor).then_some(batch)
+    }
+
     #[inline]
     pub fn input(&self, pick: Pick) -> usize {
         self.locate(pick).0.input

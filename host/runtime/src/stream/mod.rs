@@ -2,6 +2,7 @@
 
 mod batch;
 mod channels;
+mod digest;
 mod field_watch;
 mod inbox;
 mod label;
@@ -11,6 +12,7 @@ mod wiring;
 
 pub(crate) use batch::{Batch, Content, Parcel, Row};
 pub(crate) use channels::Channels;
+pub(crate) use digest::Digest;
 pub(crate) use field_watch::{FieldWatch, advice, field_names};
 pub(crate) use inbox::{Inbox, Pick};
 pub(crate) use label::{Label, Moment, Phase};

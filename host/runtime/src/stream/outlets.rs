@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
+use plimsoll_connectors::input::Chunk;
 use plimsoll_core::watermark::Signal;
 use plimsoll_core::{Output, Port, Record, Timestamp};
 use plimsoll_json::{Scanner, SyntaxError};
@@ -12,9 +13,10 @@ use plimsoll_plan::{Kind, SinkFormat};
 use crate::StepCounts;
 use crate::context::Context;
 use crate::log::StepLog;
+use crate::stream::digest::Brief;
 use crate::stream::projection::Projection;
 use crate::stream::wiring::Reader;
-use crate::stream::{Batch, Label, Moment};
+use crate::stream::{Batch, Digest, Label, Moment, Row};
 
 /// A batch is sealed at this size, which keeps its offsets within 32 bits.
 const FULL_BATCH_BYTES: usize = 1 << 20;
@@ -282,6 +284,47 @@ impl Outlets {
                 &self.context,
             );
         }
+    }
+
+    /// `None` unless the main output has one reader, which has a key. The rest is as for [`Digest::of`].
+    #[inline(always)]
+    pub fn digest(
+        &mut self,
+        chunk: &Chunk,
+        path: &[u8],
+        stamp: impl FnMut(&[u8], &Scanner) -> Option<Option<Timestamp>>,
+    ) -> Option<Digest> {
+        let Outlet { scanner, edges, .. } = &mut self.ports[Port::MAIN.0];
+        let [Edge { projection: Some(projection), open, .. }] = &mut edges[..] else { return None };
+        (chunk.envelopes.is_empty() || projection.ignores_envelopes())
+            .then(|| Digest::of(chunk, path, (scanner, projection, open.len()), stamp))
+    }
+
+    /// Sends a usual record of a chunk that these outlets have digested, or the same step's on another worker.
+    #[inline(always)]
+    pub fn send_brief(
+        &mut self,
+        digest: &Digest,
+        brief: &Brief,
+        (chunk, row): (&Batch, &Row),
+        time: Timestamp,
+    ) {
+        let outlet = &mut self.ports[Port::MAIN.0];
+        let (edge, worker) = (&mut outlet.edges[0], brief.worker as usize);
+        outlet.records += 1;
+        let Some(open) = edge.open.get_mut(worker) else { return };
+        let record = if digest.needs_bytes { chunk.record(row) } else { &[] };
+        self.packing.bytes += open.push_abridged(row, time, digest.head(brief), record);
+        if open.size() >= FULL_BATCH_BYTES {
+            edge.seal_full(worker, &mut self.packing, &self.context);
+        }
+    }
+
+    /// As [`begin`](Self::begin), for a cause whose first output was sent as a brief.
+    pub fn begin_after_brief(&mut self, moment: Moment, path: &[u8]) {
+        self.cause.moment = moment;
+        path.clone_into(&mut self.cause.path);
+        (self.emitted, self.position) = (1, 0);
     }
 
     /// Since the last call of [`begin`](Self::begin).

@@ -3,12 +3,13 @@
 
 use plimsoll_core::join::MATCHES_NOTHING;
 use plimsoll_core::window::Aggregate;
-use plimsoll_core::{Domain, Failure, Port, Record, Side};
+use plimsoll_core::{Domain, Failure, Port, Record, Side, Timestamp};
 use plimsoll_expr::{InputReader, Shortcut};
 use plimsoll_json::{FieldId, Scanner, Value, write_canonical};
 use plimsoll_plan::{Computes, Key, KeyPart, Kind, Reads};
 
 use crate::context::Context;
+use crate::stream::batch::append;
 use crate::stream::field_watch::FieldWatch;
 
 pub(super) struct Projection {
@@ -21,6 +22,13 @@ pub(super) struct Projection {
     needs_timestamp: bool,
     group: Vec<u8>,
     values: Vec<u8>,
+}
+
+pub(super) enum Abridged {
+    To(u32),
+    /// A filter leaves it out.
+    Away,
+    Not,
 }
 
 enum Reading {
@@ -126,9 +134,11 @@ impl Projection {
     ) -> Result<Option<Record<'a>>, String> {
         self.values.clear();
         let shortcut = self.shortcut.as_ref().filter(|_| self.watch.is_none());
-        let (group, has_null) = match shortcut
-            .and_then(|shortcut| shortcut.read(record.bytes, scanner, &mut self.values))
-        {
+        let (group, has_null) = match shortcut.and_then(|shortcut| {
+            shortcut
+                .values(record.bytes, scanner, &mut self.values)
+                .and_then(|()| shortcut.key(record.bytes, scanner))
+        }) {
             Some(group) => (group, false),
             None => match self.read(*record, scanner)? {
                 Some(has_null) => (&self.group[..], has_null),
@@ -145,6 +155,63 @@ impl Projection {
             whole || self.needs_bytes || (self.needs_timestamp && record.timestamp.is_none());
         let (bytes, key) = if whole { (record.bytes, record.key) } else { (&[][..], None) };
         Ok(Some(Record { bytes, key, group, values, ..*record }))
+    }
+
+    /// Whether the step is sent each record's bytes.
+    pub fn needs_bytes(&self) -> bool {
+        self.needs_bytes
+    }
+
+    /// Whether a message's key, headers and timestamp are nothing to the step.
+    pub fn ignores_envelopes(&self) -> bool {
+        self.shortcut.is_some() && !self.needs_bytes
+    }
+
+    /// As [`apply`](Self::apply), for a record with no key or headers: appends its group and then its values, and
+    /// returns where the group ends. `timestamp` is `None` if that is not known yet.
+    #[inline(always)]
+    pub fn abridge(
+        &mut self,
+        bytes: &[u8],
+        timestamp: Option<Timestamp>,
+        scanner: &Scanner,
+        out: &mut Vec<u8>,
+    ) -> Abridged {
+        let start = out.len();
+        if let (Some(shortcut), None) = (&self.shortcut, &self.watch)
+            && let Some(key) = shortcut.key(bytes, scanner)
+        {
+            let group_end = append(out, key);
+            if shortcut.values(bytes, scanner, out).is_some() {
+                return Abridged::To(group_end);
+            }
+            out.truncate(start);
+        }
+        self.abridge_any(bytes, timestamp, scanner, out)
+    }
+
+    #[inline(never)]
+    fn abridge_any(
+        &mut self,
+        bytes: &[u8],
+        timestamp: Option<Timestamp>,
+        scanner: &Scanner,
+        out: &mut Vec<u8>,
+    ) -> Abridged {
+        if timestamp.is_none() && matches!(self.reading, Reading::Expressions(_)) {
+            // It may have seen enough by now to take the shortcut.
+            self.watch.take_if(|watch| watch.look(bytes, scanner));
+            return Abridged::Not;
+        }
+        match self.apply(&Record { bytes, timestamp, ..Record::default() }, scanner, false) {
+            Ok(Some(Record { group, values, .. })) => {
+                let group_end = append(out, group);
+                append(out, values);
+                Abridged::To(group_end)
+            }
+            Ok(None) => Abridged::Away,
+            Err(_) => Abridged::Not,
+        }
     }
 
     /// Fills `group` and `values`, and says whether any part of the key is null.

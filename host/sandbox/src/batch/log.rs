@@ -40,7 +40,7 @@ pub(crate) struct Times {
 /// Reads outcomes from `forecast.effects.bytes` until the log ends or breaks a rule.
 pub(super) fn read<const TEXT: bool>(
     host: &mut Host,
-    included: &[bool],
+    included: impl Iterator<Item = bool>,
     forecast: &mut Forecast,
     times: &mut VecDeque<Times>,
 ) {
@@ -53,7 +53,7 @@ pub(super) fn read<const TEXT: bool>(
         allowance: &mut host.allowance,
         version: host.state_version,
     };
-    for &is_included in included {
+    for is_included in included {
         let read =
             if is_included { log.event() } else { Some((Outcome::Unknown, Times::default())) };
         let Some((outcome, found)) = read else { break };

@@ -3,6 +3,7 @@
 //! A batch only forecasts what plain calls would do. Whatever goes wrong in one, from a trap to a
 //! malformed log, the answer is the same: those records take the plain path.
 
+mod foreseen;
 mod log;
 mod request;
 
@@ -12,15 +13,21 @@ use std::time::Instant;
 use plimsoll_core::Duration;
 use plimsoll_core::process::Forecast;
 
+pub(crate) use self::foreseen::Foreseen;
 pub(crate) use self::log::Times;
-pub(crate) use self::request::{Header, Request};
+pub(crate) use self::request::{FULL_BYTES, Header, Request};
 use crate::exports::Forecaster;
+use crate::imports::Host;
 use crate::instance::{Instance, Opened};
 
 const FIRST_SIZE: usize = 32;
 
 /// A batch that spins is cut off at this share of `call_time`, as its records then get their own.
 const TIME_SHARE: i64 = 8;
+
+fn allowed_time(host: &Host) -> Duration {
+    Duration(host.setup.limits.call_time.0 / TIME_SHARE)
+}
 
 /// Sends batches, and sizes them: larger while they are quick and useful, smaller when they are not.
 pub(crate) struct Batcher {
@@ -66,11 +73,8 @@ impl Batcher {
         self.times.clear();
         let Ok(Opened { exports, caller }) = instance.opened() else { return };
         let Some(function) = exports.forecast.filter(|_| self.request.has_events()) else { return };
-        let host = caller.store.data_mut();
-        let allowed = Duration(host.setup.limits.call_time.0 / TIME_SHARE);
-        host.cpu.start(allowed);
-        host.wasi.set_clock(self.request.first_clock());
-        let (clock_readings, started) = (host.wasi.clock_readings(), Instant::now());
+        let (clock_readings, started) =
+            (caller.store.data().wasi.clock_readings(), self.start(caller.store.data_mut()));
         let request = self.request.bytes();
         let Ok(log) = caller.guard(|store| match function {
             Forecaster::Binary(function) => Ok(function.call(store, (request,))?.0),
@@ -87,15 +91,64 @@ impl Batcher {
         let usable = if read_clock { self.request.included_at_first_clock() } else { all };
         forecast.effects.bytes = log;
         match function {
-            Forecaster::Binary(_) => log::read::<false>(host, usable, forecast, &mut self.times),
-            Forecaster::Text(_) => log::read::<true>(host, usable, forecast, &mut self.times),
+            Forecaster::Binary(_) => {
+                log::read::<false>(host, usable.iter().copied(), forecast, &mut self.times)
+            }
+            Forecaster::Text(_) => {
+                log::read::<true>(host, usable.iter().copied(), forecast, &mut self.times)
+            }
         }
         if read_clock {
             self.times.iter_mut().for_each(|times| times.read_clock = true);
         }
         if usable.len() < all.len() {
             self.shrink();
-        } else if started.elapsed().as_millis() * 4 <= u128::from(allowed.0.unsigned_abs()) {
+        } else {
+            self.grow_if_quick(host, started);
+        }
+    }
+
+    /// As [`finish`](Self::finish), for an extractor's records that lie in one buffer. Returns their timestamps.
+    pub fn finish_packed(
+        &mut self,
+        instance: &mut Instance,
+        records: &[u8],
+        places: &[u32],
+        forecast: &mut Forecast,
+    ) -> Vec<i64> {
+        forecast.clear();
+        self.times.clear();
+        let Ok(Opened { exports, caller }) = instance.opened() else { return Vec::new() };
+        let Some(function) = exports.stamp.filter(|_| self.request.has_events()) else {
+            return Vec::new();
+        };
+        let (started, request) = (self.start(caller.store.data_mut()), self.request.bytes());
+        let Ok(((timestamps, log),)) =
+            caller.guard(|store| function.call(store, (request, records, places)))
+        else {
+            self.shrink();
+            return Vec::new();
+        };
+        forecast.effects.bytes = log;
+        let host = caller.store.data_mut();
+        log::read::<false>(
+            host,
+            std::iter::repeat_n(true, places.len() / 2 + 1),
+            forecast,
+            &mut self.times,
+        );
+        self.grow_if_quick(host, started);
+        timestamps
+    }
+
+    fn start(&self, host: &mut Host) -> Instant {
+        host.cpu.start(allowed_time(host));
+        host.wasi.set_clock(self.request.first_clock());
+        Instant::now()
+    }
+
+    fn grow_if_quick(&mut self, host: &Host, started: Instant) {
+        if started.elapsed().as_millis() * 4 <= u128::from(allowed_time(host).0.unsigned_abs()) {
             self.size = (self.size * 2).min(host.setup.calling.max_batch);
         }
     }

@@ -4,7 +4,7 @@ use plimsoll_core::process::KeyState;
 use plimsoll_core::{Now, Record, Side, Timestamp};
 
 /// No more events are added beyond this.
-const FULL_BYTES: usize = 1 << 20;
+pub(crate) const FULL_BYTES: usize = 1 << 20;
 
 /// Larger state is cheaper to reach through imports than to send with each batch.
 const MAX_STATE_BYTES: usize = 16 << 10;

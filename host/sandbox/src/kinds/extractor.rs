@@ -5,7 +5,7 @@ use plimsoll_core::{Failure, Now, Record, Timestamp, Watermark};
 use plimsoll_plan::Role;
 
 use crate::Setup;
-use crate::batch::{Batcher, Header, Times};
+use crate::batch::{Batcher, FULL_BYTES, Foreseen, Header, Times};
 use crate::instance::{EventView, Instance};
 
 /// A guest's extractor, for any number of partitions: each call is handed one's state.
@@ -21,8 +21,9 @@ pub struct Extractor {
     fused: bool,
     batcher: Batcher,
     forecast: Forecast,
-    /// How many of the records that were foreseen are still to come.
-    foreseen: usize,
+    foreseen: Foreseen,
+    /// Where each record of a packed batch starts and ends.
+    places: Vec<u32>,
     wasted: usize,
     ticker: Batcher,
     tick_forecast: Forecast,
@@ -44,7 +45,8 @@ impl Extractor {
             fused: !may_reject,
             batcher: Batcher::new(&instance),
             forecast: Forecast::default(),
-            foreseen: 0,
+            foreseen: Foreseen::default(),
+            places: Vec::new(),
             wasted: 0,
             ticker: Batcher::new(&instance),
             tick_forecast: Forecast::default(),
@@ -55,7 +57,18 @@ impl Extractor {
     /// Whether it is time to call [`foresee`](Self::foresee).
     #[inline]
     pub fn wants_foresight(&self) -> bool {
-        self.foreseen == 0 && self.batcher.size() > 0
+        self.foreseen.left() == 0 && self.batcher.size() > 0
+    }
+
+    fn header(&self, highest: Option<Timestamp>) -> Header {
+        let fused = self.fused;
+        Header {
+            observe: fused,
+            punctuated: fused && self.punctuated,
+            periodic: fused && self.periodic,
+            ticks: false,
+            highest,
+        }
     }
 
     /// Shows the partition's records from the next one on.
@@ -65,53 +78,101 @@ impl Extractor {
         highest: Option<Timestamp>,
         state: &KeyState,
     ) {
-        let fused = self.fused;
-        let header = Header {
-            observe: fused,
-            punctuated: fused && self.punctuated,
-            periodic: fused && self.periodic,
-            ticks: false,
-            highest,
-        };
-        let (size, wasted) = (self.batcher.size(), std::mem::take(&mut self.wasted));
-        let Some(request) = self.batcher.begin(&mut self.instance, header, wasted) else {
-            return;
-        };
-        let no_state = KeyState::default();
+        let (header, size, wasted) =
+            (self.header(highest), self.batcher.size(), std::mem::take(&mut self.wasted));
+        let Some(request) = self.batcher.begin(&mut self.instance, header, wasted) else { return };
+        let (no_state, mut sent) = (KeyState::default(), 0);
         for (record, now) in records.take(size) {
             let first =
-                (self.foreseen == 0).then_some((&[][..], if fused { state } else { &no_state }));
+                (sent == 0).then_some((&[][..], if self.fused { state } else { &no_state }));
             request.add(&record, now, 0, first);
-            self.foreseen += 1;
+            sent += 1;
             if request.is_full() {
                 break;
             }
         }
         self.batcher.finish(&mut self.instance, &mut self.forecast);
+        self.foreseen = Foreseen::of_each(
+            sent,
+            self.forecast.outcomes.drain(..).zip(self.batcher.times.drain(..)),
+        );
+    }
+
+    /// As [`foresee`](Self::foresee), for records with no timestamps that lie in order in `buffer`. `false` if the
+    /// guest cannot take them so.
+    #[inline]
+    pub fn foresee_packed(
+        &mut self,
+        buffer: &[u8],
+        places: impl Iterator<Item = [u32; 2]>,
+        now: Now,
+        highest: Option<Timestamp>,
+        state: &KeyState,
+    ) -> bool {
+        let mut places = places.take(self.batcher.size()).peekable();
+        let Some(&[first, _]) = places.peek().filter(|_| self.instance.takes_packed_batches())
+        else {
+            return false;
+        };
+        self.places.clear();
+        for [start, end] in places.take_while(|[start, _]| ((start - first) as usize) < FULL_BYTES)
+        {
+            self.places.extend_from_slice(&[start - first, end - first]);
+        }
+        let records =
+            &buffer[first as usize..][..self.places.last().map_or(0, |&end| end as usize)];
+        let (header, wasted) = (self.header(highest), std::mem::take(&mut self.wasted));
+        let Some(request) = self.batcher.begin(&mut self.instance, header, wasted) else {
+            return false;
+        };
+        let no_state = KeyState::default();
+        request.add(
+            &Record::default(),
+            now,
+            0,
+            Some((&[], if self.fused { state } else { &no_state })),
+        );
+        let timestamps = self.batcher.finish_packed(
+            &mut self.instance,
+            records,
+            &self.places,
+            &mut self.forecast,
+        );
+        let log = self.forecast.outcomes.drain(..).zip(self.batcher.times.drain(..));
+        self.foreseen = Foreseen::of_packed(self.places.len() / 2, timestamps, log);
+        true
     }
 
     /// Drops what was foreseen, because other records come next or the state has changed.
     pub fn forget(&mut self) {
-        self.wasted += std::mem::take(&mut self.foreseen);
-        self.forecast.outcomes.clear();
+        self.wasted += std::mem::take(&mut self.foreseen).left();
+    }
+
+    /// The next record's timestamp, if a batch has admitted it with no effect and no watermark.
+    #[inline(always)]
+    pub fn peek_plain(&self) -> Option<Timestamp> {
+        self.foreseen.peek_plain().filter(|_| self.fused)
+    }
+
+    /// Moves past the record that [`peek_plain`](Self::peek_plain) has found.
+    #[inline(always)]
+    pub fn skip_plain(&mut self) {
+        self.foreseen.skip_plain();
     }
 
     /// The next record's timestamp if a batch found it, and its watermarks if it was admitted there.
     #[inline]
     pub fn next_foreseen(&mut self, state: &mut KeyState) -> Option<(Timestamp, Option<Admitted>)> {
-        self.foreseen = self.foreseen.saturating_sub(1);
-        match (self.forecast.outcomes.pop_front()?, self.batcher.times.pop_front()?) {
-            (Outcome::Effects(list), Times { timestamp: Some(timestamp), watermarks, .. }) => {
-                if self.fused {
-                    commit(&self.instance, &self.forecast.effects, list, state);
-                }
-                Some((timestamp, self.fused.then_some(watermarks)))
-            }
-            _ => {
+        let Some((timestamp, note)) = self.foreseen.take() else {
+            if self.foreseen.has_met_open() {
                 self.forget();
-                None
             }
+            return None;
+        };
+        if self.fused {
+            commit(&self.instance, &self.forecast.effects, note.effects, state);
         }
+        Some((timestamp, self.fused.then_some(note.watermarks)))
     }
 
     pub fn timestamp(&mut self, record: &Record, now: Now) -> Result<Timestamp, Failure> {

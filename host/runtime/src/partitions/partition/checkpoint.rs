@@ -8,6 +8,7 @@ use crate::Heard;
 use crate::checkpoint::{Part, PartitionPart, PartitionState, Place, Resume};
 use crate::clock::WallClock;
 use crate::context::{Context, Origins};
+use crate::partitions::ahead::Ahead;
 use crate::partitions::feeds::Feeds;
 use crate::partitions::journal::Journal;
 use crate::partitions::partition::{Input, Partition};
@@ -45,6 +46,7 @@ impl Partition {
         let mut this = Self {
             max_drift: lane.max_drift().filter(|_| plan.is_live),
             lane,
+            ahead: None,
             input,
             recording: arrival.map(Recording::new).map(Box::new),
             journal: (context.stores_checkpoints() && !plan.is_live).then(Journal::default),
@@ -152,7 +154,7 @@ impl Partition {
         let (input, position) = match &self.input {
             Input::Reader(reader) => (
                 self.recording.as_ref().map_or(SavedInput::Reader, |recording| recording.save()),
-                reader.position(),
+                self.ahead.as_ref().and_then(Ahead::position).or_else(|| reader.position()),
             ),
             Input::Guest(Polling { position, watermark, has_ended, .. }) => {
                 versions

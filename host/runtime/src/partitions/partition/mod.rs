@@ -7,6 +7,8 @@ use plimsoll_connectors::input::{Chunk, Read, Reader, Supply};
 use plimsoll_core::{Duration, Timestamp, Watermark};
 
 use crate::Heard;
+use crate::context::Context;
+use crate::partitions::ahead::Ahead;
 use crate::partitions::journal::Journal;
 use crate::partitions::lane::Lane;
 use crate::partitions::pipeline::Pipeline;
@@ -15,7 +17,7 @@ use crate::partitions::ranking::Ranks;
 use crate::partitions::recording::{Recording, Replay};
 use crate::partitions::timestamps::Ticking;
 use crate::partitions::work::{Turn, Work};
-use crate::stream::{Moment, Phase};
+use crate::stream::{Digest, Moment, Phase};
 
 /// What a partition's first chunk is limited to, until it is known how much the steps make of it.
 const CAUTIOUS_BYTES: usize = 1024;
@@ -33,6 +35,8 @@ enum Input {
 
 pub(super) struct Partition {
     input: Input,
+    /// `Some` once one of its chunks has had a digest, if it is a file.
+    ahead: Option<Ahead>,
     lane: Lane,
     recording: Option<Box<Recording>>,
     /// Kept while a finite job takes checkpoints.
@@ -209,7 +213,17 @@ impl Partition {
         cost
     }
 
-    fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> Read {
+    pub fn read_ahead(&mut self, wanted: usize, context: &Context) {
+        if let (Some(ahead), Input::Reader(reader), Some(board)) =
+            (&mut self.ahead, &mut self.input, context.board())
+        {
+            ahead.fill(&mut **reader, self.lane.source, wanted, board);
+        }
+    }
+
+    /// With the records' digest, if another worker may have made it.
+    fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> (Read, Option<Digest>) {
+        let (early, digest) = self.ahead.as_mut().and_then(|ahead| ahead.take(pipeline)).unzip();
         self.is_drained = self.drains
             && match &mut self.input {
                 Input::Reader(reader) => reader.supply() == Supply::Exhausted,
@@ -217,7 +231,7 @@ impl Partition {
             };
         let read = match &mut self.input {
             _ if self.is_drained => Ok(Read::End),
-            Input::Reader(reader) => reader.read(wanted),
+            Input::Reader(reader) => early.unwrap_or_else(|| reader.read(wanted)),
             Input::Guest(polling) => Ok(if polling.has_ended { Read::End } else { Read::Silent }),
         };
         let read = read.unwrap_or_else(|cause| {
@@ -229,7 +243,7 @@ impl Partition {
         }
         self.is_read = matches!(read, Read::End);
         pipeline.has_drained |= self.drains && self.is_read;
-        read
+        (read, digest.flatten())
     }
 
     fn fail(&mut self, cause: &str, pipeline: &mut Pipeline) {
@@ -267,7 +281,8 @@ impl Partition {
         now: Timestamp,
         pipeline: &mut Pipeline,
     ) -> usize {
-        let read = wanted.map_or(Read::Silent, |wanted| self.read(wanted, pipeline));
+        let (read, digest) =
+            wanted.map_or((Read::Silent, None), |wanted| self.read(wanted, pipeline));
         let supply = if matches!(read, Read::Silent) { self.supply() } else { Supply::Ready };
         let is_quiet = supply == Supply::Exhausted;
         let mut cost = 0;
@@ -290,7 +305,11 @@ impl Partition {
                 // Partitions with no watermark to go by take turns. The others' ranks are replaced.
                 let rank = self.last.rank;
                 let turns = (1..).map(|turn| rank.saturating_add(turn));
-                self.run_records(chunk, turns, Ticking::No, now, pipeline)
+                let digest = digest.or_else(|| pipeline.digest(self.lane.source, &chunk));
+                if digest.is_some() && !self.can_be_silent() {
+                    self.ahead.get_or_insert_default();
+                }
+                self.run_records((chunk, digest), turns, Ticking::No, now, pipeline)
             }
             Read::End => self.end_after_last(now, pipeline),
         }
@@ -304,7 +323,7 @@ impl Partition {
     ) -> usize {
         if self.waiting_record().is_none() && !self.is_read {
             let (Read::Records(chunk), Some(recording)) =
-                (self.read(wanted, pipeline), &mut self.recording)
+                (self.read(wanted, pipeline).0, &mut self.recording)
             else {
                 return 0;
             };
@@ -318,7 +337,7 @@ impl Partition {
             let until = limit.min(recording.latest);
             let (chunk, arrivals) = recording.take(until);
             return self.run_records(
-                chunk,
+                (chunk, None),
                 arrivals.into_iter(),
                 Ticking::Replay { until },
                 until,
@@ -338,7 +357,7 @@ impl Partition {
 
     fn run_records(
         &mut self,
-        chunk: Chunk,
+        (chunk, digest): (Chunk, Option<Digest>),
         ranks: impl Iterator<Item = i64>,
         ticking: Ticking,
         now: Timestamp,
@@ -348,7 +367,8 @@ impl Partition {
         let (read, tombstones, mut last) =
             (chunk.bytes.len(), chunk.tombstones as usize, self.last);
         let work = Work::of_chunk(chunk, ranks, &mut last);
-        let made = self.take_turn(Turn { work, ticking, now, last }, pipeline);
+        let made =
+            self.take_digested_turn(Turn { work, ticking, now, last }, digest.as_ref(), pipeline);
         self.growth = made.checked_div(read).or(self.growth);
         read.max(made / 2) + tombstones
     }
@@ -360,6 +380,15 @@ impl Partition {
 
     /// Takes the turn through the steps, and then ranks what they did. Returns the size of that.
     fn take_turn(&mut self, turn: Turn, pipeline: &mut Pipeline) -> usize {
+        self.take_digested_turn(turn, None, pipeline)
+    }
+
+    fn take_digested_turn(
+        &mut self,
+        turn: Turn,
+        digest: Option<&Digest>,
+        pipeline: &mut Pipeline,
+    ) -> usize {
         if let Some(journal) = &mut self.journal {
             journal.note(&turn, self.last, &self.lane);
         }
@@ -367,7 +396,7 @@ impl Partition {
         let watermarks = if self.recording.is_none() { self.lane.watermarks() } else { Vec::new() };
         let (first_packed, is_end) = (pipeline.packed.len(), matches!(turn.work, Work::End(_)));
         self.last = turn.last;
-        let mut fault = pipeline.run(&mut self.lane, turn);
+        let mut fault = pipeline.run(&mut self.lane, turn, digest);
         let ranks = match pipeline.round {
             Some(round) => Some(Ranks::constant(round)),
             None if watermarks.is_empty() => None,

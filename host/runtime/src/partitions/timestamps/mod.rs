@@ -1,7 +1,10 @@
 //! The `timestamps` step: stamps one partition's records, and sends its watermarks and idleness.
 
+mod briefs;
+
 use std::sync::Arc;
 
+use plimsoll_connectors::input::Chunk;
 use plimsoll_core::watermark::{AheadGuard, Due, Signal, Verdict};
 use plimsoll_core::{Duration, Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
 use plimsoll_plan::{Behind, Clock};
@@ -12,7 +15,7 @@ use crate::monitor::Tracer;
 use crate::partitions::ranking::Rise;
 use crate::partitions::stamping::{Stamped, Stamper};
 use crate::partitions::time_state::{Held, TimeState};
-use crate::stream::{Content, Inbox, Label, Moment, Outlets, Phase, Pick};
+use crate::stream::{Content, Digest, Inbox, Label, Moment, Outlets, Phase, Pick, Row};
 use crate::{Leap, Observer, StepCounts};
 
 /// What the clock makes due, after the rows that are waiting.
@@ -74,9 +77,22 @@ impl Timestamps {
         self.outlets.counts(self.taken)
     }
 
+    /// `None` if the step has no use for one. The chunk is from its only input.
+    pub fn digest(&mut self, chunk: &Chunk) -> Option<Digest> {
+        let ([inlet], Clock::Wall, None, None) =
+            (self.inbox.inlets(), self.clock, self.rules.max_ahead, &self.observer)
+        else {
+            return None;
+        };
+        let first_output =
+            Label { moment: Moment::FIRST, path: inlet.branch.clone() }.with_number(0);
+        self.stamper.digest(chunk, &first_output.path, &mut self.outlets)
+    }
+
     pub fn run(
         &mut self,
         state: &mut TimeState,
+        digest: Option<&Digest>,
         ticking: Ticking,
         now: Timestamp,
         rises: &mut Vec<Rise>,
@@ -100,7 +116,11 @@ impl Timestamps {
         if let Some(guest) = run.stamper.guest() {
             guest.forget();
         }
-        for (index, &pick) in picks.iter().enumerate() {
+        let chunk = inbox.sole_batch(picks).filter(|_| *clock == Clock::Wall);
+        let mut next = 0;
+        while let Some(&pick) = picks.get(next) {
+            let index = next;
+            next += 1;
             let (content, time) = (inbox.content(pick), clock_at(pick));
             // The step replaces the watermarks that come in.
             if matches!(content, Content::Signal(signal) if signal != Signal::End) {
@@ -118,15 +138,27 @@ impl Timestamps {
                 continue;
             };
             if let Some(guest) = run.stamper.guest().filter(|guest| guest.wants_foresight()) {
+                let (highest, stored) = (run.state.time.highest(), &run.state.guest_state);
+                let packed = chunk.map(|chunk| {
+                    (&chunk.bytes[..], chunk.rows[index..].iter().map_while(Row::unstamped_place))
+                });
                 let upcoming =
                     picks[index..].iter().filter_map(|&pick| match inbox.content(pick) {
                         Content::Record(record) => Some((record, run.state.now(clock_at(pick)))),
                         _ => None,
                     });
-                guest.foresee(upcoming, run.state.time.highest(), &run.state.guest_state);
+                if !packed.is_some_and(|(bytes, places)| {
+                    guest.foresee_packed(bytes, places, run.state.now(now), highest, stored)
+                }) {
+                    guest.foresee(upcoming, highest, stored);
+                }
             }
             *taken += 1;
             run.handle_record(&record, time)?;
+            if let Some((digest, chunk)) = digest.zip(chunk) {
+                let passed = run.pass_briefs(digest, chunk, next, &inbox.inlets()[0].branch, now);
+                (next, *taken) = (next + passed, *taken + passed as u64);
+            }
         }
         match ticking {
             Ticking::No => Ok(()),
