@@ -306,5 +306,5 @@ impl Harness {
 }
 
 fn emit_bytes(host: &mut dyn Host, bytes: Vec<u8>) -> Result {
-    host.emit_record(crate::host::Destination::Main, &Bytes(bytes))
+    Link::Other(host).emit_record(crate::host::Destination::Main, &Bytes(bytes))
 }

@@ -15,6 +15,14 @@ use crate::Timestamp;
 pub trait Stored: Serialize + DeserializeOwned + Send + 'static {
     /// Tells `note` the state version of each part that a guest wrote.
     fn versions(&self, _note: &mut impl FnMut(u32)) {}
+
+    /// Puts all that it holds into the parts that are serialized.
+    fn settle(&mut self) {}
+
+    /// Reads what it points to, to draw that into the processor's cache. The value means nothing.
+    fn touch(&self) -> usize {
+        0
+    }
 }
 
 /// A step's keys on one worker, written out.

@@ -6,19 +6,21 @@ use std::ops::Bound;
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
 /// Beyond this, shifting a vector costs more than a tree's nodes do.
 const MOST_IN_VECTOR: usize = 32;
 
 #[derive(Clone, Debug)]
-pub(crate) enum SortedMap<K, V> {
-    Few(Vec<(K, V)>),
+pub(crate) enum SortedMap<K, V, const INLINE: usize> {
+    /// The first few lie in the map itself, which saves a wait for memory.
+    Few(SmallVec<[(K, V); INLINE]>),
     Many(BTreeMap<K, V>),
 }
 
-impl<K, V> Default for SortedMap<K, V> {
+impl<K, V, const INLINE: usize> Default for SortedMap<K, V, INLINE> {
     fn default() -> Self {
-        Self::Few(Vec::new())
+        Self::Few(SmallVec::new())
     }
 }
 
@@ -26,7 +28,7 @@ fn search<K: Borrow<Q>, V, Q: Ord + ?Sized>(entries: &[(K, V)], key: &Q) -> Resu
     entries.binary_search_by(|(candidate, _)| candidate.borrow().cmp(key))
 }
 
-impl<K: Ord, V> SortedMap<K, V> {
+impl<K: Ord, V, const INLINE: usize> SortedMap<K, V, INLINE> {
     pub fn len(&self) -> usize {
         match self {
             Self::Few(entries) => entries.len(),
@@ -59,9 +61,6 @@ impl<K: Ord, V> SortedMap<K, V> {
             Self::Few(entries) => match search(entries, &key) {
                 Ok(index) => Some(std::mem::replace(&mut entries[index].1, value)),
                 Err(index) => {
-                    if entries.is_empty() {
-                        entries.reserve_exact(1);
-                    }
                     entries.insert(index, (key, value));
                     if entries.len() > MOST_IN_VECTOR {
                         *self = Self::Many(std::mem::take(entries).into_iter().collect());
@@ -102,7 +101,7 @@ impl<K: Ord, V> SortedMap<K, V> {
     pub fn iter_from<Q: Ord + ?Sized>(
         &self,
         start: &Q,
-    ) -> impl Iterator<Item = (&K, &V)> + use<'_, K, V, Q>
+    ) -> impl Iterator<Item = (&K, &V)> + use<'_, K, V, Q, INLINE>
     where
         K: Borrow<Q>,
     {
@@ -119,7 +118,7 @@ impl<K: Ord, V> SortedMap<K, V> {
 }
 
 /// As a list of pairs, in order.
-impl<K: Ord + Serialize, V: Serialize> Serialize for SortedMap<K, V> {
+impl<K: Ord + Serialize, V: Serialize, const INLINE: usize> Serialize for SortedMap<K, V, INLINE> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut entries = serializer.serialize_seq(Some(self.len()))?;
         self.iter().try_for_each(|entry| entries.serialize_element(&entry))?;
@@ -127,11 +126,13 @@ impl<K: Ord + Serialize, V: Serialize> Serialize for SortedMap<K, V> {
     }
 }
 
-impl<'a, K: Ord + Deserialize<'a>, V: Deserialize<'a>> Deserialize<'a> for SortedMap<K, V> {
+impl<'a, K: Ord + Deserialize<'a>, V: Deserialize<'a>, const INLINE: usize> Deserialize<'a>
+    for SortedMap<K, V, INLINE>
+{
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
         let entries = Vec::deserialize(deserializer)?;
         Ok(match entries.len() {
-            ..=MOST_IN_VECTOR => Self::Few(entries),
+            ..=MOST_IN_VECTOR => Self::Few(entries.into()),
             _ => Self::Many(entries.into_iter().collect()),
         })
     }

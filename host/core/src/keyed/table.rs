@@ -26,6 +26,7 @@ impl Slot {
 }
 
 #[derive(Default)]
+#[repr(C)]
 struct Entry<S> {
     key: SmallVec<[u8; 24]>,
     state: S,
@@ -98,13 +99,14 @@ impl<S: Default + Stored> Keyed<S> {
     #[inline(never)]
     fn capture(&mut self, slot: Slot) {
         let (Some(capturing), Entry { key, state }) =
-            (&mut self.capturing, &self.entries[slot.index()])
+            (&mut self.capturing, &mut self.entries[slot.index()])
         else {
             return;
         };
         // A free slot has no key.
         if capturing.unwritten.get_mut(slot.index()).is_some_and(std::mem::take) && !key.is_empty()
         {
+            state.settle();
             capturing.write(key, self.queues.each_ref().map(|queue| queue.wake_of(slot)), state);
         }
     }
@@ -211,7 +213,16 @@ impl<S: Default + Stored> Keyed<S> {
 
     pub fn next_due(&mut self, domain: Domain, limit: Timestamp) -> Option<(Timestamp, &[u8])> {
         let key_of = |slot: Slot| &self.entries[slot.index()].key[..];
-        let (time, slot) = self.queues[domain as usize].next_due(limit, key_of)?;
+        let queue = &mut self.queues[domain as usize];
+        let (time, slot) = queue.next_due(limit, key_of)?;
+        if let Some(coming) = queue.unwarmed() {
+            for slot in coming {
+                black_box(self.entries[slot.index()].key.len());
+            }
+            for slot in coming {
+                black_box(self.entries[slot.index()].state.touch());
+            }
+        }
         self.before_change(slot);
         Some((time, &self.entries[slot.index()].key))
     }

@@ -1,13 +1,18 @@
 //! The order in which keys wake: by time, then by the bytes of the key.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
 
 use crate::Timestamp;
 use crate::keyed::Slot;
 
 /// Stale entries are tolerated up to this many, plus one per slot.
 const STALE_ALLOWANCE: usize = 1024;
+
+/// How many of the keys that wake together are drawn into the cache at once.
+const WARMED_AT_ONCE: usize = 32;
 
 /// Holds one wake-up time per key: a time before which that key has nothing to do.
 ///
@@ -17,7 +22,9 @@ const STALE_ALLOWANCE: usize = 1024;
 pub(super) struct TimerQueue {
     wake: Vec<Option<Timestamp>>,
     /// An entry is stale unless `wake` agrees with it.
-    heap: BinaryHeap<Reverse<(Timestamp, Slot)>>,
+    by_time: BTreeMap<Timestamp, SmallVec<[Slot; 4]>>,
+    entries: usize,
+    earliest: Option<Timestamp>,
     /// The keys that share `due_at`, the next one last.
     due: Vec<Slot>,
     due_at: Timestamp,
@@ -36,11 +43,21 @@ impl TimerQueue {
             self.wake.resize(slot.index() + 1, None);
         }
         self.wake[slot.index()] = Some(time);
-        self.heap.push(Reverse((time, slot)));
-        if self.heap.len() > 2 * self.wake.len() + STALE_ALLOWANCE {
-            let wakes = self.wake.iter().zip((0..).map(Slot));
-            self.heap = wakes.filter_map(|(wake, slot)| Some(Reverse(((*wake)?, slot)))).collect();
+        self.enter(slot, time);
+        if self.entries > 2 * self.wake.len() + STALE_ALLOWANCE {
+            let wake = std::mem::take(&mut self.wake);
+            (self.by_time, self.entries, self.earliest) = Default::default();
+            for (time, slot) in wake.iter().zip((0..).map(Slot)) {
+                time.iter().for_each(|&time| self.enter(slot, time));
+            }
+            self.wake = wake;
         }
+    }
+
+    fn enter(&mut self, slot: Slot, time: Timestamp) {
+        self.by_time.entry(time).or_default().push(slot);
+        self.entries += 1;
+        self.earliest = Some(self.earliest.map_or(time, |earliest| earliest.min(time)));
     }
 
     pub fn cancel(&mut self, slot: Slot) {
@@ -53,16 +70,20 @@ impl TimerQueue {
     pub fn next_wake(&self) -> Option<Timestamp> {
         match self.current() {
             Some((time, _)) => Some(time),
-            None => self.heap.peek().map(|Reverse((time, _))| *time),
+            None => self.earliest,
         }
     }
 
-    /// Keys that have a wake-up time. The earliest comes first, and early ones mostly before late ones.
+    /// Keys that have a wake-up time, the earliest first.
     pub fn soonest(&self) -> impl Iterator<Item = Slot> {
-        let entries = self.heap.iter().take(STALE_ALLOWANCE);
+        let entries = self
+            .by_time
+            .iter()
+            .flat_map(|(&time, slots)| slots.iter().map(move |&slot| (time, slot)));
         entries
-            .filter(|Reverse((time, slot))| self.wake_of(*slot) == Some(*time))
-            .map(|Reverse((_, slot))| *slot)
+            .take(STALE_ALLOWANCE)
+            .filter(|&(time, slot)| self.wake_of(slot) == Some(time))
+            .map(|(_, slot)| slot)
     }
 
     /// Makes the first key that is due by `limit` the current one.
@@ -72,19 +93,24 @@ impl TimerQueue {
         key_of: impl Fn(Slot) -> &'a [u8],
     ) -> Option<(Timestamp, Slot)> {
         while self.due.is_empty() {
-            self.due_at = self.next_wake().filter(|&time| time <= limit)?;
-            while let Some(&Reverse((time, slot))) = self.heap.peek()
-                && time == self.due_at
-            {
-                self.heap.pop();
-                if self.wake_of(slot) == Some(time) {
-                    self.due.push(slot);
-                }
-            }
+            self.earliest.filter(|&time| time <= limit)?;
+            let (time, slots) = self.by_time.pop_first()?;
+            (self.due_at, self.entries) = (time, self.entries - slots.len());
+            self.earliest = self.by_time.first_key_value().map(|(&time, _)| time);
+            self.due.extend(slots.iter().filter(|slot| self.wake[slot.index()] == Some(time)));
+            sort_last_first(&mut self.due, &key_of);
             self.due.dedup();
-            self.due.sort_unstable_by_key(|&slot| Reverse(key_of(slot)));
         }
         self.current()
+    }
+
+    /// Now and then, the keys that are due next.
+    #[inline]
+    pub fn unwarmed(&self) -> Option<&[Slot]> {
+        self.due
+            .last_chunk::<WARMED_AT_ONCE>()
+            .filter(|_| self.due.len().is_multiple_of(WARMED_AT_ONCE))
+            .map(|slots| &slots[..])
     }
 
     #[inline]
@@ -103,4 +129,26 @@ impl TimerQueue {
     pub fn wake_of(&self, slot: Slot) -> Option<Timestamp> {
         self.wake.get(slot.index()).copied().flatten()
     }
+}
+
+fn sort_last_first<'a>(slots: &mut [Slot], key_of: impl Fn(Slot) -> &'a [u8]) {
+    if slots.len() < WARMED_AT_ONCE {
+        return slots.sort_unstable_by_key(|&slot| Reverse(key_of(slot)));
+    }
+    // Many keys would be a wait for memory at each comparison. So those mostly go by a copy of where they start to differ.
+    let first = key_of(slots[0]);
+    let shared = slots.iter().fold(first.len(), |shared, &slot| {
+        first[..shared].iter().zip(key_of(slot)).take_while(|(a, b)| a == b).count()
+    });
+    let start_of = |slot| {
+        let (mut start, rest) = ([0; 8], &key_of(slot)[shared..]);
+        start.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
+        u64::from_be_bytes(start)
+    };
+    let mut starts: Vec<_> = slots.iter().map(|&slot| (start_of(slot), slot)).collect();
+    starts.sort_unstable_by_key(|&(start, _)| Reverse(start));
+    for alike in starts.chunk_by_mut(|a, b| a.0 == b.0) {
+        alike.sort_unstable_by_key(|&(_, slot)| Reverse(key_of(slot)));
+    }
+    slots.iter_mut().zip(starts).for_each(|(slot, (_, sorted))| *slot = sorted);
 }

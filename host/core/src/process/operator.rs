@@ -34,7 +34,7 @@ pub struct Process<F> {
 #[derive(Default, Serialize, Deserialize)]
 struct KeyEntry {
     state: KeyState,
-    timers: [SortedMap<Timestamp, ()>; 2],
+    timers: [SortedMap<Timestamp, (), 2>; 2],
     state_expiry: Option<Timestamp>,
     chain: u32,
     /// How often this key is in `foreseen`, and its number in that forecast.
@@ -48,6 +48,12 @@ struct KeyEntry {
 }
 
 impl Stored for KeyEntry {
+    #[inline]
+    fn touch(&self) -> usize {
+        let first = self.state.entries().next().map_or(0, |(name, value)| name.len() + value.len());
+        first ^ self.next_timer(Domain::Event).unwrap_or_default().0 as usize
+    }
+
     fn versions(&self, note: &mut impl FnMut(u32)) {
         if !self.state.is_empty() {
             note(self.state.version);
@@ -247,12 +253,7 @@ impl<F: ProcessFunction> Operator for Process<F> {
         let keys = self.keys.warm(records.iter().map(|(record, _)| record.group));
         keys.touch_wakes(Domain::Event)
             .touch(|entry| (entry.foreseen, entry.state_expiry, entry.bytes()))
-            .touch(|entry| {
-                (
-                    entry.state.entries().next().map(|(name, value)| name.len() + value.len()),
-                    entry.next_timer(Domain::Event),
-                )
-            });
+            .touch(KeyEntry::touch);
         let mut key_count = 0;
         for (index, (record, _)) in records.iter().enumerate() {
             let slot = self.keys.warmed_slot(index, record.group);

@@ -10,7 +10,7 @@ type Bytes = SmallVec<[u8; 16]>;
 /// An ordered map of bytes to bytes.
 #[derive(Clone, Debug, Default)]
 pub struct KeyState {
-    entries: SortedMap<Bytes, Bytes>,
+    entries: SortedMap<Bytes, Bytes, 1>,
     bytes: usize,
     /// The state version of the guest that wrote last.
     pub version: u32,

@@ -129,6 +129,19 @@ impl Accumulator {
         }
     }
 
+    /// Adds `records` at once. A sum takes the next of `sums` for them.
+    #[inline]
+    pub fn add_many(&mut self, records: u32, sums: &mut impl Iterator<Item = u64>) {
+        match self {
+            Self::Count(count) => *count += u64::from(records),
+            Self::Sum(sum) => {
+                sum.add(Number::Integer(sums.next().unwrap_or(0).into()));
+                sum.count += u64::from(records);
+            }
+            _ => {}
+        }
+    }
+
     fn keep_if_wanted(&mut self, input: Input, time: Timestamp) {
         match (self, input) {
             (Self::Extreme(wanted, Some(best)), Input::Number(number))

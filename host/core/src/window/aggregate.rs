@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 
 use crate::window::accumulator::{Accumulator, Input};
 use crate::window::result::label;
+use crate::window::tally::MOST_SUMS;
 use crate::window::{
-    Arrival, Contents, Firing, ResultShape, ResultWriter, Timing, Window, WindowFunction,
+    Arrival, Contents, Firing, ResultShape, ResultWriter, Tally, Timing, Window, WindowFunction,
 };
 use crate::{Failure, Output, Port, Stored, Timestamp};
 
@@ -151,6 +152,19 @@ fn decode<'a>(values: &mut &'a [u8]) -> Option<Input<'a>> {
     }
 }
 
+/// A record's values if they are natural numbers and few enough for a tally, with zeros for the rest.
+#[inline(always)]
+pub(super) fn naturals(values: &[u8]) -> Option<[u64; MOST_SUMS]> {
+    match values.as_chunks::<9>() {
+        ([[NATURAL, only @ ..]], []) => Some([u64::from_le_bytes(*only), 0]),
+        ([[NATURAL, first @ ..], [NATURAL, second @ ..]], []) => {
+            Some([*first, *second].map(u64::from_le_bytes))
+        }
+        ([], []) => Some([0; MOST_SUMS]),
+        _ => None,
+    }
+}
+
 #[inline(never)]
 fn add_decoded(accumulator: &mut Accumulator, values: &mut &[u8], time: Timestamp) {
     decode(values).into_iter().for_each(|input| accumulator.add(input, time));
@@ -163,6 +177,7 @@ pub struct Aggregates {
     writer: ResultWriter,
     /// Whether no record can make a pane larger.
     has_fixed_size: bool,
+    can_tally: bool,
     bytes: usize,
 }
 
@@ -170,9 +185,19 @@ pub struct Aggregates {
 #[derive(Serialize, Deserialize)]
 pub struct Accumulators(SmallVec<[Accumulator; 2]>);
 
-impl Stored for Accumulators {}
+impl Stored for Accumulators {
+    #[inline]
+    fn touch(&self) -> usize {
+        self.0.last().map_or(0, Accumulator::touch)
+    }
+}
 
-impl Contents for Accumulators {}
+impl Contents for Accumulators {
+    fn add_tally(&mut self, Tally { count, sums, .. }: Tally) {
+        let mut sums = sums.into_iter();
+        self.0.iter_mut().for_each(|accumulator| accumulator.add_many(count, &mut sums));
+    }
+}
 
 impl Accumulators {
     fn bytes(&self) -> usize {
@@ -186,7 +211,13 @@ impl Aggregates {
         let is_fixed = |function: Function| {
             function.takes_numbers() || matches!(function, Function::Count | Function::Timing)
         };
+        let sums = aggregates
+            .iter()
+            .filter(|each| matches!(each.function, Function::Sum | Function::Avg | Function::Total))
+            .count();
+        let counts = aggregates.iter().filter(|each| each.field.is_none()).count();
         Self {
+            can_tally: sums <= MOST_SUMS && sums + counts == aggregates.len(),
             has_fixed_size: aggregates.iter().all(|each| is_fixed(each.function)),
             aggregates,
             labels,
@@ -293,8 +324,8 @@ impl WindowFunction for Aggregates {
     }
 
     #[inline]
-    fn touch(contents: &Accumulators) -> usize {
-        contents.0.last().map_or(0, Accumulator::touch)
+    fn can_tally(&self) -> bool {
+        self.can_tally
     }
 
     fn merge(&mut self, earlier: &mut Accumulators, later: Accumulators) {

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::keyed::as_bytes;
+use crate::window::Tally;
 use crate::{Holding, Stored, Timestamp};
 
 /// What a window keeps for the records of one pane.
 pub trait Contents: Stored {
     /// Adds what it holds, unless that means nothing without its function.
     fn show(&self, _holdings: &mut Vec<Holding>) {}
+
+    fn add_tally(&mut self, _tally: Tally) {}
 }
 
 /// Bytes that a guest returned, and the state version that it had.

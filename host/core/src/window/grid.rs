@@ -183,6 +183,10 @@ impl Layout for Grid {
         panes.get_mut(index).filter(|pane| is_its(pane)).map(|pane| (pane, span))
     }
 
+    fn times_of_pane(&mut self, time: Timestamp) -> Option<Range<Timestamp>> {
+        Some(self.slice(time).times.clone())
+    }
+
     fn open_windows<C>(
         &self,
         panes: &Panes<C>,

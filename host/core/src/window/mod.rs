@@ -13,6 +13,7 @@ mod result;
 mod rules;
 mod session;
 mod stored;
+mod tally;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -29,6 +30,7 @@ pub use result::{BOUND_NAMES, ResultShape, ResultWriter};
 pub use rules::{Rules, Timing, Window};
 pub use session::Sessions;
 pub use stored::{show_contents, show_results};
+pub use tally::Tally;
 
 use crate::{Failure, Now, Output, Record, Timestamp, Watermark};
 
@@ -86,6 +88,11 @@ pub trait Layout {
         panes: &'a mut Panes<C>,
         time: Timestamp,
     ) -> Option<(&'a mut Pane<C>, Span)>;
+
+    /// The times that share a pane with `time`, if no record can change that.
+    fn times_of_pane(&mut self, _time: Timestamp) -> Option<Range<Timestamp>> {
+        None
+    }
 
     /// The windows that hold records and that `progress` has not reached, earliest first, each with
     /// the panes that it covers.
@@ -154,9 +161,9 @@ pub trait WindowFunction {
         false
     }
 
-    /// Reads the memory that `add` will use, to draw it into the cache. The value means nothing.
-    fn touch(_contents: &Self::Contents) -> usize {
-        0
+    /// Whether its contents can take a [`Tally`].
+    fn can_tally(&self) -> bool {
+        false
     }
 
     /// Joins two sessions. Every record of `later` has a later time than those of `earlier`.

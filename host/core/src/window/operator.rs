@@ -3,11 +3,12 @@
 use crate::keyed::{Keyed, Slot};
 use crate::window::stored::KeyWindows;
 use crate::window::{
-    Arrival, FailedFiring, Firing, Layout, Pane, Placement, Rules, Spot, Timing, WindowFunction,
+    Arrival, FailedFiring, Firing, Layout, Pane, Placement, Rules, Spot, Tally, Timing,
+    WindowFunction,
 };
 use crate::{
     Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Pending, Port, Record,
-    StoredKey, Timestamp, Unreadable, Watermark,
+    Stored, StoredKey, Timestamp, Unreadable, Watermark,
 };
 
 pub struct Windows<L, F: WindowFunction> {
@@ -44,7 +45,7 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
         out: &mut dyn Output,
     ) {
         let (Spot { span, replaces }, rules, now) = (spot, self.rules, arrival.now);
-        let (KeyWindows { panes, early_at }, index) = (&mut self.keys[slot], replaces.start);
+        let (KeyWindows { panes, early_at, .. }, index) = (&mut self.keys[slot], replaces.start);
         self.pane_count = self.pane_count + 1 - replaces.len();
         if replaces.is_empty() {
             // Most keys have one or two panes, and a deque would start with room for four.
@@ -151,10 +152,7 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     #[inline]
     fn warm<'a>(&mut self, groups: impl Iterator<Item = &'a [u8]>) {
         self.keys.warm(groups).touch(|windows| {
-            windows
-                .panes
-                .back()
-                .map(|pane| (pane.span.first, pane.changed, F::touch(&pane.contents)))
+            if windows.tally.is_open() { windows.tally.sums[1] as usize } else { windows.touch() }
         });
     }
 
@@ -164,11 +162,27 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
             .timestamp
             .filter(|_| self.rules.domain == Domain::Event && self.rules.early.is_none())?;
         let slot = self.keys.known_slot(index, record.group)?;
-        let (pane, span) = self.layout.recent_pane(&mut self.keys[slot].panes, time)?;
+        let KeyWindows { tally, panes, .. } = &mut self.keys[slot];
+        if tally.add(time, record.values).is_some() {
+            return Some(());
+        }
+        let (pane, span) = self.layout.recent_pane(panes, time)?;
         // If none of the pane's windows has fired, the key is to be woken in time as it is.
         let is_taken = !watermark.has_reached(pane.span.first_max)
             && self.function.absorb(&mut pane.contents, record.values, time);
-        is_taken.then(|| (pane.span, pane.changed) = (span, true))
+        is_taken.then(|| (pane.span, pane.changed) = (span, true))?;
+        // The tally is settled when the key is woken, and so before any of the pane's windows fires.
+        let is_newest = panes
+            .back()
+            .is_some_and(|newest| (newest.span.first, newest.span.last) == (span.first, span.last));
+        if is_newest
+            && !tally.is_open()
+            && self.function.can_tally()
+            && let Some(times) = self.layout.times_of_pane(time)
+        {
+            *tally = Tally::over(times, time);
+        }
+        Some(())
     }
 
     fn handle_record(
@@ -184,6 +198,7 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
         };
         let (arrival, progress) = (Arrival { record, time, now }, rules.progress(now));
         let slot = self.keys.slot(record.group);
+        self.keys[slot].settle();
         let is_late = |max_timestamp| rules.is_late(max_timestamp, progress);
         let result = match self.layout.place(&self.keys[slot].panes, time, is_late) {
             Placement::Pane(spot) => self
@@ -224,6 +239,7 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
             return Ok(());
         };
         self.keys.finish_wake(domain);
+        self.keys[slot].settle();
         let mut progress = now.watermark;
         if domain == self.rules.domain {
             let time = wake - self.rules.lag();

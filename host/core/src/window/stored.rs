@@ -2,28 +2,47 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::window::{Aggregates, Contents, Layout, Panes, Timing, Window};
+use crate::window::{Aggregates, Contents, Layout, Panes, Tally, Timing, Window};
 use crate::{Holding, Stored, StoredKey, Timestamp, Unreadable, Watermark};
 
 #[derive(Serialize, Deserialize)]
+#[repr(C)]
 pub(super) struct KeyWindows<C> {
+    #[serde(skip)]
+    pub tally: Tally,
     pub panes: Panes<C>,
     pub early_at: Option<Timestamp>,
 }
 
 impl<C> Default for KeyWindows<C> {
     fn default() -> Self {
-        Self { panes: Panes::new(), early_at: None }
+        Self { tally: Tally::default(), panes: Panes::new(), early_at: None }
     }
 }
 
-impl<C: Stored> Stored for KeyWindows<C> {
+impl<C: Contents> Stored for KeyWindows<C> {
+    #[inline]
+    fn settle(&mut self) {
+        if self.tally.is_open()
+            && let Some(newest) = self.panes.back_mut()
+        {
+            newest.contents.add_tally(std::mem::take(&mut self.tally));
+        }
+    }
+
+    #[inline]
+    fn touch(&self) -> usize {
+        self.panes.back().map_or(0, |pane| {
+            pane.span.first as usize ^ usize::from(pane.changed) ^ pane.contents.touch()
+        })
+    }
+
     fn versions(&self, note: &mut impl FnMut(u32)) {
         self.panes.iter().for_each(|pane| pane.contents.versions(note));
     }
 }
 
-fn show_each<C: Stored>(
+fn show_each<C: Contents>(
     stored: &StoredKey,
     layout: &impl Layout,
     closed: Watermark,
