@@ -9,12 +9,14 @@ trap 'rm -rf "$work"' EXIT
 
 source="$work/plimsoll-install-test"
 git clone --quiet . "$source"
-# A copy of the compiled dependencies saves ten minutes. Plimsoll's own crates are built afresh.
+# A copy of the compiled dependencies saves twenty minutes. Plimsoll's own crates are built afresh,
+# and without optimisation, which saves as many again.
 mkdir "$source/target"
 cp -a target/release "$source/target"
+sed -n 's/^name = \("plimsoll.*"\)$/profile.release.package.\1.opt-level = 0/p' Cargo.lock >"$work/quick.toml"
 install() {
     rm -r "$source"/target/release/.fingerprint/plimsoll*
-    cargo install --locked --target-dir "$source/target" "$@"
+    cargo install --locked --config "$work/quick.toml" --target-dir "$source/target" "$@"
 }
 install --root "$work/git" --git "file://$source"
 install --root "$work/path" --path "$source"
