@@ -62,7 +62,7 @@ pub fn run_then(
     let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
     let can_stop = can_resume || plan.is_live;
-    if can_stop || watching.has_report() {
+    if can_stop || is_follower || watching.has_report() {
         signals::forward_to(options.control.clone());
     }
 
@@ -100,6 +100,9 @@ pub fn run_then(
         Ending::Refused(message) => return Err(fail(WRONG_INPUT, message)),
         Ending::Failed(message) => return Err(fail(FAILED, message)),
     }
+    // Whether there are checkpoints is up to the first process.
+    let can_stop =
+        if is_follower { plan.is_live || summary.checkpoint.is_some() } else { can_stop };
     if !can_stop && matches!(summary.ending, Ending::Stopped | Ending::Interrupted) {
         return Err(fail(FAILED, "the job was stopped before its input ended"));
     }

@@ -107,6 +107,23 @@ fn a_peer_that_never_comes_is_named_and_so_is_what_is_no_peer() {
 }
 
 #[test]
+fn a_peer_that_ends_before_all_have_met_is_waited_for_again() {
+    let (job, hosts) = (job(), hosts(3));
+    let first = Live::of(job.process(&hosts, 0, &[]));
+    eventually("a meeting of two", || {
+        let run = Run::of(&mut job.process(&hosts, 1, &["--peer-timeout", "300ms"]));
+        !run.ends(1, &[]).says(&["process 2 at"]).stderr.contains("process 0 at")
+    });
+    // The first has now heard from both, and must not take that for a meeting of all.
+    Run::of(&mut job.process(&hosts, 2, &["--peer-timeout", "300ms"]))
+        .ends(1, &[])
+        .says(&["process 1 at"]);
+    let others = [1, 2].map(|process| Live::of(job.process(&hosts, process, &[])));
+    others.into_iter().for_each(|other| _ = other.finish().gives(&[]));
+    first.finish().gives(&[&sum("a", 0, 2)]);
+}
+
+#[test]
 fn a_caller_that_is_no_peer_keeps_nobody_out() {
     let (job, hosts) = (job(), hosts(2));
     let (first, address) =

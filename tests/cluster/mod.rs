@@ -10,7 +10,7 @@ use crate::checkpoints::format::fixture;
 use crate::checkpoints::{ASCENDING, SUMS, event, sum};
 use crate::follow::following;
 use crate::host::events;
-use crate::support::{Job, SOURCE, out};
+use crate::support::{Job, Live, SOURCE, eventually, hosts, out};
 
 fn sums(source: &str) -> Job {
     Job::new(&["time_format = 'millis'", source, ASCENDING, SUMS, &out("'sums'")])
@@ -61,6 +61,28 @@ fn a_bad_record_and_a_misfit_end_every_process_with_the_reason() {
 }
 
 #[test]
+fn a_sink_that_fails_ends_every_process_with_the_reason() {
+    let sink = "sinks.out = { type = 'file', input = 'in', path = 'out.csv' }";
+    let job = Job::new(&[SOURCE, sink]).input(&[r#"{"a":1}"#, r#"{"a":1,"extra":2}"#]);
+    for live in job.start_processes(2, &["--checkpoint-dir", "state"]) {
+        live.finish().ends(1, &[]).says(&["line 2", "is not in the header"]);
+    }
+}
+
+#[test]
+fn each_process_reads_a_file_before_any_reads_two() {
+    let lenient = ASCENDING.replace("'ascending'", "'ascending', on_error = 'skip'");
+    let job =
+        Job::new(&["sources.in = { type = 'file', path = '*.jsonl' }", &lenient, &out("'timed'")])
+            .file("a.jsonl", "{}")
+            .file("b.jsonl", "{}");
+    for (live, file) in job.start_processes(2, &["--parallelism", "4"]).into_iter().zip(["a", "b"])
+    {
+        live.finish().gives(&[]).says(&[&format!("skipped {file}.jsonl")]);
+    }
+}
+
+#[test]
 fn a_signal_to_any_process_stops_a_live_job_with_a_checkpoint() {
     let job = sums(&following("*.log")).file("a.log", events("a", [1, 2, 11]) + &events("b", [12]));
     let mut all =
@@ -72,6 +94,46 @@ fn a_signal_to_any_process_stops_a_live_job_with_a_checkpoint() {
     job.append("a.log", &events("a", [13, 25]));
     job.start_processes(2, &["--checkpoint-dir", "state"])[0]
         .gives(&[&sum("a", 10, 2), &sum("b", 10, 1)]);
+}
+
+#[test]
+fn only_the_first_process_needs_to_be_told_of_checkpoints() {
+    let (job, hosts) = (sums("sources.in.type = 'stdin'"), hosts(2));
+    job.edit("'ascending'", "'ascending', interval = 'record'");
+    let mut first = Live::of(job.process(&hosts, 0, &["--checkpoint-dir", "state"]));
+    let second = Live::of(job.process(&hosts, 1, &[]));
+    [1, 11].into_iter().for_each(|time| first.send(&event("a", time)));
+    first.gives(&[&sum("a", 0, 1)]);
+    for run in [second.stop(), first.finish()] {
+        run.gives(&[]).says(&["stopped at checkpoint"]);
+    }
+}
+
+#[test]
+fn a_signal_cuts_off_an_endless_call_on_another_process_and_that_is_no_failure() {
+    let step = "operators.p = { type = 'process', input = 'in', key = 'k', component = 'GUESTS/probe-unruly.wasm', on_error = 'skip' }";
+    let job = Job::new(&["limits.call_time = '10m'", &following("*.log"), step, &out("'p'")])
+        .file("a.log", "");
+    let all = job.start_processes(2, &["--parallelism", "1"]);
+    let ask = |key: usize, what: &str| {
+        job.append("a.log", &format!("{{\"k\":{key},\"do\":\"{what}\"}}\n"))
+    };
+    let warnings = |live: &Live| live.said().matches("asked to fail").count();
+    let is_the_seconds = |&key: &usize| {
+        ask(key, "error");
+        eventually("a warning", || all.iter().map(warnings).sum::<usize>() > key);
+        warnings(&all[1]) > 0
+    };
+    let key = (0..10).find(is_the_seconds).unwrap();
+    let ticks = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", all[1].id())).unwrap();
+        stat.split(' ').nth(13).unwrap().parse::<u64>().unwrap()
+    };
+    let before = ticks();
+    ask(key, "spin");
+    eventually("the call", || ticks() > before + 20);
+    all[1].signal(Signal::TERM);
+    all.into_iter().for_each(|live| _ = live.finish().gives(&[]));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Waits until every process has called, and has been called.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use openssl::ssl::SslAcceptor;
 
-use crate::greeting::{Rebuff, SILENCE, Wire, greet};
+use crate::greeting::{Greeted, Life, Rebuff, SILENCE, Wire, greet};
 use crate::link::Outgoing;
 use crate::{Cluster, Link, Unjoined, acceptor};
 
@@ -20,14 +21,29 @@ const LINGERING: Duration = Duration::from_secs(1);
 const MOST_STRANGERS: usize = 256;
 
 enum News {
-    Called(usize, Box<dyn Wire>),
-    Answered(usize, Box<dyn Wire>),
+    Called(Greeted),
+    Answered(Greeted),
+    /// It has not been called yet, or has hung up since.
     Unreached(usize, String),
     Refused(String),
 }
 
+/// A pair of connections is good only if both lead to the same life of the peer.
+#[derive(Default)]
+struct Ways {
+    outgoing: Option<(Life, Arc<Outgoing>)>,
+    incoming: Option<(Life, Box<dyn Wire>)>,
+}
+
+impl Ways {
+    fn are_good(&self) -> bool {
+        matches!((&self.outgoing, &self.incoming), (Some((one, _)), Some((other, _))) if one == other)
+    }
+}
+
 struct Gathering {
     cluster: Cluster,
+    life: Life,
     tls: Option<SslAcceptor>,
     news: Sender<News>,
     is_over: AtomicBool,
@@ -43,34 +59,40 @@ pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
         Unjoined::Failed(format!("cannot listen on {own}: {error}\n  --process must name this machine's own place in --hosts, with a port that is free"))
     })?;
     let (news, heard) = channel();
-    let gathering = Arc::new(Gathering { cluster, tls, news, is_over: false.into() });
+    let life = RandomState::new().hash_one(std::process::id());
+    let gathering = Arc::new(Gathering { cluster, life, tls, news, is_over: false.into() });
     let cluster = &gathering.cluster;
     let others = || (0..cluster.hosts.len()).filter(|&process| process != cluster.process);
     for process in others() {
         gathering.spawn(move |gathering| gathering.call(process));
     }
 
-    let mut ways: Vec<_> = cluster.hosts.iter().map(|_| (None, None)).collect();
+    let mut ways: Vec<_> = cluster.hosts.iter().map(|_| Ways::default()).collect();
     let mut troubles = vec!["it has not called back".to_owned(); ways.len()];
     let (started, mut refusal) = (Instant::now(), None::<(String, Instant)>);
     let gathered = loop {
         gathering.answer(&listener);
         match heard.recv_timeout(RETRY_PAUSE / 4) {
-            Ok(News::Called(process, wire)) => ways[process].0 = Some(Outgoing::new(wire)),
-            Ok(News::Answered(process, wire)) => ways[process].1 = Some(wire),
-            Ok(News::Unreached(process, why)) => troubles[process] = why,
+            Ok(News::Called(Greeted { process, life, wire })) => {
+                ways[process].outgoing = Some((life, Outgoing::new(wire)));
+            }
+            Ok(News::Answered(Greeted { process, life, wire })) => {
+                ways[process].incoming = Some((life, wire));
+            }
+            Ok(News::Unreached(process, why)) => {
+                (ways[process].outgoing, troubles[process]) = (None, why)
+            }
             Ok(News::Refused(why)) => _ = refusal.get_or_insert((why, Instant::now())),
             Err(_) => {}
         }
-        let missing: Vec<_> =
-            others().filter(|&process| !matches!(ways[process], (Some(_), Some(_)))).collect();
+        let missing: Vec<_> = others().filter(|&process| !ways[process].are_good()).collect();
         if let Some((why, _)) = refusal.take_if(|(_, at)| at.elapsed() > LINGERING) {
             break Err(Unjoined::Refused(why));
         } else if missing.is_empty() {
             break Ok(());
         } else if refusal.is_none() && started.elapsed() > cluster.patience {
             let trouble = |process: usize| {
-                if ways[process].0.is_some() {
+                if ways[process].outgoing.is_some() {
                     "it answers, but cannot call back"
                 } else {
                     &troubles[process]
@@ -89,8 +111,8 @@ pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
     };
     gathering.is_over.store(true, Ordering::Relaxed);
     gathered?;
-    let links = ways.into_iter().enumerate().map(|(process, (outgoing, incoming))| {
-        outgoing.zip(incoming).map(|(outgoing, incoming)| {
+    let links = ways.into_iter().enumerate().map(|(process, Ways { outgoing, incoming })| {
+        outgoing.zip(incoming).map(|((_, outgoing), (_, incoming))| {
             Link::open(cluster.name(process), outgoing, incoming, cluster.on_loss.clone())
         })
     });
@@ -110,37 +132,59 @@ impl Gathering {
             && let Ok((stream, _)) = listener.accept()
         {
             self.spawn(move |this| {
-                let greeted = stream
-                    .set_nonblocking(false)
-                    .map_err(Rebuff::from)
-                    .and_then(|()| greet(&this.cluster, this.tls.as_ref(), stream, false));
-                if let Ok((process, wire)) = greeted {
-                    let _ = this.news.send(News::Answered(process, wire));
+                if stream.set_nonblocking(false).is_ok()
+                    && let Ok(greeted) = this.greet(stream, false)
+                {
+                    let _ = this.news.send(News::Answered(greeted));
                 }
             });
         }
     }
 
+    fn greet(&self, stream: TcpStream, is_caller: bool) -> Result<Greeted, Rebuff> {
+        greet(&self.cluster, self.life, self.tls.as_ref(), stream, is_caller)
+    }
+
+    /// Calls again whenever the peer hangs up. If a dead connection counted, processes that are restarted
+    /// in turn would end each other for ever.
     fn call(&self, process: usize) {
-        let name = self.cluster.name(process);
-        let last_word = loop {
-            let greeted = connect(&self.cluster.hosts[process]).map_err(Rebuff::from);
-            match greeted.and_then(|stream| greet(&self.cluster, self.tls.as_ref(), stream, true)) {
-                Ok((found, wire)) if found == process => break News::Called(process, wire),
-                Ok((found, _)) => {
-                    break News::Refused(format!(
-                        "{name} says that it is process {found}\n  give all processes --hosts in the same order"
-                    ));
+        while !self.is_over.load(Ordering::Relaxed) {
+            let trouble = match self.call_once(process) {
+                Ok(()) => "it has hung up".into(),
+                Err(Rebuff::Broken(why)) => why,
+                Err(Rebuff::Refused(why)) => {
+                    let name = self.cluster.name(process);
+                    let _ = self.news.send(News::Refused(format!("{name} {why}")));
+                    return;
                 }
-                Err(Rebuff::Refused(why)) => break News::Refused(format!("{name} {why}")),
-                Err(Rebuff::Broken(why)) => _ = self.news.send(News::Unreached(process, why)),
-            }
-            if self.is_over.load(Ordering::Relaxed) {
-                return;
-            }
+            };
+            let _ = self.news.send(News::Unreached(process, trouble));
             std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    /// Returns when the peer has hung up, or all have met.
+    fn call_once(&self, process: usize) -> Result<(), Rebuff> {
+        let stream = connect(&self.cluster.hosts[process])?;
+        let greeted = self.greet(stream.try_clone()?, true)?;
+        if greeted.process != process {
+            return Err(Rebuff::Refused(format!(
+                "says that it is process {}\n  give all processes --hosts in the same order",
+                greeted.process
+            )));
+        }
+        let _ = self.news.send(News::Called(greeted));
+        // The peer writes nothing more to this connection, so whatever can be read is its end.
+        stream.set_read_timeout(Some(10 * RETRY_PAUSE))?;
+        let is_quiet = |error: std::io::Error| {
+            matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
         };
-        let _ = self.news.send(last_word);
+        while stream.peek(&mut [0]).is_err_and(is_quiet) {
+            if self.is_over.load(Ordering::Relaxed) {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

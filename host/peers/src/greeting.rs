@@ -3,7 +3,7 @@
 //!
 //! 1. Both send `MAGIC`, and whether they use TLS. If so, all that follows is inside it.
 //! 2. Both send a random challenge. The caller proves the secret, and only then the one called.
-//! 3. Both send their number and their terms, as JSON.
+//! 3. Both send their number, their life and their terms, as JSON.
 //!
 //! A proof covers the TLS session's own key. So nobody can stand between the two, whoever signed the certificate.
 
@@ -28,6 +28,15 @@ pub(crate) trait Wire: Read + Write + Send {}
 
 impl<W: Read + Write + Send> Wire for W {}
 
+/// Drawn at random when a process starts, so that its peers can tell when it has started again.
+pub(crate) type Life = u64;
+
+pub(crate) struct Greeted {
+    pub process: usize,
+    pub life: Life,
+    pub wire: Box<dyn Wire>,
+}
+
 pub(crate) enum Rebuff {
     /// Words that follow the peer's name, and then a remedy.
     Refused(String),
@@ -49,13 +58,13 @@ fn swap<const N: usize>(wire: &mut dyn Wire, own: &[u8; N]) -> io::Result<[u8; N
     wire.write_all(own).and_then(|()| wire.read_exact(&mut theirs)).map(|()| theirs)
 }
 
-/// Returns the peer's number, and the connection.
 pub(crate) fn greet(
     cluster: &Cluster,
+    life: Life,
     tls: Option<&SslAcceptor>,
     mut stream: TcpStream,
     is_caller: bool,
-) -> Result<(usize, Box<dyn Wire>), Rebuff> {
+) -> Result<Greeted, Rebuff> {
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(SILENCE))?;
     stream.set_write_timeout(Some(SILENCE))?;
@@ -66,7 +75,7 @@ pub(crate) fn greet(
     }
     if swap(&mut stream, &[tls.is_some().into()])? != [u8::from(tls.is_some())] {
         let has = if tls.is_some() {
-            "has no certificate, and this process has"
+            "has no certificate, and this process has one"
         } else {
             "uses TLS, and this process does not"
         };
@@ -91,7 +100,8 @@ pub(crate) fn greet(
         }
     };
     prove(&mut *wire, &cluster.secret, &session, is_caller)?;
-    Ok((agree(&mut *wire, cluster)?, wire))
+    let (process, life) = agree(&mut *wire, cluster, life)?;
+    Ok(Greeted { process, life, wire })
 }
 
 fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, Rebuff> {
@@ -136,12 +146,12 @@ fn prove(wire: &mut dyn Wire, secret: &str, session: &[u8], is_caller: bool) -> 
     is_right.then_some(()).ok_or_else(refusal)
 }
 
-fn agree(wire: &mut dyn Wire, cluster: &Cluster) -> Result<usize, Rebuff> {
-    let own = serde_json::to_vec(&(cluster.process, &cluster.terms)).map_err(broken)?;
+fn agree(wire: &mut dyn Wire, cluster: &Cluster, life: Life) -> Result<(usize, Life), Rebuff> {
+    let own = serde_json::to_vec(&(cluster.process, life, &cluster.terms)).map_err(broken)?;
     let length = u32::from_le_bytes(swap(wire, &(own.len() as u32).to_le_bytes())?) as usize;
     let mut theirs = vec![0; length.min(MAX_TERMS_BYTES)];
     wire.write_all(&own).and_then(|()| wire.read_exact(&mut theirs))?;
-    let (process, terms): (usize, Vec<(String, String)>) =
+    let (process, life, terms): (usize, Life, Vec<(String, String)>) =
         serde_json::from_slice(&theirs).map_err(broken)?;
 
     for (what, here) in &cluster.terms {
@@ -150,7 +160,7 @@ fn agree(wire: &mut dyn Wire, cluster: &Cluster) -> Result<usize, Rebuff> {
         if there != here {
             let (there, remedy) = (
                 there.escape_debug(),
-                "run the same Plimsoll, job, components and flags on every machine",
+                "run the same Plimsoll, with the same job, components, input files and flags, on every machine",
             );
             return Err(Rebuff::Refused(format!(
                 "differs in {what}: it has {there}, and this process {here}\n  {remedy}"
@@ -159,8 +169,8 @@ fn agree(wire: &mut dyn Wire, cluster: &Cluster) -> Result<usize, Rebuff> {
     }
     if process == cluster.process || process >= cluster.hosts.len() {
         return Err(Rebuff::Refused(format!(
-            "says that it is process {process}\n  give each process its own place in --hosts with --process"
+            "says that it is process {process}\n  give all processes --hosts in the same order, and each its own place in it with --process"
         )));
     }
-    Ok(process)
+    Ok((process, life))
 }

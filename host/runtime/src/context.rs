@@ -120,6 +120,13 @@ impl Context {
         process * each..(process + 1) * each
     }
 
+    /// Deals things out to the workers, one to each process before any process gets its next.
+    pub fn dealt_to(&self, place: usize) -> usize {
+        let each = self.options().workers;
+        let processes = self.workers() / each;
+        self.workers_of(place % processes).start + place / processes % each
+    }
+
     pub fn own_workers(&self) -> Range<usize> {
         self.workers_of(self.options().peers.as_ref().map_or(0, |peers| peers.process))
     }

@@ -79,8 +79,14 @@ impl Control {
     /// Whether a guest's call is to be cut off. The failure that follows is then none of the job's.
     pub(crate) fn abandons_call(&self) -> bool {
         let abandons = self.waited().is_some_and(|waited| waited >= STOP_PATIENCE);
-        self.has_abandoned_call.fetch_or(abandons, Ordering::Relaxed);
+        if abandons {
+            self.note_abandoned_call();
+        }
         abandons
+    }
+
+    pub(crate) fn note_abandoned_call(&self) {
+        self.has_abandoned_call.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn has_abandoned_call(&self) -> bool {

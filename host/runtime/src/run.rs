@@ -144,6 +144,9 @@ fn follow(
                     run_workers(&context, resume, summary)
                 });
                 summary.ending = ending.unwrap_or_else(Ending::Failed);
+                if context.control().has_abandoned_call() {
+                    first.send_note(&Note::AbandonedCall);
+                }
                 first.send_note(&Note::Done(summary.clone()));
             }
             Word::End(whole) => {

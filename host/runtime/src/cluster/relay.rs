@@ -22,6 +22,8 @@ pub(crate) enum Note {
     Dispatch(Dispatch),
     /// It has had a signal.
     Stop,
+    /// It has cut off a guest's call for that.
+    AbandonedCall,
     /// Its workers have ended, and this is what they did.
     Done(Summary),
 }
@@ -50,6 +52,7 @@ pub(crate) fn listen_to_followers<'s>(
                     _ = context.monitor().map(|monitor| monitor.receive(process, dispatch))
                 }
                 Note::Stop => context.control().stop(),
+                Note::AbandonedCall => context.control().note_abandoned_call(),
                 Note::Done(summary) => return Some(summary),
             }
         }
