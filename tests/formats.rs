@@ -186,6 +186,15 @@ fn a_wrong_unit_and_a_field_that_no_record_has_are_warned_of() {
 }
 
 #[test]
+fn a_field_that_only_the_first_records_have_is_not_warned_of_by_any_worker() {
+    let mut records = vec![r#"{"ts":1712138700000}"#; 200_000];
+    records[0] = r#"{"ts":1712138700000,"rare":2}"#;
+    let run = counting("field = 'ts'", "aggregate.sum = 'sum(rare)'", &records).run_on(3);
+    assert_eq!(run.pick(&["/sum"]), ["2"]);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+}
+
+#[test]
 fn a_job_file_is_read_as_people_type_it() {
     let job = counting("field = 'ts', format = 'S'", "aggregate.n = 'COUNT'", &[r#"{"ts":5400}"#]);
     let typed = job.read("job.toml").replace("'1m'", "'1h 30min'").replace("tumbling", "Tumbling");

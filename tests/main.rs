@@ -25,6 +25,7 @@ mod kafka;
 mod languages;
 mod live;
 mod live_time;
+mod long_input;
 mod process;
 mod properties;
 mod reruns;

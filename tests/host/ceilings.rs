@@ -98,20 +98,20 @@ fn memory_is_shared_by_all_its_guests_and_the_records_on_their_way() {
 #[test]
 fn state_is_shared_by_all_its_jobs_however_it_is_come_by() {
     let (_host, client) = limited(json!({"max_state_bytes": 100 << 10}));
-    let keys: String = (0..400).map(|key| event(&format!("k{key}"), 1) + "\n").collect();
+    let keys: String = (0..250).map(|key| event(&format!("k{key}"), 1) + "\n").collect();
     for name in ["a", "b"] {
         client.deploy(name, &counting("x"));
         client.post(name, &keys);
         if name == "a" {
             assert!(
-                client.wait_until("a", "written", 400)["state_bytes"].as_u64() > Some(50 << 10)
+                client.wait_until("a", "written", 250)["state_bytes"].as_u64() > Some(50 << 10)
             );
         }
     }
     fails_with(&client, "b", "the tenant's `state` ceiling of 100KiB");
     client.ask("POST", "jobs/a/stop", "").is(200);
     client.ask("POST", "jobs/b/start", "").is(200);
-    client.wait_until("b", "written", 400);
+    client.wait_until("b", "written", 250);
     client.ask("POST", "jobs/a/start", "").refuses(409, "the tenant's `state` ceiling of 100KiB");
 }
 

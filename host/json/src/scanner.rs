@@ -11,6 +11,8 @@ use crate::value::same_but_for_case;
 
 /// Members past this many are not predicted.
 const MAX_PREDICTED: usize = 256;
+/// Nor is one with more than this before its value, so that predictions take little memory.
+const MAX_LEAD_IN_BYTES: usize = 1024;
 
 /// A field that a [`Scanner`] has been asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,6 +191,9 @@ impl Scanner {
                 Some(2 * self.names.iter().position(|known| same_but_for_case(known, &name))? + 1)
             })
         });
+        if start - from > MAX_LEAD_IN_BYTES {
+            return Ok(Some((start, name)));
+        }
         if member == self.predicted.len() && member < MAX_PREDICTED {
             self.predicted.push(LeadIn::default());
         }

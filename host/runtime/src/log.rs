@@ -94,6 +94,11 @@ impl StepLog {
         }
     }
 
+    /// No message is shown for this subject from now on.
+    pub fn dismiss(&self, subject: &str) {
+        lock(&self.warned).insert(subject.into());
+    }
+
     /// Says how much was left out.
     pub fn close(&self) {
         let step = &self.step;

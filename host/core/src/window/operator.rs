@@ -165,6 +165,9 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
         let KeyWindows { tally, panes, .. } = &mut self.keys[slot];
         if tally.add(time, record.values).is_some() {
             return Some(());
+        } else if tally.count > 0 && tally.covers(time) {
+            // Where a sum overflows depends on the order, so nothing passes what has been tallied.
+            return None;
         }
         let (pane, span) = self.layout.recent_pane(panes, time)?;
         // If none of the pane's windows has fired, the key is to be woken in time as it is.

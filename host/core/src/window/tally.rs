@@ -31,10 +31,15 @@ impl Tally {
         self.length > 0
     }
 
+    #[inline(always)]
+    pub(super) fn covers(&self, time: Timestamp) -> bool {
+        (time.0.wrapping_sub(self.from.0) as u64) < self.length.into()
+    }
+
     /// `None` leaves the record to be added in another way.
     #[inline(always)]
     pub(super) fn add(&mut self, time: Timestamp, values: &[u8]) -> Option<()> {
-        if time.0.wrapping_sub(self.from.0) as u64 >= self.length.into() {
+        if !self.covers(time) {
             return None;
         }
         let [first, second] = naturals(values)?;

@@ -39,6 +39,10 @@ pub(crate) fn advice(field: &str, present: &[String]) -> String {
     crate::log::printable(&suggest(field, &present, "there is"))
 }
 
+fn absence_of(field: &str) -> String {
+    format!("none of the first records has the field `{field}`")
+}
+
 impl FieldWatch {
     pub fn new(context: &Context, step: usize, fields: Vec<(FieldId, String)>) -> Box<Self> {
         Box::new(Self {
@@ -71,7 +75,10 @@ impl FieldWatch {
     /// Returns whether it has seen enough. It says what it has found when it is dropped.
     #[cold]
     pub fn look(&mut self, record: &[u8], scanner: &Scanner) -> bool {
-        self.unseen.retain(|(field, _)| scanner.get(record, *field).is_none());
+        // Other workers start at other records, which may all lack it.
+        self.unseen
+            .extract_if(.., |(field, _)| scanner.get(record, *field).is_some())
+            .for_each(|(_, name)| self.context.log(self.step).dismiss(&absence_of(&name)));
         if !self.unseen.is_empty() {
             self.present.extend(
                 field_names(record)
@@ -89,7 +96,7 @@ impl FieldWatch {
 impl Drop for FieldWatch {
     fn drop(&mut self) {
         for (_, field) in self.unseen.iter().filter(|_| !self.present.is_empty()) {
-            let start = format!("none of the first records has the field `{field}`");
+            let start = absence_of(field);
             self.context
                 .log(self.step)
                 .warn_of(&start, &format!("{start}; {}", advice(field, &self.present)));

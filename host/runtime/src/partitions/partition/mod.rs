@@ -216,6 +216,8 @@ impl Partition {
     pub fn read_ahead(&mut self, wanted: usize, context: &Context) {
         if let (Some(ahead), Input::Reader(reader), Some(board)) =
             (&mut self.ahead, &mut self.input, context.board())
+            // Records that grow a lot are read in smaller chunks.
+            && self.growth.is_some_and(|growth| growth <= USUAL_GROWTH)
         {
             ahead.fill(&mut **reader, self.lane.source, wanted, board);
         }
