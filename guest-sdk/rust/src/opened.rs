@@ -1,5 +1,6 @@
 //! An author's types behind one trait, whose calls take and return what the WIT does.
 
+use crate::batch::{self, Packed, Stamps};
 use crate::host::Link;
 use crate::record::{load, to_bytes};
 use crate::{
@@ -30,6 +31,11 @@ pub trait Opened {
     /// The record's timestamp and its punctuated watermark, from one parse.
     fn extract(&self, _: &[u8], _: Calls, _: Link) -> Result<(Timestamp, Option<Timestamp>)> {
         Err("not an extractor".into())
+    }
+
+    /// A whole batch, so that the author's functions are inlined into its loop.
+    fn stamp(&self, _: Packed) -> Option<Stamps> {
+        None
     }
 
     fn periodic(&self, _highest: Option<Timestamp>, _: Link) -> Result<Option<Timestamp>> {
@@ -97,6 +103,11 @@ pub struct Polling<G>(pub G);
 pub struct Evaluating<G>(pub G);
 
 impl<G: Extractor> Opened for Extracting<G> {
+    fn stamp(&self, batch: Packed) -> Option<Stamps> {
+        batch::stamp(self, batch)
+    }
+
+    #[inline(always)]
     fn extract(
         &self,
         bytes: &[u8],

@@ -50,14 +50,22 @@ pub fn forecast(
     Some(log.into_bytes())
 }
 
-/// As [`forecast`], for an extractor's records that lie in one buffer. Returns their timestamps, and the log.
+/// An extractor's records in one buffer, and where each starts and ends.
+pub struct Packed<'a> {
+    pub state_version: u32,
+    pub request: Vec<u8>,
+    pub records: &'a [u8],
+    pub places: &'a [u32],
+}
+
+/// The timestamps, and the log.
+pub type Stamps = (Vec<i64>, Vec<u8>);
+
+/// As [`forecast`], for a packed batch.
 pub fn stamp(
-    guest: &dyn Opened,
-    state_version: u32,
-    request: Vec<u8>,
-    records: &[u8],
-    places: &[u32],
-) -> Option<(Vec<i64>, Vec<u8>)> {
+    guest: &impl Opened,
+    Packed { state_version, request, records, places }: Packed,
+) -> Option<Stamps> {
     let request = Rc::new(request);
     let mut log = Log::new(request.clone(), state_version);
     let (mut request, mut header) = Request::open(&request)?;
@@ -94,7 +102,7 @@ fn extract_event(guest: &dyn Opened, header: &mut Header, event: &Event, log: &m
 
 #[inline(always)]
 fn extract(
-    guest: &dyn Opened,
+    guest: &(impl Opened + ?Sized),
     header: &mut Header,
     record: &[u8],
     previous: Option<Timestamp>,
@@ -114,7 +122,7 @@ fn extract(
     Ok(timestamp)
 }
 
-fn ask_periodic(guest: &dyn Opened, header: &Header, log: &mut Log) -> Result {
+fn ask_periodic(guest: &(impl Opened + ?Sized), header: &Header, log: &mut Log) -> Result {
     guest
         .periodic(header.highest, Link::Batch(log))
         .map(|watermark| log.report_watermark(watermark))

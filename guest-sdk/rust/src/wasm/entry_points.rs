@@ -7,6 +7,7 @@ use super::exports::plimsoll::guest as exports;
 use super::imports::Imports;
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
+use crate::batch::Packed;
 use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::registry::Entry;
@@ -225,7 +226,8 @@ impl batch::Guest for Component {
 impl packed_batch::Guest for Component {
     fn stamp(request: Vec<u8>, records: Vec<u8>, places: Vec<u32>) -> (Vec<i64>, Vec<u8>) {
         let stamped = with_guest(|entry, guest| {
-            Ok(crate::batch::stamp(guest, entry.state_versions.0, request, &records, &places))
+            let state_version = entry.state_versions.0;
+            Ok(guest.stamp(Packed { state_version, request, records: &records, places: &places }))
         });
         stamped.ok().flatten().unwrap_or_default()
     }

@@ -13,6 +13,7 @@ use crate::keyed::timer_queue::TimerQueue;
 use crate::{Capture, Captured, Domain, Stored, StoredKey, Timestamp, Unreadable};
 
 const KEYS_THAT_STAY_CACHED: usize = 256;
+const KEYS_WHOSE_INDEX_STAYS_CACHED: usize = 1 << 16;
 
 /// Stands for a key until that key is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,6 +124,9 @@ impl<S: Default + Stored> Keyed<S> {
 
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: &[u8]) -> Slot {
+        if self.slots.len() == self.slots.capacity() && self.free.is_empty() {
+            self.grow();
+        }
         let slot = self.free.pop().unwrap_or_else(|| {
             self.entries.push(Entry::default());
             Slot(self.entries.len() as u32 - 1)
@@ -133,6 +137,16 @@ impl<S: Default + Stored> Keyed<S> {
         let rehash = |slot: &Slot| hash_with(&self.hasher, &self.entries[slot.index()].key);
         self.slots.insert_unique(hash, slot, rehash);
         slot
+    }
+
+    /// The table would grow by itself, but it would visit the entries at random and wait for each. No slot may be free.
+    #[cold]
+    fn grow(&mut self) {
+        let hash_of = |slot: &Slot| hash_with(&self.hasher, &self.entries[slot.index()].key);
+        self.slots = HashTable::with_capacity(self.entries.len() * 3 / 2 + 1);
+        for slot in (0..self.entries.len() as u32).map(Slot) {
+            self.slots.insert_unique(hash_of(&slot), slot, hash_of);
+        }
     }
 
     /// Draws these keys' entries into the processor's cache.
@@ -221,6 +235,12 @@ impl<S: Default + Stored> Keyed<S> {
             }
             for slot in coming {
                 black_box(self.entries[slot.index()].state.touch());
+            }
+            // Most that wake are then removed.
+            for slot in coming.iter().filter(|_| self.slots.len() >= KEYS_WHOSE_INDEX_STAYS_CACHED)
+            {
+                let hash = hash_with(&self.hasher, &self.entries[slot.index()].key);
+                black_box(self.slots.find(hash, |_| true).copied());
             }
         }
         self.before_change(slot);

@@ -43,6 +43,9 @@ use crate::{PartitionVitals, StepCounts};
 const CHUNKS_PER_ROUND: usize = 4;
 const SMALLEST_SHARE_BYTES: usize = 1024;
 
+/// In a finite job the partitions' chunks, one of each, come to this many rounds. In a live one they come to one.
+const ROUNDS_SHARED: usize = 16;
+
 /// A worker may be this many rounds ahead of the cut.
 const ROUNDS_AHEAD: usize = 2;
 
@@ -153,7 +156,7 @@ impl Partitions {
             Feed::Stdin => 0,
             _ => number as usize,
         };
-        if place % self.context.workers() != self.context.worker {
+        if self.context.dealt_to(place) != self.context.worker {
             return;
         }
         let opened = Partition::open(origins, number, &mut self.feeds, &mut self.pipeline, clock);
@@ -280,11 +283,13 @@ impl Partitions {
         None
     }
 
-    /// Partitions share a round, so that thousands of them need little memory. One that keeps being
+    /// Partitions share a few megabytes, so that thousands of them need little memory. One that keeps being
     /// next in the merge gets more each time.
     fn chunk_bytes(&mut self, index: usize) -> usize {
         let most = self.round_bytes.div_ceil(CHUNKS_PER_ROUND);
-        let share = (self.round_bytes / self.partitions.len()).max(SMALLEST_SHARE_BYTES);
+        let rounds = if self.context.plan().is_live { 1 } else { ROUNDS_SHARED };
+        let shared = self.round_bytes.saturating_mul(rounds);
+        let share = (shared / self.partitions.len()).max(SMALLEST_SHARE_BYTES);
         let bytes = if self.streak.0 == index { self.streak.1 * 2 } else { share };
         self.streak = (index, bytes.min(most));
         self.streak.1

@@ -122,3 +122,30 @@ impl Foreseen {
         Some((timestamp, note))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The timestamps that are taken from a batch of four, given the log's entries: an index, and whether it ends the log.
+    fn trusted(timestamps: &[i64], log: &[(i64, bool)]) -> Vec<i64> {
+        let log = log.iter().map(|&(index, ends)| {
+            let outcome = if ends { Outcome::Unknown } else { Outcome::Effects(0..0) };
+            (outcome, Times { timestamp: Some(Timestamp(index)), ..Times::default() })
+        });
+        let mut foreseen = Foreseen::of_packed(4, timestamps.to_vec(), log);
+        std::iter::from_fn(|| foreseen.take()).map(|(time, _)| time.0).collect()
+    }
+
+    #[test]
+    fn a_packed_log_is_trusted_only_as_far_as_it_keeps_the_rules() {
+        let times = [10, 20, 30, 40];
+        assert_eq!(trusted(&times, &[(1, false), (4, true)]), times);
+        assert_eq!(trusted(&times[..2], &[(2, true)]), [10, 20]);
+        assert_eq!(trusted(&times, &[(1, false)]), [10, 20], "it has no end");
+        assert_eq!(trusted(&times, &[(2, false), (1, false), (4, true)]), [10, 20, 30]);
+        assert_eq!(trusted(&times, &[(0, false), (4, false), (4, true)]), [10]);
+        assert_eq!(trusted(&times, &[(-1, false), (4, true)]), [0; 0]);
+        assert_eq!(trusted(&[10, 20, 30, 40, 50], &[(5, true)]), [0; 0], "more than were sent");
+    }
+}

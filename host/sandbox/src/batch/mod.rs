@@ -22,6 +22,9 @@ use crate::instance::{Instance, Opened};
 
 const FIRST_SIZE: usize = 32;
 
+/// A packed record costs so little that the call itself would show, so those batches are this much longer.
+const PACKED_FACTOR: usize = 4;
+
 /// A batch that spins is cut off at this share of `call_time`, as its records then get their own.
 const TIME_SHARE: i64 = 8;
 
@@ -104,7 +107,7 @@ impl Batcher {
         if usable.len() < all.len() {
             self.shrink();
         } else {
-            self.grow_if_quick(host, started);
+            self.grow_if_quick(host, started, 1);
         }
     }
 
@@ -137,7 +140,7 @@ impl Batcher {
             forecast,
             &mut self.times,
         );
-        self.grow_if_quick(host, started);
+        self.grow_if_quick(host, started, PACKED_FACTOR);
         timestamps
     }
 
@@ -147,9 +150,9 @@ impl Batcher {
         Instant::now()
     }
 
-    fn grow_if_quick(&mut self, host: &Host, started: Instant) {
+    fn grow_if_quick(&mut self, host: &Host, started: Instant, factor: usize) {
         if started.elapsed().as_millis() * 4 <= u128::from(allowed_time(host).0.unsigned_abs()) {
-            self.size = (self.size * 2).min(host.setup.calling.max_batch);
+            self.size = (self.size * 2).min(host.setup.calling.max_batch * factor);
         }
     }
 

@@ -161,8 +161,14 @@ impl Extractor {
     }
 
     /// The next record's timestamp if a batch found it, and its watermarks if it was admitted there.
-    #[inline]
+    #[inline(always)]
     pub fn next_foreseen(&mut self, state: &mut KeyState) -> Option<(Timestamp, Option<Admitted>)> {
+        let Some(timestamp) = self.peek_plain() else { return self.next_noted(state) };
+        self.skip_plain();
+        Some((timestamp, Some([None; 2])))
+    }
+
+    fn next_noted(&mut self, state: &mut KeyState) -> Option<(Timestamp, Option<Admitted>)> {
         let Some((timestamp, note)) = self.foreseen.take() else {
             if self.foreseen.has_met_open() {
                 self.forget();
