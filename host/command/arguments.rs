@@ -130,6 +130,8 @@ pub enum LogFormat {
 
 #[derive(Args)]
 #[command(next_help_heading = "Checkpoints")]
+// Clap leaves the group empty where there are flattened flags.
+#[group(args = ["checkpoint_dir", "checkpoint_every", "fresh", "drop_state", "reset_watermarks", "allow_repeats"])]
 #[group(conflicts_with_all = ["verify", "watch"])]
 pub struct CheckpointFlags {
     /// Keep checkpoints in this folder or object store (s3://...), and resume from the newest
@@ -138,29 +140,36 @@ pub struct CheckpointFlags {
     /// How often [default: 10s, or 1s with a Kafka sink that delivers exactly once]
     #[arg(long, value_name = "DURATION", value_parser = period)]
     checkpoint_every: Option<Duration>,
-    /// Delete the checkpoints and start over
+    #[command(flatten)]
+    resume: ResumeFlags,
+}
+
+#[derive(Args)]
+pub struct ResumeFlags {
+    /// Delete the job's state and start over
     #[arg(long, conflicts_with_all = ["drop_state", "reset_watermarks", "allow_repeats"])]
-    fresh: bool,
-    /// Resume without the state of this step, or of this sink as sinks.NAME; may be repeated
+    pub fresh: bool,
+    /// Go on without the state of this step, or of this sink as sinks.NAME; may be repeated
     #[arg(long, value_name = "STEP")]
-    drop_state: Vec<String>,
-    /// Resume with all state, but let time start over, as after a timestamp from the future
+    pub drop_state: Vec<String>,
+    /// Keep all state, but let time start over, as after a timestamp from the future
     #[arg(long)]
-    reset_watermarks: bool,
-    /// Resume even though a sink has published results that will be made again
+    pub reset_watermarks: bool,
+    /// Go on even though a sink has published results that will be made again
     #[arg(long)]
-    allow_repeats: bool,
+    pub allow_repeats: bool,
 }
 
 impl From<CheckpointFlags> for Checkpoints {
-    fn from(flags: CheckpointFlags) -> Self {
+    fn from(CheckpointFlags { checkpoint_dir, checkpoint_every, resume }: CheckpointFlags) -> Self {
+        let ResumeFlags { fresh, drop_state, reset_watermarks, allow_repeats } = resume;
         Self {
-            dir: flags.checkpoint_dir,
-            every: flags.checkpoint_every,
-            fresh: flags.fresh,
-            reset_watermarks: flags.reset_watermarks,
-            allow_repeats: flags.allow_repeats,
-            drop_state: flags.drop_state,
+            dir: checkpoint_dir,
+            every: checkpoint_every,
+            fresh,
+            reset_watermarks,
+            allow_repeats,
+            drop_state,
         }
     }
 }

@@ -8,8 +8,8 @@ use clap::{Args, ValueHint};
 use plimsoll_plan::Format;
 use plimsoll_tune::{Columns, LOG_PATTERNS, Windows, draft};
 
-use crate::client::harmless;
 use crate::data_flags::{Data, DataFlags};
+use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say, tune};
 
 const JOB_FILE: &str = "job.toml";

@@ -15,6 +15,7 @@ mod serve;
 mod signals;
 mod sql;
 mod table;
+mod terminal;
 mod tune;
 mod verify;
 mod watch;
@@ -79,8 +80,9 @@ fn main() -> ExitCode {
         Command::Check { job: path } => {
             run::load(&path).map(|job| say(&report::checked(&path, &job.plan)))
         }
-        Command::Explain { job } => run::load(&job)
-            .and_then(|job| print(client::harmless(&plimsoll_plan::explain(&job.plan)).as_bytes())),
+        Command::Explain { job } => run::load(&job).and_then(|job| {
+            print(terminal::harmless(&plimsoll_plan::explain(&job.plan)).as_bytes())
+        }),
         Command::Sql(flags) => sql::sql(*flags),
         Command::Init(flags) => init::init(*flags),
         Command::Tune(flags) => tune::tune(*flags),

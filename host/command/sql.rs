@@ -9,9 +9,9 @@ use clap::Args;
 use plimsoll_plan::{GivenTable, Plan, SinkFormat, Target, is_name, parse_duration, suggest};
 use plimsoll_runtime::{Duration, Job, Sandbox};
 
-use crate::client::harmless;
 use crate::data_flags::DataFlags;
 use crate::run::Manner;
+use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, init, run, table};
 
 #[derive(Args)]

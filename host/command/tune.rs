@@ -7,10 +7,11 @@ use plimsoll_plan::{Kind, Plan, suggest};
 use plimsoll_runtime::{Job, Options};
 use plimsoll_tune::{Report, finite, in_words, page};
 
-use crate::client::{harmless, print_json};
+use crate::client::print_json;
 use crate::data_flags::DataFlags;
 use crate::pipes::with_pipes_saved;
 use crate::progress::Display;
+use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, init, print, run};
 
 #[derive(Args)]

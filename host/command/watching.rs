@@ -15,7 +15,7 @@ use plimsoll_runtime::{Ending, Monitor};
 use plimsoll_server::{Serving, log};
 use serde_json::json;
 
-use crate::client::harmless;
+use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);

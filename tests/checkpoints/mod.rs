@@ -192,6 +192,7 @@ fn flags_that_need_checkpoints_say_so() {
     }
     job.resume(&["--checkpoint-every", "5"]).ends(2, &[]).says(&["has no unit"]);
     job.resume(&["--verify"]).ends(2, &[]).says(&["cannot be used with"]);
+    job.sh("plimsoll run job.toml --fresh --watch").ends(2, &[]).says(&["cannot be used with"]);
     job.state(&[]).ends(1, &[]).says(&["cannot list state"]);
     assert!(!job.path("out.jsonl").exists());
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::checkpoints::{event, sum};
 use crate::host::{HTTP, counted, counting, events, parsed, summing};
-use crate::support::{Host, Job};
+use crate::support::{Host, Job, Live};
 
 fn mischief(what: &str) -> String {
     format!("{{\"k\":\"a\",\"do\":\"{what}\"}}\n")
@@ -42,6 +42,26 @@ fn it_is_restarted_a_few_times_and_then_takes_a_start_that_skips_the_record() {
     host.start();
     let status = host.admin().wait_until("j", "read", 3);
     assert_eq!((&status["bad"], &status["error"]), (&json!(1), &json!(null)));
+}
+
+#[test]
+fn send_and_tail_say_that_a_job_has_failed_or_is_stopped() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let admin = host.admin();
+    let warns = |name: &str, phrase: &str| {
+        admin.sh(&job, &format!("plimsoll send {name} in </dev/null")).says(&[phrase]);
+        let mut following = Live::of(admin.shell(&job, &format!("exec plimsoll tail {name} out")));
+        following.wait_until_it_says(phrase);
+        following.kill();
+    };
+    admin.deploy("failing", &format!("limits.memory = '8MiB'\n{}", counting("x")));
+    admin.post("failing", mischief("grow"));
+    admin.deploy("resting", &counting("x"));
+    assert!(!admin.sh(&job, "plimsoll send resting in </dev/null").stderr.contains("warning"));
+    admin.sh(&job, "plimsoll stop resting");
+    warns("resting", "job `resting` is stopped");
+    admin.wait_until("failing", "state", "failed");
+    warns("failing", "job `failing` has failed");
 }
 
 #[test]

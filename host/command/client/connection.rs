@@ -11,8 +11,8 @@ use ureq::http::{Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use url::{Host, Url};
 
-use crate::client::show::harmless;
 use crate::serve::{USUAL_ADDRESS, usual_data_folder};
+use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);

@@ -10,6 +10,7 @@ use plimsoll_server::Name;
 use plimsoll_server::wire::{Deployment, StoredComponent};
 use ureq::http::{Method, StatusCode};
 
+use crate::arguments::ResumeFlags;
 use crate::client::connection::{Call, Connection, Trouble};
 use crate::client::{Asking, jobs};
 use crate::run::refuse;
@@ -22,18 +23,8 @@ pub struct Deploy {
     /// Rebuild and deploy again whenever the job or a guest's source changes
     #[arg(long)]
     watch: bool,
-    /// Go on without the state of this step, or of this sink as sinks.NAME; may be repeated
-    #[arg(long, value_name = "STEP")]
-    drop_state: Vec<String>,
-    /// Keep all state, but let time start over, as after a timestamp from the future
-    #[arg(long)]
-    reset_watermarks: bool,
-    /// Go on even though a sink has published results that will be made again
-    #[arg(long)]
-    allow_repeats: bool,
-    /// Delete the job's state and start over
-    #[arg(long, conflicts_with_all = ["drop_state", "reset_watermarks", "allow_repeats"])]
-    fresh: bool,
+    #[command(flatten)]
+    resume: ResumeFlags,
     #[command(flatten)]
     asking: Asking,
 }
@@ -71,10 +62,10 @@ impl Deploy {
                 .canonicalize()
                 .ok()
                 .map(|folder| folder.to_string_lossy().into()),
-            drop_state: self.drop_state.clone(),
-            reset_watermarks: self.reset_watermarks,
-            allow_repeats: self.allow_repeats,
-            fresh: self.fresh,
+            drop_state: self.resume.drop_state.clone(),
+            reset_watermarks: self.resume.reset_watermarks,
+            allow_repeats: self.resume.allow_repeats,
+            fresh: self.resume.fresh,
         };
         jobs::confirm(
             &self.asking,

@@ -8,7 +8,8 @@ use ureq::http::{Method, StatusCode};
 
 use crate::client::OfJob;
 use crate::client::connection::{Call, Trouble};
-use crate::client::show::harmless;
+use crate::client::jobs::warn_if_halted;
+use crate::terminal::harmless;
 use crate::{FAILED, Status, fail, say};
 
 const WAIT: Duration = Duration::from_secs(25);
@@ -46,6 +47,7 @@ fn read(
     show: impl Fn(&Entry) -> String,
 ) -> Result<(), Status> {
     let (host, mut end, mut is_out) = (job.asking.connect()?, None, false);
+    let mut has_warned = false;
     loop {
         let place = match &range {
             Range::All => None,
@@ -76,6 +78,7 @@ fn read(
             }
             Err(trouble) => return Err(trouble.report()),
         };
+        let is_silent = end.is_none() || page.entries.is_empty();
         let end = end.get_or_insert(page.end);
         let wanted = page.entries.iter().filter(|entry| follows || entry.cursor <= *end);
         match std::io::stdout()
@@ -89,6 +92,7 @@ fn read(
         if page.finished || (!follows && (page.next >= *end || page.entries.is_empty())) {
             return Ok(());
         }
+        has_warned = follows && is_silent && (has_warned || warn_if_halted(&host, job));
         (range, is_out) = (Range::After(page.next), false);
     }
 }

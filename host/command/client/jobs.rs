@@ -8,9 +8,10 @@ use plimsoll_runtime::{Timestamp, Watermark};
 use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus};
 use ureq::http::Method;
 
-use crate::client::connection::Call;
-use crate::client::show::{harmless, table};
+use crate::client::connection::{Call, Connection};
+use crate::client::show::table;
 use crate::client::{Asking, OfJob, print_json};
+use crate::terminal::harmless;
 use crate::{Status, print, say};
 
 pub fn list(asking: &Asking) -> Result<(), Status> {
@@ -54,6 +55,21 @@ pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
     } else {
         print(harmless(&diagnosis.to_string()).as_bytes())
     }
+}
+
+/// Warns if the job has failed or is stopped, and returns whether it did. A token that may not ask gets no warning.
+pub fn warn_if_halted(host: &Connection, OfJob { name, .. }: &OfJob) -> bool {
+    let status = host.attempt::<JobStatus>(&Call::new(Method::GET, &["jobs", name.as_str()]));
+    match status.map(|status| status.summary.state) {
+        Ok(JobState::Failed) => say(&format!(
+            "warning: job `{name}` has failed, so it reads nothing\n  `plimsoll why {name}` has the cause"
+        )),
+        Ok(JobState::Stopped) => say(&format!(
+            "warning: job `{name}` is stopped, so it reads nothing\n  `plimsoll start {name}` starts it"
+        )),
+        _ => return false,
+    }
+    true
 }
 
 fn headline(JobSummary { name, state, version, .. }: &JobSummary) -> String {

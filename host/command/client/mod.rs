@@ -15,7 +15,6 @@ use serde::Serialize;
 use self::connection::Connection;
 use self::deploy::Deploy;
 use self::follow::Range;
-pub use self::show::harmless;
 use self::tenants::TenantCommand;
 use crate::{FAILED, Status, fail, print};
 

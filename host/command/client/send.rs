@@ -10,6 +10,7 @@ use plimsoll_server::wire::Accepted;
 use ureq::http::{Method, StatusCode};
 
 use crate::client::connection::{Call, Connection, Trouble};
+use crate::client::jobs::warn_if_halted;
 use crate::client::{OfJob, print_json};
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
@@ -21,10 +22,11 @@ const POST_TIME: Duration = Duration::from_secs(120);
 const OUTAGE_TIME: Duration = Duration::from_secs(60);
 const NO_ROOM_TIME: Duration = Duration::from_secs(5);
 
-pub fn send(OfJob { name, asking }: &OfJob, source: &str) -> Result<(), Status> {
+pub fn send(job @ OfJob { name, asking }: &OfJob, source: &str) -> Result<(), Status> {
     let (host, path) = (asking.connect()?, ["jobs", name.as_str(), "sources", source]);
     // An empty post finds a wrong name before anything is read.
     host.call::<Accepted>(&Call::new(Method::POST, &path))?;
+    warn_if_halted(&host, job);
     let (blocks, mut pending) = (read_blocks(), Vec::new());
     let sender = [0, 1].map(|part| format!("{:016x}", RandomState::new().hash_one(part))).concat();
     let (mut lines, mut accepted) = (0, 0_u64);

@@ -1,14 +1,6 @@
-//! Text for a terminal.
+//! Lists as tables for a terminal.
 
-/// Control characters other than line ends and tabs become escapes.
-pub fn harmless(text: &str) -> String {
-    let shown = text.chars().map(|each| match each {
-        '\n' | '\t' => each.to_string(),
-        _ if each.is_control() => each.escape_default().to_string(),
-        _ => each.to_string(),
-    });
-    shown.collect()
-}
+use crate::terminal::harmless;
 
 /// Columns of numbers are aligned to the right.
 pub fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

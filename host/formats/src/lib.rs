@@ -15,7 +15,6 @@ mod transcoder;
 
 pub use chunk::{Chunk, Entry, Envelope, KEPT_OF_TOO_LONG, too_long};
 pub use decoder::{Bookmark, Decoder, Flow};
-pub use sniff::array_to_read;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 

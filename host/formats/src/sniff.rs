@@ -116,7 +116,7 @@ fn is_geojson(text: &[u8]) -> bool {
 }
 
 /// The path of the longest list of objects in an object, which may be cut short.
-pub fn array_to_read(text: &[u8]) -> Option<String> {
+fn array_to_read(text: &[u8]) -> Option<String> {
     fn search(value: Value, depth: usize) -> Option<(usize, String)> {
         let each = value.members().filter_map(|(name, value)| match value.elements().next() {
             Some(first) if first.kind() == Kind::Object => {

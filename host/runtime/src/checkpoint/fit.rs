@@ -39,7 +39,7 @@ pub(super) fn adapt(
         return Ok(());
     }
     Err(format!(
-        "the job does not fit checkpoint {}, which is left as it is; --fresh would start over\n  {}",
+        "the job does not fit checkpoint {}, which is left as it is; a run or deploy with --fresh would start over\n  {}",
         manifest.number,
         misfits.join("\n  ")
     ))
