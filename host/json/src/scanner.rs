@@ -30,6 +30,8 @@ pub struct FieldId {
 pub struct Scanner {
     /// The top-level names that a wanted field can be found under.
     names: Vec<String>,
+    /// Each name that differs from another only in case, with that one. A member is noted under one of them.
+    twins: Vec<(usize, usize)>,
     /// For each name, its value's place in the last record; empty if absent. Then the same for a member
     /// that differs from it in letter case.
     found: Vec<Found>,
@@ -83,9 +85,12 @@ impl Scanner {
 
     fn name_index(&mut self, name: &str) -> usize {
         self.names.iter().position(|known| known == name).unwrap_or_else(|| {
+            let new = self.names.len();
+            let twins = (0..new).filter(|&known| same_but_for_case(&self.names[known], name));
+            self.twins.extend(twins.flat_map(|twin| [(new, twin), (twin, new)]));
             self.names.push(name.into());
             self.found.extend([Found::default(); 2]);
-            self.names.len() - 1
+            new
         })
     }
 
@@ -241,8 +246,12 @@ impl Scanner {
         own: usize,
         nested: &[(usize, String)],
     ) -> Option<Value<'a>> {
-        let named = |name: usize| {
+        let noted = |name: usize| {
             self.top_level(record, 2 * name).or_else(|| self.top_level(record, 2 * name + 1))
+        };
+        let named = |name: usize| {
+            let mut twins = self.twins.iter().filter(|(own, _)| *own == name);
+            noted(name).or_else(|| twins.find_map(|(_, twin)| noted(*twin)))
         };
         nested.iter().find_map(|(outer, inner)| named(*outer)?.field(inner)).or_else(|| named(own))
     }
