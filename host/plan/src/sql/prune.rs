@@ -6,7 +6,7 @@ use std::sync::Arc;
 use plimsoll_core::Side;
 use plimsoll_core::join::Pairs;
 use plimsoll_core::window::Ranking;
-use plimsoll_expr::{Comparison, Expr, Field, Op};
+use plimsoll_expr::{Comparison, Expr, Field, Item, Op};
 
 use crate::sql::{Node, Stream};
 use crate::{Computes, Kind};
@@ -82,10 +82,38 @@ pub(super) fn prune(
             }
         }
     }
+    for (index, own) in needs.iter_mut().enumerate() {
+        if let Some(original) =
+            copied_by(&nodes, index).filter(|_| !own.paths.contains(&Vec::new()))
+        {
+            let readers = nodes.iter_mut().flat_map(|node| &mut node.inputs);
+            readers
+                .filter(|(input, _)| *input == Stream::Node(index))
+                .for_each(|(input, _)| *input = original);
+            own.is_read = false;
+        }
+    }
     (0..nodes.len())
         .filter(|&index| needs[index].is_read)
         .for_each(|index| note_held_fields(&mut nodes, index));
     nodes.into_iter().zip(needs).map(|(node, needs)| needs.is_read.then_some(node)).collect()
+}
+
+/// The step's input, if it only writes all the fields of that again.
+fn copied_by(nodes: &[Node], index: usize) -> Option<Stream> {
+    let [(input @ Stream::Node(sender), _)] = nodes[index].inputs[..] else { return None };
+    let (Kind::Select(own), Kind::Select(theirs)) = (&nodes[index].kind, &nodes[sender].kind)
+    else {
+        return None;
+    };
+    let (items, given) = (own.items.as_ref()?, theirs.items.as_ref()?);
+    let is_copy = |item: &Item| {
+        item.name.as_deref().is_some_and(|name| item.expr.as_field() == Some(&Field::own(name)))
+            && given.iter().any(|each| each.name == item.name && each.expr.ty == item.expr.ty)
+    };
+    let is_plain = own.filter.is_empty() && own.windows.is_none() && own.stamp.is_none();
+    let is_whole = own.time_format == theirs.time_format && items.len() == given.len();
+    (is_plain && is_whole && items.iter().all(is_copy)).then_some(input)
 }
 
 /// Returns what the step then needs of each side, and the highest rank that it lets through.
