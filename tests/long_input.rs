@@ -108,3 +108,34 @@ fn windows_count_usual_and_unusual_records_alike() {
 fn so_they_do_behind_an_extractor() {
     check(TIMED, SIZE, |event| event.watermark);
 }
+
+#[test]
+fn a_filter_gives_and_counts_the_same_whether_few_records_pass_or_most() {
+    let (text, events) = input();
+    let timed = BY_FIELD.replacen('{', "{ on_error = 'skip',", 1);
+    let filters = [
+        ("v < 10", (|event| event.value.is_some_and(|value| value < 10)) as fn(&Event) -> bool),
+        ("v >= 10", |event| event.value.is_some_and(|value| value >= 10)),
+        ("TS % 100 = 0", |event| event.time % 100 == 0),
+    ];
+    for (condition, passes) in filters {
+        let map =
+            format!("operators.some = {{ type = 'map', input = 'timed', where = '{condition}' }}");
+        let job =
+            Job::new(&[SOURCE, &timed, &map, "sinks.out = { type = 'stdout', input = 'some' }"])
+                .file("in.jsonl", &text);
+        let times: Vec<_> = events
+            .iter()
+            .filter(|event| passes(event))
+            .map(|event| event.time.to_string())
+            .collect();
+        assert_eq!(job.run().pick(&["/ts"]), times, "{condition}");
+    }
+
+    // The summary shows a step that has a bad record.
+    let map = "operators.some = { type = 'map', input = 'timed', where = '1 / v < 0', on_error = 'skip' }";
+    let zeros = events.iter().filter(|event| event.value == Some(0)).count();
+    let job = Job::new(&[SOURCE, &timed, map, "sinks.out = { type = 'stdout', input = 'some' }"])
+        .file("in.jsonl", &text);
+    job.run().says(&[&format!("some: {RECORDS} in, {zeros} bad")]);
+}

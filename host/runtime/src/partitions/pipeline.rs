@@ -279,7 +279,16 @@ impl Pipeline {
                 Step::Timestamps(timestamps) => timestamps.counts(),
                 Step::AfterMerge => StepCounts::default(),
             });
-        counts.enumerate().collect()
+        let mut counts: Vec<_> = counts.enumerate().collect();
+        for step in &self.steps {
+            if let Step::Timestamps(timestamps) = step {
+                timestamps
+                    .outlets
+                    .sifted()
+                    .for_each(|(step, sifted)| counts[step].1.taken += sifted);
+            }
+        }
+        counts
     }
 }
 

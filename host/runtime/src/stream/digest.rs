@@ -1,4 +1,4 @@
-//! What a `timestamps` step and the one keyed step behind it need of a chunk's records.
+//! What a `timestamps` step and the one keyed step or filter behind it need of a chunk's records.
 //!
 //! It depends on no state, so any worker can make it ahead of time. It only ever saves work: a record that is
 //! at all unusual is left out of it, and takes the general way.
@@ -9,7 +9,7 @@ use plimsoll_json::Scanner;
 
 use crate::stream::batch::{HEAD_BYTES, Head, append};
 use crate::stream::owner;
-use crate::stream::projection::{Abridged, Projection};
+use crate::stream::projection::Abridged;
 
 const UNUSUAL: u32 = u32::MAX;
 const FILTERED_OUT: u32 = u32::MAX - 1;
@@ -50,8 +50,9 @@ impl Digest {
     pub(super) fn of(
         chunk: &Chunk,
         path: &[u8],
-        (scanner, projection, workers): (&mut Scanner, &mut Projection, usize),
+        (scanner, workers, needs_bytes): (&mut Scanner, usize, bool),
         mut stamp: impl FnMut(&[u8], &Scanner) -> Option<Option<Timestamp>>,
+        mut abridge: impl FnMut(&[u8], Option<Timestamp>, &Scanner, &mut Vec<u8>) -> Abridged,
     ) -> Self {
         let mut briefs = Vec::with_capacity(chunk.entries.len());
         let mut heads = Vec::with_capacity((chunk.entries.len() + 1) * HEAD_BYTES);
@@ -63,7 +64,7 @@ impl Digest {
                 continue;
             };
             let (start, group_start) = (heads.len() as u32, append(&mut heads, path));
-            let (worker, group_end) = match projection.abridge(record, time, scanner, &mut heads) {
+            let (worker, group_end) = match abridge(record, time, scanner, &mut heads) {
                 Abridged::To(end) => {
                     (owner(&heads[group_start as usize..end as usize], workers) as u32, end)
                 }
@@ -79,12 +80,7 @@ impl Digest {
             });
         }
         heads.extend_from_slice(&[0; HEAD_BYTES]);
-        Self {
-            briefs,
-            heads,
-            path_length: path.len() as u32,
-            needs_bytes: projection.needs_bytes(),
-        }
+        Self { briefs, heads, path_length: path.len() as u32, needs_bytes }
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ mod inbox;
 mod label;
 mod outlets;
 mod projection;
+mod sieve;
 mod wiring;
 
 pub(crate) use batch::{Batch, Content, Parcel, Row};

@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::log::StepLog;
 use crate::stream::digest::Brief;
 use crate::stream::projection::Projection;
+use crate::stream::sieve::Sieve;
 use crate::stream::wiring::Reader;
 use crate::stream::{Batch, Digest, Label, Moment, Row};
 
@@ -48,6 +49,9 @@ struct Outlet {
 struct Edge {
     reader: Reader,
     projection: Option<Projection>,
+    sieve: Option<Sieve>,
+    /// How many records were not sent, as the reader would leave them out.
+    left_out: u64,
     /// Where records go if there is no key to say.
     worker: usize,
     signal_workers: Range<usize>,
@@ -90,7 +94,11 @@ impl Edge {
             }
         };
         let open = std::iter::repeat_with(Batch::default).take(context.workers()).collect();
-        Self { reader, projection, worker, signal_workers, open }
+        let sieve = match (&plan.steps[step].kind, plan.steps.get(reader.node)) {
+            (Kind::Timestamps(_), Some(reader)) => Sieve::new(&reader.kind, scanner),
+            _ => None,
+        };
+        Self { reader, projection, sieve, left_out: 0, worker, signal_workers, open }
     }
 
     #[inline(always)]
@@ -286,7 +294,7 @@ impl Outlets {
         }
     }
 
-    /// `None` unless the main output has one reader, which has a key. The rest is as for [`Digest::of`].
+    /// `None` unless the main output has one reader, which has a key or a filter. The rest is as for [`Digest::of`].
     #[inline(always)]
     pub fn digest(
         &mut self,
@@ -295,9 +303,30 @@ impl Outlets {
         stamp: impl FnMut(&[u8], &Scanner) -> Option<Option<Timestamp>>,
     ) -> Option<Digest> {
         let Outlet { scanner, edges, .. } = &mut self.ports[Port::MAIN.0];
-        let [Edge { projection: Some(projection), open, .. }] = &mut edges[..] else { return None };
-        (chunk.envelopes.is_empty() || projection.ignores_envelopes())
-            .then(|| Digest::of(chunk, path, (scanner, projection, open.len()), stamp))
+        let is_bare = chunk.envelopes.is_empty();
+        match &mut edges[..] {
+            [Edge { projection: Some(projection), open, .. }]
+                if is_bare || projection.ignores_envelopes() =>
+            {
+                let means = (scanner, open.len(), projection.needs_bytes());
+                Some(Digest::of(
+                    chunk,
+                    path,
+                    means,
+                    stamp,
+                    #[inline(always)]
+                    |bytes, time, scanner, out| projection.abridge(bytes, time, scanner, out),
+                ))
+            }
+            [Edge { sieve: Some(sieve), open, .. }] if is_bare && sieve.pays() => Some(Digest::of(
+                chunk,
+                path,
+                (scanner, open.len(), true),
+                stamp,
+                |bytes, time, scanner, _| sieve.sift(bytes, time, scanner),
+            )),
+            _ => None,
+        }
     }
 
     /// Sends a usual record of a chunk that these outlets have digested, or the same step's on another worker.
@@ -312,7 +341,10 @@ impl Outlets {
         let outlet = &mut self.ports[Port::MAIN.0];
         let (edge, worker) = (&mut outlet.edges[0], brief.worker as usize);
         outlet.records += 1;
-        let Some(open) = edge.open.get_mut(worker) else { return };
+        let Some(open) = edge.open.get_mut(worker) else {
+            edge.left_out += 1;
+            return;
+        };
         let record = if digest.needs_bytes { chunk.record(row) } else { &[] };
         self.packing.bytes += open.push_abridged(row, time, digest.head(brief), record);
         if open.size() >= FULL_BATCH_BYTES {
@@ -385,7 +417,16 @@ impl Outlets {
     }
 
     pub fn forget_counts(&mut self) {
-        self.ports.iter_mut().for_each(|outlet| outlet.records = 0);
+        for outlet in &mut self.ports {
+            outlet.records = 0;
+            outlet.edges.iter_mut().for_each(|edge| edge.left_out = 0);
+        }
+    }
+
+    /// Each step with a sieve, and how many of its records that has taken.
+    pub fn sifted(&self) -> impl Iterator<Item = (usize, u64)> {
+        let edges = self.ports[Port::MAIN.0].edges.iter().filter(|edge| edge.sieve.is_some());
+        edges.map(|edge| (edge.reader.node, edge.left_out))
     }
 
     /// `taken` is how many records came in.
