@@ -170,6 +170,8 @@ describe("the console of a host", { concurrency: 3 }, () => {
         `job-${number}`,
         'sources.in.type = "http"\nsinks.out = { type = "stdout", input = "in" }',
       );
+      // A job that never gets a record is troubled too, after some seconds.
+      await host.post(`job-${number}`, [{}]);
     }
     await host.deploy("wrong", counting());
     await host.post(
