@@ -67,7 +67,7 @@ fn a_faulty_row_is_a_bad_record_with_its_line() {
         job.run().pick(&["/b", "/position", "/cause"]),
         [
             "1",
-            "5 the row has 3 cells, but the header has 2",
+            "5 the row has 3 cells, but there are 2 columns",
             "6 `\\xe9` is not UTF-8; give the source its `encoding`, such as \"windows-1252\"",
             "5",
             "8 a quote is never closed",

@@ -231,3 +231,18 @@ fn many_keys_come_out_in_order() {
         .pick(&["/k", "/n"]);
     assert_eq!(results, (1000..4000).map(|key| format!("{key} 2")).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_sum_leaves_128_bits_only_if_it_does_so_in_the_order_of_the_stream() {
+    // Enough records come first for the short ways through the steps to be in use.
+    let sum_of = |values: &[i128]| {
+        let values = [0; 200].iter().chain(values);
+        let input: String = values.map(|v| format!("{{\"k\":1,\"ts\":1,\"v\":{v}}}\n")).collect();
+        let window =
+            step("key = 'k', window = 'tumbling', size = '1s', aggregate = { sum = 'sum(v)' }");
+        let run = Job::new(&[SOURCE, TIMED, &window, &out("'w'")]).file("in.jsonl", input).run();
+        run.stdout.trim_end().rsplit(':').next().unwrap().trim_end_matches('}').to_owned()
+    };
+    assert_eq!(sum_of(&[i128::MAX - 10, 4, 4, -100, 50, 50]), (i128::MAX - 2).to_string());
+    assert_eq!(sum_of(&[i128::MAX - 10, 4, 20, -100]), "1.7014118346046923e+38");
+}

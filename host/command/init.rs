@@ -6,10 +6,10 @@ use std::path::Path;
 
 use clap::{Args, ValueHint};
 use plimsoll_plan::Format;
+use plimsoll_runtime::harmless;
 use plimsoll_tune::{Columns, LOG_PATTERNS, Windows, draft};
 
 use crate::data_flags::{Data, DataFlags};
-use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say, tune};
 
 const JOB_FILE: &str = "job.toml";

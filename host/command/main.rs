@@ -15,7 +15,6 @@ mod serve;
 mod signals;
 mod sql;
 mod table;
-mod terminal;
 mod tune;
 mod verify;
 mod watch;
@@ -81,7 +80,7 @@ fn main() -> ExitCode {
             run::load(&path).map(|job| say(&report::checked(&path, &job.plan)))
         }
         Command::Explain { job } => run::load(&job).and_then(|job| {
-            print(terminal::harmless(&plimsoll_plan::explain(&job.plan)).as_bytes())
+            print(plimsoll_runtime::harmless(&plimsoll_plan::explain(&job.plan)).as_bytes())
         }),
         Command::Sql(flags) => sql::sql(*flags),
         Command::Init(flags) => init::init(*flags),

@@ -61,8 +61,8 @@ pub fn run_then(
     let peers = cluster.join(job, &path, workers)?;
     let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
-    let can_stop = can_resume || plan.is_live;
-    if can_stop || is_follower || watching.has_report() {
+    let can_stop = |has_checkpoints: bool| has_checkpoints || plan.is_live;
+    if can_stop(can_resume) || is_follower || watching.has_report() {
         signals::forward_to(options.control.clone());
     }
 
@@ -101,9 +101,9 @@ pub fn run_then(
         Ending::Failed(message) => return Err(fail(FAILED, message)),
     }
     // Whether there are checkpoints is up to the first process.
-    let can_stop =
-        if is_follower { plan.is_live || summary.checkpoint.is_some() } else { can_stop };
-    if !can_stop && matches!(summary.ending, Ending::Stopped | Ending::Interrupted) {
+    let has_checkpoints = if is_follower { summary.checkpoint.is_some() } else { can_resume };
+    if !can_stop(has_checkpoints) && matches!(summary.ending, Ending::Stopped | Ending::Interrupted)
+    {
         return Err(fail(FAILED, "the job was stopped before its input ended"));
     }
     reported

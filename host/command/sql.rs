@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use clap::Args;
 use plimsoll_plan::{GivenTable, Plan, SinkFormat, Target, is_name, parse_duration, suggest};
-use plimsoll_runtime::{Duration, Job, Sandbox};
+use plimsoll_runtime::{Duration, Job, Sandbox, harmless};
 
 use crate::data_flags::DataFlags;
 use crate::run::Manner;
-use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, init, run, table};
 
 #[derive(Args)]

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use plimsoll_plan::{Kind, Plan, suggest};
-use plimsoll_runtime::{Job, Options};
+use plimsoll_runtime::{Job, Options, harmless};
 use plimsoll_tune::{Report, finite, in_words, page};
 
 use crate::client::print_json;
 use crate::data_flags::DataFlags;
 use crate::pipes::with_pipes_saved;
 use crate::progress::Display;
-use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, init, print, run};
 
 #[derive(Args)]

@@ -11,11 +11,10 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueHint};
 use plimsoll_diagnosis::{Diagnosis, Finding, diagnose};
 use plimsoll_plan::{Feed, Plan};
-use plimsoll_runtime::{Ending, Monitor};
+use plimsoll_runtime::{Ending, Monitor, harmless};
 use plimsoll_server::{Serving, log};
 use serde_json::json;
 
-use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);

@@ -45,9 +45,9 @@ fn a_peer_that_differs_is_refused_with_the_reason() {
             job().file("m.wasm", [&wasm[..], &[0, 2, 1, b'n']].concat()),
             usual,
             "1",
-            "differs in its components",
+            "differs in the component `m.wasm`",
         ),
-        (job().file("in.jsonl", ""), usual, "1", "sizes of its input files"),
+        (job().file("in.jsonl", ""), usual, "1", "differs in the input `in.jsonl`"),
         (job(), usual, "2", "differs in --parallelism"),
     ];
     std::thread::scope(|scope| {

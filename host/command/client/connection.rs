@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use plimsoll_runtime::harmless;
 use plimsoll_server::wire::Failure;
 use plimsoll_server::{ADMIN_TOKEN, Name, URL_FILE, is_held};
 use serde::Serialize;
@@ -12,7 +13,6 @@ use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use url::{Host, Url};
 
 use crate::serve::{USUAL_ADDRESS, usual_data_folder};
-use crate::terminal::harmless;
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);

@@ -3,13 +3,13 @@
 use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
+use plimsoll_runtime::harmless;
 use plimsoll_server::wire::{Entries, Entry, LogLine};
 use ureq::http::{Method, StatusCode};
 
 use crate::client::OfJob;
 use crate::client::connection::{Call, Trouble};
 use crate::client::jobs::warn_if_halted;
-use crate::terminal::harmless;
 use crate::{FAILED, Status, fail, say};
 
 const WAIT: Duration = Duration::from_secs(25);

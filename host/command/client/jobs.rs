@@ -4,14 +4,13 @@ use std::fmt::Write;
 
 use indicatif::HumanBytes;
 use plimsoll_diagnosis::Diagnosis;
-use plimsoll_runtime::{Timestamp, Watermark};
+use plimsoll_runtime::{Timestamp, Watermark, harmless};
 use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus};
 use ureq::http::Method;
 
 use crate::client::connection::{Call, Connection};
 use crate::client::show::table;
 use crate::client::{Asking, OfJob, print_json};
-use crate::terminal::harmless;
 use crate::{Status, print, say};
 
 pub fn list(asking: &Asking) -> Result<(), Status> {

@@ -1,6 +1,6 @@
 //! Lists as tables for a terminal.
 
-use crate::terminal::harmless;
+use plimsoll_runtime::harmless;
 
 /// Columns of numbers are aligned to the right.
 pub fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

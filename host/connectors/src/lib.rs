@@ -11,7 +11,7 @@ mod segments;
 pub mod spool;
 pub mod store;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub use self::root::Root;
 
@@ -20,8 +20,3 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 /// Tells the user of something that does not stop the job.
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
-
-/// What a mutex here guards is whole at every moment, so another thread's panic does not spoil it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -170,3 +170,20 @@ fn any_bytes_can_stand_inside_json() {
         assert_eq!(serde_json::from_slice::<Tree>(&out).unwrap(), expected);
     }
 }
+
+#[test]
+fn a_member_with_a_very_long_name_does_not_hide_those_around_it() {
+    let mut scanner = Scanner::default();
+    let ids = ["a", "b"].map(|name| scanner.want(name));
+    let long = format!(r#"{{"a":1,"{}":2,"b":3}}"#, "n".repeat(5000));
+    for (record, expected) in [
+        (r#"{"a":4,"n":5,"b":6}"#, ["4", "6"]),
+        (&long, ["1", "3"]),
+        (&long, ["1", "3"]),
+        (r#"{"a":7,"b":8}"#, ["7", "8"]),
+    ] {
+        scanner.scan(record.as_bytes()).unwrap();
+        let found = ids.map(|id| excerpt(scanner.get(record.as_bytes(), id).unwrap().bytes()));
+        assert_eq!(found, expected);
+    }
+}

@@ -1,6 +1,5 @@
 //! Waits until every process has called, and has been called.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
@@ -59,7 +58,10 @@ pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
         Unjoined::Failed(format!("cannot listen on {own}: {error}\n  --process must name this machine's own place in --hosts, with a port that is free"))
     })?;
     let (news, heard) = channel();
-    let life = RandomState::new().hash_one(std::process::id());
+    let mut life = [0; 8];
+    openssl::rand::rand_bytes(&mut life)
+        .map_err(|error| Unjoined::Failed(format!("cannot draw a random number: {error}")))?;
+    let life = u64::from_le_bytes(life);
     let gathering = Arc::new(Gathering { cluster, life, tls, news, is_over: false.into() });
     let cluster = &gathering.cluster;
     let others = || (0..cluster.hosts.len()).filter(|&process| process != cluster.process);

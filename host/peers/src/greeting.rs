@@ -154,18 +154,13 @@ fn agree(wire: &mut dyn Wire, cluster: &Cluster, life: Life) -> Result<(usize, L
     let (process, life, terms): (usize, Life, Vec<(String, String)>) =
         serde_json::from_slice(&theirs).map_err(broken)?;
 
-    for (what, here) in &cluster.terms {
-        let there =
-            terms.iter().find(|(each, _)| each == what).map_or("nothing", |(_, value)| value);
-        if there != here {
-            let (there, remedy) = (
-                there.escape_debug(),
-                "run the same Plimsoll, with the same job, components, input files and flags, on every machine",
-            );
-            return Err(Rebuff::Refused(format!(
-                "differs in {what}: it has {there}, and this process {here}\n  {remedy}"
-            )));
-        }
+    if let Some((what, here)) = cluster.terms.iter().find(|term| !terms.contains(term)) {
+        const REMEDY: &str = "run the same Plimsoll, with the same job, components, input files and flags, on every machine";
+        let there = terms.iter().find(|(each, _)| each == what);
+        let there = there.map_or("nothing", |(_, value)| value).escape_debug();
+        return Err(Rebuff::Refused(format!(
+            "differs in {what}: it has {there}, and this process {here}\n  {REMEDY}"
+        )));
     }
     if process == cluster.process || process >= cluster.hosts.len() {
         return Err(Rebuff::Refused(format!(

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::gather::gather;
-pub use self::link::{Lane, Link};
+pub use self::link::{Link, Track};
 pub use self::tls::{Tls, acceptor};
 
 /// One process's idea of the cluster.

@@ -5,22 +5,23 @@
 use std::io::{self, Cursor, ErrorKind, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use plimsoll_shares::lock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::greeting::{SILENCE, Wire};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
-/// So that neither lane holds the other up for long.
+/// So that neither track holds the other up for long.
 const MAX_FRAME_BYTES: usize = 256 << 10;
-/// The kinds of frame after the lanes' own. An empty frame ends its lane.
+/// The kinds of frame after the tracks' own. An empty frame ends its track.
 const BEAT: u8 = 2;
 
 #[derive(Clone, Copy)]
-pub enum Lane {
+pub enum Track {
     Records,
     Notes,
 }
@@ -36,10 +37,10 @@ pub(crate) struct Outgoing {
 pub struct Link {
     name: String,
     outgoing: Arc<Outgoing>,
-    lanes: [Mutex<Inflow>; 2],
+    tracks: [Mutex<Inflow>; 2],
     /// Held while a note is written, as that may take many frames.
     noting: Mutex<()>,
-    /// Once the peer has ended both lanes, it is free to go.
+    /// Once the peer has ended both tracks, it is free to go.
     has_left: AtomicBool,
     on_loss: Loss,
 }
@@ -47,10 +48,6 @@ pub struct Link {
 struct Inflow {
     frames: Receiver<Vec<u8>>,
     frame: Cursor<Vec<u8>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Outgoing {
@@ -81,20 +78,20 @@ impl Link {
         on_loss: Loss,
     ) -> Arc<Self> {
         let ((to_records, records), (to_notes, notes)) = (channel(), channel());
-        let lanes =
+        let tracks =
             [records, notes].map(|frames| Mutex::new(Inflow { frames, frame: Cursor::default() }));
         let this = Arc::new(Self {
             name,
             outgoing,
-            lanes,
+            tracks,
             noting: Mutex::default(),
             has_left: false.into(),
             on_loss,
         });
         let link = this.clone();
         let receive = move || {
-            let mut lanes = [Some(to_records), Some(to_notes)];
-            match receive(&mut incoming, &mut lanes) {
+            let mut tracks = [Some(to_records), Some(to_notes)];
+            match receive(&mut incoming, &mut tracks) {
                 Ok(()) => link.has_left.store(true, Ordering::Relaxed),
                 Err(error) => link.lose(&error),
             }
@@ -123,8 +120,8 @@ impl Link {
         }
     }
 
-    fn send(&self, lane: Lane, bytes: &[u8]) {
-        if let Err(error) = self.outgoing.send(lane as u8, bytes) {
+    fn send(&self, track: Track, bytes: &[u8]) {
+        if let Err(error) = self.outgoing.send(track as u8, bytes) {
             // What it sent before it went may still be on its way, and say that it was done.
             std::thread::sleep(HEARTBEAT);
             if !self.has_left.load(Ordering::Relaxed) {
@@ -133,32 +130,32 @@ impl Link {
         }
     }
 
-    pub fn write(&self, lane: Lane, bytes: &[u8]) {
-        bytes.chunks(MAX_FRAME_BYTES).for_each(|frame| self.send(lane, frame));
+    pub fn write(&self, track: Track, bytes: &[u8]) {
+        bytes.chunks(MAX_FRAME_BYTES).for_each(|frame| self.send(track, frame));
     }
 
-    pub fn end(&self, lane: Lane) {
+    pub fn end(&self, track: Track) {
         let _noting = lock(&self.noting);
-        self.send(lane, &[]);
+        self.send(track, &[]);
     }
 
-    /// Waits for some bytes. There are none only when the peer has ended the lane.
-    pub fn read(&self, lane: Lane, buffer: &mut [u8]) -> usize {
-        lock(&self.lanes[lane as usize]).read(buffer).unwrap_or(0)
+    /// Waits for some bytes. There are none only when the peer has ended the track.
+    pub fn read(&self, track: Track, buffer: &mut [u8]) -> usize {
+        lock(&self.tracks[track as usize]).read(buffer).unwrap_or(0)
     }
 
     pub fn send_note(&self, note: &impl Serialize) {
         let (bytes, _noting) = (postcard::to_stdvec(note).unwrap_or_default(), lock(&self.noting));
-        self.write(Lane::Notes, &(bytes.len() as u64).to_le_bytes());
-        self.write(Lane::Notes, &bytes);
+        self.write(Track::Notes, &(bytes.len() as u64).to_le_bytes());
+        self.write(Track::Notes, &bytes);
     }
 
-    /// `None` when the peer has ended the lane.
+    /// `None` when the peer has ended the track.
     pub fn next_note<N: DeserializeOwned>(&self) -> Option<N> {
-        let (mut lane, mut length, mut bytes) =
-            (lock(&self.lanes[Lane::Notes as usize]), [0; 8], Vec::new());
-        lane.read_exact(&mut length).ok()?;
-        lane.by_ref().take(u64::from_le_bytes(length)).read_to_end(&mut bytes).ok()?;
+        let (mut track, mut length, mut bytes) =
+            (lock(&self.tracks[Track::Notes as usize]), [0; 8], Vec::new());
+        track.read_exact(&mut length).ok()?;
+        track.by_ref().take(u64::from_le_bytes(length)).read_to_end(&mut bytes).ok()?;
         Some(
             postcard::from_bytes(&bytes)
                 .unwrap_or_else(|error| self.lose(&io::Error::other(error))),
@@ -170,10 +167,10 @@ impl Link {
     }
 }
 
-/// Until both lanes have ended.
-fn receive(wire: &mut dyn Wire, lanes: &mut [Option<Sender<Vec<u8>>>; 2]) -> io::Result<()> {
+/// Until both tracks have ended.
+fn receive(wire: &mut dyn Wire, tracks: &mut [Option<Sender<Vec<u8>>>; 2]) -> io::Result<()> {
     let mut wire = io::BufReader::new(wire);
-    while lanes.iter().any(Option::is_some) {
+    while tracks.iter().any(Option::is_some) {
         let mut head = [0; 5];
         wire.read_exact(&mut head)?;
         let [kind, length @ ..] = head;
@@ -182,9 +179,9 @@ fn receive(wire: &mut dyn Wire, lanes: &mut [Option<Sender<Vec<u8>>>; 2]) -> io:
             _ => return Err(io::Error::other("it has sent what is no frame")),
         };
         wire.read_exact(&mut frame)?;
-        match lanes.get_mut(usize::from(kind)) {
-            Some(lane) if frame.is_empty() => *lane = None,
-            Some(Some(lane)) => _ = lane.send(frame),
+        match tracks.get_mut(usize::from(kind)) {
+            Some(track) if frame.is_empty() => *track = None,
+            Some(Some(track)) => _ = track.send(frame),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use plimsoll_plan::{Plan, Roster, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
-use crate::checkpoint::{Link, Resume};
+use crate::checkpoint::{KeeperHandle, Resume};
 use crate::log::StepLog;
 use crate::partitions::Board;
 use crate::stream::Wiring;
@@ -32,7 +32,7 @@ pub(crate) struct Shared {
     pub watches: Vec<(usize, Watch)>,
     pub patience: Patience,
     pub identity: String,
-    pub keeper: Option<Link>,
+    pub keeper: Option<KeeperHandle>,
     pub root: Root,
     pub board: Board,
     /// Set once rows have been dropped for want of memory. Nothing may be written after that.
@@ -166,7 +166,7 @@ impl Context {
     }
 
     /// `None` if the job has no use for cuts.
-    pub fn keeper(&self) -> Option<&Link> {
+    pub fn keeper(&self) -> Option<&KeeperHandle> {
         self.shared.keeper.as_ref()
     }
 

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::{Waker, lock};
+use plimsoll_connectors::Waker;
+use plimsoll_shares::lock;
 
 /// Work that has gone on this long is given up for a stop.
 pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(2);

@@ -26,7 +26,7 @@ pub struct StepFigures {
 
 /// What one worker has done in one run. The lists are by step.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct Totals {
     pub counts: Vec<(usize, StepCounts)>,
     pub watermarks: Vec<(usize, Watermark)>,
     pub written: u64,
@@ -35,7 +35,11 @@ pub(crate) struct Tally {
 
 impl Figures {
     /// These, for the steps that `plan` still has, and what a run of it has added.
-    pub(crate) fn plus<'a>(&self, plan: &Plan, tallies: impl Iterator<Item = &'a Tally>) -> Self {
+    pub(crate) fn plus<'a>(
+        &self,
+        plan: &Plan,
+        all_totals: impl Iterator<Item = &'a Totals>,
+    ) -> Self {
         let steps = plan.steps.iter().map(|step| {
             let name = step.filed_name();
             let before = self.steps.iter().find(|before| before.name == name);
@@ -48,13 +52,13 @@ impl Figures {
             }
         });
         let mut sum = Self { steps: steps.collect(), written: self.written, state_bytes: 0 };
-        for tally in tallies {
-            tally.counts.iter().for_each(|&(step, counts)| sum.steps[step].counts += counts);
-            for &(step, watermark) in &tally.watermarks {
+        for totals in all_totals {
+            totals.counts.iter().for_each(|&(step, counts)| sum.steps[step].counts += counts);
+            for &(step, watermark) in &totals.watermarks {
                 let lowest = sum.steps[step].watermark.get_or_insert(watermark);
                 *lowest = watermark.min(*lowest);
             }
-            (sum.written, sum.state_bytes) = (sum.written + tally.written, tally.state_bytes);
+            (sum.written, sum.state_bytes) = (sum.written + totals.written, totals.state_bytes);
         }
         sum
     }

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::lock;
 use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_plan::Plan;
-use plimsoll_shares::{Claim, Quota, Share};
+use plimsoll_shares::{Claim, Quota, Share, lock};
 
-use crate::figures::Tally;
+use crate::figures::Totals;
 use crate::sinks::Discards;
 use crate::{Figures, Handover, Outline};
 
@@ -51,7 +50,7 @@ pub struct Hosting {
 pub struct Findings {
     /// As of the checkpoint that the run started from, and each worker's since.
     pub(crate) before: Mutex<Figures>,
-    pub(crate) tallies: Mutex<BTreeMap<usize, Tally>>,
+    pub(crate) all_totals: Mutex<BTreeMap<usize, Totals>>,
     pub(crate) culprit: Mutex<Option<String>>,
     pub(crate) discards: Discards,
     /// Whether the checkpoint that it started from has final watermarks from this drain.
@@ -61,8 +60,9 @@ pub struct Findings {
 impl Hosting {
     /// `None` until the first round is over.
     pub fn figures(&self, plan: &Plan) -> Option<Figures> {
-        let tallies = lock(&self.findings.tallies);
-        (!tallies.is_empty()).then(|| lock(&self.findings.before).plus(plan, tallies.values()))
+        let all_totals = lock(&self.findings.all_totals);
+        (!all_totals.is_empty())
+            .then(|| lock(&self.findings.before).plus(plan, all_totals.values()))
     }
 
     /// The record, timer or window that has failed the job, if one has.

@@ -29,6 +29,7 @@ pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use hosting::{Findings, Hosting, Resources};
 pub use job::{Job, LoadError, read_job_file};
+pub use log::harmless;
 pub use monitor::{
     Arrival, Dot, Heard, Leap, Monitor, Notice, Notices, PartitionVitals, Signs, SinkVitals,
     Snapshot, Standing, StepVitals, Trace,

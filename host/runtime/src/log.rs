@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use plimsoll_connectors::lock;
+use plimsoll_shares::lock;
 
 /// Takes one finished line.
 pub type Print = Arc<dyn Fn(&str) + Send + Sync>;
@@ -44,19 +44,22 @@ impl Bucket {
     }
 }
 
-/// Keeps line breaks, indented, and shows other control characters as escapes.
-pub(crate) fn printable(text: &str) -> String {
+/// Keeps what users wrote from steering a terminal: control characters but line ends and tabs become escapes.
+pub fn harmless(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
-        match character {
-            '\n' => shown += "\n  ",
-            _ if character.is_control() && character != '\t' => {
-                shown.extend(character.escape_default())
-            }
-            _ => shown.push(character),
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
         }
     }
     shown
+}
+
+/// As [`harmless`], with later lines indented, so that none passes for a message of its own.
+pub(crate) fn printable(text: &str) -> String {
+    harmless(text).replace('\n', "\n  ")
 }
 
 impl StepLog {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use plimsoll_connectors::Waker;
-use plimsoll_peers::{Lane, Link};
+use plimsoll_peers::{Link, Track};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use timely::WorkerConfig;
@@ -101,13 +101,13 @@ struct Socket(Arc<Link>);
 
 impl io::Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.0.read(Lane::Records, buffer))
+        Ok(self.0.read(Track::Records, buffer))
     }
 }
 
 impl io::Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(Lane::Records, bytes);
+        self.0.write(Track::Records, bytes);
         Ok(bytes.len())
     }
 
@@ -126,7 +126,7 @@ impl Stream for Socket {
     }
 
     fn shutdown(&self, _: Shutdown) -> io::Result<()> {
-        self.0.end(Lane::Records);
+        self.0.end(Track::Records);
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::lock;
 use plimsoll_peers::Link;
 use plimsoll_sandbox::Calling;
+use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Keeper, Resume};
@@ -129,9 +129,9 @@ fn follow(
 ) -> Result<Ending, Ending> {
     while let Some(word) = first.next_note() {
         match word {
-            Word::Start(briefing) => {
+            Word::Start(settlement) => {
                 let Start { shared, resume, keeper } =
-                    start::prepare_as_briefed(job, options.clone(), *briefing).inspect_err(
+                    start::prepare_as_settled(job, options.clone(), *settlement).inspect_err(
                         |_| {
                             options.peers.iter().for_each(|peers| {
                                 peers.has_failed_alone.store(true, Ordering::Relaxed)
@@ -161,7 +161,7 @@ fn follow(
 fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
     let is_finished = start.resume.as_ref().is_some_and(|resume| resume.manifest().is_finished);
     if let Some(peers) = start.shared.options.peers.as_ref().filter(|_| !is_finished) {
-        peers.tell_all(&Word::Start(start.briefing().into()));
+        peers.tell_all(&Word::Start(start.settlement().into()));
     }
     let Start { shared, resume, keeper } = start;
     let context = Context { worker: 0, shared: Arc::new(shared) };

@@ -7,9 +7,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::lock;
 use plimsoll_plan::Clock;
-use plimsoll_shares::Claim;
+use plimsoll_shares::{Claim, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Capture, Order, Part, Resume, Schedule};
@@ -17,7 +16,7 @@ use crate::clock::WallClock;
 use crate::context::{Context, Origins};
 use crate::control::STOP_PATIENCE;
 use crate::fault::Fault;
-use crate::figures::Tally;
+use crate::figures::Totals;
 use crate::mesh::{Mesh, PeerLost};
 use crate::monitor::{BULLETIN_PERIOD, Bulletin};
 use crate::partitions::{Partitions, Reading};
@@ -163,8 +162,8 @@ impl Worker<'_, '_> {
             self.round(Order::GoOn)?;
         }
         if let Some(hosting) = self.context.hosting() {
-            let tally = self.tally();
-            lock(&hosting.findings.tallies).insert(self.context.worker, tally);
+            let totals = self.totals();
+            lock(&hosting.findings.all_totals).insert(self.context.worker, totals);
         }
         if self.reported_at.elapsed() >= BULLETIN_PERIOD {
             self.report();
@@ -326,10 +325,10 @@ impl Worker<'_, '_> {
         }
     }
 
-    fn tally(&mut self) -> Tally {
+    fn totals(&mut self) -> Totals {
         let mut counts = self.partitions.counts();
         counts.extend(self.stages.each().map(|(step, stage)| (step, stage.counts())));
-        Tally {
+        Totals {
             counts,
             watermarks: self.partitions.watermarks().chain(self.stages.watermarks()).collect(),
             written: self.sinks.as_ref().map_or(0, |(sinks, _)| sinks.written.iter().sum()),
@@ -343,7 +342,7 @@ impl Worker<'_, '_> {
         let as_of = self.clock.now();
         let bulletin = Bulletin {
             as_of,
-            tally: self.tally(),
+            totals: self.totals(),
             holdings: self.stages.each().map(|(step, stage)| (step, stage.report())).collect(),
             partitions: self.partitions.report(as_of),
             written: self
@@ -372,10 +371,10 @@ impl Worker<'_, '_> {
     /// Takes the cut. The keys are written while the job goes on.
     fn begin_capture(&mut self, order: Order, is_finished: bool) {
         while self.advance_capture() {}
-        let tally = self.tally();
+        let totals = self.totals();
         let Some(capture) = self.capture.as_mut().filter(|_| self.halt.is_none()) else { return };
         let is_last = is_finished || order >= Order::Stop;
-        let mut part = Part { is_last, is_finished, tally, ..Part::default() };
+        let mut part = Part { is_last, is_finished, totals, ..Part::default() };
         let occasion = match order {
             _ if is_finished => Occasion::End,
             Order::HandOver => Occasion::Handover,
@@ -403,7 +402,7 @@ impl Worker<'_, '_> {
         // Its keys are as they were at its cut, whatever has happened since.
         while self.advance_capture() {}
         self.report();
-        let Tally { counts: steps, written, .. } = self.tally();
+        let Totals { counts: steps, written, .. } = self.totals();
         let closing =
             self.sinks.and_then(|(sinks, _)| plimsoll_shares::aside(|| sinks.close()).err());
         let ending = match (self.halt.unwrap_or(ending), closing) {

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use plimsoll_plan::Problem;
+use plimsoll_shares::lock;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
@@ -94,7 +95,7 @@ impl Compiler {
         digest: &str,
         code: Code,
     ) -> Result<Arc<Compiled>, Problem> {
-        let in_use = || self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_use = || lock(&self.in_use);
         if let Some(compiled) = in_use().get(digest).and_then(Weak::upgrade) {
             return Ok(compiled);
         }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use plimsoll_plan::{Guest, Problem, Size};
-use plimsoll_shares::Quota;
+use plimsoll_shares::{Quota, lock};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
@@ -67,7 +67,7 @@ impl Sandbox {
     }
 
     pub(crate) fn compiled(&self, guest: &Guest) -> Result<Arc<Compiled>, Problem> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&self.loaded);
         if let Some(known) = loaded.get(&guest.path) {
             return Ok(known.clone());
         }
@@ -87,7 +87,7 @@ impl Sandbox {
 
     /// The SHA-256 of a component that has been loaded.
     pub fn digest(&self, guest: &Guest) -> Option<String> {
-        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = lock(&self.loaded);
         loaded.get(&guest.path).map(|compiled| compiled.digest.clone())
     }
 }

@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::lock;
 use plimsoll_runtime::sha256;
 use plimsoll_sandbox::Compiler;
-use plimsoll_shares::Cores;
+use plimsoll_shares::{Cores, lock};
 
 use crate::audit::Audit;
 use crate::data::{self, DataFolder};

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::{Mutex, OnceLock};
 
-use plimsoll_connectors::lock;
+use plimsoll_shares::lock;
 use serde_json::{Map, Value, json};
 
 use crate::now;

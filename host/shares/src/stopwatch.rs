@@ -1,6 +1,6 @@
 //! Time that is spent waiting, which another thread can read while the wait goes on.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// Waits that overlap count once.
@@ -16,7 +16,7 @@ struct Laps {
 
 impl Stopwatch {
     fn laps(&self) -> MutexGuard<'_, Laps> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0)
     }
 
     pub fn time<T>(&self, wait: impl FnOnce() -> T) -> T {

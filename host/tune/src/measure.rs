@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::lock;
 use plimsoll_core::{Now, Origin, Timestamp};
 use plimsoll_plan::{Partition, Roster};
 use plimsoll_runtime::Observer;
+use plimsoll_shares::lock;
 
 use crate::delays::Delays;
 use crate::disorder::{Disorder, SetBack};

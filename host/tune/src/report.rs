@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use plimsoll_connectors::lock;
 use plimsoll_core::Duration;
 use plimsoll_core::watermark::Strategy;
 use plimsoll_plan::{Clock, Kind, Plan};
 use plimsoll_runtime::{Job, Options};
+use plimsoll_shares::lock;
 use serde::Serialize;
 
 use crate::advice::{advise, advise_idleness};

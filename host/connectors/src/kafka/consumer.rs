@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use plimsoll_plan::{Decoding, Size, Topic};
+use plimsoll_shares::lock;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -14,7 +15,7 @@ use crate::input::{Chunk, Position, Read, Reader, Supply};
 use crate::kafka::values::append_value;
 use crate::kafka::watch::Status;
 use crate::kafka::{Offsets, Watch, config, explain, unusable};
-use crate::{Waker, Warn, lock};
+use crate::{Waker, Warn};
 
 const DEFAULTS: [(&str, &str); 8] = [
     ("enable.auto.commit", "false"),

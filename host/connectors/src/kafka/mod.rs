@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::{Problem, Topic};
+use plimsoll_shares::lock;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -21,7 +22,7 @@ pub use self::consumer::Consumer;
 pub use self::producer::{Message, Sender};
 pub use self::transactions::Transactions;
 pub use self::watch::Watch;
-use crate::{Warn, lock};
+use crate::Warn;
 
 /// How long one request may take.
 const REQUEST_TIME: Duration = Duration::from_secs(10);

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::Topic;
-use plimsoll_shares::Stopwatch;
+use plimsoll_shares::{Stopwatch, lock};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext};
 use serde::{Deserialize, Serialize};
 
+use crate::Waker;
 use crate::kafka::{Asker, Patience, config, explain, unusable};
-use crate::{Waker, lock};
 
 /// Its serialized form is part of the checkpoint format.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::Topic;
+use plimsoll_shares::lock;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::Producer as _;
@@ -15,7 +16,6 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::kafka::producer::{DEFAULTS, STOP_WAIT};
 use crate::kafka::{Asker, Message, Patience, REQUEST_TIME, Sender, config};
-use crate::lock;
 
 pub struct Transactions {
     id: String,

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::{Bound, KafkaSource};
+use plimsoll_shares::lock;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::kafka::{Asker, Offsets, Patience, REQUEST_TIME, explain};
-use crate::{Waker, Warn, lock};
+use crate::{Waker, Warn};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
 

@@ -14,14 +14,14 @@ use std::path::Path;
 use std::sync::{Condvar, Mutex};
 
 use plimsoll_plan::Size;
-use plimsoll_shares::{Exceeded, Quota};
+use plimsoll_shares::{Exceeded, Quota, lock};
 use serde::{Deserialize, Serialize};
 
 pub use self::frame::{BadLine, MAX_POST, Post};
 pub use self::keys::MAX_KEYS;
 use self::writing::Writing;
+use crate::Waker;
 use crate::segments::Segments;
-use crate::{Waker, lock};
 
 /// With this much that the job has not read, posts are refused.
 pub const MAX_BACKLOG: Size = Size(64 << 20);

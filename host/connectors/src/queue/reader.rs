@@ -5,11 +5,12 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use plimsoll_plan::Size;
+use plimsoll_shares::lock;
 
 use crate::input::{Chunk, Entry, KEPT_OF_TOO_LONG, Position, Read, Reader, Supply, too_long};
 use crate::queue::frame::{HEADER_BYTES, Header};
 use crate::queue::{Place, Queue};
-use crate::{Waker, Warn, lock};
+use crate::{Waker, Warn};
 
 const BLOCK_BYTES: u64 = 128 << 10;
 

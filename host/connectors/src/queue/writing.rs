@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 
+use plimsoll_shares::lock;
+
+use crate::Root;
 use crate::queue::frame::{Header, is_unfinished, whole_frames};
 use crate::queue::keys::Keys;
 use crate::queue::{Post, Queue, Receipt, Refusal};
 use crate::segments::Segments;
-use crate::{Root, lock};
 
 const SEGMENT_BYTES: u64 = 8 << 20;
 

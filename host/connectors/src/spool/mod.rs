@@ -12,11 +12,11 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use plimsoll_shares::Quota;
+use plimsoll_shares::{Quota, lock};
 
 pub use self::reading::{Page, Unservable};
 use crate::segments::Segments;
-use crate::{Root, Waker, lock};
+use crate::{Root, Waker};
 
 /// What is kept is cut into about this many files.
 const SEGMENTS: u64 = 8;

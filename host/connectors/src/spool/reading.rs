@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::lock;
+use plimsoll_shares::lock;
+
 use crate::spool::Spool;
 
 const BLOCK_BYTES: u64 = 1 << 20;

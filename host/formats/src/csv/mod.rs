@@ -113,7 +113,7 @@ impl Table {
             || cells.clone().skip(self.columns.len()).any(|(text, _)| !text.is_empty())
         {
             return Err(format!(
-                "the row has {} cells, but the header has {}",
+                "the row has {} cells, but there are {} columns",
                 cells.len(),
                 self.least_cells
             ));

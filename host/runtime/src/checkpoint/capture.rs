@@ -8,7 +8,7 @@ use plimsoll_core::{Captured, LiveKeys, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Place, Time};
-use crate::figures::Tally;
+use crate::figures::Totals;
 use crate::sinks::SinkCut;
 use crate::stage::Stage;
 
@@ -32,7 +32,7 @@ pub(crate) struct Part {
     /// Only the first process has these, and the keys below.
     #[serde(skip)]
     pub sinks: Vec<SinkCut>,
-    pub tally: Tally,
+    pub totals: Totals,
     /// In a handover, in place of `keys`. They are by the steps' names.
     #[serde(skip)]
     pub live_keys: Option<HashMap<String, LiveKeys>>,

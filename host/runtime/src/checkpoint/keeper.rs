@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use plimsoll_connectors::input::Position;
-use plimsoll_connectors::{Waker, lock, paths};
+use plimsoll_connectors::{Waker, paths};
 use plimsoll_core::Timestamp;
 use plimsoll_plan::{Clock, Feed, Location, Shape, Step};
+use plimsoll_shares::lock;
 
 use crate::Hosting;
 use crate::checkpoint::archive::KEPT;
@@ -22,7 +23,7 @@ use crate::clock::WallClock;
 use crate::context::Context;
 
 /// What the workers see of the keeper.
-pub(crate) struct Link {
+pub(crate) struct KeeperHandle {
     pub every: Duration,
     /// Without a store, a cut only flushes the sinks and commits offsets.
     pub is_storing: bool,
@@ -35,7 +36,7 @@ pub(crate) struct Link {
     senders: Mutex<Vec<Option<Sender<Part>>>>,
 }
 
-impl Link {
+impl KeeperHandle {
     pub fn is_busy(&self) -> bool {
         self.pending.load(Ordering::Acquire) > 0
     }
@@ -72,9 +73,9 @@ impl Keeper {
         next_number: u64,
         every: Duration,
         workers: usize,
-    ) -> (Self, Link) {
+    ) -> (Self, KeeperHandle) {
         let (senders, receivers): (Vec<_>, _) = (0..workers).map(|_| channel()).unzip();
-        let link = Link {
+        let handle = KeeperHandle {
             every,
             is_storing: archive.is_some(),
             pending: AtomicUsize::new(0),
@@ -83,7 +84,7 @@ impl Keeper {
             waker: OnceLock::new(),
             senders: Mutex::new(senders.into_iter().map(Some).collect()),
         };
-        (Self { archive, next_number, receivers, newest: None }, link)
+        (Self { archive, next_number, receivers, newest: None }, handle)
     }
 
     /// For a process that only passes its workers' parts on.
@@ -92,12 +93,13 @@ impl Keeper {
     }
 
     /// Returns the number of the last checkpoint that it stored.
-    pub fn run(mut self, context: &Context, link: &Link) -> Option<u64> {
+    pub fn run(mut self, context: &Context, handle: &KeeperHandle) -> Option<u64> {
         while let Ok(parts) = self.receivers.iter().map(Receiver::recv).collect() {
-            self.next_number = self.next_number.max(link.highest_sent.load(Ordering::Relaxed) + 1);
-            let kept = self.keep(context, parts).map_err(|failure| link.failure.set(failure));
-            link.pending.fetch_sub(1, Ordering::AcqRel);
-            link.waker.get().iter().for_each(|wake| wake());
+            self.next_number =
+                self.next_number.max(handle.highest_sent.load(Ordering::Relaxed) + 1);
+            let kept = self.keep(context, parts).map_err(|failure| handle.failure.set(failure));
+            handle.pending.fetch_sub(1, Ordering::AcqRel);
+            handle.waker.get().iter().for_each(|wake| wake());
             if kept.is_err() {
                 break;
             }
@@ -209,7 +211,7 @@ fn assemble(
         version: hosting.version,
         is_drained: hosting.findings.was_drained.load(Ordering::Relaxed)
             || parts.iter().any(|part| part.is_drained),
-        figures: lock(&hosting.findings.before).plus(plan, parts.iter().map(|part| &part.tally)),
+        figures: lock(&hosting.findings.before).plus(plan, parts.iter().map(|part| &part.totals)),
     });
     let mut partitions: Vec<_> = parts.into_iter().flat_map(|part| part.partitions).collect();
     partitions.sort_by_key(|partition| partition.number);

@@ -24,7 +24,7 @@ pub(crate) use self::capture::{Capture, Part, PartitionPart};
 pub(crate) use self::format::*;
 pub(crate) use self::handover::HandedKeys;
 pub use self::handover::Handover;
-pub(crate) use self::keeper::{Keeper, Link};
+pub(crate) use self::keeper::{Keeper, KeeperHandle};
 pub use self::outline::Outline;
 pub(crate) use self::resume::Resume;
 pub(crate) use self::schedule::{Order, Schedule};

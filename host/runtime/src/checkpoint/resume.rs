@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use plimsoll_connectors::lock;
 use plimsoll_core::watermark::Status;
 use plimsoll_core::{LiveKeys, Timestamp, Watermark};
 use plimsoll_plan::{Partition, Plan, Step};
+use plimsoll_shares::lock;
 
 use crate::checkpoint::{
     Checkpoint, Checkpoints, HandedKeys, Manifest, PartitionState, SinkState, StepState, Time, fit,

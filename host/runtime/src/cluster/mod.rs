@@ -9,7 +9,7 @@ mod terms;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use plimsoll_peers::{Lane, Link};
+use plimsoll_peers::{Link, Track};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::relay::{Note, listen_to_followers, report_to_first};
@@ -26,7 +26,7 @@ pub struct Peers {
 
 /// What the first process has settled, where the others might settle it otherwise.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Briefing {
+pub(crate) struct Settlement {
     /// As it is stored.
     #[serde(with = "serde_bytes")]
     pub checkpoint: Option<Vec<u8>>,
@@ -38,10 +38,10 @@ pub(crate) struct Briefing {
     pub is_watched: bool,
 }
 
-/// The first process sends at most one briefing, and then the outcome.
+/// The first process sends at most one settlement, and then the outcome.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Word {
-    Start(Box<Briefing>),
+    Start(Box<Settlement>),
     End(Summary),
 }
 
@@ -75,8 +75,8 @@ impl Peers {
     /// Says that this process has no more to send, and waits until the others have said so too.
     pub(crate) fn part(&self) {
         self.others().for_each(|link| {
-            [Lane::Records, Lane::Notes].into_iter().for_each(|lane| link.end(lane))
+            [Track::Records, Track::Notes].into_iter().for_each(|track| link.end(track))
         });
-        self.others().for_each(|link| while link.read(Lane::Notes, &mut [0; 1024]) > 0 {});
+        self.others().for_each(|link| while link.read(Track::Notes, &mut [0; 1024]) > 0 {});
     }
 }

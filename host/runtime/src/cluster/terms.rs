@@ -1,35 +1,62 @@
 //! What the processes of a job must agree on.
 
+use plimsoll_json::excerpt;
+
 use crate::stream::owner;
 use crate::{Job, sha256};
 
+/// Files and components past this many of each are compared all at once, so that a greeting stays small.
+const MOST_NAMED: usize = 64;
+
+type Term = (String, String);
+
+fn digest(text: &str) -> String {
+    sha256(text.as_bytes())[..12].to_owned()
+}
+
+/// A term for each of the first things, with its name, and one for all of them.
+fn each_and_all(kind: &str, things: &[Term]) -> Vec<Term> {
+    let named = things
+        .iter()
+        .take(MOST_NAMED)
+        .map(|(name, value)| (format!("the {kind} `{}`", excerpt(name.as_bytes())), value.clone()));
+    let all = [
+        (format!("the number of its {kind}s"), things.len().to_string()),
+        (format!("one of its {kind}s"), digest(&format!("{things:?}"))),
+    ];
+    named.chain(all).collect()
+}
+
 impl Job {
     /// Each thing in words, with its value. `text` is the job file with its variables' values.
-    pub fn terms(&self, text: &str, workers: usize) -> Vec<(String, String)> {
-        let digest = |text: &str| sha256(text.as_bytes())[..12].to_owned();
+    pub fn terms(&self, text: &str, workers: usize) -> Vec<Term> {
         let guests =
             self.plan.steps.iter().filter_map(|step| step.kind.guest()).chain(&self.plan.functions);
-        let components: String = guests.filter_map(|guest| self.sandbox.digest(guest)).collect();
+        let components = guests.filter_map(|guest| {
+            Some((guest.name.clone(), self.sandbox.digest(guest)?[..12].to_owned()))
+        });
         // A file's length tells most copies apart that are not the same.
         let files = self.plan.partitions.iter().map(|partition| {
-            let length = partition
-                .feed
-                .path()
-                .filter(|path| self.root.is_file(path))
-                .and_then(|path| self.root.length(path));
-            format!("{:?} {length:?}", partition.name)
+            let path = partition.feed.path().filter(|path| self.root.is_file(path));
+            let length = path.and_then(|path| self.root.length(path));
+            (
+                partition.name.clone(),
+                length.map_or("a stream".into(), |bytes| format!("{bytes} bytes")),
+            )
         });
-        let terms = [
+        let general = [
             ("its version", env!("CARGO_PKG_VERSION").into()),
             (
                 "where it places keys, as on another kind of processor",
                 owner(b"\"any key at all\"", 1 << 30).to_string(),
             ),
             ("its plan, which is the job file and its variables", digest(text)),
-            ("its components", digest(&components)),
-            ("the names or sizes of its input files", digest(&files.collect::<String>())),
             ("--parallelism", workers.to_string()),
         ];
-        terms.into_iter().map(|(what, value)| (what.into(), value)).collect()
+        let general = general.into_iter().map(|(what, value)| (what.into(), value));
+        general
+            .chain(each_and_all("component", &components.collect::<Vec<_>>()))
+            .chain(each_and_all("input", &files.collect::<Vec<_>>()))
+            .collect()
     }
 }

@@ -3,12 +3,12 @@
 use plimsoll_core::{Duration, Pending, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
-use crate::figures::Tally;
+use crate::figures::Totals;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Bulletin {
     pub as_of: Timestamp,
-    pub tally: Tally,
+    pub totals: Totals,
     /// With their steps.
     pub holdings: Vec<(usize, Holdings)>,
     pub partitions: Vec<PartitionVitals>,

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use plimsoll_connectors::lock;
+use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;

@@ -15,10 +15,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::lock;
 use plimsoll_core::Timestamp;
 use plimsoll_plan::{Plan, Roster};
-use plimsoll_shares::{Share, Stopwatch};
+use plimsoll_shares::{Share, Stopwatch, lock};
 
 pub(crate) use self::bulletin::{Bulletin, Holdings};
 pub use self::bulletin::{Heard, Leap, PartitionVitals, Signs, Standing};

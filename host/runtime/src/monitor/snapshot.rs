@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use plimsoll_connectors::lock;
 use plimsoll_core::{Pending, Timestamp, Watermark};
 use plimsoll_plan::{Plan, Roster};
+use plimsoll_shares::lock;
 
 use crate::clock::WallClock;
 use crate::monitor::{Monitor, PartitionVitals};
@@ -83,7 +83,7 @@ impl Monitor {
         };
         for bulletin in self.bulletins() {
             bulletin
-                .tally
+                .totals
                 .counts
                 .iter()
                 .for_each(|(step, counts)| totals.steps[*step].0 += *counts);
@@ -146,14 +146,14 @@ impl Monitor {
             let (rate, waited_for) = pace(sink, before.sinks.get(index));
             SinkVitals { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }
         });
-        let (mut steps, mut partitions, mut tallies) =
+        let (mut steps, mut partitions, mut all_totals) =
             (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
         for bulletin in self.bulletins() {
             let as_of = bulletin.as_of;
             partitions.extend(
                 bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }),
             );
-            tallies.push(bulletin.tally.clone());
+            all_totals.push(bulletin.totals.clone());
             for (step, holdings) in &bulletin.holdings {
                 let step = &mut steps[*step];
                 step.state_bytes += holdings.state_bytes;
@@ -169,11 +169,11 @@ impl Monitor {
             started_at: self.started.1,
             age: totals.age,
             has_ended,
-            workers: tallies.len(),
+            workers: all_totals.len(),
             span,
             busy: 1.0 - share(totals.idle, before.idle) / self.workers.len() as f64,
             held_back: share(totals.held_back, before.held_back).min(1.0),
-            figures: Figures::default().plus(&self.plan, tallies.iter()),
+            figures: Figures::default().plus(&self.plan, all_totals.iter()),
             steps,
             sinks: sinks.collect(),
             partitions,

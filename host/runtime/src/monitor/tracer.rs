@@ -1,9 +1,9 @@
 //! Watches one step on one worker. Most records cost it one subtraction.
 
-use plimsoll_connectors::lock;
 use plimsoll_core::{Domain, Now, Origin, Record, Timestamp};
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Kind, Plan};
+use plimsoll_shares::lock;
 
 use crate::context::Context;
 use crate::monitor::sample::{KEPT, Sample};

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::Thread;
 
 use plimsoll_connectors::input::{Chunk, Position, Read, Reader};
-use plimsoll_connectors::lock;
+use plimsoll_shares::lock;
 
 use crate::partitions::pipeline::Pipeline;
 use crate::stream::Digest;

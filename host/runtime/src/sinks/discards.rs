@@ -5,9 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use plimsoll_connectors::Root;
 use plimsoll_connectors::output::parts;
 use plimsoll_connectors::spool::Spool;
-use plimsoll_connectors::{Root, lock};
+use plimsoll_shares::lock;
 
 use crate::context::Context;
 

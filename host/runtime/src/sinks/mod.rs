@@ -8,10 +8,11 @@ mod topic;
 use std::sync::Arc;
 use std::time::Duration;
 
+use plimsoll_connectors::Waker;
 use plimsoll_connectors::output::Encoder;
 use plimsoll_connectors::spool::Spool;
-use plimsoll_connectors::{Waker, lock};
 use plimsoll_plan::{Partition, SinkFormat, Target};
+use plimsoll_shares::lock;
 
 pub(crate) use self::discards::Discards;
 use self::lines::{Lines, LinesCut};

@@ -3,14 +3,14 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use plimsoll_connectors::Waker;
 use plimsoll_connectors::kafka::{Message, Sender, Transactions};
 use plimsoll_connectors::output::Encoder;
-use plimsoll_connectors::{Waker, lock};
 use plimsoll_core::{Duration, Record, Timestamp, Watermark};
 use plimsoll_json::{FieldId, Kind, Scanner, Value};
 use plimsoll_plan::{Delivery, KafkaSink, Sink, SinkFormat};
 
-use plimsoll_shares::Stopwatch;
+use plimsoll_shares::{Stopwatch, lock};
 
 use crate::Ending;
 use crate::checkpoint::{Block, Draft, Resume};

@@ -8,7 +8,7 @@ use plimsoll_plan::suggest;
 
 use crate::context::Context;
 
-const FIRST_RECORDS: usize = 100;
+pub(super) const FIRST_RECORDS: usize = 100;
 const MOST_NAMES: usize = 50;
 
 pub(crate) struct FieldWatch {

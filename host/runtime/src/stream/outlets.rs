@@ -1,26 +1,18 @@
-//! A step's outputs on one worker: labels what the step emits, and packs it for those who read it.
+//! A step's outputs on one worker: labels what the step emits, and sends it along each edge.
 
-use std::hash::{BuildHasher, Hasher};
-use std::ops::Range;
-
-use foldhash::quality::FixedState;
 use plimsoll_connectors::input::Chunk;
 use plimsoll_core::watermark::Signal;
 use plimsoll_core::{Output, Port, Record, Timestamp};
-use plimsoll_json::{Scanner, SyntaxError};
-use plimsoll_plan::{Kind, SinkFormat};
+use plimsoll_json::Scanner;
+use plimsoll_plan::Kind;
 
 use crate::StepCounts;
 use crate::context::Context;
 use crate::log::StepLog;
 use crate::stream::digest::Brief;
+use crate::stream::edge::{Edge, FULL_BATCH_BYTES, Packing};
 use crate::stream::projection::Projection;
-use crate::stream::sieve::Sieve;
-use crate::stream::wiring::Reader;
-use crate::stream::{Batch, Digest, Label, Moment, Row};
-
-/// A batch is sealed at this size, which keeps its offsets within 32 bits.
-const FULL_BATCH_BYTES: usize = 1 << 20;
+use crate::stream::{Batch, Digest, Label, Moment, Packed, Row};
 
 pub(crate) struct Outlets {
     /// The label of what is being handled. What it emits is numbered under this.
@@ -43,162 +35,6 @@ struct Outlet {
     is_scanned: bool,
     edges: Vec<Edge>,
     records: u64,
-}
-
-/// The way to one reader.
-struct Edge {
-    reader: Reader,
-    projection: Option<Projection>,
-    sieve: Option<Sieve>,
-    /// How many records were not sent, as the reader would leave them out.
-    left_out: u64,
-    /// Where records go if there is no key to say.
-    worker: usize,
-    signal_workers: Range<usize>,
-    /// One for each worker.
-    open: Vec<Batch>,
-}
-
-#[derive(Default)]
-struct Packing {
-    sealed: Vec<Packed>,
-    bytes: usize,
-}
-
-/// A finished batch, and where it is going.
-pub(crate) struct Packed {
-    pub worker: usize,
-    pub node: usize,
-    pub input: usize,
-    pub batch: Batch,
-}
-
-impl Edge {
-    fn new(context: &Context, step: usize, reader: Reader, scanner: &mut Scanner) -> Self {
-        let (plan, own) = (context.plan(), context.worker);
-        let sender_is_partitioned = plan.steps[step].per_partition;
-        let (projection, worker, signal_workers) = match plan.steps.get(reader.node) {
-            // Every worker derives a merged step's watermarks for itself, so those stay at home.
-            Some(step) => {
-                let to_all = sender_is_partitioned && !step.per_partition;
-                let signal_workers = if to_all { 0..context.workers() } else { own..own + 1 };
-                (
-                    Projection::new(context, reader.node, reader.reads.side, scanner),
-                    own,
-                    signal_workers,
-                )
-            }
-            None => {
-                let is_shown = plan.sinks[reader.sink].format == SinkFormat::Trace;
-                (None, 0, 0..usize::from(is_shown && (sender_is_partitioned || own == 0)))
-            }
-        };
-        let open = std::iter::repeat_with(Batch::default).take(context.workers()).collect();
-        let sieve = match (&plan.steps[step].kind, plan.steps.get(reader.node)) {
-            (Kind::Timestamps(_), Some(reader)) => Sieve::new(&reader.kind, scanner),
-            _ => None,
-        };
-        Self { reader, projection, sieve, left_out: 0, worker, signal_workers, open }
-    }
-
-    #[inline(always)]
-    fn send(
-        &mut self,
-        label: &Label,
-        record: &Record,
-        scan: (&Scanner, Result<(), SyntaxError>),
-        whole: bool,
-        packing: &mut Packing,
-        context: &Context,
-    ) {
-        let (worker, projected) = match (&mut self.projection, scan) {
-            (None, _) => (self.worker, *record),
-            (Some(projection), (_, Err(error))) if projection.reads_fields() => {
-                return self.send_unreadable(
-                    label,
-                    *record,
-                    format!("the record is {error}"),
-                    packing,
-                    context,
-                );
-            }
-            (Some(projection), (scanner, _)) => match projection.apply(record, scanner, whole) {
-                Ok(Some(record)) => (owner(record.group, self.open.len()), record),
-                Ok(None) => return,
-                Err(cause) => return self.send_unreadable(label, *record, cause, packing, context),
-            },
-        };
-        packing.bytes += self.open[worker].push_record(label, &projected, false);
-        if self.open[worker].size() >= FULL_BATCH_BYTES {
-            self.seal_full(worker, packing, context);
-        }
-    }
-
-    #[cold]
-    fn send_unreadable(
-        &mut self,
-        label: &Label,
-        record: Record,
-        cause: String,
-        packing: &mut Packing,
-        context: &Context,
-    ) {
-        packing.bytes += self.open[self.worker].push_record(
-            label,
-            &Record { values: cause.as_bytes(), ..record },
-            true,
-        );
-        if self.open[self.worker].size() >= FULL_BATCH_BYTES {
-            self.seal_full(self.worker, packing, context);
-        }
-    }
-
-    /// Few records can make very many, through guests or many readers, and a tenant's memory is limited.
-    #[cold]
-    fn seal_full(&mut self, worker: usize, packing: &mut Packing, context: &Context) {
-        let open = &mut self.open[worker];
-        if let Some(hosting) = context.hosting() {
-            let size = open.size() as u64;
-            if let Err(exceeded) = open.claim.insert(hosting.resources.memory.claim()).try_set(size)
-            {
-                context.shared.overflow.get_or_init(|| exceeded);
-                *open = Batch::default();
-            }
-        }
-        self.seal(worker, packing);
-    }
-
-    fn seal(&mut self, worker: usize, packing: &mut Packing) {
-        let open = &mut self.open[worker];
-        if open.rows.is_empty() {
-            return;
-        }
-        // With thousands of partitions, as many small batches can be waiting.
-        if open.rows.len() < open.rows.capacity() / 4 {
-            open.rows.shrink_to_fit();
-            open.bytes.shrink_to_fit();
-        }
-        // The next batch will be much the same size.
-        let roomy = |used: usize| (used + used / 8).min(FULL_BATCH_BYTES * 2);
-        let next = Batch {
-            rows: Vec::with_capacity(roomy(open.rows.len())),
-            bytes: Vec::with_capacity(roomy(open.bytes.len())),
-            claim: None,
-        };
-        let Reader { node, input, .. } = self.reader;
-        packing.sealed.push(Packed { worker, node, input, batch: std::mem::replace(open, next) });
-    }
-}
-
-/// The worker that holds a key. No result depends on which it is.
-#[inline(always)]
-pub(crate) fn owner(key: &[u8], workers: usize) -> usize {
-    if workers == 1 {
-        return 0;
-    }
-    let mut hasher = FixedState::default().build_hasher();
-    hasher.write(key);
-    ((u128::from(hasher.finish()) * workers as u128) >> 64) as usize
 }
 
 impl Outlets {
@@ -342,7 +178,7 @@ impl Outlets {
         let (edge, worker) = (&mut outlet.edges[0], brief.worker as usize);
         outlet.records += 1;
         let Some(open) = edge.open.get_mut(worker) else {
-            edge.left_out += 1;
+            edge.sieve.iter_mut().for_each(|sieve| sieve.left_out += 1);
             return;
         };
         let record = if digest.needs_bytes { chunk.record(row) } else { &[] };
@@ -419,14 +255,15 @@ impl Outlets {
     pub fn forget_counts(&mut self) {
         for outlet in &mut self.ports {
             outlet.records = 0;
-            outlet.edges.iter_mut().for_each(|edge| edge.left_out = 0);
+            let sieves = outlet.edges.iter_mut().flat_map(|edge| &mut edge.sieve);
+            sieves.for_each(|sieve| sieve.left_out = 0);
         }
     }
 
     /// Each step with a sieve, and how many of its records that has taken.
     pub fn sifted(&self) -> impl Iterator<Item = (usize, u64)> {
-        let edges = self.ports[Port::MAIN.0].edges.iter().filter(|edge| edge.sieve.is_some());
-        edges.map(|edge| (edge.reader.node, edge.left_out))
+        let edges = self.ports[Port::MAIN.0].edges.iter();
+        edges.filter_map(|edge| Some((edge.reader.node, edge.sieve.as_ref()?.left_out)))
     }
 
     /// `taken` is how many records came in.

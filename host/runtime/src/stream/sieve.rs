@@ -5,16 +5,17 @@ use plimsoll_expr::{Expr, InputReader, Inputs};
 use plimsoll_json::Scanner;
 use plimsoll_plan::Kind;
 
+use crate::stream::field_watch::FIRST_RECORDS;
 use crate::stream::projection::Abridged;
 
-/// So many are let through untried, as the step looks at its first records for misspelt fields.
-const FIRST_RECORDS: u64 = 100;
 /// What passes is read twice. So once this many more have passed than not, it is given up.
 const MOST_LOSS: i64 = 10_000;
 
 pub(super) struct Sieve {
     reader: InputReader,
-    records: u64,
+    records: usize,
+    /// How many were not sent, as the step would leave them out.
+    pub left_out: u64,
     loss: i64,
     scratch: [Vec<u8>; 2],
 }
@@ -29,7 +30,7 @@ impl Sieve {
         }
         let inputs = Inputs { filter: filter.clone(), ..Inputs::default() };
         let reader = InputReader::new(&inputs, scanner);
-        Some(Self { reader, records: 0, loss: 0, scratch: Default::default() })
+        Some(Self { reader, records: 0, left_out: 0, loss: 0, scratch: Default::default() })
     }
 
     pub fn pays(&self) -> bool {
@@ -47,6 +48,7 @@ impl Sieve {
         self.scratch.iter_mut().for_each(Vec::clear);
         let ([key, values], record) =
             (&mut self.scratch, Record { bytes, timestamp, ..Record::default() });
+        // The step must see its first records, to look for misspelt fields.
         let is_left_out = self.records > FIRST_RECORDS
             && timestamp.is_some()
             && matches!(self.reader.read(&record, scanner, key, values), Ok(None));

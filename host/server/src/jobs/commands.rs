@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use plimsoll_connectors::lock;
 use plimsoll_runtime::{Handover, Job};
+use plimsoll_shares::lock;
 
 use crate::error::{Error, Result};
 use crate::jobs::record::{Flags, KEPT_SKIPS, LastFailure, Record, Wanted};

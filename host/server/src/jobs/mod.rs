@@ -16,10 +16,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
-use plimsoll_connectors::{Waker, lock, paths};
+use plimsoll_connectors::{Waker, paths};
 use plimsoll_plan::{Location, Size, suggest};
 use plimsoll_runtime::{Control, Figures, Hosting, Job, Monitor, Outline};
-use plimsoll_shares::Claim;
+use plimsoll_shares::{Claim, lock};
 use serde_json::json;
 use tokio::sync::watch;
 

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::lock;
 use plimsoll_plan::Location;
 use plimsoll_runtime::{
     Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Monitor, Options, Outline,
 };
+use plimsoll_shares::lock;
 
 use crate::error::Error;
 use crate::jobs::record::{Flags, LastFailure, Version, Wanted};

@@ -7,9 +7,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use plimsoll_connectors::lock;
 use plimsoll_plan::{Location, Sink};
 use plimsoll_runtime::{Checkpoints, Handover, Job, Outline};
+use plimsoll_shares::lock;
 use serde_json::json;
 
 use crate::audit::Actor;

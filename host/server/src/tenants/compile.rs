@@ -7,9 +7,9 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::lock;
 use plimsoll_plan::{Guest, Problem, Size};
 use plimsoll_sandbox::{Compiler, precompile, read_component};
+use plimsoll_shares::lock;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, kill_process, set_parent_process_death_signal, setrlimit,
 };

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use plimsoll_connectors::lock;
 use plimsoll_runtime::sha256;
-use plimsoll_shares::{Claim, Quota};
+use plimsoll_shares::{Claim, Quota, lock};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

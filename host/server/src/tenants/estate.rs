@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::{Root, lock};
+use plimsoll_connectors::Root;
 use plimsoll_plan::{Guest, Problem};
 use plimsoll_runtime::Resources;
 use plimsoll_sandbox::Tenancy;
-use plimsoll_shares::Quota;
+use plimsoll_shares::{Quota, lock};
 
 use crate::Name;
 use crate::host::Commons;

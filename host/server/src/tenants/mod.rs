@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use plimsoll_connectors::lock;
+use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::compile::Compilations;

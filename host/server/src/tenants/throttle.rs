@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use plimsoll_connectors::lock;
-use plimsoll_shares::Quota;
+use plimsoll_shares::{Quota, lock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::error::{Error, Result};

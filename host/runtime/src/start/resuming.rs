@@ -1,0 +1,64 @@
+//! Finds the checkpoint that a run goes on from.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use plimsoll_connectors::Warn;
+use plimsoll_shares::lock;
+
+use crate::checkpoint::{Archive, Checkpoint, HandedKeys, Resume};
+use crate::{Ending, Job, Options};
+
+/// What to resume from, and the identity that the job has had.
+pub(super) fn look_back(
+    job: &Job,
+    archive: &mut Archive,
+    handed: Option<(Checkpoint, HandedKeys)>,
+    options: &mut Options,
+    warn: &Warn,
+) -> Result<(Option<Resume>, Option<String>), Ending> {
+    let (checkpoint, keys) = match handed {
+        Some((checkpoint, keys)) => (Some(checkpoint), Some(keys)),
+        None if options.checkpoints.fresh => {
+            (archive.newest_whole(&(Arc::new(|_: &str| {}) as Warn)).ok().flatten(), None)
+        }
+        None => (archive.newest_whole(warn).map_err(Ending::Failed)?, None),
+    };
+    let Some(mut checkpoint) = checkpoint else { return Ok((None, None)) };
+    tell_host(&mut checkpoint, options);
+    // Under its old identity, even a job that starts over ends any transaction that it left open.
+    let identity = Some(checkpoint.manifest.identity.clone());
+    if options.checkpoints.fresh {
+        return Ok((None, identity));
+    }
+    let resume = Resume::new(checkpoint, keys, archive.published, job, &options.checkpoints)?;
+    let manifest = resume.manifest();
+    if !manifest.is_finished && !resume.is_handover() {
+        (options.log)(&format!(
+            "resuming from checkpoint {}, taken at {}",
+            manifest.number, manifest.taken_at
+        ));
+    }
+    for name in options.checkpoints.drop_state.iter().filter(|_| !manifest.is_finished) {
+        warn(&format!("the state of `{name}` is dropped"));
+    }
+    if !manifest.is_finished && options.checkpoints.reset_watermarks {
+        warn("watermarks start over, so windows that have fired may fire again");
+    }
+    Ok((Some(resume), identity))
+}
+
+/// Takes up where a hosted job's queues and counters stood, and reopens it if it is to go on.
+fn tell_host(Checkpoint { manifest, .. }: &mut Checkpoint, options: &mut Options) {
+    let (Some(hosting), Some(hosted)) = (&options.hosting, &manifest.hosted) else { return };
+    for (source, place) in manifest.places() {
+        hosting.queues.get(source).inspect(|queue| queue.rewind(place));
+    }
+    if !options.checkpoints.fresh {
+        *lock(&hosting.findings.before) = hosted.figures.clone();
+        hosting.findings.was_drained.store(hosted.is_drained && hosting.drains, Ordering::Relaxed);
+    }
+    if (manifest.is_finished && hosting.reopens) || (hosted.is_drained && !hosting.drains) {
+        (manifest.is_finished, options.checkpoints.reset_watermarks) = (false, true);
+    }
+}
