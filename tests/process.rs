@@ -39,6 +39,55 @@ fn timers_fire_once_by_time_and_then_key_and_see_the_new_watermark() {
 }
 
 #[test]
+fn timers_of_many_keys_fire_together_as_they_would_alone() {
+    const KEYS: usize = 700;
+    let (is_chained, has_earlier) = (|key| key % 3 == 0, |key| key % 5 == 0);
+    let records = (0..KEYS).rev().map(|key| {
+        let (chain, set) =
+            (u8::from(is_chained(key)), if has_earlier(key) { "5,10" } else { "10" });
+        format!(r#"{{"at":0,"ts":1,"k":"{key:03}","set":[{set}],"pset":[7],"chain":{chain}}}"#)
+    });
+    let last = r#"{"at":8,"ts":2,"k":"001","del":[10],"wm":30}"#;
+    let input: Vec<_> = records.chain([last.into()]).collect();
+    let job =
+        Job::new(&[RECORDING, TIMED, &probe(""), &out("'p'")]).file("in.jsonl", input.join("\n"));
+    let timers = |on: &str, time, fires: &dyn Fn(usize) -> bool| -> Vec<_> {
+        (0..KEYS).filter(|&key| fires(key)).map(|key| format!("{on} {key:03} {time}")).collect()
+    };
+    let expected = [
+        timers("ptimer", 7, &|_| true),
+        vec!["record 001 2".into()],
+        timers("timer", 5, &has_earlier),
+        timers("timer", 10, &|key| key != 1),
+        timers("timer", 15, &|key| is_chained(key) && has_earlier(key)),
+        timers("timer", 20, &|key| is_chained(key) && !has_earlier(key)),
+    ];
+    for run in [job.run(), job.verified()] {
+        assert_eq!(run.pick(&["/on", "/key", "/ts"])[KEYS..], expected.concat());
+    }
+}
+
+#[test]
+fn a_timer_that_fails_among_others_fails_alone() {
+    let record = |key: usize| {
+        let fail = [r#""timer""#, r#""timer panics""#].get(key % 100).unwrap_or(&"null");
+        format!(r#"{{"at":3,"ts":1,"k":"{key:03}","set":[5],"pset":[9],"fail":{fail}}}"#)
+    };
+    let input: Vec<_> = (50..350).map(record).collect();
+    let job = |keys| {
+        Job::new(&[RECORDING, TIMED, &toolbox(keys), &out("'p'")])
+            .file("in.jsonl", input.join("\n"))
+    };
+    let (timer, ptimer) = (r#"["timer",5,3,true]"#, r#"["ptimer",9,3,true]"#);
+    let skipping = job(", on_error = 'skip'").run();
+    let fired: Vec<_> = skipping.says(&["12 bad"]).stdout.lines().skip(300).collect();
+    assert_eq!(fired, [[ptimer; 294], [timer; 294]].concat());
+    let failing = job("").run();
+    failing.says(&["the processing-time timer of key \"100\"", "timer was asked to fail"]);
+    assert_eq!(failing.stdout.lines().skip(300).collect::<Vec<_>>(), [ptimer; 50]);
+}
+
+#[test]
 fn an_event_time_timer_in_the_past_waits_for_the_next_watermark() {
     let input = [
         r#"{"ts":1,"k":"a","wm":50}"#,

@@ -18,6 +18,10 @@ fn a_slip_is_pointed_at_with_the_nearest_name() {
     assert_refused("SELECT k FROM «tt", &["did you mean `t`?"]);
     assert_refused("SELECT k FROM t WHERE k = «\"a\"", &["'single quotes'"]);
     assert_refused("SELECT k FROM t WHRE «v > 1", &["did you mean `WHERE`?"]);
+    assert_refused(
+        "SELECT k FROM t WHERE «TO_TIMESTAMP_LTZ(ts, 3) > 1500",
+        &["a time is needed here, and this is INT", "TO_TIMESTAMP_LTZ(x, 3)"],
+    );
     assert_refused("SELECT «k + 1 FROM t", &["there is no `STRING + INT`"]);
     assert_refused(
         "SET «'parallelism.defalt' = '2'; SELECT k FROM t",

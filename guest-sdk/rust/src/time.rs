@@ -92,6 +92,7 @@ impl fmt::Display for Timestamp {
 }
 
 impl serde::Serialize for Timestamp {
+    #[inline]
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_i64(self.0)
     }

@@ -79,7 +79,10 @@ impl Expr {
                     ),
                 }
             }
-            _ => self.cast(&Type::TIMESTAMP, false),
+            ty => {
+                let cause = format!("a time is needed here, and this is {ty}");
+                self.cast(&Type::TIMESTAMP, false).map_err(|fault| Mismatch { cause, ..fault })
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use crate::types::{InputSide, Polled, Saved, TimeDomain, WindowView};
 
 const BATCH: &str = "plimsoll:batch/batch@0.1.0";
 const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
+const TIMER_BATCH: &str = "plimsoll:batch/timer-batch@0.1.0";
 const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
 
 pub(crate) fn interface_name(interface: &str) -> String {
@@ -30,6 +31,8 @@ pub(crate) enum Forecaster {
 
 pub(crate) type Stamper = TypedFunc<(Data, Data, &'static [u32]), ((Vec<i64>, Vec<u8>),)>;
 
+pub(crate) type TimerForecaster = TypedFunc<(Data, bool, bool), (Vec<u8>,)>;
+
 pub(crate) struct Exports {
     /// The interfaces that were found, and the other words that the manifest lists.
     pub implemented: Vec<&'static str>,
@@ -51,6 +54,7 @@ pub(crate) struct Exports {
     pub evaluate: Export<(Data,), Vec<u8>>,
     pub forecast: Option<Forecaster>,
     pub stamp: Option<Stamper>,
+    pub forecast_timers: Option<TimerForecaster>,
 }
 
 struct Lookup<'a> {
@@ -90,6 +94,7 @@ impl Exports {
             evaluate: lookup.guest("scalar", "evaluate")?,
             forecast: binary.or(text),
             stamp: lookup.function(PACKED_BATCH, "stamp")?.filter(|_| binary.is_some()),
+            forecast_timers: lookup.function(TIMER_BATCH, "forecast")?.filter(|_| binary.is_some()),
             implemented: lookup.found,
         })
     }

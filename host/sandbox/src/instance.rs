@@ -201,6 +201,12 @@ impl Instance {
         self.opened.as_ref().is_some_and(|opened| opened.exports.stamp.is_some())
     }
 
+    /// `false` until it has been opened.
+    pub fn takes_timer_batches(&self) -> bool {
+        let exports = self.opened.as_ref().map(|opened| &opened.exports);
+        exports.is_some_and(|all| all.forecast_timers.is_some() && all.on_timer.is_some())
+    }
+
     /// As [`event`](Self::event), for a kind that has no state.
     pub fn stateless_event<T>(
         &mut self,

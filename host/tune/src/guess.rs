@@ -110,6 +110,7 @@ impl Columns {
             root: Root::Anywhere,
             max_record: plan.limits.record,
             keep_open: true,
+            is_resumable: false,
             waker: Arc::new(|| {}),
             bytes_read: Arc::default(),
         };

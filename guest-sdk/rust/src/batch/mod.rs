@@ -10,15 +10,27 @@ use self::log::{Entry, USUAL_EVENTS};
 use self::request::{Event, Header, Request};
 use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
-use crate::{Result, Timestamp};
+use crate::{Domain, Result, Timer, Timestamp};
 
 /// The rest of a batch is left to the host once the log is this long.
 const FULL_LOG_BYTES: usize = 2 << 20;
 
+/// What a request's events are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Events {
+    /// An extractor's records or ticks.
+    ToExtract,
+    Records,
+    Timers {
+        domain: Domain,
+        input_ended: bool,
+    },
+}
+
 /// `None` if the request is malformed.
 pub fn forecast(
     guest: &dyn Opened,
-    is_extractor: bool,
+    events: Events,
     state_version: u32,
     request: Vec<u8>,
 ) -> Option<Vec<u8>> {
@@ -34,16 +46,23 @@ pub fn forecast(
         }
         let key = *keys.get(event.scope)?;
         log.begin(&event);
-        let result = if is_extractor {
-            extract_event(guest, &mut header, &event, &mut log)
-        } else {
-            guest.on_record(
+        let result = match events {
+            Events::ToExtract => extract_event(guest, &mut header, &event, &mut log),
+            Events::Records => guest.on_record(
                 Input { bytes: event.record, key, is_right: event.is_right },
                 Link::Batch(&mut log),
-            )
+            ),
+            Events::Timers { domain, input_ended } => {
+                let timer = Timer { time: event.timestamp?, domain, input_ended };
+                log.begin(&Event {
+                    timestamp: event.timestamp.filter(|_| domain == Domain::Event),
+                    ..event
+                });
+                guest.on_timer(timer, key?, Link::Batch(&mut log))
+            }
         };
         // An extractor's records share one scope, so nothing after an open one would be used.
-        if !log.finish(result.is_ok()) && is_extractor {
+        if !log.finish(result.is_ok()) && events == Events::ToExtract {
             break;
         }
     }

@@ -62,6 +62,12 @@ pub(super) fn plain_text_end(bytes: &[u8], mut at: usize) -> usize {
     }
 }
 
+/// Names repeat, so the processor foresees these branches and reads on. It would have to wait for a count of zeros.
+#[inline(always)]
+fn lowest_bit_by_branches(bits: u32) -> Option<usize> {
+    (0..13).find(|bit| bits & (1 << bit) != 0)
+}
+
 /// Reads `,"name":` if it has no spaces and the name is short. Returns where the value starts too.
 #[inline(always)]
 pub(super) fn short_name(bytes: &[u8], at: usize, is_first: bool) -> Option<(&str, usize)> {
@@ -70,7 +76,7 @@ pub(super) fn short_name(bytes: &[u8], at: usize, is_first: bool) -> Option<(&st
     let block @ [separator, b'"', rest @ ..]: &[u8; 16] = bytes.get(at..)?.first_chunk()? else {
         return None;
     };
-    let length = (block::special_in_text(block) >> 2).trailing_zeros() as usize;
+    let length = lowest_bit_by_branches(block::special_in_text(block) >> 2)?;
     let (ascii, after) = rest.split_at_checked(length)?;
     let is_name = (is_first || *separator == b',') && after.starts_with(b"\":");
     // SAFETY: the name ends at the first byte that is not ASCII.

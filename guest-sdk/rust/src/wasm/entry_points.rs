@@ -2,12 +2,12 @@
 
 use std::cell::OnceCell;
 
-use super::exports::plimsoll::batch::{batch, packed_batch};
+use super::exports::plimsoll::batch::{batch, packed_batch, timer_batch};
 use super::exports::plimsoll::guest as exports;
 use super::imports::Imports;
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
-use crate::batch::Packed;
+use crate::batch::{Events, Packed};
 use crate::host::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::registry::Entry;
@@ -89,6 +89,13 @@ fn in_window<T>(
     let [start, end] = [window.start, window.end].map(Timestamp::from_millis);
     let key = event::key().unwrap_or_default();
     with_guest(|_, guest| call(guest, Window { start, end, timing, key: key.as_bytes() }))
+}
+
+fn forecast(events: Events, request: Vec<u8>) -> Vec<u8> {
+    let log = with_guest(|entry, guest| {
+        Ok(crate::batch::forecast(guest, events, entry.state_versions.0, request))
+    });
+    log.ok().flatten().unwrap_or_default()
 }
 
 pub struct Component;
@@ -215,11 +222,18 @@ impl exports::scalar::Guest for Component {
 
 impl batch::Guest for Component {
     fn forecast(request: Vec<u8>) -> Vec<u8> {
-        let log = with_guest(|entry, guest| {
-            let is_extractor = entry.interfaces[0] == "extractor";
-            Ok(crate::batch::forecast(guest, is_extractor, entry.state_versions.0, request))
-        });
-        log.ok().flatten().unwrap_or_default()
+        let is_extractor = with_guest(|entry, _| Ok(entry.interfaces[0] == "extractor"));
+        forecast(
+            if is_extractor == Ok(true) { Events::ToExtract } else { Events::Records },
+            request,
+        )
+    }
+}
+
+impl timer_batch::Guest for Component {
+    fn forecast(request: Vec<u8>, in_processing_time: bool, input_ended: bool) -> Vec<u8> {
+        let domain = if in_processing_time { Domain::Processing } else { Domain::Event };
+        forecast(Events::Timers { domain, input_ended }, request)
     }
 }
 

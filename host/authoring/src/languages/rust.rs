@@ -11,6 +11,9 @@ use crate::tools::{announce, output_of, run};
 /// The first has `println!` and randomness. Some toolchains come only with the second.
 const TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-unknown"];
 
+/// A call costs several times as much under the host's checks of time and stack, so more is inlined than usual.
+const FLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Cllvm-args=-inlinehint-threshold=3000"];
+
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 pub(super) fn build(project: &Project) -> Result<Vec<u8>> {
@@ -18,7 +21,7 @@ pub(super) fn build(project: &Project) -> Result<Vec<u8>> {
     let mut cargo = Command::new("cargo");
     cargo.current_dir(&project.folder).args(["build", "--release", "--lib", "--target", &target]);
     cargo.args(["--message-format", "json-render-diagnostics", "--config"]);
-    cargo.arg(format!("target.{target}.rustflags=['-Ctarget-feature=+simd128']"));
+    cargo.arg(format!("target.{target}.rustflags={FLAGS:?}"));
     let messages = output_of("cargo", &mut cargo)?;
     let built = messages.lines().rev().find_map(|line| {
         let message: Value = line.parse().ok()?;

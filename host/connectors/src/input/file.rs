@@ -137,8 +137,10 @@ impl FileBytes {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut stream = self.stream.take().map_or_else(|| self.open(), Ok)?;
         let count = stream.read(buffer)?;
-        let seen_before = self.seen.saturating_sub(self.delivered).min(count as u64);
-        self.checksum.update(&buffer[seen_before as usize..count]);
+        if self.options.is_resumable {
+            let seen_before = self.seen.saturating_sub(self.delivered).min(count as u64);
+            self.checksum.update(&buffer[seen_before as usize..count]);
+        }
         self.delivered += count as u64;
         self.seen = self.seen.max(self.delivered);
         let is_kept = count > 0 && (self.options.keep_open || self.delivered > FIRST_LOOK_BYTES);

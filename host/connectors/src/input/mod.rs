@@ -71,6 +71,8 @@ pub struct ReadOptions {
     pub max_record: Size,
     /// Without this a file is closed between reads, so that thousands can be read side by side.
     pub keep_open: bool,
+    /// Whether positions will be stored, and so need a checksum of what was read.
+    pub is_resumable: bool,
     pub waker: Waker,
     /// Counts the bytes taken from files, before they are unpacked.
     pub bytes_read: Arc<AtomicU64>,

@@ -29,6 +29,7 @@ fn search<K: Borrow<Q>, V, Q: Ord + ?Sized>(entries: &[(K, V)], key: &Q) -> Resu
 }
 
 impl<K: Ord, V, const INLINE: usize> SortedMap<K, V, INLINE> {
+    #[inline(always)]
     pub fn len(&self) -> usize {
         match self {
             Self::Few(entries) => entries.len(),
@@ -81,6 +82,7 @@ impl<K: Ord, V, const INLINE: usize> SortedMap<K, V, INLINE> {
         }
     }
 
+    #[inline(always)]
     pub fn first_key(&self) -> Option<&K> {
         match self {
             Self::Few(entries) => entries.first().map(|(key, _)| key),

@@ -1,5 +1,6 @@
 //! One value per key, with a timer queue for each domain.
 
+use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hasher};
 use std::hint::black_box;
 use std::ops::{Index, IndexMut};
@@ -8,8 +9,8 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use crate::keyed::capture::Capturing;
-use crate::keyed::same_bytes;
 use crate::keyed::timer_queue::TimerQueue;
+use crate::short::same_bytes;
 use crate::{Capture, Captured, Domain, Stored, StoredKey, Timestamp, Unreadable};
 
 const KEYS_THAT_STAY_CACHED: usize = 256;
@@ -33,13 +34,38 @@ struct Entry<S> {
     state: S,
 }
 
+/// Hands slots out in order, so that keys which come together lie together in memory.
+#[derive(Default)]
+struct FreeSlots {
+    slots: Vec<Slot>,
+    /// How many at the end have come since they were last sorted.
+    unsorted: usize,
+}
+
+impl FreeSlots {
+    fn push(&mut self, slot: Slot) {
+        self.slots.push(slot);
+        self.unsorted += 1;
+    }
+
+    fn pop(&mut self) -> Option<Slot> {
+        // A few that have just been freed are still cached.
+        if self.unsorted > KEYS_THAT_STAY_CACHED.max(self.slots.len() / 2) {
+            self.slots.sort_unstable_by_key(|&slot| Reverse(slot));
+            self.unsorted = 0;
+        }
+        self.unsorted = self.unsorted.saturating_sub(1);
+        self.slots.pop()
+    }
+}
+
 /// The hash is seeded at random, which no result can show: keys are only ever visited in time order.
 #[derive(Default)]
 pub(crate) struct Keyed<S> {
     slots: HashTable<Slot>,
     hasher: foldhash::fast::RandomState,
     entries: Vec<Entry<S>>,
-    free: Vec<Slot>,
+    free: FreeSlots,
     queues: [TimerQueue; 2],
     key_bytes: usize,
     warmed: Vec<Slot>,
@@ -124,7 +150,7 @@ impl<S: Default + Stored> Keyed<S> {
 
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: &[u8]) -> Slot {
-        if self.slots.len() == self.slots.capacity() && self.free.is_empty() {
+        if self.slots.len() == self.slots.capacity() && self.free.slots.is_empty() {
             self.grow();
         }
         let slot = self.free.pop().unwrap_or_else(|| {
@@ -230,15 +256,15 @@ impl<S: Default + Stored> Keyed<S> {
         let queue = &mut self.queues[domain as usize];
         let (time, slot) = queue.next_due(limit, key_of)?;
         if let Some(coming) = queue.unwarmed() {
-            for slot in coming {
-                black_box(self.entries[slot.index()].key.len());
+            for &slot in coming {
+                black_box((self.entries[slot.index()].key.len(), queue.wake_of(slot)));
             }
             for slot in coming {
                 black_box(self.entries[slot.index()].state.touch());
             }
-            // Most that wake are then removed.
-            for slot in coming.iter().filter(|_| self.slots.len() >= KEYS_WHOSE_INDEX_STAYS_CACHED)
-            {
+            // If some keys have been removed, these probably will be.
+            let is_large = self.slots.num_buckets() >= KEYS_WHOSE_INDEX_STAYS_CACHED;
+            for slot in coming.iter().filter(|_| is_large && !self.free.slots.is_empty()) {
                 let hash = hash_with(&self.hasher, &self.entries[slot.index()].key);
                 black_box(self.slots.find(hash, |_| true).copied());
             }
@@ -267,6 +293,27 @@ impl<S: Default + Stored> Keyed<S> {
 
     pub fn finish_wake(&mut self, domain: Domain) {
         self.queues[domain as usize].finish_current();
+    }
+
+    /// The key that `next_due` returned last, and those that wake after it at the same time. They are drawn into the cache.
+    pub fn awake_together(
+        &self,
+        domain: Domain,
+        most: usize,
+    ) -> impl ExactSizeIterator<Item = Slot> {
+        let awake = || self.queues[domain as usize].due().take(most);
+        for slot in awake() {
+            black_box((self.key(slot).len(), self[slot].touch()));
+        }
+        awake()
+    }
+
+    pub fn key(&self, slot: Slot) -> &[u8] {
+        &self.entries[slot.index()].key
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
     }
 
     /// What the keys themselves take, without what their states point to.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hint::black_box;
 
 use smallvec::SmallVec;
 
@@ -118,6 +119,11 @@ impl TimerQueue {
         self.due.last().map(|&slot| (self.due_at, slot))
     }
 
+    /// From the current key on.
+    pub fn due(&self) -> impl ExactSizeIterator<Item = Slot> {
+        self.due.iter().rev().copied()
+    }
+
     /// The current key has done all that was due, and has no wake-up time until it asks again.
     pub fn finish_current(&mut self) {
         if let Some(slot) = self.due.pop() {
@@ -131,24 +137,57 @@ impl TimerQueue {
     }
 }
 
+/// The first ones, with zeros for any that are lacking, as a number in the same order.
+fn eight_bytes(bytes: &[u8]) -> u64 {
+    (0..8).fold(0, |number, index| number << 8 | u64::from(bytes.get(index).copied().unwrap_or(0)))
+}
+
 fn sort_last_first<'a>(slots: &mut [Slot], key_of: impl Fn(Slot) -> &'a [u8]) {
     if slots.len() < WARMED_AT_ONCE {
         return slots.sort_unstable_by_key(|&slot| Reverse(key_of(slot)));
     }
     // Many keys would be a wait for memory at each comparison. So those mostly go by a copy of where they start to differ.
     let first = key_of(slots[0]);
-    let shared = slots.iter().fold(first.len(), |shared, &slot| {
-        first[..shared].iter().zip(key_of(slot)).take_while(|(a, b)| a == b).count()
-    });
-    let start_of = |slot| {
-        let (mut start, rest) = ([0; 8], &key_of(slot)[shared..]);
-        start.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
-        u64::from_be_bytes(start)
-    };
-    let mut starts: Vec<_> = slots.iter().map(|&slot| (start_of(slot), slot)).collect();
+    let (mut shared, mut starts) = (first.len(), Vec::with_capacity(slots.len()));
+    for group in slots.chunks(WARMED_AT_ONCE) {
+        group.iter().for_each(|&slot| _ = black_box(key_of(slot).len()));
+        for &slot in group {
+            let key = key_of(slot);
+            let same = first[..shared].iter().zip(key).take_while(|(a, b)| a == b).count();
+            // The copies so far must start earlier, with bytes that all of their keys have.
+            for &byte in first[same..shared].iter().take(8).rev() {
+                starts
+                    .iter_mut()
+                    .for_each(|(start, _)| *start = *start >> 8 | u64::from(byte) << 56);
+            }
+            shared = same;
+            starts.push((eight_bytes(&key[shared..]), slot));
+        }
+    }
     starts.sort_unstable_by_key(|&(start, _)| Reverse(start));
     for alike in starts.chunk_by_mut(|a, b| a.0 == b.0) {
         alike.sort_unstable_by_key(|&(_, slot)| Reverse(key_of(slot)));
     }
     slots.iter_mut().zip(starts).for_each(|(slot, (_, sorted))| *slot = sorted);
+}
+
+#[test]
+fn many_keys_are_sorted_wherever_they_start_to_differ() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let (stem, narrowing) = (b"abcdefghijklmnopqrstuvwxyz", random.usize(1..40));
+        let keys = (0..100).map(|index| {
+            let mut key = stem
+                [..stem.len().saturating_sub(random.usize(0..=index) / narrowing * 11)]
+                .to_vec();
+            key.extend((0..random.usize(0..12)).map(|_| random.u8(b'a'..=b'c')));
+            key
+        });
+        let keys: Vec<_> = keys.collect();
+        let mut slots: Vec<_> = (0..100).map(Slot).collect();
+        sort_last_first(&mut slots, |slot| &keys[slot.index()]);
+        assert!(slots.iter().rev().map(|slot| &keys[slot.index()]).is_sorted());
+        slots.sort();
+        assert!(slots.into_iter().eq((0..100).map(Slot)));
+    }
 }

@@ -1,11 +1,13 @@
 //! Process functions: keyed state and timers around a function that the user wrote.
 
 mod effects;
+mod entry;
 mod operator;
 mod state;
 
 pub use effects::{Effect, Effects, Forecast, Outcome};
-pub use operator::{MAX_TIMER_CHAIN, Process, show};
+pub use entry::{MAX_TIMER_CHAIN, show};
+pub use operator::Process;
 pub use state::KeyState;
 
 use crate::{Domain, Failure, Now, Record, Timestamp};
@@ -24,6 +26,13 @@ pub struct Upcoming<'a> {
     pub key_number: u32,
     /// The key's state, given with its first record.
     pub state: Option<&'a KeyState>,
+}
+
+/// A timer that is about to fire. No two in one forecast have the same key.
+pub struct UpcomingTimer<'a> {
+    pub key: &'a [u8],
+    pub time: Timestamp,
+    pub state: &'a KeyState,
 }
 
 pub trait ProcessFunction {
@@ -45,6 +54,18 @@ pub trait ProcessFunction {
     fn forecast<'a>(
         &mut self,
         records: &mut dyn Iterator<Item = Upcoming<'a>>,
+        wasted: usize,
+        forecast: &mut Forecast,
+    );
+
+    /// As [`foresight`](Self::foresight), for timers.
+    fn timer_foresight(&self) -> usize;
+
+    /// As [`forecast`](Self::forecast), for timers that fire together.
+    fn forecast_timers<'a>(
+        &mut self,
+        timers: &mut dyn Iterator<Item = UpcomingTimer<'a>>,
+        when: (Domain, Now),
         wasted: usize,
         forecast: &mut Forecast,
     );

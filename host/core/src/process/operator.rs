@@ -2,22 +2,15 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use crate::keyed::{Keyed, Slot, SortedMap};
+use crate::keyed::{Keyed, Slot};
+use crate::process::entry::{KeyEntry, is_endless};
 use crate::process::{
-    Effect, Effects, Event, Forecast, KeyState, Outcome, ProcessFunction, Upcoming,
+    Effects, Event, Forecast, KeyState, Outcome, ProcessFunction, Upcoming, UpcomingTimer,
 };
 use crate::{
-    Capture, Domain, Duration, Failure, Holding, LiveKeys, Now, Operator, Output, Pending, Record,
-    Stored, StoredKey, Timestamp, Unreadable, Watermark,
+    Capture, Domain, Duration, Failure, LiveKeys, Now, Operator, Output, Pending, Record, Stored,
+    StoredKey, Timestamp, Unreadable,
 };
-
-/// How many timers in a row one key's timers may set, where only the function could end the chain:
-/// under the final watermark, or when each is no later than the one before.
-pub const MAX_TIMER_CHAIN: u32 = 10_000;
-
-const TIMER_BYTES: usize = 16;
 
 pub struct Process<F> {
     function: F,
@@ -29,132 +22,16 @@ pub struct Process<F> {
     /// The keys of the records that have been foreseen and not yet handled.
     foreseen: VecDeque<Slot>,
     wasted: usize,
+    timers: ForeseenTimers,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct KeyEntry {
-    state: KeyState,
-    timers: [SortedMap<Timestamp, (), 2>; 2],
-    state_expiry: Option<Timestamp>,
-    chain: u32,
-    /// How often this key is in `foreseen`, and its number in that forecast.
-    #[serde(skip)]
-    foreseen: u32,
-    #[serde(skip)]
-    number: u32,
-    /// Whether something that the forecast did not know of has happened to this key.
-    #[serde(skip)]
-    diverged: bool,
-}
-
-impl Stored for KeyEntry {
-    #[inline]
-    fn touch(&self) -> usize {
-        let first = self.state.entries().next().map_or(0, |(name, value)| name.len() + value.len());
-        first ^ self.next_timer(Domain::Event).unwrap_or_default().0 as usize
-    }
-
-    fn versions(&self, note: &mut impl FnMut(u32)) {
-        if !self.state.is_empty() {
-            note(self.state.version);
-        }
-    }
-}
-
-/// A stored key's state and timers.
-pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
-    let KeyEntry { state, timers, state_expiry, .. } = stored.state()?;
-    let entries = state.entries().map(|(name, value)| Holding::State {
-        name: name.into(),
-        value: value.into(),
-        version: state.version,
-    });
-    let timers =
-        [Domain::Event, Domain::Processing].into_iter().zip(&timers).flat_map(|(domain, times)| {
-            times.iter().map(move |(time, ())| Holding::Timer(domain, *time))
-        });
-    Ok(entries.chain(state_expiry.map(Holding::Expiry)).chain(timers).collect())
-}
-
-impl KeyEntry {
-    #[inline]
-    fn bytes(&self) -> usize {
-        self.state.bytes() + self.timers.iter().map(SortedMap::len).sum::<usize>() * TIMER_BYTES
-    }
-
-    #[inline]
-    fn next_timer(&self, domain: Domain) -> Option<Timestamp> {
-        self.timers[domain as usize].first_key().copied()
-    }
-
-    #[inline]
-    fn next_wake(&self, domain: Domain) -> Option<Timestamp> {
-        let expiry =
-            self.state_expiry.filter(|_| domain == Domain::Event && !self.state.is_empty());
-        self.next_timer(domain).into_iter().chain(expiry).min()
-    }
-
-    /// `firing` is the domain and wake-up time, if the effects are a timer's.
-    #[inline(always)]
-    fn commit(
-        &mut self,
-        effects: &Effects,
-        list: &[Effect],
-        timestamp: Option<Timestamp>,
-        firing: Option<(Domain, Timestamp, Now)>,
-        out: &mut dyn Output,
-    ) {
-        for effect in list {
-            match *effect {
-                Effect::Emit { port, ref record, .. } => {
-                    out.emit(port, timestamp, None, effects.slice(record));
-                }
-                Effect::RegisterTimer(domain, time) => {
-                    if firing.is_none_or(|firing| self.may_chain(firing, domain, time, out)) {
-                        self.timers[domain as usize].insert(time, ());
-                    }
-                }
-                Effect::DeleteTimer(domain, time) => {
-                    self.timers[domain as usize].remove(&time);
-                }
-                Effect::Log(ref message) => out.log(effects.slice(message)),
-                Effect::Store { .. } | Effect::ClearState => {
-                    effects.apply_to_state(effect, &mut self.state)
-                }
-                // Only a source is allowed these.
-                Effect::Collect { .. } | Effect::Watermark(_) => {}
-            }
-        }
-    }
-
-    /// Whether a timer that is firing may register another.
-    fn may_chain(
-        &mut self,
-        (firing_domain, wake, now): (Domain, Timestamp, Now),
-        domain: Domain,
-        time: Timestamp,
-        out: &mut dyn Output,
-    ) -> bool {
-        if domain == Domain::Processing && now.input_ended {
-            return false;
-        }
-        if domain != firing_domain || (time > wake && !is_endless(domain, now)) {
-            return true;
-        }
-        self.chain = self.chain.saturating_add(1);
-        if self.chain > MAX_TIMER_CHAIN {
-            out.warn(&format!(
-                "a chain of timers was cut after {MAX_TIMER_CHAIN} in a row for one key; a timer \
-                 should set only later ones, and none once it is told that the input has ended"
-            ));
-        }
-        self.chain <= MAX_TIMER_CHAIN
-    }
-}
-
-/// Whether every timer that could be registered is already due.
-fn is_endless(domain: Domain, now: Now) -> bool {
-    domain == Domain::Event && now.watermark == Watermark::FINAL
+/// The first timers of keys that wake together.
+#[derive(Default)]
+struct ForeseenTimers {
+    /// In the order in which they fire.
+    keys: VecDeque<Slot>,
+    forecast: Forecast,
+    wasted: usize,
 }
 
 impl<F: ProcessFunction> Process<F> {
@@ -168,6 +45,7 @@ impl<F: ProcessFunction> Process<F> {
             forecast: Forecast::default(),
             foreseen: VecDeque::new(),
             wasted: 0,
+            timers: ForeseenTimers::default(),
         }
     }
 
@@ -206,6 +84,23 @@ impl<F: ProcessFunction> Process<F> {
         Ok(())
     }
 
+    /// Nothing happens to keys that wake together but their own timers. So the outcome of each one's first holds.
+    fn foresee_timers(&mut self, (domain, wake, now): (Domain, Timestamp, Now)) {
+        let (keys, timers) = (&self.keys, &mut self.timers);
+        let awake = keys.awake_together(domain, self.function.timer_foresight());
+        if awake.len() < 2 {
+            return;
+        }
+        let due = |slot: Slot| keys[slot].due_timer(domain, wake);
+        timers.keys.extend(awake.filter(|&slot| due(slot).is_some()));
+        let mut upcoming = timers.keys.iter().filter_map(|&slot| {
+            Some(UpcomingTimer { key: keys.key(slot), time: due(slot)?, state: &keys[slot].state })
+        });
+        timers.forecast.clear();
+        let wasted = std::mem::take(&mut timers.wasted);
+        self.function.forecast_timers(&mut upcoming, (domain, now), wasted, &mut timers.forecast);
+    }
+
     fn run_timer(
         &mut self,
         slot: Slot,
@@ -213,9 +108,22 @@ impl<F: ProcessFunction> Process<F> {
         firing @ (domain, _, now): (Domain, Timestamp, Now),
         out: &mut dyn Output,
     ) -> Result<(), Failure> {
+        if self.timers.keys.is_empty() {
+            self.foresee_timers(firing);
+        }
         let (key, entry) = self.keys.key_and_state(slot);
         entry.timers[domain as usize].remove(&time);
         entry.diverged = true;
+        let timestamp = (domain == Domain::Event).then_some(time);
+        let ForeseenTimers { keys, forecast: Forecast { outcomes, effects }, wasted } =
+            &mut self.timers;
+        match keys.pop_front_if(|next| *next == slot).and_then(|_| outcomes.pop_front()) {
+            Some(Outcome::Effects(list)) => {
+                entry.commit(effects, &effects.list[list], timestamp, Some(firing), out);
+                return Ok(());
+            }
+            unusable => *wasted += usize::from(unusable.is_some()),
+        }
         self.effects.clear();
         self.function.call(
             Event::Timer { key, time, domain },
@@ -223,7 +131,6 @@ impl<F: ProcessFunction> Process<F> {
             &mut entry.state,
             &mut self.effects,
         )?;
-        let timestamp = (domain == Domain::Event).then_some(time);
         entry.commit(&self.effects, &self.effects.list, timestamp, Some(firing), out);
         Ok(())
     }
@@ -251,9 +158,7 @@ impl<F: ProcessFunction> Operator for Process<F> {
     /// Keys are independent, so an outcome holds unless its own key has diverged by then.
     fn foresee(&mut self, records: &[(Record, Now)]) {
         let keys = self.keys.warm(records.iter().map(|(record, _)| record.group));
-        keys.touch_wakes(Domain::Event)
-            .touch(|entry| (entry.foreseen, entry.state_expiry, entry.bytes()))
-            .touch(KeyEntry::touch);
+        keys.touch_wakes(Domain::Event).touch(KeyEntry::touch);
         let mut key_count = 0;
         for (index, (record, _)) in records.iter().enumerate() {
             let slot = self.keys.warmed_slot(index, record.group);
@@ -320,7 +225,7 @@ impl<F: ProcessFunction> Operator for Process<F> {
         let Some((wake, slot)) = self.keys.awake(domain) else {
             return Ok(());
         };
-        let due = |entry: &KeyEntry| entry.next_timer(domain).filter(|&time| time <= wake);
+        let due = |entry: &KeyEntry| entry.due_timer(domain, wake);
         self.bytes -= self.keys[slot].bytes();
         let result = match due(&self.keys[slot]) {
             Some(time) => self.run_timer(slot, time, (domain, wake, now), out),

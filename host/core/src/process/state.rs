@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::keyed::{SortedMap, same_bytes};
+use crate::keyed::SortedMap;
+use crate::short::same_bytes;
 
 type Bytes = SmallVec<[u8; 16]>;
 
@@ -53,6 +54,12 @@ impl KeyState {
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.entries.iter().map(|(name, value)| (&name[..], &value[..]))
+    }
+
+    /// Reads the first entry, to draw it into the processor's cache.
+    #[inline(always)]
+    pub(crate) fn touch(&self) -> usize {
+        self.bytes ^ self.entries.first_key().map_or(0, |name| name.len())
     }
 
     #[inline]

@@ -71,11 +71,13 @@ impl Grid {
         own_spans.take_while(|own| !is_late(own.last_max)).map(|own| find(panes, own)).collect()
     }
 
+    #[inline]
     fn window(&self, number: i64) -> Window {
         Window { start: self.edge(number, Duration::ZERO), end: self.edge(number, self.size) }
     }
 
     /// The instant that is `into` past the start of a window.
+    #[inline(always)]
     fn edge(&self, number: i64, into: Duration) -> Timestamp {
         let start = i128::from(self.offset.0) + i128::from(number) * i128::from(self.slide.0);
         let local = Timestamp::clamped(start + i128::from(into.0));
@@ -85,7 +87,11 @@ impl Grid {
     /// The last window whose edge, `into` past its start, is at or before `time`.
     fn last_edge_by(&self, time: Timestamp, into: Duration) -> i64 {
         let from_origin = i128::from(time.0) - i128::from(self.offset.0) - i128::from(into.0);
-        let exact = from_origin.div_euclid(self.slide.0.into());
+        // Dividing 128 bits is a slow call.
+        let exact = match i64::try_from(from_origin) {
+            Ok(from_origin) => from_origin.div_euclid(self.slide.0).into(),
+            Err(_) => from_origin.div_euclid(self.slide.0.into()),
+        };
         // Room is left at both ends for the neighbours that callers ask about.
         let number = exact.clamp((i64::MIN + 2).into(), (i64::MAX - 2).into()) as i64;
         if self.zone.is_none() {
@@ -137,14 +143,16 @@ impl Grid {
 #[inline]
 fn find<C>(panes: &Panes<C>, span: Span) -> Spot {
     let numbers = |span: &Span| (span.first, span.last);
-    let found = match panes.back() {
-        Some(newest) if numbers(&newest.span) == numbers(&span) => Ok(panes.len() - 1),
-        _ => panes.binary_search_by_key(&numbers(&span), |pane| numbers(&pane.span)),
+    let is_its = |pane: &Pane<C>| numbers(&pane.span) == numbers(&span);
+    let index = match panes.back() {
+        Some(newest) if is_its(newest) => panes.len() - 1,
+        _ => panes.partition_point(|pane| numbers(&pane.span) < numbers(&span)),
     };
-    Spot { span, replaces: found.map_or_else(|index| index..index, |index| index..index + 1) }
+    Spot { span, replaces: index..index + usize::from(panes.get(index).is_some_and(is_its)) }
 }
 
 /// When a zone's wall clock shows `local`: the earlier of two, or after the jump if it never does.
+#[inline(never)]
 fn instant_of(local: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let wall = Offset::UTC.to_datetime(jiff::Timestamp::from_millisecond(local.0).ok()?);
     Some(Timestamp(zone.to_timestamp(wall).ok()?.as_millisecond()))

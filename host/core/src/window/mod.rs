@@ -8,6 +8,7 @@ mod aggregate;
 mod contents;
 mod grid;
 mod operator;
+mod panes;
 mod ranking;
 mod result;
 mod rules;
@@ -15,7 +16,6 @@ mod session;
 mod stored;
 mod tally;
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,7 @@ pub use aggregate::{Aggregate, Aggregates, Function};
 pub use contents::{Contents, Kept, Versioned};
 pub use grid::Grid;
 pub use operator::Windows;
+pub use panes::Panes;
 pub use ranking::{Ranked, Ranking};
 pub use result::{BOUND_NAMES, ResultShape, ResultWriter};
 pub use rules::{Rules, Timing, Window};
@@ -51,9 +52,6 @@ pub struct Pane<C> {
     changed: bool,
     contents: C,
 }
-
-/// One key's panes, oldest first.
-pub type Panes<C> = VecDeque<Pane<C>>;
 
 /// The pane that a record is to be in.
 pub struct Spot {

@@ -48,10 +48,6 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
         let (KeyWindows { panes, early_at, .. }, index) = (&mut self.keys[slot], replaces.start);
         self.pane_count = self.pane_count + 1 - replaces.len();
         if replaces.is_empty() {
-            // Most keys have one or two panes, and a deque would start with room for four.
-            if panes.len() < 2 {
-                panes.reserve_exact(1);
-            }
             panes.insert(index, Pane { span, changed: true, contents: self.function.create() });
         }
         for _ in 1..replaces.len() {
@@ -130,13 +126,13 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
                 self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
             }
         }
-        panes.iter_mut().for_each(|pane| pane.changed = false);
+        (0..panes.len()).for_each(|index| panes[index].changed = false);
     }
 
     /// Asks to be woken for the key's next firing or cleanup, or forgets a key with no panes.
     fn reschedule(&mut self, slot: Slot, progress: Watermark) {
         let panes = &self.keys[slot].panes;
-        let Some(oldest) = panes.front() else {
+        let Some(oldest) = panes.get(0) else {
             return self.keys.remove(slot);
         };
         let cleanup = self.rules.cleanup_time(oldest.span.last_max);
@@ -272,7 +268,9 @@ impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     }
 
     fn state_bytes(&self) -> usize {
-        self.keys.bytes() + self.pane_count * size_of::<Pane<F::Contents>>() + self.function.bytes()
+        // Each key has room for one pane.
+        let further_panes = self.pane_count.saturating_sub(self.keys.len());
+        self.keys.bytes() + further_panes * size_of::<Pane<F::Contents>>() + self.function.bytes()
     }
 
     fn keys(&mut self) -> Option<&mut dyn Capture> {

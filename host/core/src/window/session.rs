@@ -26,8 +26,10 @@ impl Layout for Sessions {
         let mut session = Window { start: time, end: time + self.gap };
         // Sessions that only touch are merged too.
         let from = panes.partition_point(|pane| bounds(pane).end < session.start);
-        let touched =
-            panes.range(from..).take_while(|pane| bounds(pane).start <= session.end).count();
+        let touched = panes
+            .range(from..panes.len())
+            .take_while(|pane| bounds(pane).start <= session.end)
+            .count();
         if touched > 0 {
             session.start = session.start.min(bounds(&panes[from]).start);
             session.end = session.end.max(bounds(&panes[from + touched - 1]).end);

@@ -16,7 +16,7 @@ pub(super) struct KeyWindows<C> {
 
 impl<C> Default for KeyWindows<C> {
     fn default() -> Self {
-        Self { tally: Tally::default(), panes: Panes::new(), early_at: None }
+        Self { tally: Tally::default(), panes: Panes::default(), early_at: None }
     }
 }
 

@@ -52,6 +52,7 @@ impl Feeds {
             root: context.root().clone(),
             max_record: plan.limits.record,
             keep_open: plan.partitions.len() <= MAX_OPEN_FILES,
+            is_resumable: context.stores_checkpoints(),
             waker,
             bytes_read: context.options().progress.bytes.clone(),
         };

@@ -212,24 +212,22 @@ impl<O: Operator> Driver<O> {
     fn handle_record(&mut self, pick: Pick, bounds: &Bounds) -> Result<(), Box<Fault>> {
         self.taken += 1;
         let now = self.now(self.last_moment);
-        let (record, result) = match self.inbox.content(pick) {
-            Content::Record(record) => {
-                self.outlets.attribute_to(&record);
-                (record, self.operator.handle_record(&record, now, &mut self.outlets))
-            }
-            Content::Unreadable(record) => {
-                self.outlets.attribute_to(&record);
-                (record, Err(Failure::Bad(String::from_utf8_lossy(record.values).into())))
-            }
-            Content::Signal(_) => return Ok(()),
+        let content = self.inbox.content(pick);
+        let (Content::Record(record) | Content::Unreadable(record)) = &content else {
+            return Ok(());
+        };
+        self.outlets.attribute_to(record);
+        let result = match content {
+            Content::Record(_) => self.operator.handle_record(record, now, &mut self.outlets),
+            _ => Err(Failure::Bad(String::from_utf8_lossy(record.values).into())),
         };
         if let Some(tracer) = &mut self.tracer {
-            tracer.record(&record, self.last_moment, now, self.outlets.late());
+            tracer.record(record, self.last_moment, now, self.outlets.late());
         }
         self.may_emit_more = true;
         match result {
-            Ok(()) => self.check_state(bounds, Subject::Record(&record)),
-            Err(failure) => fault::handle(failure, Subject::Record(&record), &mut self.outlets),
+            Ok(()) => self.check_state(bounds, Subject::Record(record)),
+            Err(failure) => fault::handle(failure, Subject::Record(record), &mut self.outlets),
         }
     }
 

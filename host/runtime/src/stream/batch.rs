@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_connectors::input::Envelope;
 use plimsoll_core::watermark::Signal;
-use plimsoll_core::{Record, Side, Timestamp, Watermark};
+use plimsoll_core::{Record, Side, Timestamp, Watermark, append};
 use plimsoll_shares::Claim;
 use serde::{Deserialize, Serialize};
 
@@ -260,21 +260,4 @@ impl Batch {
             unreadable: false,
         });
     }
-}
-
-/// Returns the new length. Most parts are short, and a call to `memcpy` costs more than copying those does.
-#[inline(always)]
-pub(super) fn append(bytes: &mut Vec<u8>, part: &[u8]) -> u32 {
-    match (part, part.first_chunk::<8>(), part.last_chunk::<8>()) {
-        ([], ..) => {}
-        ([only], ..) => bytes.push(*only),
-        (_, Some(first), Some(last)) if part.len() <= 16 => {
-            let end = bytes.len() + part.len();
-            bytes.extend_from_slice(first);
-            bytes.truncate(end - 8);
-            bytes.extend_from_slice(last);
-        }
-        _ => bytes.extend_from_slice(part),
-    }
-    bytes.len() as u32
 }

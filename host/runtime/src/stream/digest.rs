@@ -4,10 +4,10 @@
 //! at all unusual is left out of it, and takes the general way.
 
 use plimsoll_connectors::input::Chunk;
-use plimsoll_core::Timestamp;
+use plimsoll_core::{Timestamp, append};
 use plimsoll_json::Scanner;
 
-use crate::stream::batch::{HEAD_BYTES, Head, append};
+use crate::stream::batch::{HEAD_BYTES, Head};
 use crate::stream::owner;
 use crate::stream::projection::Abridged;
 

@@ -1,6 +1,7 @@
 //! The way from a step's output to one reader: finds each record's worker, and packs a batch for each.
 
 use std::hash::{BuildHasher, Hasher};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
@@ -138,7 +139,7 @@ impl Edge {
     }
 
     pub fn seal(&mut self, worker: usize, packing: &mut Packing) {
-        let open = &mut self.open[worker];
+        let (is_shared, open) = (self.open.len() > 1, &mut self.open[worker]);
         if open.rows.is_empty() {
             return;
         }
@@ -149,11 +150,15 @@ impl Edge {
         }
         // The next batch will be much the same size.
         let roomy = |used: usize| (used + used / 8).min(FULL_BATCH_BYTES * 2);
-        let next = Batch {
+        let mut next = Batch {
             rows: Vec::with_capacity(roomy(open.rows.len())),
             bytes: Vec::with_capacity(roomy(open.bytes.len())),
             claim: None,
         };
+        if is_shared {
+            // Freed memory is often in another core's cache. One sweep fetches it far faster than rows would, a line at a time.
+            next.rows.spare_capacity_mut().fill(MaybeUninit::zeroed());
+        }
         let Reader { node, input, .. } = self.reader;
         packing.sealed.push(Packed { worker, node, input, batch: std::mem::replace(open, next) });
     }

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use plimsoll_core::append;
+
 use crate::checkpoint::Place;
-use crate::stream::batch::append;
 use crate::stream::{Batch, Content, Inlet, Label, Moment, Row};
 
 pub(crate) struct Inbox {

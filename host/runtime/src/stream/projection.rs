@@ -3,13 +3,12 @@
 
 use plimsoll_core::join::MATCHES_NOTHING;
 use plimsoll_core::window::Aggregate;
-use plimsoll_core::{Domain, Failure, Port, Record, Side, Timestamp};
+use plimsoll_core::{Domain, Failure, Port, Record, Side, Timestamp, append};
 use plimsoll_expr::{InputReader, Shortcut};
 use plimsoll_json::{FieldId, Scanner, Value, write_canonical};
 use plimsoll_plan::{Computes, Key, KeyPart, Kind, Reads};
 
 use crate::context::Context;
-use crate::stream::batch::append;
 use crate::stream::field_watch::FieldWatch;
 
 pub(super) struct Projection {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use plimsoll_core::process::{Effect, Effects, Forecast, Outcome};
 use plimsoll_core::{Domain, Port, Timestamp, Watermark};
+use plimsoll_plan::Role;
 
 use crate::call::Allowance;
 use crate::imports::{Host, MAX_MESSAGE_BYTES};
@@ -44,6 +45,7 @@ pub(super) fn read<const TEXT: bool>(
     forecast: &mut Forecast,
     times: &mut VecDeque<Times>,
 ) {
+    let has_times = matches!(host.setup.guest.role, Role::Extractor { .. });
     let Forecast { outcomes, effects } = forecast;
     let end = effects.bytes.len().min(MAX_LOG_BYTES);
     let mut log = Log::<TEXT> {
@@ -58,7 +60,9 @@ pub(super) fn read<const TEXT: bool>(
             if is_included { log.event() } else { Some((Outcome::Unknown, Times::default())) };
         let Some((outcome, found)) = read else { break };
         outcomes.push_back(outcome);
-        times.push_back(found);
+        if has_times {
+            times.push_back(found);
+        }
     }
     host.allowance.in_event = false;
 }
@@ -72,6 +76,7 @@ struct Log<'a, const TEXT: bool> {
 }
 
 impl<const TEXT: bool> Log<'_, TEXT> {
+    #[inline(always)]
     fn event(&mut self) -> Option<(Outcome, Times)> {
         let first = self.effects.list.len();
         let mut times = Times::default();
@@ -86,58 +91,67 @@ impl<const TEXT: bool> Log<'_, TEXT> {
                         Some(Watermark::at(self.time()?))
                 }
                 READ_CLOCK => times.read_clock = true,
-                entry => {
-                    let effect = self.effect(entry)?;
-                    self.effects.list.push(effect);
-                }
+                entry => self.effect(entry)?,
             }
         }
         None
     }
 
+    /// Each arm pushes its own, as an effect that is returned gets copied piece by piece.
     #[inline(always)]
-    fn effect(&mut self, entry: u8) -> Option<Effect> {
+    fn effect(&mut self, entry: u8) -> Option<()> {
         match entry {
-            EMIT => self.emit(Port::MAIN, None),
+            EMIT => self.emit(Port::MAIN, None)?,
             EMIT_KEYED => {
                 let given = self.place()?;
                 let canonical = self.allowance.key(self.effects.slice(&given)).ok()?;
                 let key = self.effects.keep(&canonical);
-                self.emit(Port::MAIN, Some(key))
+                self.emit(Port::MAIN, Some(key))?;
             }
             EMIT_TO => {
                 let tag = self.place()?;
-                self.emit(self.allowance.port(self.effects.slice(&tag)).ok()?, None)
+                self.emit(self.allowance.port(self.effects.slice(&tag)).ok()?, None)?;
             }
             PUT | DELETE => {
                 let name = self.place()?;
                 let value = if entry == PUT { Some(self.place()?) } else { None };
                 self.allowance.store(name.len() + value.as_ref().map_or(0, Range::len)).ok()?;
-                Some(Effect::Store { name, value, version: self.version })
+                self.effects.list.push(Effect::Store { name, value, version: self.version });
             }
-            CLEAR => self.allowance.store(0).ok().map(|()| Effect::ClearState),
-            REGISTER_TIMER | DELETE_TIMER => {
-                self.allowance.timer().ok()?;
-                let domain = *[Domain::Event, Domain::Processing].get(usize::from(self.code()?))?;
-                let effect = if entry == REGISTER_TIMER {
-                    Effect::RegisterTimer
-                } else {
-                    Effect::DeleteTimer
-                };
-                Some(effect(domain, self.time()?))
+            CLEAR => {
+                self.allowance.store(0).ok()?;
+                self.effects.list.push(Effect::ClearState);
             }
-            MESSAGE => self
-                .place()
-                .map(|text| Effect::Log(text.start..text.end.min(text.start + MAX_MESSAGE_BYTES))),
-            _ => None,
+            REGISTER_TIMER => {
+                let (domain, time) = self.timer()?;
+                self.effects.list.push(Effect::RegisterTimer(domain, time));
+            }
+            DELETE_TIMER => {
+                let (domain, time) = self.timer()?;
+                self.effects.list.push(Effect::DeleteTimer(domain, time));
+            }
+            MESSAGE => {
+                let Range { start, end } = self.place()?;
+                self.effects.list.push(Effect::Log(start..end.min(start + MAX_MESSAGE_BYTES)));
+            }
+            _ => return None,
         }
+        Some(())
     }
 
     #[inline(always)]
-    fn emit(&mut self, port: Port, key: Option<Range<usize>>) -> Option<Effect> {
+    fn timer(&mut self) -> Option<(Domain, Timestamp)> {
+        self.allowance.timer().ok()?;
+        let domain = *[Domain::Event, Domain::Processing].get(usize::from(self.code()?))?;
+        Some((domain, self.time()?))
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, port: Port, key: Option<Range<usize>>) -> Option<()> {
         let record = self.place()?;
         self.allowance.emit(record.len()).ok()?;
-        Some(Effect::Emit { port, key, record })
+        self.effects.list.push(Effect::Emit { port, key, record });
+        Some(())
     }
 
     #[inline]

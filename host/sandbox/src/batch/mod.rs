@@ -10,8 +10,8 @@ mod request;
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use plimsoll_core::Duration;
 use plimsoll_core::process::Forecast;
+use plimsoll_core::{Domain, Duration, Now};
 
 pub(crate) use self::foreseen::Foreseen;
 pub(crate) use self::log::Times;
@@ -72,6 +72,25 @@ impl Batcher {
 
     /// Sends the request, and reads what is usable of the answer into `forecast`.
     pub fn finish(&mut self, instance: &mut Instance, forecast: &mut Forecast) {
+        self.send(instance, None, forecast);
+    }
+
+    /// As [`finish`](Self::finish), for a request whose events are timers.
+    pub fn finish_timers(
+        &mut self,
+        instance: &mut Instance,
+        when: (Domain, Now),
+        forecast: &mut Forecast,
+    ) {
+        self.send(instance, Some(when), forecast);
+    }
+
+    fn send(
+        &mut self,
+        instance: &mut Instance,
+        timers: Option<(Domain, Now)>,
+        forecast: &mut Forecast,
+    ) {
         forecast.clear();
         self.times.clear();
         let Ok(Opened { exports, caller }) = instance.opened() else { return };
@@ -79,9 +98,15 @@ impl Batcher {
         let (clock_readings, started) =
             (caller.store.data().wasi.clock_readings(), self.start(caller.store.data_mut()));
         let request = self.request.bytes();
-        let Ok(log) = caller.guard(|store| match function {
-            Forecaster::Binary(function) => Ok(function.call(store, (request,))?.0),
-            Forecaster::Text(function) => {
+        let Ok(log) = caller.guard(|store| match (timers, function) {
+            (Some((domain, now)), _) => {
+                let arguments = (request, domain == Domain::Processing, now.input_ended);
+                let answer =
+                    exports.forecast_timers.map(|function| function.call(store, arguments));
+                Ok(answer.transpose()?.unwrap_or_default().0)
+            }
+            (None, Forecaster::Binary(function)) => Ok(function.call(store, (request,))?.0),
+            (None, Forecaster::Text(function)) => {
                 Ok(function.call(store, (str::from_utf8(request)?,))?.0.into_bytes())
             }
         }) else {

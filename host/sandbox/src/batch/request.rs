@@ -1,7 +1,7 @@
 //! Writes a batch's request.
 
 use plimsoll_core::process::KeyState;
-use plimsoll_core::{Now, Record, Side, Timestamp};
+use plimsoll_core::{Now, Record, Side, Timestamp, append};
 
 /// No more events are added beyond this.
 pub(crate) const FULL_BYTES: usize = 1 << 20;
@@ -140,10 +140,10 @@ impl Request {
     fn write_scope(&mut self, key: &[u8], state: &KeyState) {
         self.write(key);
         self.write_number::<4>(state.len() as i64);
-        for (name, value) in state.entries() {
+        state.entries().for_each(|(name, value)| {
             self.write(name);
             self.write(value);
-        }
+        });
     }
 
     #[inline(always)]
@@ -153,7 +153,7 @@ impl Request {
             self.bytes.push(b'\n');
         } else {
             self.bytes.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
-            self.bytes.extend_from_slice(bytes);
+            append(&mut self.bytes, bytes);
         }
     }
 

@@ -1,22 +1,23 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::{self, Effects, Event, Forecast, KeyState, Upcoming};
-use plimsoll_core::{Domain, Failure, Now};
+use plimsoll_core::process::{self, Effects, Event, Forecast, KeyState, Upcoming, UpcomingTimer};
+use plimsoll_core::{Domain, Failure, Now, Record};
 
 use crate::Setup;
 use crate::batch::{Batcher, Header};
 use crate::instance::{EventView, Instance};
 
-/// A guest's process function. Records go in batches, and timers one by one.
+/// A guest's process function. Records go in batches, and so do timers that fire together.
 pub struct ProcessFunction {
     instance: Instance,
     batcher: Batcher,
+    timer_batcher: Batcher,
 }
 
 impl ProcessFunction {
     pub fn new(setup: Arc<Setup>) -> Self {
         let instance = Instance::new(setup);
-        Self { batcher: Batcher::new(&instance), instance }
+        Self { batcher: Batcher::new(&instance), timer_batcher: Batcher::new(&instance), instance }
     }
 }
 
@@ -74,5 +75,30 @@ impl process::ProcessFunction for ProcessFunction {
             }
         }
         self.batcher.finish(&mut self.instance, forecast);
+    }
+
+    fn timer_foresight(&self) -> usize {
+        if self.instance.takes_timer_batches() { self.timer_batcher.size() } else { 0 }
+    }
+
+    fn forecast_timers<'a>(
+        &mut self,
+        timers: &mut dyn Iterator<Item = UpcomingTimer<'a>>,
+        when @ (_, now): (Domain, Now),
+        wasted: usize,
+        forecast: &mut Forecast,
+    ) {
+        let Some(request) = self.timer_batcher.begin(&mut self.instance, Header::default(), wasted)
+        else {
+            return;
+        };
+        for (number, UpcomingTimer { key, time, state }) in timers.enumerate() {
+            let event = Record { timestamp: Some(time), ..Record::default() };
+            request.add(&event, now, number, Some((key, state)));
+            if request.is_full() {
+                break;
+            }
+        }
+        self.timer_batcher.finish_timers(&mut self.instance, when, forecast);
     }
 }

@@ -13,6 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 const SEEN: ValueState<i64> = ValueState::new("seen");
+/// How the key's timers are to fail.
+const TIMER_FAULT: ValueState<String> = ValueState::new("timer-fault");
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -146,6 +148,9 @@ fn on_side(side: &str, script: &Script, context: &mut Context) -> Result {
     for (domain, times) in [(Domain::Event, &script.set), (Domain::Processing, &script.pset)] {
         times.iter().for_each(|&time| context.register_timer(domain, Timestamp::from_millis(time)));
     }
+    if let Some(fault) = script.fail.as_ref().filter(|fault| fault.starts_with("timer")) {
+        TIMER_FAULT.set(context, fault)?;
+    }
     if let Some(number) = script.root_of {
         ValueState::new("root").set(context, &number.sqrt())?;
     }
@@ -175,7 +180,7 @@ impl CoProcess for Toolbox {
             context.clear_state();
             return Err("the timer was asked to fail".into());
         }
-        Ok(())
+        finish(&Script { fail: TIMER_FAULT.get(context)?, ..Script::default() }, "timer")
     }
 }
 
