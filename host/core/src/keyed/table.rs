@@ -69,6 +69,7 @@ pub(crate) struct Keyed<S> {
     queues: [TimerQueue; 2],
     key_bytes: usize,
     warmed: Vec<Slot>,
+    hashes: Vec<u64>,
     /// Every change to a key starts with `slot` or `next_due`, which is where this is served.
     capturing: Option<Box<Capturing>>,
 }
@@ -79,6 +80,18 @@ fn hash_with(hasher: &foldhash::fast::RandomState, key: &[u8]) -> u64 {
     let mut hasher = hasher.build_hasher();
     hasher.write(key);
     hasher.finish()
+}
+
+/// Draws in the parts of a large index where these hashes are, or would be put. A lookup would wait for one and then the other.
+#[inline(never)]
+fn warm_index(slots: &HashTable<Slot>, hashes: &[u64]) {
+    let start = |hash: u64| hash as usize & (slots.num_buckets() - 1);
+    for &hash in hashes {
+        black_box(slots.get_bucket(start(hash)).is_some());
+    }
+    for &hash in hashes {
+        black_box((0..8).find_map(|near| slots.get_bucket(start(hash) ^ near)).copied());
+    }
 }
 
 /// The keys that [`Keyed::warm`] has drawn into the cache.
@@ -182,12 +195,16 @@ impl<S: Default + Stored> Keyed<S> {
     #[inline]
     pub fn warm<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> Warmed<'_, S> {
         self.warmed.clear();
-        if self.slots.len() >= KEYS_THAT_STAY_CACHED {
-            // Comparing keys would be a wait in itself, and a wrong guess does no harm.
-            let guess = |key| {
-                self.slots.find(hash_with(&self.hasher, key), |_| true).copied().unwrap_or(Slot(0))
-            };
-            self.warmed.extend(keys.map(guess));
+        // Comparing keys would be a wait in itself, and a wrong guess does no harm.
+        let guess = |hash| self.slots.find(hash, |_| true).copied().unwrap_or(Slot(0));
+        let hashes = keys.map(|key| hash_with(&self.hasher, key));
+        if self.slots.num_buckets() >= KEYS_WHOSE_INDEX_STAYS_CACHED {
+            self.hashes.clear();
+            self.hashes.extend(hashes);
+            warm_index(&self.slots, &self.hashes);
+            self.warmed.extend(self.hashes.iter().copied().map(guess));
+        } else if self.slots.len() >= KEYS_THAT_STAY_CACHED {
+            self.warmed.extend(hashes.map(guess));
         }
         for slot in &self.warmed {
             black_box(self.entries[slot.index()].key.len());
@@ -264,9 +281,11 @@ impl<S: Default + Stored> Keyed<S> {
             }
             // If some keys have been removed, these probably will be.
             let is_large = self.slots.num_buckets() >= KEYS_WHOSE_INDEX_STAYS_CACHED;
-            for slot in coming.iter().filter(|_| is_large && !self.free.slots.is_empty()) {
-                let hash = hash_with(&self.hasher, &self.entries[slot.index()].key);
-                black_box(self.slots.find(hash, |_| true).copied());
+            if is_large && !self.free.slots.is_empty() {
+                self.hashes.clear();
+                self.hashes
+                    .extend(coming.iter().map(|&slot| hash_with(&self.hasher, key_of(slot))));
+                warm_index(&self.slots, &self.hashes);
             }
         }
         self.before_change(slot);

@@ -147,8 +147,9 @@ impl<L: Layout, F: WindowFunction> Windows<L, F> {
 impl<L: Layout, F: WindowFunction> Operator for Windows<L, F> {
     #[inline]
     fn warm<'a>(&mut self, groups: impl Iterator<Item = &'a [u8]>) {
-        self.keys.warm(groups).touch(|windows| {
-            if windows.tally.is_open() { windows.tally.sums[1] as usize } else { windows.touch() }
+        self.keys.warm(groups).touch(|KeyWindows { tally, panes, .. }| match tally.is_open() {
+            true => tally.sums[1] as usize,
+            false => panes.back().map_or(0, Pane::touch),
         });
     }
 

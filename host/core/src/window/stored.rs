@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::window::{Aggregates, Contents, Layout, Panes, Tally, Timing, Window};
+use crate::window::{Aggregates, Contents, Layout, Pane, Panes, Tally, Timing, Window};
 use crate::{Holding, Stored, StoredKey, Timestamp, Unreadable, Watermark};
+
+const TOUCHED_PANES: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 #[repr(C)]
@@ -12,6 +14,13 @@ pub(super) struct KeyWindows<C> {
     pub tally: Tally,
     pub panes: Panes<C>,
     pub early_at: Option<Timestamp>,
+}
+
+impl<C: Contents> Pane<C> {
+    #[inline]
+    pub(super) fn touch(&self) -> usize {
+        self.span.first as usize ^ usize::from(self.changed) ^ self.contents.touch()
+    }
 }
 
 impl<C> Default for KeyWindows<C> {
@@ -30,11 +39,10 @@ impl<C: Contents> Stored for KeyWindows<C> {
         }
     }
 
+    /// A firing reads the oldest panes.
     #[inline]
     fn touch(&self) -> usize {
-        self.panes.back().map_or(0, |pane| {
-            pane.span.first as usize ^ usize::from(pane.changed) ^ pane.contents.touch()
-        })
+        self.panes.iter().take(TOUCHED_PANES).fold(0, |read, pane| read ^ pane.touch())
     }
 
     fn versions(&self, note: &mut impl FnMut(u32)) {
