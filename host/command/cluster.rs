@@ -115,8 +115,10 @@ impl ClusterFlags {
 /// Workers may be waiting for the peer anywhere. To end as a crash would is safe, as checkpoints are made for that.
 fn end_at_once(cause: &str) {
     static SAID: Once = Once::new();
+    const REMEDY: &str = "\n  start all processes again, on any number of machines; with checkpoints the job resumes";
     SAID.call_once(|| {
-        fail(FAILED, format!("{cause}\n  start all processes again, on any number of machines; with checkpoints the job resumes"));
+        // A peer that gives its reason may have given a remedy too.
+        fail(FAILED, format!("{cause}{}", if cause.contains('\n') { "" } else { REMEDY }));
     });
     signal_hook::low_level::exit(FAILED.into());
 }

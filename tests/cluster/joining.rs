@@ -48,6 +48,7 @@ fn a_peer_that_differs_is_refused_with_the_reason() {
             "differs in the component `m.wasm`",
         ),
         (job().file("in.jsonl", ""), usual, "1", "differs in the input `in.jsonl`"),
+        (job().file("in.jsonl", events("b", [1])), usual, "1", "differs in the input `in.jsonl`"),
         (job(), usual, "2", "differs in --parallelism"),
     ];
     std::thread::scope(|scope| {
@@ -64,6 +65,32 @@ fn a_peer_that_differs_is_refused_with_the_reason() {
             });
         }
     });
+}
+
+#[test]
+fn both_name_the_file_that_one_lacks() {
+    let job = || sums("sources.in = { type = 'file', path = '*.jsonl' }").file("a.jsonl", "");
+    for lacking in ["0.jsonl", "b.jsonl"] {
+        let (hosts, own, other) = (hosts(2), job().file(lacking, ""), job());
+        let named = |it_has: &str| format!("differs in the input `{lacking}`: it has {it_has}");
+        assert_refused(
+            [own.process(&hosts, 0, &[]), other.process(&hosts, 1, &[])],
+            [&named("no such thing"), &named("0 bytes")],
+        );
+    }
+}
+
+#[test]
+fn a_peer_that_cannot_resume_tells_the_others_why() {
+    let input = events("a", 0..3000);
+    let own = sums(SOURCE).file("in.jsonl", &input);
+    own.stop_after(2000);
+    let other = sums(SOURCE).file("in.jsonl", input.replace(":1000", ":1001"));
+    let (hosts, flags) = (hosts(2), ["--checkpoint-dir", "state"]);
+    let [first, second] =
+        [own.process(&hosts, 0, &flags), other.process(&hosts, 1, &flags)].map(Live::of);
+    second.finish().says(&["in.jsonl was replaced or edited"]);
+    first.finish().ends(1, &[]).says(&["lost process 1 at", "in.jsonl was replaced or edited"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! SQL inside a job file: the `sql` step, and a map's `where` and `select`.
 
 use crate::checkpoints::ASCENDING;
-use crate::sql::rows;
+use crate::sql::{on_rows, rows};
 use crate::support::{Job, RECORDING, SOURCE, out, trace};
 
 fn step(keys: &str, query: &str) -> String {
@@ -49,6 +49,21 @@ fn a_map_of_expressions_can_stand_before_timestamps() {
     let timed = ASCENDING.replace("'in'", "'q'");
     let job = Job::new(&[SOURCE, &map("select.ts = 'seconds * 1000'"), &timed, &trace("'timed'")]);
     assert_eq!(job.input(&[r#"{"seconds":2}"#]).run().times(), "t2000 w1999 end");
+}
+
+#[test]
+fn a_view_with_too_much_to_inline_is_worked_out_once() {
+    let many = [format!("({})", ["v"; 10].join(" + ")).as_str(); 15].join(" + ");
+    let query = format!(
+        "CREATE VIEW large AS SELECT ts, k, {many} AS v FROM t;
+         SELECT k, v FROM (
+           SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY v DESC) AS r
+           FROM TABLE(TUMBLE(TABLE large, DESCRIPTOR(ts), INTERVAL '5' SECOND))
+         ) WHERE r <= 2"
+    );
+    on_rows(&query, &[("a", 1, 1000), ("b", 3, 2000), ("c", 2, 3000)])
+        .run()
+        .gives(&[r#"{"k":"b","v":450}"#, r#"{"k":"c","v":300}"#]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -123,6 +124,17 @@ impl Root {
 
     pub fn length(&self, path: &Path) -> Option<u64> {
         self.metadata(path).ok().map(|metadata| metadata.len())
+    }
+
+    /// A regular file's first and last bytes, up to `each` of either.
+    pub fn ends(&self, path: &Path, each: u64) -> io::Result<Vec<u8>> {
+        let file = self.read(path)?;
+        let length = file.metadata()?.len();
+        let mut bytes = vec![0; 2 * each.min(length) as usize];
+        let (first, last) = bytes.split_at_mut(each.min(length) as usize);
+        file.read_exact_at(first, 0)?;
+        file.read_exact_at(last, length.saturating_sub(each))?;
+        Ok(bytes)
     }
 
     /// Each name, and whether it is that of a folder and not of a link to one.

@@ -146,6 +146,22 @@ fn prove(wire: &mut dyn Wire, secret: &str, session: &[u8], is_caller: bool) -> 
     is_right.then_some(()).ok_or_else(refusal)
 }
 
+/// The first one, in words. Both lists are in the same order, so both processes name the same thing.
+fn difference(own: &[(String, String)], theirs: &[(String, String)]) -> Option<String> {
+    let value = |terms: &[(String, String)], what: &str| {
+        terms
+            .iter()
+            .find(|(each, _)| each == what)
+            .map(|(_, value)| value.escape_debug().to_string())
+    };
+    let place = (0..own.len()).find(|&place| own.get(place) != theirs.get(place))?;
+    let only_theirs = theirs.get(place).filter(|(what, _)| value(own, what).is_none());
+    let (what, _) = only_theirs.unwrap_or(&own[place]);
+    let [there, here] =
+        [theirs, own].map(|terms| value(terms, what).unwrap_or("no such thing".into()));
+    Some(format!("differs in {what}: it has {there}, and this process {here}"))
+}
+
 fn agree(wire: &mut dyn Wire, cluster: &Cluster, life: Life) -> Result<(usize, Life), Rebuff> {
     let own = serde_json::to_vec(&(cluster.process, life, &cluster.terms)).map_err(broken)?;
     let length = u32::from_le_bytes(swap(wire, &(own.len() as u32).to_le_bytes())?) as usize;
@@ -154,13 +170,9 @@ fn agree(wire: &mut dyn Wire, cluster: &Cluster, life: Life) -> Result<(usize, L
     let (process, life, terms): (usize, Life, Vec<(String, String)>) =
         serde_json::from_slice(&theirs).map_err(broken)?;
 
-    if let Some((what, here)) = cluster.terms.iter().find(|term| !terms.contains(term)) {
-        const REMEDY: &str = "run the same Plimsoll, with the same job, components, input files and flags, on every machine";
-        let there = terms.iter().find(|(each, _)| each == what);
-        let there = there.map_or("nothing", |(_, value)| value).escape_debug();
-        return Err(Rebuff::Refused(format!(
-            "differs in {what}: it has {there}, and this process {here}\n  {REMEDY}"
-        )));
+    if let Some(difference) = difference(&cluster.terms, &terms) {
+        const REMEDY: &str = "run the same Plimsoll, with the same job, components, input files, --hosts and --parallelism, on every machine";
+        return Err(Rebuff::Refused(format!("{difference}\n  {REMEDY}")));
     }
     if process == cluster.process || process >= cluster.hosts.len() {
         return Err(Rebuff::Refused(format!(

@@ -19,6 +19,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 const MAX_FRAME_BYTES: usize = 256 << 10;
 /// The kinds of frame after the tracks' own. An empty frame ends its track.
 const BEAT: u8 = 2;
+const LAST_WORDS: u8 = 3;
 
 #[derive(Clone, Copy)]
 pub enum Track {
@@ -139,6 +140,11 @@ impl Link {
         self.send(track, &[]);
     }
 
+    /// Makes the peer lose this process, for that reason.
+    pub fn give_up(&self, why: &str) {
+        let _ = self.outgoing.send(LAST_WORDS, &why.as_bytes()[..why.len().min(MAX_FRAME_BYTES)]);
+    }
+
     /// Waits for some bytes. There are none only when the peer has ended the track.
     pub fn read(&self, track: Track, buffer: &mut [u8]) -> usize {
         lock(&self.tracks[track as usize]).read(buffer).unwrap_or(0)
@@ -182,6 +188,9 @@ fn receive(wire: &mut dyn Wire, tracks: &mut [Option<Sender<Vec<u8>>>; 2]) -> io
         match tracks.get_mut(usize::from(kind)) {
             Some(track) if frame.is_empty() => *track = None,
             Some(Some(track)) => _ = track.send(frame),
+            None if kind == LAST_WORDS => {
+                return Err(io::Error::other(String::from_utf8_lossy(&frame)));
+            }
             _ => {}
         }
     }

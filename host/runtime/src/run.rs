@@ -1,6 +1,6 @@
 //! Starts a job's workers, and gathers what they did.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use plimsoll_peers::Link;
@@ -111,10 +111,7 @@ impl Job {
             if peers.first().is_none() {
                 peers.tell_all(&Word::End(summary.clone()));
             }
-            // One that could not start must not seem to have finished. The others lose it instead.
-            if !peers.has_failed_alone.load(Ordering::Relaxed) {
-                peers.part();
-            }
+            peers.part();
         }
         summary
     }
@@ -132,11 +129,7 @@ fn follow(
             Word::Start(settlement) => {
                 let Start { shared, resume, keeper } =
                     start::prepare_as_settled(job, options.clone(), *settlement).inspect_err(
-                        |_| {
-                            options.peers.iter().for_each(|peers| {
-                                peers.has_failed_alone.store(true, Ordering::Relaxed)
-                            });
-                        },
+                        |ending| options.peers.iter().for_each(|peers| peers.give_up(ending)),
                     )?;
                 let context = Context { worker: 0, shared: Arc::new(shared) };
                 let parts = keeper.map(Keeper::into_receivers).unwrap_or_default();

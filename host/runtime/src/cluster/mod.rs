@@ -7,21 +7,21 @@ mod relay;
 mod terms;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_peers::{Link, Track};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::relay::{Note, listen_to_followers, report_to_first};
-use crate::Summary;
 use crate::checkpoint::Checkpoints;
+use crate::{Ending, Summary};
 
 /// This process's links to the others.
 pub struct Peers {
     pub(crate) process: usize,
     /// By process.
     pub(crate) links: Vec<Option<Arc<Link>>>,
-    pub(crate) has_failed_alone: AtomicBool,
+    has_given_up: AtomicBool,
 }
 
 /// What the first process has settled, where the others might settle it otherwise.
@@ -47,7 +47,7 @@ pub(crate) enum Word {
 
 impl Peers {
     pub fn new(process: usize, links: Vec<Option<Arc<Link>>>) -> Self {
-        Self { process, links, has_failed_alone: false.into() }
+        Self { process, links, has_given_up: false.into() }
     }
 
     pub fn is_alone(&self) -> bool {
@@ -72,8 +72,19 @@ impl Peers {
         self.others().for_each(|link| link.send_note(word));
     }
 
+    /// One that cannot start must not seem to have finished. The others lose it instead.
+    pub(crate) fn give_up(&self, ending: &Ending) {
+        self.has_given_up.store(true, Ordering::Relaxed);
+        if let Ending::Failed(cause) | Ending::Refused(cause) = ending {
+            self.others().for_each(|link| link.give_up(&format!("it cannot start: {cause}")));
+        }
+    }
+
     /// Says that this process has no more to send, and waits until the others have said so too.
     pub(crate) fn part(&self) {
+        if self.has_given_up.load(Ordering::Relaxed) {
+            return;
+        }
         self.others().for_each(|link| {
             [Track::Records, Track::Notes].into_iter().for_each(|track| link.end(track))
         });

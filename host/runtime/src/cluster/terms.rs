@@ -8,10 +8,13 @@ use crate::{Job, sha256};
 /// Files and components past this many of each are compared all at once, so that a greeting stays small.
 const MOST_NAMED: usize = 64;
 
+/// With its length, this much of each end of a file tells most copies apart that are not the same.
+const SAMPLED_BYTES: u64 = 4096;
+
 type Term = (String, String);
 
-fn digest(text: &str) -> String {
-    sha256(text.as_bytes())[..12].to_owned()
+fn digest(bytes: impl AsRef<[u8]>) -> String {
+    sha256(bytes.as_ref())[..12].to_owned()
 }
 
 /// A term for each of the first things, with its name, and one for all of them.
@@ -22,7 +25,7 @@ fn each_and_all(kind: &str, things: &[Term]) -> Vec<Term> {
         .map(|(name, value)| (format!("the {kind} `{}`", excerpt(name.as_bytes())), value.clone()));
     let all = [
         (format!("the number of its {kind}s"), things.len().to_string()),
-        (format!("one of its {kind}s"), digest(&format!("{things:?}"))),
+        (format!("one of its {kind}s"), digest(format!("{things:?}"))),
     ];
     named.chain(all).collect()
 }
@@ -35,14 +38,14 @@ impl Job {
         let components = guests.filter_map(|guest| {
             Some((guest.name.clone(), self.sandbox.digest(guest)?[..12].to_owned()))
         });
-        // A file's length tells most copies apart that are not the same.
         let files = self.plan.partitions.iter().map(|partition| {
             let path = partition.feed.path().filter(|path| self.root.is_file(path));
-            let length = path.and_then(|path| self.root.length(path));
-            (
-                partition.name.clone(),
-                length.map_or("a stream".into(), |bytes| format!("{bytes} bytes")),
-            )
+            let described = path.map(|path| {
+                let length = self.root.length(path).unwrap_or(0);
+                let ends = self.root.ends(path, SAMPLED_BYTES).unwrap_or_default();
+                format!("{length} bytes with the digest {}", digest(ends))
+            });
+            (partition.name.clone(), described.unwrap_or("a stream".into()))
         });
         let general = [
             ("its version", env!("CARGO_PKG_VERSION").into()),
@@ -50,7 +53,7 @@ impl Job {
                 "where it places keys, as on another kind of processor",
                 owner(b"\"any key at all\"", 1 << 30).to_string(),
             ),
-            ("its plan, which is the job file and its variables", digest(text)),
+            ("its plan, which is the job file's text and its variables", digest(text)),
             ("--parallelism", workers.to_string()),
         ];
         let general = general.into_iter().map(|(what, value)| (what.into(), value));
