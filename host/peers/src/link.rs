@@ -43,6 +43,7 @@ pub struct Link {
     noting: Mutex<()>,
     /// Once the peer has ended both tracks, it is free to go.
     has_left: AtomicBool,
+    has_given_up: AtomicBool,
     on_loss: Loss,
 }
 
@@ -87,6 +88,7 @@ impl Link {
             tracks,
             noting: Mutex::default(),
             has_left: false.into(),
+            has_given_up: false.into(),
             on_loss,
         });
         let link = this.clone();
@@ -115,7 +117,9 @@ impl Link {
             }
             _ => error.to_string(),
         };
-        (self.on_loss)(&format!("lost {}: {why}", self.name));
+        if !self.has_given_up.load(Ordering::SeqCst) {
+            (self.on_loss)(&format!("lost {}: {why}", self.name));
+        }
         loop {
             std::thread::park();
         }
@@ -140,9 +144,11 @@ impl Link {
         self.send(track, &[]);
     }
 
-    /// Makes the peer lose this process, for that reason.
-    pub fn give_up(&self, why: &str) {
-        let _ = self.outgoing.send(LAST_WORDS, &why.as_bytes()[..why.len().min(MAX_FRAME_BYTES)]);
+    /// Makes the peers lose this process, for that reason. That they then go is no loss, so this process can still say why too.
+    pub fn give_up(links: &[&Self], why: &str) {
+        links.iter().for_each(|link| link.has_given_up.store(true, Ordering::SeqCst));
+        let words = &why.as_bytes()[..why.len().min(MAX_FRAME_BYTES)];
+        links.iter().for_each(|link| _ = link.outgoing.send(LAST_WORDS, words));
     }
 
     /// Waits for some bytes. There are none only when the peer has ended the track.

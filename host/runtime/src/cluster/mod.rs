@@ -76,7 +76,8 @@ impl Peers {
     pub(crate) fn give_up(&self, ending: &Ending) {
         self.has_given_up.store(true, Ordering::Relaxed);
         if let Ending::Failed(cause) | Ending::Refused(cause) = ending {
-            self.others().for_each(|link| link.give_up(&format!("it cannot start: {cause}")));
+            let links: Vec<_> = self.others().map(Arc::as_ref).collect();
+            Link::give_up(&links, &format!("it cannot start: {cause}"));
         }
     }
 
