@@ -117,7 +117,7 @@ impl Link {
             }
             _ => error.to_string(),
         };
-        if !self.has_given_up.load(Ordering::SeqCst) {
+        if !self.has_given_up() {
             (self.on_loss)(&format!("lost {}: {why}", self.name));
         }
         loop {
@@ -149,6 +149,10 @@ impl Link {
         links.iter().for_each(|link| link.has_given_up.store(true, Ordering::SeqCst));
         let words = &why.as_bytes()[..why.len().min(MAX_FRAME_BYTES)];
         links.iter().for_each(|link| _ = link.outgoing.send(LAST_WORDS, words));
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Ordering::SeqCst)
     }
 
     /// Waits for some bytes. There are none only when the peer has ended the track.

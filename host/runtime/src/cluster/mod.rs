@@ -7,7 +7,6 @@ mod relay;
 mod terms;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_peers::{Link, Track};
 use serde::{Deserialize, Serialize};
@@ -21,7 +20,6 @@ pub struct Peers {
     pub(crate) process: usize,
     /// By process.
     pub(crate) links: Vec<Option<Arc<Link>>>,
-    has_given_up: AtomicBool,
 }
 
 /// What the first process has settled, where the others might settle it otherwise.
@@ -47,7 +45,7 @@ pub(crate) enum Word {
 
 impl Peers {
     pub fn new(process: usize, links: Vec<Option<Arc<Link>>>) -> Self {
-        Self { process, links, has_given_up: false.into() }
+        Self { process, links }
     }
 
     pub fn is_alone(&self) -> bool {
@@ -74,16 +72,16 @@ impl Peers {
 
     /// One that cannot start must not seem to have finished. The others lose it instead.
     pub(crate) fn give_up(&self, ending: &Ending) {
-        self.has_given_up.store(true, Ordering::Relaxed);
-        if let Ending::Failed(cause) | Ending::Refused(cause) = ending {
-            let links: Vec<_> = self.others().map(Arc::as_ref).collect();
-            Link::give_up(&links, &format!("it cannot start: {cause}"));
-        }
+        let why = match ending {
+            Ending::Failed(cause) | Ending::Refused(cause) => format!("it cannot start: {cause}"),
+            _ => "it cannot start".into(),
+        };
+        Link::give_up(&self.others().map(Arc::as_ref).collect::<Vec<_>>(), &why);
     }
 
     /// Says that this process has no more to send, and waits until the others have said so too.
     pub(crate) fn part(&self) {
-        if self.has_given_up.load(Ordering::Relaxed) {
+        if self.others().any(|link| link.has_given_up()) {
             return;
         }
         self.others().for_each(|link| {
