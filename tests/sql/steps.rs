@@ -52,7 +52,7 @@ fn a_map_of_expressions_can_stand_before_timestamps() {
 }
 
 #[test]
-fn a_view_with_too_much_to_inline_is_worked_out_once() {
+fn a_view_with_too_much_to_inline_keeps_its_values_through_a_ranking() {
     let many = [format!("({})", ["v"; 10].join(" + ")).as_str(); 15].join(" + ");
     let query = format!(
         "CREATE VIEW large AS SELECT ts, k, {many} AS v FROM t;
