@@ -1,193 +1,174 @@
 //! A prefix in an object store.
-//!
-//! There are no locks there, so a job holds a lease: an object that it keeps rewriting. Another takes
-//! it over only after watching it stand still. No two clocks need agree.
 
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime};
 
 use object_store::path::Path;
 use object_store::{
-    Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload, UpdateVersion, WriteMultipart,
+    Error, MultipartUpload, ObjectStoreExt, PutMode, PutPayload, PutPayloadMut, UpdateVersion,
 };
-use tokio::runtime::Runtime;
 
-use crate::store::{LOCK, Store, held_by_another};
-
-const RENEWAL: Duration = Duration::from_secs(1);
-const LEASE: Duration = Duration::from_secs(5);
+use crate::kafka::Patience;
+use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
+use crate::store::fence::taken_over;
+use crate::store::lease::Lease;
+use crate::store::{Fence, Store};
 
 /// Larger objects go in parts of this size, each with a request and a time limit of its own.
 const PART_BYTES: usize = 16 << 20;
 
-#[derive(Clone)]
-struct Client {
-    url: String,
-    store: Arc<dyn ObjectStore>,
-    prefix: Path,
-    runtime: Arc<Runtime>,
+pub(super) struct Bucket {
+    client: Arc<Client>,
+    lease: Option<Lease>,
 }
 
-pub(super) struct Bucket {
-    client: Client,
-    /// Dropping the sender ends the lease. The thread ends by itself if the lease is lost.
-    lease: Option<(Sender<()>, JoinHandle<()>)>,
+/// Of one size but for the last, as some stores demand. No bytes are copied.
+fn into_parts(pieces: Vec<Vec<u8>>) -> Vec<PutPayload> {
+    let (mut parts, mut part) = (Vec::new(), PutPayloadMut::new());
+    for mut bytes in pieces.into_iter().flat_map(PutPayload::from) {
+        while part.content_length() + bytes.len() > PART_BYTES {
+            part.push(bytes.split_to(PART_BYTES - part.content_length()));
+            parts.push(std::mem::take(&mut part).freeze());
+        }
+        part.push(bytes);
+    }
+    parts.push(part.freeze());
+    parts
 }
 
 impl Bucket {
     pub fn open(url: &str) -> Result<Self, String> {
-        let unusable = |error: &dyn std::fmt::Display| {
-            format!(
-                "cannot keep checkpoints in {url}: {error}\n  name a folder, or an s3://, gs:// or az:// URL"
-            )
-        };
-        let parsed = url::Url::parse(url).map_err(|error| unusable(&error))?;
-        if parsed.scheme() == "memory" {
-            return Err(unusable(&"memory does not outlast the job"));
-        }
-        let settings = std::env::vars_os().filter_map(|(name, value)| {
-            let name = name.into_string().ok()?;
-            let is_for_store =
-                ["AWS_", "GOOGLE_", "AZURE_"].iter().any(|start| name.starts_with(start));
-            Some((name, value.into_string().ok()?)).filter(|_| is_for_store)
-        });
-        let (store, prefix) =
-            object_store::parse_url_opts(&parsed, settings).map_err(|error| unusable(&error))?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = Arc::new(runtime.map_err(|error| unusable(&error))?);
-        let url = url.trim_end_matches('/').into();
-        Ok(Self { client: Client { url, store: store.into(), prefix, runtime }, lease: None })
+        Ok(Self { client: Client::open(url)?, lease: None })
     }
 
-    pub fn hold(mut self) -> Result<Self, String> {
-        let client = self.client.clone();
-        let mut version = client.take_lease()?;
-        let (keep, dropped) = channel();
-        let renew = move || {
-            while dropped.recv_timeout(RENEWAL) == Err(RecvTimeoutError::Timeout) {
-                match client.put_lease(PutMode::Update(version.clone())) {
-                    Ok(renewed) => version = renewed,
-                    Err(Error::Precondition { .. }) => return,
-                    Err(_) => {}
-                }
-            }
-            let _ = client.runtime.block_on(client.store.delete(&client.path(LOCK)));
-        };
-        let thread = std::thread::Builder::new().name("lease".into()).spawn(renew);
-        self.lease =
-            Some((keep, thread.map_err(|error| format!("cannot start a thread: {error}"))?));
-        Ok(self)
-    }
-}
-
-impl Drop for Bucket {
-    fn drop(&mut self) {
-        if let Some((keep, thread)) = self.lease.take() {
-            drop(keep);
-            let _ = thread.join();
-        }
-    }
-}
-
-impl Client {
-    fn path(&self, name: &str) -> Path {
-        self.prefix.clone().join(name)
+    pub fn hold(self) -> Result<Self, String> {
+        Ok(Self { lease: Some(Lease::take(&self.client)?), ..self })
     }
 
     fn failed(&self, verb: &str, name: &str, error: &Error) -> String {
-        format!("cannot {verb} {}/{name}: {error}", self.url)
+        format!("cannot {verb} {}/{name}: {error}", self.client.url)
     }
 
-    /// Its contents differ each time, and so its version does.
-    fn put_lease(&self, mode: PutMode) -> Result<UpdateVersion, Error> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let contents = PutPayload::from(format!("{} {}\n", std::process::id(), now.as_nanos()));
-        let path = self.path(LOCK);
-        self.runtime.block_on(self.store.put_opts(&path, contents, mode.into())).map(Into::into)
+    async fn is_held(&self) -> Result<bool, Error> {
+        let Some(lease) = &self.lease else { return Ok(false) };
+        lease.is_held().await
     }
 
-    fn lease(&self) -> Result<Option<UpdateVersion>, Error> {
-        match self.runtime.block_on(self.store.head(&self.path(LOCK))) {
-            Ok(found) => Ok(Some(UpdateVersion { e_tag: found.e_tag, version: found.version })),
-            Err(Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(error),
-        }
+    /// `change` says whether it was made under the lease.
+    fn change(
+        &self,
+        verb: &str,
+        name: &str,
+        change: impl AsyncFn() -> Result<bool, Error>,
+    ) -> Result<(), String> {
+        let is_made =
+            self.client.insist(change).map_err(|error| self.failed(verb, name, &error))?;
+        is_made.then_some(()).ok_or_else(|| taken_over(&self.client.url))
     }
 
-    fn take_lease(&self) -> Result<UpdateVersion, String> {
-        let failed = |error: Error| match error {
-            Error::Precondition { .. } | Error::AlreadyExists { .. } => held_by_another(&self.url),
-            error => format!(
-                "cannot keep checkpoints in {}: {error}\n  check the bucket's name, and the credentials and endpoint in the environment",
-                self.url
-            ),
+    /// It replaces only what was there while the lease was held, however late the request arrives.
+    async fn put_whole(&self, path: &Path, contents: &PutPayload) -> Result<bool, Error> {
+        let store = &self.client.store;
+        let mode = match within(SMALL_REQUEST_TIME, store.head(path)).await {
+            Ok(old) => PutMode::Update(UpdateVersion { e_tag: old.e_tag, version: old.version }),
+            Err(Error::NotFound { .. }) => PutMode::Create,
+            Err(error) => return Err(error),
         };
-        let (mut held, started) = (self.lease().map_err(failed)?, Instant::now());
-        while held.is_some() && started.elapsed() < LEASE {
-            std::thread::sleep(RENEWAL / 4);
-            let now = self.lease().map_err(failed)?;
-            if now.is_some() && now != held {
-                return Err(held_by_another(&self.url));
-            }
-            held = now;
+        if !self.is_held().await? {
+            return Ok(false);
         }
-        self.put_lease(held.map_or(PutMode::Create, PutMode::Update)).map_err(failed)
+        match store.put_opts(path, contents.clone(), mode.into()).await {
+            // An earlier try got through unanswered, or another process wrote. The next try tells.
+            Err(Error::Precondition { source, .. } | Error::AlreadyExists { source, .. }) => {
+                Err(Error::Generic { store: "store", source })
+            }
+            written => written.map(|_| true),
+        }
     }
 
-    async fn put(&self, path: &Path, pieces: Vec<Vec<u8>>) -> Result<(), Error> {
-        if pieces.iter().map(Vec::len).sum::<usize>() <= PART_BYTES {
-            return self.store.put(path, pieces.concat().into()).await.map(drop);
+    async fn put_parts(
+        &self,
+        upload: &mut dyn MultipartUpload,
+        parts: &[PutPayload],
+    ) -> Result<bool, Error> {
+        for pair in parts.chunks(2) {
+            let sending: Vec<_> =
+                pair.iter().map(|part| tokio::spawn(upload.put_part(part.clone()))).collect();
+            for part in sending {
+                part.await??;
+            }
         }
-        let upload = self.store.put_multipart(path).await?;
-        let mut parts = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
-        for piece in pieces {
-            parts.wait_for_capacity(2).await?;
-            parts.put(piece.into());
+        // The last request takes no condition, so the lease is checked just before it.
+        Ok(self.is_held().await? && upload.complete().await.map(|_| true)?)
+    }
+
+    async fn put(&self, path: &Path, parts: &[PutPayload]) -> Result<bool, Error> {
+        if let [whole] = parts {
+            return self.put_whole(path, whole).await;
         }
-        parts.finish().await.map(drop)
+        let mut upload = self.client.store.put_multipart(path).await?;
+        let written = self.put_parts(&mut *upload, parts).await;
+        if !matches!(written, Ok(true)) {
+            let _ = within(SMALL_REQUEST_TIME, upload.abort()).await;
+        }
+        match written {
+            // The upload is gone, as when its end got through unanswered.
+            Err(Error::NotFound { source, .. }) => Err(Error::Generic { store: "store", source }),
+            written => written,
+        }
     }
 }
 
 impl Store for Bucket {
     fn list(&self) -> Result<Vec<String>, String> {
-        let Client { store, prefix, runtime, .. } = &self.client;
-        let listed = runtime.block_on(store.list_with_delimiter(Some(prefix)));
-        let objects = listed.map_err(|error| self.client.failed("list", "", &error))?.objects;
+        let Client { store, prefix, .. } = &*self.client;
+        let listed = self.client.insist(async || store.list_with_delimiter(Some(prefix)).await);
+        let objects = listed.map_err(|error| self.failed("list", "", &error))?.objects;
         Ok(objects.iter().filter_map(|object| Some(object.location.filename()?.into())).collect())
     }
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
-        let Client { store, runtime, .. } = &self.client;
-        let path = self.client.path(name);
-        let read = runtime.block_on(async {
-            let length = store.head(&path).await?.size;
+        let (client, path) = (&self.client, self.client.path(name));
+        let head = async || within(SMALL_REQUEST_TIME, client.store.head(&path)).await;
+        let read = client.insist(head).and_then(|object| {
             let mut bytes = Vec::new();
-            for start in (0..length).step_by(PART_BYTES) {
-                let end = length.min(start + PART_BYTES as u64);
-                bytes.extend_from_slice(&store.get_range(&path, start..end).await?);
+            for start in (0..object.size).step_by(PART_BYTES) {
+                let end = object.size.min(start + PART_BYTES as u64);
+                let part = client.insist(async || client.store.get_range(&path, start..end).await);
+                bytes.extend_from_slice(&part?);
             }
             Ok(bytes)
         });
         match read {
             Err(Error::NotFound { .. }) => Ok(None),
-            read => read.map(Some).map_err(|error| self.client.failed("read", name, &error)),
+            read => read.map(Some).map_err(|error| self.failed("read", name, &error)),
         }
     }
 
     fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String> {
-        if self.lease.as_ref().is_none_or(|(_, thread)| thread.is_finished()) {
-            return Err(held_by_another(&self.client.url));
-        }
-        let written =
-            self.client.runtime.block_on(self.client.put(&self.client.path(name), pieces));
-        written.map_err(|error| self.client.failed("write", name, &error))
+        let (path, parts) = (self.client.path(name), into_parts(pieces));
+        self.change("write", name, async || self.put(&path, &parts).await)?;
+        // A successor that came meanwhile may have missed it, and then nothing may rest on it.
+        self.change("write", name, async || self.is_held().await)
     }
 
     fn delete(&self, name: &str) -> Result<(), String> {
-        let deleted =
-            self.client.runtime.block_on(self.client.store.delete(&self.client.path(name)));
-        deleted.map_err(|error| self.client.failed("delete", name, &error))
+        let path = self.client.path(name);
+        self.change("delete", name, async || {
+            if !self.is_held().await? {
+                return Ok(false);
+            }
+            match within(SMALL_REQUEST_TIME, self.client.store.delete(&path)).await {
+                Ok(()) | Err(Error::NotFound { .. }) => Ok(true),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
+    fn fence(&self) -> Fence {
+        self.lease.as_ref().map(|lease| lease.fence().clone()).unwrap_or_default()
+    }
+
+    fn wait_with(&mut self, patience: &Patience) {
+        let _ = self.client.patience.set(patience.clone());
     }
 }

@@ -1,7 +1,8 @@
 //! A folder on this machine.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,9 +15,44 @@ const UNFINISHED: &str = "unfinished";
 /// A process that has just been killed takes a moment to let go.
 const LOCK_WAIT: Duration = Duration::from_secs(1);
 
+/// Checkpoints hold the job's records, so only their owner may read them.
+const FOLDER_MODE: u32 = 0o700;
+const FILE_MODE: u32 = 0o600;
+
 pub(super) struct Folder {
     path: PathBuf,
     _lock: Option<File>,
+}
+
+fn open_privately(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.mode(FILE_MODE).open(path)?;
+    // The umask may have taken more away. Some file systems have no modes.
+    let _ = file.set_permissions(Permissions::from_mode(FILE_MODE));
+    Ok(file)
+}
+
+/// Makes the folder, or closes an older one to others. A folder that has files of the user's, such
+/// as `.`, keeps its own mode.
+fn make_private(path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        DirBuilder::new().recursive(true).mode(FOLDER_MODE).create(path)?;
+    }
+    let mut is_shared = false;
+    for entry in path.read_dir()? {
+        let (entry, digits) = (entry?, |each: char| each.is_ascii_digit());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_own = [LOCK, UNFINISHED, "published"].contains(&&*name)
+            || name.trim_end_matches(digits) == "checkpoint-";
+        if is_own && entry.file_type()?.is_file() {
+            let _ = fs::set_permissions(entry.path(), Permissions::from_mode(FILE_MODE));
+        }
+        is_shared |= !is_own;
+    }
+    if !is_shared {
+        let _ = fs::set_permissions(path, Permissions::from_mode(FOLDER_MODE));
+    }
+    Ok(())
 }
 
 impl Folder {
@@ -26,10 +62,8 @@ impl Folder {
 
     pub fn hold(path: &Path) -> Result<Self, String> {
         let unusable = |error| format!("cannot keep checkpoints in {}: {error}", path.display());
-        fs::create_dir_all(path)
-            .and_then(|()| Root::Anywhere.sync_folder_of(path))
-            .map_err(unusable)?;
-        let lock = File::options().create(true).append(true).open(path.join(LOCK));
+        make_private(path).and_then(|()| Root::Anywhere.sync_folder_of(path)).map_err(unusable)?;
+        let lock = open_privately(File::options().create(true).append(true), &path.join(LOCK));
         let (lock, started) = (lock.map_err(unusable)?, Instant::now());
         loop {
             match lock.try_lock() {
@@ -65,7 +99,9 @@ impl Store for Folder {
 
     fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String> {
         let (unfinished, path) = (self.path.join(UNFINISHED), self.path.join(name));
-        let written = File::create(&unfinished).and_then(|mut file| {
+        let file =
+            open_privately(File::options().create(true).write(true).truncate(true), &unfinished);
+        let written = file.and_then(|mut file| {
             pieces.into_iter().try_for_each(|piece| file.write_all(&piece))?;
             file.sync_data()?;
             fs::rename(&unfinished, &path)?;

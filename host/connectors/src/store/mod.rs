@@ -1,9 +1,15 @@
 //! Where checkpoints are kept: named objects, each of which is there whole or not at all.
 
 mod bucket;
+mod client;
+mod fence;
 mod folder;
+mod lease;
 
 use plimsoll_plan::Location;
+
+pub use self::fence::Fence;
+use crate::kafka::Patience;
 
 /// Errors name the place and the cause.
 pub trait Store: Send {
@@ -16,6 +22,14 @@ pub trait Store: Send {
     fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String>;
 
     fn delete(&self, name: &str) -> Result<(), String>;
+
+    /// For the job's other writes. The store's own are fenced already.
+    fn fence(&self) -> Fence {
+        Fence::default()
+    }
+
+    /// From here on an outage is waited out, with a warning, unless the job is stopped.
+    fn wait_with(&mut self, _: &Patience) {}
 }
 
 /// For a job. No other process can hold the store until this is dropped or the process dies.

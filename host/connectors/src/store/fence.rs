@@ -1,0 +1,115 @@
+//! Keeps a job that may have a successor from writing to its sinks.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+
+use plimsoll_shares::lock;
+
+use crate::Waker;
+use crate::store::client::{Client, Outage};
+
+/// How long a successor watches a lease stand still before it takes over.
+pub(super) const TERM: Duration = Duration::from_secs(5);
+
+/// What is left of the term for a write that has passed the fence.
+const MARGIN: Duration = Duration::from_secs(1);
+
+/// Its clones are the same fence. The default is always open, for a store that has a real lock.
+#[derive(Clone, Default)]
+pub struct Fence(Option<Arc<Tenure>>);
+
+struct Tenure {
+    client: Arc<Client>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// When the last renewal that is known to have worked was sent.
+    renewed_at: Option<Moment>,
+    /// Why the last renewal failed, if it did.
+    failure: Option<String>,
+    is_closed: bool,
+    waker: Option<Waker>,
+}
+
+/// By two clocks, as the monotonic one stands still while the machine sleeps.
+#[derive(Clone, Copy)]
+pub(super) struct Moment(Instant, SystemTime);
+
+impl Moment {
+    pub fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn elapsed(self) -> Duration {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+    }
+}
+
+pub(super) fn taken_over(url: &str) -> String {
+    format!(
+        "another process holds the checkpoints in {url}: it took the lease while this one was paused or cut off\n  leave the job to that process, which goes on from the last checkpoint"
+    )
+}
+
+impl Fence {
+    pub(super) fn of(client: &Arc<Client>) -> Self {
+        Self(Some(Arc::new(Tenure { client: client.clone(), state: Mutex::default() })))
+    }
+
+    /// Call this just before each write. It waits while the lease may have run out.
+    pub fn pass(&self) -> Result<(), String> {
+        let Some(tenure) = &self.0 else { return Ok(()) };
+        let mut outage = Outage::begin();
+        loop {
+            self.check()?;
+            let state = lock(&tenure.state);
+            if state.renewed_at.is_some_and(|at| at.elapsed() < TERM - MARGIN) {
+                return Ok(());
+            }
+            let cause = state.failure.clone().unwrap_or_else(|| "no answer".into());
+            drop(state);
+            if !outage.is_borne(&tenure.client, &cause) {
+                return Err(format!(
+                    "cannot renew the lease on {}: {cause}\n  run the job again when the store answers",
+                    tenure.client.url
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Whether the lease is known to be lost. It never waits.
+    pub fn check(&self) -> Result<(), String> {
+        match &self.0 {
+            Some(tenure) if lock(&tenure.state).is_closed => Err(taken_over(&tenure.client.url)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wake_on_loss(&self, waker: Waker) {
+        self.change(|state| state.waker = Some(waker));
+    }
+
+    pub(super) fn extend(&self, asked_at: Moment) {
+        self.change(|state| (state.renewed_at, state.failure) = (Some(asked_at), None));
+    }
+
+    pub(super) fn note_failure(&self, cause: String) {
+        self.change(|state| state.failure = Some(cause));
+    }
+
+    pub(super) fn close(&self) {
+        self.change(|state| {
+            state.is_closed = true;
+            state.waker.take().iter().for_each(|wake| wake());
+        });
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        if let Some(tenure) = &self.0 {
+            change(&mut lock(&tenure.state));
+        }
+    }
+}
