@@ -1,5 +1,7 @@
 //! A table's `WITH` options, as the keys of a source, a `timestamps` step or a sink.
 
+mod kafka;
+
 use plimsoll_expr::Type;
 use toml::de::DeValue;
 
@@ -45,25 +47,10 @@ const FILES: Names = &[
     "sink.rolling-policy.file-size",
     "sink.rolling-policy.rollover-interval",
 ];
-const KAFKA: Names = &[
-    "topic",
-    "properties.bootstrap.servers",
-    "properties.group.id",
-    "properties.",
-    "value.format",
-    "scan.startup.mode",
-    "scan.startup.timestamp-millis",
-    "scan.bounded.mode",
-    "scan.bounded.timestamp-millis",
-    "key.fields",
-    "key.format",
-    "sink.delivery-guarantee",
-    "sink.transactional-id-prefix",
-];
 /// Each with its options, and those of them that it must have.
 const CONNECTORS: [(&str, &[Names], Names); 6] = [
     ("filesystem", &[FILES, DECODING, TIME], &["path"]),
-    ("kafka", &[KAFKA, DECODING, TIME], &["topic", "properties.bootstrap.servers"]),
+    ("kafka", &[kafka::OPTIONS, DECODING, TIME], &["topic", "properties.bootstrap.servers"]),
     ("stdin", &[&["arrival"], DECODING, TIME], &[]),
     ("http", &[&["format", "on_error", "json.ignore-parse-errors"], TIME], &[]),
     ("print", &[&["format"]], &[]),
@@ -200,40 +187,6 @@ impl<'r, 's> Options<'r, 's> {
         })
     }
 
-    fn topic(&self, keys: &mut Keys<'s>) {
-        self.copy(keys, &[("topic", "topic"), ("properties.bootstrap.servers", "brokers")]);
-        for (name, setting) in self
-            .prefixed("properties.")
-            .filter(|(name, _)| !matches!(*name, "bootstrap.servers" | "group.id"))
-        {
-            keys.put(
-                &["properties", name],
-                DeValue::String(setting.value.as_str().into()),
-                &setting.span,
-            );
-        }
-    }
-
-    /// `scan` is `startup` or `bounded`.
-    fn bound(&self, keys: &mut Keys<'s>, key: &str, scan: &str, modes: &[(&str, &'static str)]) {
-        let millis = format!("scan.{scan}.timestamp-millis");
-        match (self.choice(&format!("scan.{scan}.mode"), modes), self.table.option(&millis)) {
-            (Some("timestamp"), Some(time)) => keys.text(key, time),
-            (Some("timestamp"), None) => self.reader.fault(
-                self.table.span.clone(),
-                format!("the mode 'timestamp' needs '{millis}'"),
-                "add it, with milliseconds since 1970",
-            ),
-            (_, Some(time)) => self.reader.fault(
-                time.key_span.clone(),
-                format!("'{millis}' needs the mode 'timestamp'"),
-                format!("add `'scan.{scan}.mode' = 'timestamp'`"),
-            ),
-            (Some("") | None, None) => {}
-            (Some(place), None) => keys.word(key, place),
-        }
-    }
-
     fn decoding(&self, keys: &mut Keys<'s>) {
         let (table, span) = (self.table, &self.table.span);
         let names = || table.stored.iter().map(|(name, ..)| &**name);
@@ -362,16 +315,7 @@ pub(super) fn source<'s>(reader: &Reader, table: &'s Table, set: &Set) -> Option
         source.put(&["follow"], DeValue::Boolean(true), &interval.key_span);
     }
     if options.connector == "kafka" {
-        options.topic(&mut source);
-        options.copy(&mut source, &[("properties.group.id", "group")]);
-        let (latest, timestamp) = (("latest-offset", "latest"), ("timestamp", "timestamp"));
-        options.bound(
-            &mut source,
-            "start",
-            "startup",
-            &[("group-offsets", ""), ("earliest-offset", "earliest"), latest, timestamp],
-        );
-        options.bound(&mut source, "end", "bounded", &[("unbounded", ""), latest, timestamp]);
+        kafka::source(&options, &mut source);
     } else if let Some(span) = &table.metadata {
         return reader.report(
             span.clone(),
@@ -428,23 +372,7 @@ pub(super) fn sink<'s>(reader: &Reader, table: &'s Table) -> Option<Keys<'s>> {
             keys.word("type", "file");
             keys.word("path", "/dev/null");
         }
-        "kafka" => {
-            keys.word("type", "kafka");
-            options.topic(&mut keys);
-            options.choice("key.format", &[("json", ()), ("raw", ())]);
-            if let Some(fields) = table.option("key.fields") {
-                keys.words("key", fields.value.split(';').map(str::trim), &fields.span);
-            }
-            let guarantees = [
-                ("exactly-once", "exactly-once"),
-                ("at-least-once", "at-least-once"),
-                ("none", "at-least-once"),
-            ];
-            options
-                .choice("sink.delivery-guarantee", &guarantees)
-                .into_iter()
-                .for_each(|delivery| keys.word("delivery", delivery));
-        }
+        "kafka" => kafka::sink(&options, &mut keys),
         _ => {}
     }
     Some(keys)
