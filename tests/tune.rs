@@ -48,6 +48,7 @@ fn delays_are_measured_within_each_partition() {
             "outliers": [{"place": "a.jsonl, line 5", "delay_ms": 250}, {"place": "a.jsonl, line 2", "delay_ms": 10}],
             "findings": [],
             "advice": {"complete_percent": 99.9, "max_delay_ms": 300, "max_delay_once_sorted_ms": null, "idle_after_ms": null, "max_ahead_ms": null},
+            "max_ahead_ms": null,
         })
     );
     let shown = sh("--complete 90%").stdout;

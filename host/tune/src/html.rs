@@ -15,16 +15,27 @@ fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
+/// Shows what is between backticks as code.
+fn prose(text: &str) -> String {
+    let part = |(place, part): (usize, &str)| match place % 2 {
+        0 => escaped(part),
+        _ => format!("<code>{}</code>", escaped(part)),
+    };
+    text.split('`').enumerate().map(part).collect()
+}
+
 /// `subject` is what was measured.
-pub fn page(report: &Report, subject: &str) -> String {
-    let (title, advice) = (escaped(&format!("How far out of order is {subject}?")), &report.advice);
-    let mut body = format!("<h1>{title}</h1>\n<p>{}</p>\n", escaped(&report.headline()));
+pub fn page(whole: &Report, subject: &str) -> String {
+    let (title, advice) = (escaped(&format!("How far out of order is {subject}?")), &whole.advice);
+    let mut body = format!("<h1>{title}</h1>\n<p>{}</p>\n", prose(&whole.headline()));
     body.extend(
-        report
+        whole
             .findings
             .iter()
             .map(|finding| format!("<p class=\"finding\">{}</p>\n", escaped(finding))),
     );
+    body.extend(whole.guarded_headline().map(|headline| format!("<p>{}</p>\n", prose(&headline))));
+    let report = whole.as_advised();
     let mut section = |heading: &str, about: &str, content: String| {
         body += &format!("<h2>{heading}</h2>\n<p>{about}</p>\n{content}\n")
     };
@@ -63,7 +74,7 @@ pub fn page(report: &Report, subject: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>{title}</title>\n<style>\n{}</style>\n{body}\
+         <title>{title}</title>\n<style>\n{}</style>\n<main>\n{body}</main>\n\
          <footer>Measured by <code>plimsoll tune</code>. A record's delay is the highest timestamp before it in its partition minus its own.</footer>\n</html>\n",
         include_str!("page.css")
     )
@@ -85,7 +96,8 @@ fn table(rows: &Table, advised: Option<usize>) -> String {
                 .collect::<String>()
         )
     };
-    format!("<table>\n{}</table>\n", rows.iter().enumerate().map(row).collect::<String>())
+    let rows: String = rows.iter().enumerate().map(row).collect();
+    format!("<div class=\"table\" tabindex=\"0\"><table>\n{rows}</table></div>\n")
 }
 
 fn plot(label: &str, marks: &str) -> String {
@@ -95,8 +107,9 @@ fn plot(label: &str, marks: &str) -> String {
     )
 }
 
-fn label(x: f64, y: f64, anchor: &str, text: &str) -> String {
-    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{text}</text>")
+/// `page.css` places it by its classes. A narrow screen has larger letters, and no label that is `wide`.
+fn label(x: f64, y: f64, classes: &str, text: &str) -> String {
+    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" class=\"{classes}\">{text}</text>")
 }
 
 fn histogram(report: &Report) -> String {
@@ -117,10 +130,13 @@ fn histogram(report: &Report) -> String {
             width - 4.0
         );
         if place % labels_every == 0 {
-            marks += &label(x + width / 2.0, HEIGHT + 16.0, "middle", &top.to_string());
+            let is_sparse = place % (2 * labels_every) == 0 || width >= 2.0 * LABEL_WIDTH;
+            let classes = if is_sparse { "middle below" } else { "middle below wide" };
+            marks += &label(x + width / 2.0, HEIGHT, classes, &top.to_string());
         }
         if records == most || (labels_every == 1 && records > 0) {
-            marks += &label(x + width / 2.0, y - 5.0, "middle", &shown);
+            let classes = if records == most { "middle" } else { "middle wide" };
+            marks += &label(x + width / 2.0, y - 5.0, classes, &shown);
         }
     }
     plot("Records by delay", &marks)
@@ -143,9 +159,9 @@ fn timeline(report: &Report) -> String {
     };
     let marks = [
         blocks.iter().enumerate().map(block).collect(),
-        label(0.0, -8.0, "start", &format!("top: {}", Timestamp(highest))),
-        label(0.0, HEIGHT + 16.0, "start", &format!("bottom: {}", Timestamp(lowest))),
-        label(WIDTH, HEIGHT + 16.0, "end", &format!("record {}", count(report.records))),
+        label(0.0, -8.0, "", &format!("top: {}", Timestamp(highest))),
+        label(0.0, HEIGHT, "below", &format!("bottom: {}", Timestamp(lowest))),
+        label(WIDTH, HEIGHT, "end below", &format!("record {}", count(report.records))),
     ];
     plot("Timestamps in the order of reading", &marks.concat())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_core::Duration;
 use plimsoll_core::watermark::Strategy;
-use plimsoll_plan::{Clock, Kind, Plan};
+use plimsoll_plan::{Clock, Kind, Plan, Timestamps};
 use plimsoll_runtime::{Job, Options};
 use plimsoll_shares::lock;
 use serde::Serialize;
@@ -31,6 +31,11 @@ pub struct Report {
     pub outliers: Vec<Outlier>,
     pub findings: Vec<String>,
     pub advice: Advice,
+    /// The step's own, which all of the figures obey.
+    pub max_ahead_ms: Option<i64>,
+    /// If the advice brings another `max_ahead`: the figures with that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_max_ahead: Option<Box<Report>>,
     #[serde(skip)]
     pub(crate) delays: Delays,
     #[serde(skip)]
@@ -74,7 +79,7 @@ pub struct Outlier {
     pub delay_ms: i64,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Advice {
     pub complete_percent: f64,
     pub max_delay_ms: i64,
@@ -92,12 +97,46 @@ pub fn tune(
     options: Options,
 ) -> Result<Report, String> {
     let (measures, bad) = measure(job, step, Excused::new(), options)?;
-    let Measures { delays, timeline, partitions, outliers, .. } = &measures;
     let mut findings = Vec::new();
     let (mut advice, span) = advise(job, step, &measures, complete_percent, &mut findings)?;
     if job.plan.clock == Clock::Replay {
         advice.idle_after_ms = advise_idleness(&measures, advice.max_delay_ms, &mut findings);
     }
+    let own = max_ahead(&job.plan, step);
+    advice.max_ahead_ms = advice.max_ahead_ms.into_iter().chain(own).min();
+    let mut whole = report(job, step, (&measures, bad), &advice, span)?;
+    if advice.max_ahead_ms != own {
+        let guarded =
+            edited(job, step, |rules| rules.max_ahead = advice.max_ahead_ms.map(Duration));
+        let (measures, bad) = measure(&guarded, step, Excused::new(), Options::default())?;
+        whole.with_max_ahead =
+            Some(Box::new(report(&guarded, step, (&measures, bad), &advice, span)?));
+    }
+    Ok(Report { findings, ..whole })
+}
+
+fn max_ahead(plan: &Plan, step: usize) -> Option<i64> {
+    let Kind::Timestamps(rules) = &plan.steps[step].kind else { return None };
+    rules.max_ahead.map(|most| most.0)
+}
+
+fn edited(job: &Job, step: usize, edit: impl FnOnce(&mut Timestamps)) -> Job {
+    let mut plan = Plan::clone(&job.plan);
+    if let Kind::Timestamps(rules) = &mut plan.steps[step].kind {
+        edit(rules);
+    }
+    job.with_plan(plan)
+}
+
+/// Without findings.
+fn report(
+    job: &Job,
+    step: usize,
+    (measures, bad): (&Measures, u64),
+    advice: &Advice,
+    span: Duration,
+) -> Result<Report, String> {
+    let Measures { delays, timeline, partitions, outliers, .. } = measures;
     let candidates = candidates(delays, Duration(advice.max_delay_ms)).into_iter();
     let mut lanes: Vec<_> = partitions.values().collect();
     lanes.sort_by_key(|lane| -lane.max_delay);
@@ -125,8 +164,10 @@ pub fn tune(
                 delay_ms,
             })
             .collect(),
-        findings,
-        advice,
+        findings: Vec::new(),
+        advice: advice.clone(),
+        max_ahead_ms: max_ahead(&job.plan, step),
+        with_max_ahead: None,
         delays: delays.clone(),
         timeline: timeline.clone(),
         span,
@@ -183,13 +224,10 @@ fn try_out(
     if windows.is_empty() {
         return Ok(candidate);
     }
-    let mut plan = Plan::clone(&job.plan);
-    if let Kind::Timestamps(rules) = &mut plan.steps[step].kind {
-        rules.strategy = Strategy::Bounded { max_delay };
-    }
-    let lag = (plan.clock == Clock::Wall).then_some(max_delay.0 + 1);
+    let tried = edited(job, step, |rules| rules.strategy = Strategy::Bounded { max_delay });
+    let lag = (job.plan.clock == Clock::Wall).then_some(max_delay.0 + 1);
     let waits = Arc::new(Waits { windows, lag, waits: Default::default() });
-    let summary = trial::run(&job.with_plan(plan), waits.clone(), Options::default())?;
+    let summary = trial::run(&tried, waits.clone(), Options::default())?;
     let lost = waits.windows.iter().chain([&step]).map(|&index| summary.steps[index].late).sum();
     let waited = lock(&waits.waits);
     Ok(Candidate {

@@ -5,7 +5,8 @@ use crate::words::{Table, count};
 
 const BAR_WIDTH: u64 = 40;
 
-pub fn in_words(report: &Report) -> String {
+pub fn in_words(whole: &Report) -> String {
+    let report = whole.as_advised();
     let bins = report.bins();
     let most = bins.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     let bar = |&(top, records): &(plimsoll_core::Duration, u64)| {
@@ -13,7 +14,8 @@ pub fn in_words(report: &Report) -> String {
         format!("  up to {:>7} {:>11} {bar}", top.to_string(), count(records)).trim_end().to_owned()
             + "\n"
     };
-    let mut parts = vec![report.headline() + "\n"];
+    let mut parts = vec![whole.headline() + "\n"];
+    parts.extend(whole.guarded_headline().map(|headline| headline + "\n"));
     if report.behind > 0 {
         parts.push("How far behind:\n".to_owned() + &bins.iter().map(bar).collect::<String>());
         parts.push(aligned(&report.tradeoff_table()));
@@ -21,7 +23,7 @@ pub fn in_words(report: &Report) -> String {
             [report.partition_table(), report.outlier_table()].iter().flatten().map(aligned),
         );
     }
-    parts.extend(report.findings.iter().map(|finding| format!("{finding}\n")));
+    parts.extend(whole.findings.iter().map(|finding| format!("{finding}\n")));
     let advice = &report.advice;
     parts.push(format!(
         "For {}% of records to be on time, give the `timestamps` step:\n\n{}",

@@ -26,10 +26,11 @@ impl Report {
 
     pub(crate) fn headline(&self) -> String {
         let (records, delay) = (count(self.records), &self.delay_ms);
-        let bad = if self.bad > 0 {
-            format!(" {} bad records were left out.", count(self.bad))
-        } else {
-            String::new()
+        let or_ahead = if self.max_ahead_ms.is_some() { " or beyond `max_ahead`" } else { "" };
+        let bad = match self.bad {
+            0 => String::new(),
+            1 => format!(" 1 record was left out, as bad{or_ahead}."),
+            many => format!(" {} records were left out, as bad{or_ahead}.", count(many)),
         };
         if self.behind == 0 {
             return format!("All {records} records are in order.{bad}");
@@ -42,6 +43,18 @@ impl Report {
             span(delay.p99),
             span(delay.max)
         )
+    }
+
+    /// The figures that hold once the advice is followed. Plots and tables show these.
+    pub(crate) fn as_advised(&self) -> &Self {
+        self.with_max_ahead.as_deref().unwrap_or(self)
+    }
+
+    /// What the advised `max_ahead` changes.
+    pub(crate) fn guarded_headline(&self) -> Option<String> {
+        let guarded = self.with_max_ahead.as_ref()?;
+        let most = Duration(guarded.max_ahead_ms?);
+        Some(format!("The figures below are with `max_ahead = \"{most}\"`. {}", guarded.headline()))
     }
 
     /// For the delays above 0: the top of each range, and how many are in it.
