@@ -6,12 +6,12 @@ const PATIENCE = 15_000;
 
 /** A refusal by the host, or with status 0, a fault on this side of it. */
 export class Failure extends Error {
-  /** @param {number} status @param {{ cause: string, remedy?: string, detail?: string }} body */
-  constructor(status, { cause, remedy, detail }) {
+  /** @param {number} status @param {{ cause: string, remedy?: string, faults?: import("./shapes.js").Fault[] }} body */
+  constructor(status, { cause, remedy, faults }) {
     super(cause);
     this.status = status;
     this.remedy = remedy;
-    this.detail = detail;
+    this.faults = faults;
   }
 
   /** @param {unknown} error */

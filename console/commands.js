@@ -1,14 +1,29 @@
-// Start, stop and roll back, each after a confirmation.
+// Start, stop, roll back and post records, each from a dialog.
 
 import { ask, jobPath, query } from "./api.js";
-import { Dialog, advanced, checkbox, dropStateField } from "./dialog.js";
+import { Dialog, advanced, checkbox, dropStateField, textArea } from "./dialog.js";
 import { h } from "./dom.js";
+import { plural } from "./format.js";
+import { OPTIONS } from "./options.js";
+import { chooser } from "./parts.js";
 
 /** @import { JobStatus, View } from "./shapes.js" */
-/** @typedef {(view: View, tenant: string | null, done: (status: JobStatus, what: string) => void) => Dialog} Command */
+/** @typedef {(view: View, tenant: string | null, done: () => void) => Dialog} Command */
 
-/** @param {View} view @param {string} verb @param {Parameters<typeof query>[0]} flags */
-const send = (view, verb, flags) => ask("POST", `${jobPath(view.name)}/${verb}${query(flags)}`);
+/**
+ * Returns the host's notes.
+ * @param {View} view @param {string} verb @param {Parameters<typeof query>[0]} flags @param {() => void} done
+ */
+async function send(view, verb, flags, done) {
+  /** @type {JobStatus} */
+  const status = await ask("POST", `${jobPath(view.name)}/${verb}${query(flags)}`).finally(done);
+  return status.notes ?? [];
+}
+
+/** @param {View} view @param {string} noun */
+const subject =
+  ({ name }, noun) =>
+  () => ({ job: name, what: `the ${noun} \`${name}\`` });
 
 /** @type {Command} */
 export function openStart(view, tenant, done) {
@@ -19,14 +34,11 @@ export function openStart(view, tenant, done) {
     verb: "Start",
     body: () => [
       h("p", null, "It goes on from its last checkpoint."),
-      view.state === "failed" &&
-        checkbox(
-          "Skip the record that failed it",
-          help,
-          (on) => (flags.skip_record = on ? "true" : ""),
-        ),
+      view.can_skip &&
+        checkbox(OPTIONS["--skip-record"], help, (on) => (flags.skip_record = on ? "true" : "")),
     ],
-    submit: async () => done(await send(view, "start", flags), "Started."),
+    subject: subject(view, "start of"),
+    submit: async () => [`Started \`${view.name}\`.`, ...(await send(view, "start", flags, done))],
   });
 }
 
@@ -45,17 +57,20 @@ export function openStop(view, tenant, done) {
       ),
       checkbox("Drain it first", help, (on) => (flags.drain = on ? "true" : "")),
     ],
-    submit: async () =>
-      done(await send(view, "stop", flags), flags.drain ? "Drained." : "Stopped."),
+    subject: subject(view, "stop of"),
+    submit: async () => [
+      `${flags.drain ? "Drained" : "Stopped"} \`${view.name}\`.`,
+      ...(await send(view, "stop", flags, done)),
+    ],
   });
 }
 
 /** @type {Command} */
 export function openRollback(view, tenant, done) {
-  const flags = { tenant, drop_state: "" };
-  const earlier = view.versions[1].number;
+  const [current, earlier] = view.versions.map(({ number }) => number);
+  const flags = { tenant, drop_state: "", to: String(earlier) };
   const effect =
-    `Version ${earlier} is deployed again, under a new number. ` +
+    `Version ${earlier} is deployed again in place of version ${current}, under a new number. ` +
     "State carries over, except that of steps which it does not have.";
   return new Dialog({
     title: `Roll ${view.name} back to version ${earlier}?`,
@@ -64,7 +79,32 @@ export function openRollback(view, tenant, done) {
       h("p", null, effect),
       advanced(dropStateField((steps) => (flags.drop_state = steps.join()))),
     ],
-    submit: async () =>
-      done(await send(view, "rollback", flags), `Rolled back to version ${earlier}.`),
+    subject: subject(view, "rollback of"),
+    submit: async () => [
+      `Rolled \`${view.name}\` back.`,
+      ...(await send(view, "rollback", flags, done)),
+    ],
+  });
+}
+
+/** @type {Command} */
+export function openPost(view, tenant, done) {
+  const post = { source: view.http_sources[0], lines: "" };
+  const props = { required: true, rows: 6, placeholder: "One JSON value on each line" };
+  return new Dialog({
+    title: `Post records to ${view.name}`,
+    verb: "Post",
+    body: () => [
+      view.http_sources.length > 1 &&
+        chooser("Source", view.http_sources, post.source, (source) => (post.source = source)),
+      textArea("Records", (lines) => (post.lines = lines), props),
+    ],
+    subject: subject(view, "post to"),
+    async submit() {
+      const path = `${jobPath(view.name)}/sources/${encodeURIComponent(post.source)}`;
+      const body = new TextEncoder().encode(post.lines).buffer;
+      const { accepted } = await ask("POST", path + query({ tenant }), body).finally(done);
+      return [`Posted ${plural(accepted, "record")} to \`${view.name}\`.`];
+    },
   });
 }

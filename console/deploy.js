@@ -1,19 +1,24 @@
-// The form that deploys a job by upload.
+// The form that deploys a job, from files or from pasted text.
 
-import { Dialog, advanced, checkbox, dropStateField, textField } from "./dialog.js";
+import { Dialog, advanced, checkbox, dropStateField, textArea, textField } from "./dialog.js";
 import { h } from "./dom.js";
 import { Draft } from "./draft.js";
 import { bytes } from "./format.js";
+import { OPTIONS } from "./options.js";
 import { icon, prose } from "./parts.js";
 
-/** @import { JobStatus, Needs, Session } from "./shapes.js" */
+/** @import { JobStatus, Session } from "./shapes.js" */
+
+/** After this long without a key, the form finds what the text needs. */
+const TYPING_PAUSE = 250;
 
 /**
  * @param {{ session: Session, tenant: string | null, name: string | null }} target
- * @param {(status: JobStatus) => void} done
+ * @param {(status: JobStatus, isOpen: boolean) => void} done
  */
 export function openDeploy({ session, tenant, name }, done) {
   const draft = new Draft(tenant, name);
+  let typing = 0;
   const dialog = new Dialog({
     title: name
       ? `Deploy a new version of ${name}`
@@ -21,14 +26,32 @@ export function openDeploy({ session, tenant, name }, done) {
     verb: "Deploy",
     body: () => [
       dropZone(),
-      draft.source && details(draft.source),
-      flagFields(draft.flags, session.is_admin && !tenant),
+      jobText(),
+      !name && nameField(),
+      session.is_admin && !tenant && folderField(),
+      details(),
+      flagFields(draft.flags),
     ],
+    subject: () => ({
+      job: draft.name,
+      what: draft.name ? `the deploy of \`${draft.name}\`` : "the deploy",
+    }),
     async submit() {
       const status = await draft.send();
-      if (dialog.isOpen) done(status);
+      done(status, dialog.isOpen);
+      return [`Deployed version ${status.version} of \`${status.name}\`.`, ...(status.notes ?? [])];
     },
   });
+  if (name) dialog.attempt(() => draft.loadCurrent());
+
+  function inspectSoon() {
+    clearTimeout(typing);
+    // A host that is away is reported when the form is sent.
+    const inspect = () => draft.inspect().then(redraw, redraw);
+    const redraw = () => dialog.draw();
+    typing = setTimeout(inspect, TYPING_PAUSE);
+    redraw();
+  }
 
   function dropZone() {
     const add = (/** @type {File[]} */ files) => dialog.attempt(() => draft.add(files));
@@ -42,11 +65,38 @@ export function openDeploy({ session, tenant, name }, done) {
     );
   }
 
-  /** @param {{ file: string, needs: Needs }} source */
-  function details({ file, needs }) {
-    const effect = draft.current
-      ? `\`${file}\` replaces version ${draft.current.version} of \`${draft.name}\`.`
-      : `\`${file}\` starts a new job, \`${draft.name}\`.`;
+  function jobText() {
+    const change = (/** @type {string} */ text) => {
+      draft.edit(text);
+      inspectSoon();
+    };
+    const placeholder = "Or paste a job here, in TOML or SQL";
+    return textArea("Job text", change, { value: draft.text, rows: 9, wrap: "off", placeholder });
+  }
+
+  function nameField() {
+    const change = (/** @type {string} */ value) => {
+      draft.givenName = value.trim();
+      inspectSoon();
+    };
+    return textField("Name", "", change, { value: draft.name });
+  }
+
+  function folderField() {
+    const help = "The job's relative paths start here, on the host's machine.";
+    const usual = draft.current?.folder ?? session.folder ?? "";
+    const change = (/** @type {string} */ value) => (draft.flags.folder = value);
+    return textField("Folder", help, change, {
+      value: draft.flags.folder ?? usual,
+      placeholder: usual,
+    });
+  }
+
+  function details() {
+    const { current, needs } = draft;
+    const effect = current
+      ? `This replaces version ${current.version} of \`${draft.name}\`.`
+      : `This starts a new job, \`${draft.name}\`.`;
     const variables = needs.variables.map((variable) => {
       const change = (/** @type {string} */ value) => {
         draft.variables.set(variable, value);
@@ -61,7 +111,7 @@ export function openDeploy({ session, tenant, name }, done) {
       });
     });
     return [
-      h("p", null, prose(effect)),
+      current !== undefined && h("p", null, prose(effect)),
       group("Components", needs.components.map(component)),
       group("Variables", variables, "The host keeps their values, and never shows them again."),
     ];
@@ -86,27 +136,21 @@ export function openDeploy({ session, tenant, name }, done) {
   }
 }
 
-/** @param {Draft["flags"]} flags @param {boolean} hasFolder */
-function flagFields(flags, hasFolder) {
+/** @param {Draft["flags"]} flags */
+function flagFields(flags) {
   return advanced(
-    checkbox("Start fresh", "Deletes all state, and starts over.", (on) => (flags.fresh = on)),
+    checkbox(OPTIONS["--fresh"], "Deletes all state, and starts over.", (on) => (flags.fresh = on)),
     checkbox(
-      "Reset watermarks",
+      OPTIONS["--reset-watermarks"],
       "Keeps all state, and lets time start over.",
       (on) => (flags.reset_watermarks = on),
     ),
     checkbox(
-      "Allow repeats",
+      OPTIONS["--allow-repeats"],
       "Goes on although a sink has published results that will be made again.",
       (on) => (flags.allow_repeats = on),
     ),
     dropStateField((steps) => (flags.drop_state = steps)),
-    hasFolder &&
-      textField(
-        "Folder",
-        "The absolute path on the host that the job's paths are relative to.",
-        (value) => (flags.folder = value.trim() || undefined),
-      ),
   );
 }
 

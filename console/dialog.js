@@ -1,10 +1,22 @@
-// A modal form that sends one command, and stays open to show a refusal.
+// A modal form that sends one command, and stays open to show a refusal. If it is closed before
+// the answer comes, the page shows that.
 
 import { Failure } from "./api.js";
 import { h, render } from "./dom.js";
+import { OPTIONS, namesOption } from "./options.js";
+import { outcomes } from "./outcomes.js";
 import { button, failureNotice } from "./parts.js";
 
 /** @import { Child } from "./dom.js" */
+
+/**
+ * @typedef {object} Form
+ * @property {string} title
+ * @property {string} verb
+ * @property {() => Child} body
+ * @property {() => { job: string, what: string }} subject
+ * @property {() => Promise<string[]>} submit It gives what to tell the user.
+ */
 
 export class Dialog {
   #element = document.createElement("dialog");
@@ -12,18 +24,26 @@ export class Dialog {
   #failure = null;
   #underWay = 0;
 
-  /** @param {{ title: string, verb: string, body: () => Child, submit: () => Promise<void> }} form */
+  /** @param {Form} form */
   constructor(form) {
     this.form = form;
     this.#element.setAttribute("aria-label", form.title);
-    this.#element.onclose = () => this.#element.remove();
-    document.body.append(this.#element);
-    this.draw();
-    this.#element.showModal();
+    this.#element.onclose = () => {
+      if (!this.isOpen) this.#element.remove();
+      outcomes.onChange();
+    };
+    this.open();
   }
 
   get isOpen() {
     return this.#element.open;
+  }
+
+  open() {
+    document.body.append(this.#element);
+    this.draw();
+    this.#element.showModal();
+    this.#showFailure();
   }
 
   /** Shows that `work` is under way, and then its failure if it has one. @param {() => Promise<void>} work */
@@ -38,23 +58,45 @@ export class Dialog {
     }
     this.#underWay -= 1;
     this.draw();
+    this.#showFailure();
+  }
+
+  #showFailure() {
+    const advanced = this.#element.querySelector("details");
+    const { message, remedy } = this.#failure ?? {};
+    if (advanced && namesOption(`${message}\n${remedy}`)) advanced.open = true;
     this.#element.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
   }
 
+  async #send() {
+    /** @type {import("./outcomes.js").Outcome} */
+    const outcome = { ...this.form.subject(), dialog: this };
+    outcomes.begin(outcome);
+    try {
+      outcome.lines = await this.form.submit();
+      this.#element.close();
+    } catch (error) {
+      outcome.failure = Failure.of(error);
+      if (this.isOpen) outcomes.keep((each) => each !== outcome);
+      throw error;
+    } finally {
+      outcomes.onChange();
+    }
+  }
+
   draw() {
-    const { title, verb, body, submit } = this.form;
+    const { title, verb, body } = this.form;
     const isBusy = this.#underWay > 0;
-    const close = () => this.#element.close();
     const onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
-      if (!isBusy) this.attempt(() => submit().then(close));
+      if (!isBusy) this.attempt(() => this.#send());
     };
     const foot = h(
       "div.dialog-foot",
       null,
       h("span.quiet", { role: "status" }, isBusy && "Waiting for the host…"),
       // A command that has been sent runs to its end.
-      button(isBusy ? "Close" : "Cancel", close),
+      button(isBusy ? "Close" : "Cancel", () => this.#element.close()),
       h("button.primary", { "aria-disabled": isBusy }, verb),
     );
     const content = h("div.dialog-body", null, body(), failureNotice(this.#failure));
@@ -88,6 +130,16 @@ export function textField(label, help, change, props) {
   );
 }
 
+/**
+ * @param {string} label @param {(value: string) => void} change
+ * @param {import("./dom.js").Props} props
+ */
+export function textArea(label, change, props) {
+  const oninput = (/** @type {any} */ event) => change(event.target.value);
+  const area = h("textarea", { spellcheck: "false", autocapitalize: "off", oninput, ...props });
+  return h("label.field", { key: label }, h("span", null, label), area);
+}
+
 /** @param {string} label @param {string} help @param {(isChecked: boolean) => void} change */
 export function checkbox(label, help, change) {
   const onchange = (/** @type {any} */ event) => change(event.target.checked);
@@ -98,7 +150,7 @@ export function checkbox(label, help, change) {
 /** @param {(steps: string[]) => void} change */
 export function dropStateField(change) {
   const help = "Steps, and sinks as sinks.NAME, with commas between.";
-  return textField("Drop the state of", help, (value) =>
+  return textField(OPTIONS["--drop-state"], help, (value) =>
     change(value.split(/[\s,]+/).filter(Boolean)),
   );
 }

@@ -1,26 +1,19 @@
 // A job on a host: its view, kept fresh, and the commands that the token allows.
 
 import { ask, query } from "./api.js";
-import { openRollback, openStart, openStop } from "./commands.js";
+import { openPost, openRollback, openStart, openStop } from "./commands.js";
 import { openDeploy } from "./deploy.js";
 import { h } from "./dom.js";
 import { JobView } from "./job-view.js";
-import {
-  button,
-  empty,
-  failureNotice,
-  heading,
-  icon,
-  loading,
-  sentence,
-  stateBadge,
-} from "./parts.js";
+import { button, empty, failureNotice, heading, loading, stateBadge } from "./parts.js";
 import { Poll } from "./poll.js";
 import { jobsLink } from "./routes.js";
 
-/** @import { JobStatus, Session, View } from "./shapes.js" */
+/** @import { Session, View } from "./shapes.js" */
 
 const AT_REST = new Set(["stopped", "finished", "failed"]);
+/** To posts. */
+const CLOSED = new Set(["draining", "finished"]);
 
 /**
  * @param {Session} session @param {string} name @param {string | null} tenant @param {() => void} draw
@@ -31,45 +24,23 @@ export function jobPage(session, name, tenant, draw) {
   const load = () => ask("GET", `console/job${query({ name, step: jobView.step, tenant })}`);
   /** @type {Poll<View>} */
   const poll = new Poll(1000, load, draw);
-  /** What the last command did. A first deploy is made on the page before. @type {string[]} */
-  let outcome = history.state?.notes ?? [];
-  history.replaceState(null, "");
-
-  /** @param {JobStatus} status @param {string} what */
-  function done(status, what) {
-    outcome = [what, ...(status.notes ?? [])];
-    poll.refresh();
-  }
 
   /** @param {View} view */
   function commands(view) {
-    const deployed = (/** @type {JobStatus} */ status) =>
-      done(status, `Deployed version ${status.version}.`);
+    const done = poll.refresh;
+    const takesPosts = view.http_sources.length > 0 && !CLOSED.has(view.state);
     return h(
       "div.tools",
       null,
+      takesPosts && button("Post records", () => openPost(view, tenant, done)),
       AT_REST.has(view.state)
         ? button("Start", () => openStart(view, tenant, done))
         : button("Stop", () => openStop(view, tenant, done)),
       view.versions.length > 1 && button("Roll back", () => openRollback(view, tenant, done)),
-      button("Deploy a new version", () => openDeploy({ session, tenant, name }, deployed), {
+      button("Deploy a new version", () => openDeploy({ session, tenant, name }, done), {
         class: "primary",
       }),
     );
-  }
-
-  function outcomeNotice() {
-    const dismiss = () => {
-      outcome = [];
-      draw();
-    };
-    const words = h(
-      "div",
-      null,
-      outcome.map((line) => h("p", null, sentence(line))),
-    );
-    const content = [icon("good"), words, button("Dismiss", dismiss, { class: "plain" })];
-    return outcome.length > 0 && h("div.notice.good", { role: "status" }, content);
   }
 
   function sketch() {
@@ -95,8 +66,7 @@ export function jobPage(session, name, tenant, draw) {
         session.scope === "deploy" && !session.only_job && commands(view),
       ),
       failureNotice(why, "This is the last that it said."),
-      outcomeNotice(),
-      jobView.sketch(view),
+      jobView.sketch(view, session.scope === "read" && !session.only_job),
     ];
   }
 

@@ -23,11 +23,11 @@ export class JobView {
     return this.picture.step;
   }
 
-  /** @param {View} view */
-  sketch(view) {
+  /** @param {View} view @param {boolean} [isReadOnly] Whether a host's buttons are withheld. */
+  sketch(view, isReadOnly) {
     return [
       figures(view),
-      diagnosis(view),
+      diagnosis(view, isReadOnly),
       this.picture.sketch(view),
       graph(view),
       partitions(view),
@@ -56,18 +56,33 @@ function figures(view) {
     figure(name, value < 1e7 ? count(value) : short(value), note, count(value));
   const pace = (/** @type {number} */ value) =>
     rate(value) + (view.state === "finished" && !view.is_live ? " on average" : "");
-  const share = (/** @type {number} */ value) =>
-    value && view.read ? `${percent(value / view.read)} of those read` : "none";
   return h(
     "dl.card.figures",
     null,
     counter("Read", view.read, pace(view.read_rate)),
     counter("Written", view.written, pace(view.written_rate)),
-    counter("Late", view.late, share(view.late)),
-    counter("Bad", view.bad, share(view.bad)),
+    counter("Late", view.late, share(view, "late")),
+    counter("Bad", view.bad, share(view, "bad")),
     figure(...lowestWatermark(view)),
     figure("State", bytes(view.state_bytes), "estimated"),
   );
+}
+
+/**
+ * One record can be set aside by several steps, or become several records first. So the share is
+ * that of one step, the highest.
+ * @param {View} view @param {"late" | "bad"} kind
+ */
+function share({ nodes, read }, kind) {
+  const steps = nodes.flatMap(({ name, counts }) =>
+    counts?.[kind]
+      ? [{ name, taken: counts.taken, part: Math.min(counts[kind] / counts.taken, 1) }]
+      : [],
+  );
+  const [worst, another] = steps.toSorted((a, b) => b.part - a.part);
+  if (!worst) return "none";
+  const whole = !another && worst.taken === read ? "those read" : `those in ${worst.name}`;
+  return `${percent(worst.part)} of ${whole}`;
 }
 
 /** @param {View} view @returns {[name: string, value: string, note: string, title?: string]} */

@@ -1,11 +1,14 @@
 // A tenant's jobs, the troubled ones first. Only a page of rows is ever in the document.
 
 import { ask, query } from "./api.js";
+import { uses } from "./ceilings.js";
 import { openDeploy } from "./deploy.js";
 import { h } from "./dom.js";
-import { count, rate, short } from "./format.js";
+import { count, plural, rate, short } from "./format.js";
+import { withOptions } from "./options.js";
 import {
   button,
+  card,
   causeName,
   chooser,
   empty,
@@ -18,7 +21,7 @@ import {
 import { Poll } from "./poll.js";
 import { jobLink, jobsLink } from "./routes.js";
 
-/** @import { JobSummary, Session, Tenant } from "./shapes.js" */
+/** @import { Ceiling, JobSummary, Session, Tenant } from "./shapes.js" */
 
 const ROWS = 50;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -46,9 +49,13 @@ export function jobsPage(session, tenant, draw) {
   let tenants = [];
 
   async function load() {
-    /** @type {{ jobs: JobSummary[] }} */
-    const { jobs } = await ask("GET", `v1/jobs${query({ tenant })}`);
-    return jobs.toSorted((a, b) => trouble(b) - trouble(a) || byName(a.name, b.name));
+    /** @type {[{ jobs: JobSummary[] }, { ceilings: Ceiling[] }]} */
+    const [{ jobs }, { ceilings }] = await Promise.all([
+      ask("GET", `v1/jobs${query({ tenant })}`),
+      ask("GET", `v1/usage${query({ tenant })}`),
+    ]);
+    jobs.sort((a, b) => trouble(b) - trouble(a) || byName(a.name, b.name));
+    return { jobs, ceilings };
   }
   const poll = new Poll(2000, load, draw);
 
@@ -68,9 +75,10 @@ export function jobsPage(session, tenant, draw) {
   }
 
   function deploy() {
-    openDeploy({ session, tenant, name: null }, ({ name, notes }) => {
-      location.hash = jobLink(name, tenant);
-      history.replaceState({ notes }, "");
+    openDeploy({ session, tenant, name: null }, ({ name }, isOpen) => {
+      // Whoever has closed the form has gone on to something else.
+      if (isOpen) location.hash = jobLink(name, tenant);
+      else poll.refresh();
     });
   }
 
@@ -133,7 +141,7 @@ export function jobsPage(session, tenant, draw) {
   }
 
   function sketch() {
-    const jobs = poll.answer;
+    const { jobs, ceilings = [] } = poll.answer ?? {};
     const canDeploy = session.scope === "deploy";
     const choose = (/** @type {string} */ name) => {
       location.hash = jobsLink(name === session.tenant ? null : name);
@@ -149,6 +157,7 @@ export function jobsPage(session, tenant, draw) {
       heading("Jobs", h("div.tools", null, tools)),
       failureNotice(poll.failure, jobs && "This is the last that it said."),
       !jobs && !poll.failure && loading(),
+      ceilings.length > 0 && card("Use against ceilings", null, uses(ceilings)),
       jobs &&
         h(
           "div.card.jobs",
@@ -191,13 +200,13 @@ function row(job, tenant) {
 }
 
 /** @param {JobSummary} job */
-function health(job) {
-  if (trouble(job) > 1 && job.error)
-    return h("span.error", { title: job.error }, job.error.replaceAll("`", ""));
-  if (!job.causes.length) return h("span.quiet", null, job.state === "running" ? "Healthy" : "–");
-  return h(
-    "div.tags",
-    null,
-    job.causes.map((cause) => h("span.tag.warn", null, causeName(cause))),
-  );
+function health({ state, causes, error, waiting }) {
+  const posts = waiting?.posts
+    ? h("span.tag", null, `${plural(waiting.posts, "post")} waiting`)
+    : null;
+  if (causes.includes("failed") && error)
+    return [h("span.error", { title: error }, withOptions(error).replaceAll("`", "")), posts];
+  if (!causes.length && !posts) return h("span.quiet", null, state === "running" ? "Healthy" : "–");
+  const tags = causes.map((cause) => h("span.tag.warn", null, causeName(cause)));
+  return h("div.tags", null, tags, posts);
 }

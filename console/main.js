@@ -5,6 +5,7 @@ import { closeDialogs } from "./dialog.js";
 import { h, render } from "./dom.js";
 import { jobPage } from "./job-page.js";
 import { jobsPage } from "./jobs-page.js";
+import { outcomes } from "./outcomes.js";
 import { button, empty, frame, heading, loading } from "./parts.js";
 import { TENANTS, currentRoute, jobsLink, takeToken } from "./routes.js";
 import { signInPage } from "./sign-in.js";
@@ -23,7 +24,7 @@ let pagesShown = 0;
 
 function draw() {
   const bar = session ? { links: links(session), account: account(session) } : {};
-  render(app, frame(bar, h("div.page", { key: pagesShown }, page.sketch())));
+  render(app, frame(bar, h("div.page", { key: pagesShown }, outcomes.sketch(), page.sketch())));
 }
 
 /** @param {Session} session */
@@ -56,6 +57,8 @@ function show(next) {
   page.close?.();
   page = next;
   pagesShown += 1;
+  // A success has been seen by now, unless it has led to this page.
+  outcomes.keep(({ job, lines }) => session !== null && (!lines || job === currentRoute().job));
   document.title = `${page.title} · Plimsoll`;
   draw();
   scrollTo(0, 0);
@@ -101,11 +104,13 @@ function navigate() {
   const known = given || token.get();
   if (!known) return signOut(null);
   session = null;
+  outcomes.keep(() => false);
   // A host that is away for a moment should not cost the token.
   signIn(known).catch((error) => show(signInPage(Failure.of(error), signIn, draw)));
 }
 
 token.onRefused = (failure) => (session ? signOut(failure) : token.forget());
+outcomes.onChange = draw;
 followTheme(draw);
 addEventListener("hashchange", navigate);
 draw();

@@ -1,9 +1,11 @@
 // Small pieces that several pages share.
 
 import { h } from "./dom.js";
+import { withOptions } from "./options.js";
 import { isDark, toggleTheme } from "./theme.js";
 
 /** @import { Child, Props } from "./dom.js" */
+/** @import { Fault } from "./shapes.js" */
 
 const ICONS = {
   mark: "M5 12a7 7 0 1 0 14 0a7 7 0 1 0-14 0M1 12h22",
@@ -34,6 +36,8 @@ const TONES = {
 
 /** @type {Record<string, string | undefined>} */
 const CAUSES = {
+  tenant_ceiling: "Tenant at a ceiling",
+  no_file: "No file matches",
   wrong_unit: "Wrong time unit",
   future_timestamp: "Timestamp from the future",
   all_quiet: "All input quiet",
@@ -64,7 +68,8 @@ export function prose(text) {
 }
 
 /** The host's errors are phrases. @param {string} text */
-export const sentence = (text) => prose(capital(text) + (/[.?!]$/.test(text) ? "" : "."));
+export const sentence = (text) =>
+  prose(capital(withOptions(text)) + (/[.?!]$/.test(text) ? "" : "."));
 
 /** @param {string} label @param {() => void} onclick @param {Props} [props] */
 export function button(label, onclick, props) {
@@ -114,25 +119,41 @@ export function empty(title, help, action) {
 export const loading = () => h("p.loading", { role: "status" }, "Loading…");
 
 /**
- * @param {{ message: string, remedy?: string, detail?: string } | null} failure
+ * @param {{ message: string, remedy?: string, faults?: Fault[] } | null} failure
  * @param {string | false | null} [more]
+ * @param {{ lead?: string, tools?: Child }} [around]
  */
-export function failureNotice(failure, more) {
+export function failureNotice(failure, more, { lead, tools } = {}) {
   if (!failure) return null;
-  const { message, remedy, detail } = failure;
-  const words = h(
-    "div",
-    null,
-    h(
-      "p",
-      null,
-      h("strong", null, sentence(message)),
-      remedy && [" ", sentence(remedy)],
-      more && ` ${more}`,
-    ),
-    detail && h("pre", { tabindex: 0 }, detail),
-  );
+  const { message, remedy, faults } = failure;
+  // A message of several lines has a reason or a remedy on each.
+  const [first, ...rest] = message.split("\n");
+  const advice = [remedy && sentence(remedy), more].filter(Boolean).map((each) => [" ", each]);
+  const cause = faults?.length
+    ? faultList(faults)
+    : [
+        h("p", null, h("strong", null, sentence(first)), !rest.length && advice),
+        rest.length > 0 && h("p.lines", null, prose(withOptions(rest.join("\n")))),
+        rest.length > 0 && h("p", null, advice),
+      ];
+  const words = h("div", null, lead && h("p", null, sentence(lead)), cause, tools);
   return h("div.notice.bad", { role: "alert" }, icon("warn"), words);
+}
+
+/** @param {Fault[]} faults */
+function faultList(faults) {
+  /** @param {Fault} fault */
+  function item({ line, cause, remedy, detail }) {
+    // The job file's lines, and the marks under them.
+    const quoted = detail.split("\n").filter((each) => /^[\d\s]*\|\s*\S/.test(each));
+    return h(
+      "li",
+      null,
+      h("p", null, h("strong", null, sentence(`line ${line}: ${cause}`)), " ", sentence(remedy)),
+      quoted.length > 0 && h("pre", { tabindex: 0 }, quoted.join("\n")),
+    );
+  }
+  return h("ol.faults", { "aria-label": "Faults in the job file" }, faults.map(item));
 }
 
 /** @param {[name: string, classes?: string][]} columns @param {Child} rows */

@@ -2,13 +2,13 @@
 
 /**
  * @typedef {{ tenant: string, scope: "send" | "read" | "deploy", is_admin: boolean,
- *   only_job: string | null, release: string }} Session
+ *   folder: string | null, only_job: string | null, release: string }} Session
  *
  * @typedef {{ name: string, state: string, now: number, seconds: number, is_live: boolean,
  *   read: number, written: number, late: number, bad: number, state_bytes: number,
  *   read_rate: number, written_rate: number, diagnosis: Diagnosis, nodes: Step[],
  *   partitions: Partition[], partition_count: number, pictured: string[], pictures: Picture[],
- *   feeds: Feeds, versions: Version[] }} View
+ *   feeds: Feeds, versions: Version[], http_sources: string[], can_skip: boolean }} View
  *
  * @typedef {{ summary: string, waiting: Waiting[], findings: Finding[] }} Diagnosis
  * @typedef {{ step: string, text: string }} Waiting
@@ -31,24 +31,24 @@
  *   is_sample: boolean, watermarks: { partition: string | null, points: Pair[] }[], fired: Pair[],
  *   windows: Pair[], needs: number | null }} Picture
  *
- * @typedef {{ id: number, at: number | null, from: string, text: string, note: string }} Item
+ * @typedef {{ id: string, at: number | null, from: string, text: string, note: string }} Item
  * @typedef {Record<"results" | "late" | "bad" | "log", Item[]>} Feeds
  *
  * @typedef {{ number: number, deployed_at: string, deployed_by: string, restores: number | null,
- *   file: string, components: [string, string][] }} Version
+ *   file: string, folder: string | null, components: [string, string][] }} Version
  *
- * @typedef {{ name: string, components: string[], variables: string[] }} Needs
+ * @typedef {{ name: string | null, components: string[], variables: string[] }} Needs
+ * @typedef {{ line: number, cause: string, remedy: string, detail: string }} Fault
  *
  * @typedef {{ name: string, state: string, version: number, read: number, written: number,
  *   late: number, bad: number, error: string | null, causes: string[],
- *   read_per_second: number }} JobSummary
- * @typedef {JobSummary & { components: Record<string, string>, notes?: string[] }} JobStatus
+ *   read_per_second: number, waiting: { posts: number, records: number } | null }} JobSummary
+ * @typedef {JobSummary & { components: Record<string, string>, folder: string | null,
+ *   notes?: string[] }} JobStatus
  *
- * @typedef {{ name: string, tokens: unknown[],
- *   settings: { max_jobs: number, max_workers: number, max_memory_bytes: number,
- *     max_state_bytes: number, max_disk_bytes: number, cpu_share: number },
- *   usage: { jobs: number, workers: number, memory_bytes: number, state_bytes: number,
- *     disk_bytes: number, cpu_seconds: number } }} Tenant
+ * @typedef {{ resource: string, used: number, ceiling: number, trouble: string | null }} Ceiling
+ * @typedef {{ name: string, tokens: unknown[], ceilings: Ceiling[], settings: { cpu_share: number },
+ *   usage: { cpu_seconds: number } }} Tenant
  */
 
 export {};

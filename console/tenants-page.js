@@ -1,15 +1,15 @@
 // For the administrator: what each tenant uses, against its ceilings.
 
 import { ask } from "./api.js";
+import { uses } from "./ceilings.js";
 import { h } from "./dom.js";
-import { SECOND, bytes, count, duration, plural } from "./format.js";
+import { SECOND, duration, plural } from "./format.js";
 import { empty, failureNotice, heading, loading } from "./parts.js";
 import { Poll } from "./poll.js";
 import { jobsLink } from "./routes.js";
 
 /** @import { Tenant } from "./shapes.js" */
 
-const NEARLY_FULL = 0.75;
 const HELP =
   "`plimsoll tenant add NAME` adds one, and prints its first token. " +
   "The administrator's own jobs have no ceilings.";
@@ -31,7 +31,7 @@ export function tenantsPage(draw) {
 }
 
 /** @param {Tenant} tenant */
-function tenantCard({ name, settings, usage, tokens }) {
+function tenantCard({ name, settings, usage, ceilings, tokens }) {
   const facts = [
     `CPU share ${settings.cpu_share}`,
     `${duration(usage.cpu_seconds * SECOND)} of CPU used`,
@@ -42,23 +42,6 @@ function tenantCard({ name, settings, usage, tokens }) {
     "section.card",
     { key: name, "aria-label": name },
     h("div.card-head", null, title, h("span.quiet", null, facts.join(" · "))),
-    h(
-      "dl.uses",
-      null,
-      use("Jobs", usage.jobs, settings.max_jobs, count),
-      use("Workers", usage.workers, settings.max_workers, count),
-      use("Memory", usage.memory_bytes, settings.max_memory_bytes, bytes),
-      use("State", usage.state_bytes, settings.max_state_bytes, bytes),
-      use("Disk", usage.disk_bytes, settings.max_disk_bytes, bytes),
-    ),
+    uses(ceilings),
   );
-}
-
-/** @param {string} name @param {number} used @param {number} ceiling @param {(value: number) => string} format */
-function use(name, used, ceiling, format) {
-  const share = used >= ceiling ? 1 : used / ceiling;
-  const tone = share === 1 ? "bad" : share >= NEARLY_FULL && "warn";
-  const meter = h("div.meter", { class: tone, vars: { share } });
-  const figure = [h("strong", null, format(used)), h("span.quiet", null, ` of ${format(ceiling)}`)];
-  return h("div", null, h("dt", null, name), h("dd", null, figure, meter));
 }

@@ -13,7 +13,7 @@ export function versions({ versions }) {
 }
 
 /** @param {Version} version @param {number} index */
-function row({ number, deployed_at, deployed_by, restores, file, components }, index) {
+function row({ number, deployed_at, deployed_by, restores, file, folder, components }, index) {
   const tags = [
     h("span", null, number),
     index === 0 && h("span.tag.info", null, "Current"),
@@ -28,12 +28,13 @@ function row({ number, deployed_at, deployed_by, restores, file, components }, i
       h("span.quiet.mono", null, digest.slice(0, 8)),
     ),
   );
+  const place = folder && h("div.quiet", null, "Paths start in ", h("span.mono", null, folder));
   return h(
     "tr",
     { key: number },
     h("th", { scope: "row" }, h("div.tags", null, tags)),
     h("td", null, moment(Date.parse(deployed_at))),
     h("td.wide", null, deployed_by),
-    h("td.files", null, h("div", null, file), modules),
+    h("td.files", null, h("div", null, file), modules, place),
   );
 }

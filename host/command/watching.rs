@@ -9,7 +9,7 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueHint};
-use plimsoll_diagnosis::{Diagnosis, Finding, diagnose};
+use plimsoll_diagnosis::{Audience, Diagnosis, Finding, diagnose};
 use plimsoll_plan::{Feed, Plan};
 use plimsoll_runtime::{Ending, Monitor, harmless};
 use plimsoll_server::{Serving, log};
@@ -159,14 +159,15 @@ fn speak_up(monitor: &Monitor, wait: impl Fn() -> bool) {
         let snapshot = monitor.snapshot();
         if snapshot.figures.written > written {
             (written, since) = (snapshot.figures.written, Instant::now());
-            if diagnose(&snapshot, false).findings.is_empty() {
+            if diagnose(&snapshot, Audience::RUN, Vec::new()).findings.is_empty() {
                 told.clear();
             }
         }
         if since.elapsed() < SILENCE {
             continue;
         }
-        let Diagnosis { summary, waiting, mut findings } = diagnose(&snapshot, false);
+        let Diagnosis { summary, waiting, mut findings, .. } =
+            diagnose(&snapshot, Audience::RUN, Vec::new());
         findings.retain(|finding| !told.contains(&(finding.cause, finding.step.clone())));
         let next: String = waiting.iter().map(|waiting| format!("\n  {}", waiting.text)).collect();
         if findings.is_empty() && !has_spoken && written == 0 && since.elapsed() >= LONG_SILENCE {

@@ -3,7 +3,14 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -38,6 +45,10 @@ export class Plimsoll {
     return join(this.folder, name);
   }
 
+  append(name, text) {
+    appendFileSync(join(this.folder, name), text);
+  }
+
   start(...args) {
     this.child = spawn(located("PLIMSOLL", "target/release/plimsoll"), args, {
       cwd: this.folder,
@@ -67,12 +78,15 @@ export class Plimsoll {
 }
 
 export class Host extends Plimsoll {
+  /** Where it listened before, if it has. */
   async serve() {
     const read = (name) => {
       const path = join(this.folder, "data", name);
       return existsSync(path) && readFileSync(path, "utf8").trim();
     };
-    this.start("serve", "--data", "data", "--listen", "127.0.0.1:0");
+    rmSync(join(this.folder, "data", "url"), { force: true });
+    const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
+    this.start("serve", "--data", "data", "--listen", address);
     this.url = await this.until("the host's address", () => read("url"));
     this.token = read("admin.token");
   }

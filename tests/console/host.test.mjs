@@ -6,7 +6,7 @@ import { describe } from "node:test";
 import { enter } from "./browser.mjs";
 import { guest } from "./host.mjs";
 import {
-  assertAccessible,
+  assertFits,
   button,
   counting,
   feed,
@@ -286,23 +286,7 @@ describe("the console of a host", { concurrency: 3 }, () => {
     async (page, host) => {
       const name = "a-job-with-a-long-name-".padEnd(64, "x");
       const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-      async function check() {
-        for (const [colorScheme, width] of [
-          ["light", 1280],
-          ["dark", 375],
-        ]) {
-          await page.emulateMedia({ colorScheme });
-          await page.setViewportSize({ width, height: 800 });
-          await assertAccessible(page);
-          // A card would clip what the page does not scroll to.
-          const tooWide = await page.$$eval("html, .card, dialog", (all) =>
-            all
-              .filter((each) => each.scrollWidth > each.clientWidth)
-              .map((each) => each.cloneNode().outerHTML),
-          );
-          assert.deepEqual(tooWide, []);
-        }
-      }
+      const check = () => assertFits(page);
       await host.addTenant("acme", "read");
       await host.deploy(name, counting());
       await host.post(name, [visit(1, "/".repeat(300)), visit(20), visit(2), { ts: "never" }]);

@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import { lines } from "./host.mjs";
 import {
   assertAccessible,
+  assertFits,
   button,
   counting,
   feed,
@@ -21,10 +22,20 @@ import {
 
 const controls = (page) => page.getByRole("button", { name: /Deploy|Roll back|Start|Stop/ });
 
+const FILE = '{ type = "file", path = "visits.jsonl" }';
+
+const RANKING = `
+  CREATE TABLE visits (ts BIGINT, at_time AS TO_TIMESTAMP_LTZ(ts, 3), WATERMARK FOR at_time AS at_time)
+  WITH ('connector' = 'filesystem', 'path' = 'visits.jsonl', 'format' = 'json');
+  SELECT * FROM (
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY ts) AS place
+    FROM TABLE(HOP(TABLE visits, DESCRIPTOR(at_time), INTERVAL '1' SECOND, INTERVAL '10' SECOND))
+  ) WHERE place <= 1`;
+
 /** Runs the job on those records, and opens its report. Returns all else that the page asks for. */
-async function openReport(page, plimsoll, records) {
+async function openReport(page, plimsoll, records, text = counting(FILE)) {
   plimsoll.write("visits.jsonl", lines(records));
-  const job = plimsoll.write("visits.toml", counting('{ type = "file", path = "visits.jsonl" }'));
+  const job = plimsoll.write("visits", text);
   plimsoll.start("run", job, "--report", "r.html");
   assert.equal(await plimsoll.exited, 0, plimsoll.stderr);
   const url = pathToFileURL(join(plimsoll.folder, "r.html")).href;
@@ -81,6 +92,48 @@ describe("a run", { concurrency: 3 }, () => {
       await picture(page, "in timed").waitFor();
     },
   );
+
+  pageTest(
+    "a report's late share is of the records, with sliding windows too",
+    async (page, plimsoll) => {
+      const sliding = (name, size) => `
+      operators.${name} = { type = "window", input = "timed", window = "sliding", size = "${size}", slide = "1s", aggregate.n = "count" }
+      sinks.${name} = { type = "stdout", input = "${name}" }`;
+      // Of the four, two are late for each of the three steps.
+      const records = [visit(100), visit(1), visit(2), visit(101)];
+      const job = counting(FILE) + sliding("five", "5s") + sliding("ten", "10s");
+      await openReport(page, plimsoll, records, job);
+      await shows(page.locator(".figures"), /Late\s*6\s*50% of those in/);
+      // A ranking takes each record once for each of its ten windows.
+      await openReport(page, plimsoll, records, RANKING);
+      await shows(page.locator(".figures"), /Late\s*20\s*50% of those in/);
+      await openReport(page, plimsoll, records);
+      await shows(page.locator(".figures"), /Late\s*2\s*50% of those read/);
+    },
+  );
+
+  pageTest("tune's page obeys max_ahead, and fits a phone", async (page, plimsoll) => {
+    // Each tenth is three seconds behind, and one is a day ahead.
+    const seconds = Array.from({ length: 2000 }, (_, at) => (at % 10 === 9 ? at - 4 : at));
+    seconds[1000] += 86_400;
+    const name = `${"a-long-name-".repeat(6)}.jsonl`;
+    plimsoll.write(name, lines(seconds.map((second) => visit(second))));
+    const job = counting(`{ type = "file", path = "${name}" }`);
+    for (const [text, maxAhead] of [
+      [job, "1m"],
+      [job.replace('"2s"', '"2s", max_ahead = "1h"'), "1h"],
+    ]) {
+      plimsoll.start("tune", plimsoll.write("visits.toml", text), "--html", `${maxAhead}.html`);
+      assert.equal(await plimsoll.exited, 0, plimsoll.stderr);
+      await page.goto(pathToFileURL(join(plimsoll.folder, `${maxAhead}.html`)).href);
+      await shows(page.locator("pre"), new RegExp(`max_delay = "3s"\nmax_ahead = "${maxAhead}"`));
+      await shows(page.locator("main"), "200 of 1,999 records");
+      const advised = await page.locator("tr.advised td").allTextContents();
+      assert.deepEqual(advised.slice(0, 4), ["3s", "0", "100.00%", "0"]);
+      await shows(page.getByRole("img", { name: "Timestamps" }), "top: 2025-06-01T09:33:18Z");
+      await assertFits(page);
+    }
+  });
 
   pageTest(
     "a report copes with no record, one at the start of 1970, and the ends of time",

@@ -95,3 +95,22 @@ export async function assertAccessible(page) {
     [],
   );
 }
+
+/** The page is accessible and fits, both wide in the light theme and on a phone in the dark. */
+export async function assertFits(page) {
+  for (const [colorScheme, width] of [
+    ["light", 1280],
+    ["dark", 375],
+  ]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    await assertAccessible(page);
+    // A card would clip what the page does not scroll to.
+    const tooWide = await page.$$eval("html, .card, .table, dialog, .dialog-body", (all) =>
+      all
+        .filter((each) => each.scrollWidth > each.clientWidth)
+        .map((each) => each.cloneNode().outerHTML),
+    );
+    assert.deepEqual(tooWide, []);
+  }
+}

@@ -62,6 +62,7 @@ impl Deploy {
                 .canonicalize()
                 .ok()
                 .map(|folder| folder.to_string_lossy().into()),
+            replaces: None,
             drop_state: self.resume.drop_state.clone(),
             reset_watermarks: self.resume.reset_watermarks,
             allow_repeats: self.resume.allow_repeats,

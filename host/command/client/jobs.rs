@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use indicatif::HumanBytes;
-use plimsoll_diagnosis::Diagnosis;
+use plimsoll_diagnosis::{Cause, Diagnosis, SetAside};
 use plimsoll_runtime::{Timestamp, Watermark, harmless};
-use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus};
+use plimsoll_server::Name;
+use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
 use ureq::http::Method;
 
 use crate::client::connection::{Call, Connection};
@@ -22,15 +23,16 @@ pub fn list(asking: &Asking) -> Result<(), Status> {
         say("There are no jobs. `plimsoll deploy JOB.toml` starts one.");
         return Ok(());
     }
-    let row = |JobSummary { name, state, version, read, written, late, bad, causes, .. }| {
-        let causes: Vec<_> =
-            causes.iter().map(|cause| cause.to_string().replace('_', " ")).collect();
-        [name.to_string(), state.to_string()]
-            .into_iter()
-            .chain([version, read, written, late, bad].map(|count| count.to_string()))
-            .chain([causes.join(", ")])
-            .collect()
-    };
+    let row =
+        |JobSummary { name, state, version, read, written, late, bad, causes, waiting, .. }| {
+            let causes = causes.iter().map(|cause| cause.to_string().replace('_', " "));
+            let causes: Vec<_> = causes.chain(posts_waiting(waiting)).collect();
+            [name.to_string(), state.to_string()]
+                .into_iter()
+                .chain([version, read, written, late, bad].map(|count| count.to_string()))
+                .chain([causes.join(", ")])
+                .collect()
+        };
     print(
         table(
             &["job", "state", "version", "read", "written", "late", "bad", "trouble"],
@@ -52,8 +54,30 @@ pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
     if asking.json {
         print_json(&diagnosis)
     } else {
-        print(harmless(&diagnosis.to_string()).as_bytes())
+        print(harmless(&(diagnosis.to_string() + &set_aside(name, &diagnosis))).as_bytes())
     }
+}
+
+fn posts_waiting(waiting: Option<WaitingPosts>) -> Option<String> {
+    let posts = waiting.map(|waiting| waiting.posts).filter(|&posts| posts > 0)?;
+    Some(format!("{posts} post{} waiting", if posts == 1 { "" } else { "s" }))
+}
+
+/// A paragraph for the newest bad records, and one for the late.
+fn set_aside(job: &Name, diagnosis: &Diagnosis) -> String {
+    let mut text = String::new();
+    for (kind, output, records) in
+        [("bad", "errors", &diagnosis.bad), ("late", "late", &diagnosis.late)]
+    {
+        let Some(newest) = records.last() else { continue };
+        let stream = format!("{}.{output}", newest.step);
+        _ = writeln!(text, "\nThe newest {kind} records; `plimsoll tail {job} {stream}` has more:");
+        for SetAside { step, at, cause, record } in records {
+            let lines = format!("{at}, step `{step}`: {cause}\n{record}");
+            _ = writeln!(text, "  {}", lines.trim_end().replace('\n', "\n    "));
+        }
+    }
+    text
 }
 
 /// Warns if the job has failed or is stopped, and returns whether it did. A token that may not ask gets no warning.
@@ -75,7 +99,9 @@ fn headline(JobSummary { name, state, version, .. }: &JobSummary) -> String {
     format!("{name}: {state}, version {version}")
 }
 
-fn in_words(status: JobStatus) -> String {
+fn in_words(mut status: JobStatus) -> String {
+    // The error has a line of its own.
+    status.diagnosis.findings.retain(|finding| finding.cause != Cause::Failed);
     let JobStatus { summary, deployed_at, deployed_by, workers, restarts, .. } = &status;
     let JobSummary { read, written, late, bad, .. } = summary;
     let (state, backlog) = (HumanBytes(status.state_bytes), HumanBytes(status.backlog_bytes));
@@ -84,6 +110,7 @@ fn in_words(status: JobStatus) -> String {
             "deployed at {deployed_at} by {deployed_by}, on {workers} worker{}",
             if *workers == 1 { "" } else { "s" }
         )),
+        status.folder.as_ref().map(|folder| format!("paths are relative to {folder}")),
         Some(format!("{read} read, {written} written, {late} late, {bad} bad; {state} of state")),
         (status.backlog_bytes > 0).then(|| format!("{backlog} of posts not yet read")),
         status.checkpoint_at.as_ref().map(|time| format!("last checkpoint at {time}")),
@@ -91,11 +118,8 @@ fn in_words(status: JobStatus) -> String {
             .then(|| format!("restarted {restarts} time{}", if *restarts == 1 { "" } else { "s" })),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
-    // An error has just been shown.
-    let diagnosis = match summary.state {
-        JobState::Failed | JobState::Restarting | JobState::Stopped => String::new(),
-        _ => format!("\n{}", status.diagnosis),
-    };
+    let diagnosis =
+        format!("\n{}{}", status.diagnosis, set_aside(&summary.name, &status.diagnosis));
     let mut text = headline(summary) + "\n";
     lines.into_iter().flatten().for_each(|line| _ = writeln!(text, "  {line}"));
     let row = |StepStatus { name, type_name, taken, emitted, late, bad, watermark }| {

@@ -49,6 +49,7 @@ pub enum ClientCommand {
     Tail {
         #[command(flatten)]
         job: OfJob,
+        /// A sink, or STEP.errors or STEP.late for a step's bad or late records
         sink: String,
         /// Print the newest N results, and return
         #[arg(long, value_name = "N")]
@@ -77,12 +78,17 @@ pub enum ClientCommand {
     Rollback {
         #[command(flatten)]
         job: OfJob,
+        /// Refuse unless the version before is this one
+        #[arg(long, value_name = "VERSION")]
+        to: Option<u64>,
         /// Go on without the state of this step; may be repeated
         #[arg(long, value_name = "STEP")]
         drop_state: Vec<String>,
     },
     /// Delete a job and its state
     Remove(OfJob),
+    /// Show what the tenant uses, against its ceilings
+    Usage(Asking),
     /// Add and manage tenants, as the administrator
     #[command(subcommand)]
     Tenant(Box<TenantCommand>),
@@ -135,10 +141,13 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Start { job, skip_record } => {
             jobs::command(&job, "start", flag("skip_record", skip_record))
         }
-        ClientCommand::Rollback { job, drop_state } => {
-            jobs::command(&job, "rollback", vec![("drop_state", drop_state.join(","))])
+        ClientCommand::Rollback { job, to, drop_state } => {
+            let mut query = vec![("drop_state", drop_state.join(","))];
+            query.extend(to.map(|to| ("to", to.to_string())));
+            jobs::command(&job, "rollback", query)
         }
         ClientCommand::Remove(job) => jobs::remove(&job),
+        ClientCommand::Usage(asking) => tenants::usage(&asking),
         ClientCommand::Tenant(command) => tenants::run(*command),
     }
 }

@@ -1,21 +1,22 @@
-//! `tenant`.
+//! `tenant` and `usage`.
 
 use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, Subcommand, ValueHint};
-use indicatif::HumanBytes;
 use plimsoll_plan::{Problem, parse_duration, parse_size};
 use plimsoll_server::Name;
-use plimsoll_server::wire::{NewToken, TenantList, TenantStatus};
+use plimsoll_server::wire::{Ceiling, NewToken, TenantList, TenantStatus, TenantUsage};
 use serde::Serialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
 use crate::client::connection::{Call, Connection};
-use crate::client::print_json;
 use crate::client::show::table;
+use crate::client::{Asking, print_json};
 use crate::{Status, WRONG_INPUT, fail, print, say};
+
+const RESOURCES: [&str; 5] = ["jobs", "workers", "memory", "state", "disk"];
 
 #[derive(Subcommand)]
 pub enum TenantCommand {
@@ -188,20 +189,45 @@ pub fn run(command: TenantCommand) -> Result<(), Status> {
 }
 
 fn in_table(TenantList { tenants }: TenantList) -> String {
-    let row = |TenantStatus { name, settings, usage, tokens }| {
+    let troubles = tenants.iter().flat_map(|tenant| {
+        tenant.ceilings.iter().filter_map(|each| {
+            Some(format!("{}, {}: {}\n", tenant.name, each.resource, each.trouble.as_ref()?))
+        })
+    });
+    let troubles: String = troubles.collect();
+    let row = |TenantStatus { name, settings, usage, ceilings, tokens }| {
         let tokens: Vec<_> =
             tokens.iter().map(|token| format!("{} ({})", token.id, token.scope)).collect();
-        let sizes = [usage.memory_bytes, usage.state_bytes, usage.disk_bytes]
-            .map(|bytes| HumanBytes(bytes).to_string());
-        let start = [name.to_string(), usage.jobs.to_string(), format!("{:.1}", usage.cpu_seconds)];
-        start
-            .into_iter()
-            .chain(sizes)
-            .chain([settings.root.unwrap_or_default(), tokens.join(", ")])
-            .collect()
+        let used = RESOURCES.map(|resource| {
+            let ceiling = ceilings.iter().find(|each| each.resource == resource);
+            ceiling.map(Ceiling::in_words).unwrap_or_default()
+        });
+        let rest = [
+            format!("{:.1}", usage.cpu_seconds),
+            settings.root.unwrap_or_default(),
+            tokens.join(", "),
+        ];
+        [name.to_string()].into_iter().chain(used).chain(rest).collect()
     };
-    table(
-        &["tenant", "jobs", "cpu s", "memory", "state", "disk", "root", "tokens"],
-        tenants.into_iter().map(row),
-    )
+    let header = [&["tenant"][..], &RESOURCES, &["cpu s", "root", "tokens"]].concat();
+    let gap = if troubles.is_empty() { "" } else { "\n" };
+    table(&header, tenants.into_iter().map(row)) + gap + &troubles
+}
+
+pub fn usage(asking: &Asking) -> Result<(), Status> {
+    let usage: TenantUsage = asking.connect()?.call(&Call::new(Method::GET, &["usage"]))?;
+    if asking.json {
+        return print_json(&usage);
+    }
+    if usage.ceilings.is_empty() {
+        say(
+            "The administrator's own jobs have no ceilings. `plimsoll tenant list` shows the tenants'.",
+        );
+        return Ok(());
+    }
+    let row = |each: Ceiling| {
+        let used = each.in_words();
+        vec![each.resource, used, each.trouble.unwrap_or_default()]
+    };
+    print(table(&["resource", "used", "trouble"], usage.ceilings.into_iter().map(row)).as_bytes())
 }

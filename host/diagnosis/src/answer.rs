@@ -14,6 +14,23 @@ pub struct Diagnosis {
     pub waiting: Vec<Waiting>,
     /// What is wrong. A healthy job has none.
     pub findings: Vec<Finding>,
+    /// The newest few bad records and late records, oldest first.
+    #[serde(default)]
+    pub bad: Vec<SetAside>,
+    #[serde(default)]
+    pub late: Vec<SetAside>,
+}
+
+/// A record that was bad or late.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct SetAside {
+    pub step: String,
+    /// When it was set aside, in RFC 3339.
+    pub at: String,
+    /// Where it came from, and what was wrong with it.
+    pub cause: String,
+    /// Its first thousand bytes. It is empty if a timer or a window failed.
+    pub record: String,
 }
 
 /// Times are milliseconds since 1970.
@@ -48,6 +65,8 @@ pub struct Finding {
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Failed,
+    TenantCeiling,
+    NoFile,
     BadRecords,
     WrongUnit,
     FutureTimestamp,
@@ -80,7 +99,7 @@ impl Diagnosis {
         causes
     }
 
-    /// Passes all that it says through `change`.
+    /// Passes all that it says through `change`. Records stay as they are.
     pub fn reworded(mut self, change: impl Fn(&str) -> String) -> Self {
         let of_waiting = self
             .waiting
@@ -90,12 +109,13 @@ impl Diagnosis {
             .findings
             .iter_mut()
             .flat_map(|each| each.partitions.iter_mut().chain([&mut each.text, &mut each.remedy]));
-        of_waiting.chain(of_findings).for_each(|text| *text = change(text));
+        let causes = self.bad.iter_mut().chain(&mut self.late).map(|each| &mut each.cause);
+        of_waiting.chain(of_findings).chain(causes).for_each(|text| *text = change(text));
         self
     }
 }
 
-/// A paragraph for each thing that it has to say.
+/// A paragraph for the summary, each finding and each wait.
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{}", self.summary)?;

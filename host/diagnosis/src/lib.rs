@@ -3,34 +3,38 @@
 //! All of it follows from one snapshot of the job, so every place that shows it says the same.
 
 mod answer;
+mod audience;
 mod pace;
 mod silence;
+mod sources;
 mod timestamps;
 mod waiting;
 mod words;
 
 use plimsoll_runtime::Snapshot;
 
-pub use self::answer::{Cause, Diagnosis, Finding, Waiting};
+pub use self::answer::{Cause, Diagnosis, Finding, SetAside, Waiting};
+pub use self::audience::Audience;
 pub use self::silence::LONG_SILENCE;
 use self::waiting::Wait;
 pub use self::words::{count, span};
 
-/// `is_hosted` says whether a remedy is for `deploy` or for `run`.
-pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
+/// `findings` are what is known to be wrong around the job, such as with its tenant.
+pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) -> Diagnosis {
     let waits = if job.has_ended { Vec::new() } else { Wait::all(job) };
-    let mut findings = timestamps::findings(job, is_hosted);
+    findings.extend(timestamps::findings(job, audience));
     if !job.has_ended {
         // More input would not help a job whose timestamps are wrong.
         let has_bad_times = findings
             .iter()
             .any(|each| matches!(each.cause, Cause::WrongUnit | Cause::FutureTimestamp));
         findings.extend(
-            silence::findings(job, &waits)
+            silence::findings(job, &waits, audience)
                 .into_iter()
                 .filter(|each| each.cause != Cause::AllQuiet || !has_bad_times),
         );
-        findings.extend(pace::findings(job));
+        findings.extend(sources::without_files(job, audience));
+        findings.extend(pace::findings(job, audience));
     }
     findings.sort_by_key(|finding| finding.cause);
     let summary = match (job.has_ended, findings.len()) {
@@ -43,7 +47,8 @@ pub fn diagnose(job: &Snapshot, is_hosted: bool) -> Diagnosis {
         (false, 1) => "One thing is in the way.".into(),
         (false, many) => format!("{many} things are in the way."),
     };
-    Diagnosis { summary, waiting: waits.iter().map(|wait| wait.described(job)).collect(), findings }
+    let waiting = waits.iter().map(|wait| wait.described(job)).collect();
+    Diagnosis { summary, waiting, findings, ..Diagnosis::default() }
 }
 
 fn activity(job: &Snapshot) -> String {

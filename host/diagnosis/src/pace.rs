@@ -1,12 +1,13 @@
 //! A job that has work, and does not get through it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use plimsoll_plan::Target;
 use plimsoll_runtime::{SinkVitals, Snapshot, StepVitals};
 
 use crate::words::percent;
-use crate::{Cause, Finding};
+use crate::{Audience, Cause, Finding};
 
 /// Anything shorter may be a hiccup.
 const SUSTAINED: Duration = Duration::from_secs(3);
@@ -16,22 +17,33 @@ const MOST_OF_THE_TIME: f64 = 0.5;
 /// A job over files is always saturated, and mostly in its guests. They are slow only beyond this, a record.
 const SLOW_CALL: Duration = Duration::from_micros(100);
 
-pub(crate) fn findings(job: &Snapshot) -> Vec<Finding> {
+pub(crate) fn findings(job: &Snapshot, audience: Audience) -> Vec<Finding> {
     if job.span < SUSTAINED {
         return Vec::new();
     }
-    let sinks =
-        job.sinks.iter().enumerate().filter_map(|(index, sink)| slow_sink(job, index, sink));
-    let guests =
-        job.steps.iter().enumerate().filter_map(|(index, step)| slow_guest(job, index, step));
-    sinks.chain(guests).chain(at_cpu_share(job)).collect()
+    let sinks = job
+        .sinks
+        .iter()
+        .enumerate()
+        .filter_map(|(index, sink)| slow_sink(job, index, sink, audience));
+    let guests = job
+        .steps
+        .iter()
+        .enumerate()
+        .filter_map(|(index, step)| slow_guest(job, index, step, audience));
+    sinks.chain(guests).chain(at_cpu_share(job, audience)).collect()
 }
 
 fn lately(job: &Snapshot) -> String {
     format!("of the last {:.0}s", job.span.as_secs_f64())
 }
 
-fn slow_sink(job: &Snapshot, index: usize, vitals: &SinkVitals) -> Option<Finding> {
+fn slow_sink(
+    job: &Snapshot,
+    index: usize,
+    vitals: &SinkVitals,
+    audience: Audience,
+) -> Option<Finding> {
     // A topic's transactions are waited for apart from the workers, which may be resting meanwhile.
     let least = if job.busy >= SATURATED { MOST_OF_THE_TIME } else { SATURATED };
     let sink = Some(&job.plan.sinks[index]).filter(|_| vitals.waited_for >= least)?;
@@ -42,6 +54,8 @@ fn slow_sink(job: &Snapshot, index: usize, vitals: &SinkVitals) -> Option<Findin
         lately(job)
     );
     let remedy = match sink.target {
+        Target::Stdout if audience.is_hosted => "Check the disk that the host's data folder is on.",
+        Target::File { .. } if audience.is_hosted => "Check the disk that its file is on.",
         Target::Stdout => {
             "Check that whatever reads standard output is reading it, or write to a file."
         }
@@ -60,6 +74,7 @@ fn slow_guest(
     job: &Snapshot,
     step: usize,
     &StepVitals { rate, in_guest, .. }: &StepVitals,
+    audience: Audience,
 ) -> Option<Finding> {
     if job.busy < SATURATED
         || in_guest < MOST_OF_THE_TIME
@@ -83,21 +98,29 @@ fn slow_guest(
         percent(in_guest),
         lately(job)
     );
-    let spread = if planned.per_partition { "partitions" } else { "keys" };
-    let remedy = format!(
-        "Make it do less for each record, or raise `parallelism`, which helps if there are several {spread}."
-    );
+    let more_workers = audience.edit("raise `parallelism`");
+    let partitions = job.partitions.iter().map(|each| each.number).collect::<BTreeSet<_>>().len();
+    let remedy = match planned.per_partition {
+        true if partitions <= job.workers => "Make it do less for each record.".into(),
+        true => format!("Make it do less for each record, or {more_workers}."),
+        false => {
+            format!("Make it do less for each record. If there are several keys, {more_workers}.")
+        }
+    };
     Some(Finding::new(Cause::SlowGuest, text, remedy).in_step(job, step))
 }
 
-fn at_cpu_share(job: &Snapshot) -> Option<Finding> {
+fn at_cpu_share(job: &Snapshot, audience: Audience) -> Option<Finding> {
     (job.busy >= SATURATED && job.held_back >= MOST_OF_THE_TIME).then(|| {
         let text = format!(
             "The tenant is at its CPU share: for {} {}, its work has waited for cores that other tenants had.",
             percent(job.held_back),
             lately(job)
         );
-        let remedy = "Stop another of its jobs, or ask the administrator to raise the share with `plimsoll tenant set --cpu-share`.";
-        Finding::new(Cause::CpuShare, text, remedy.into())
+        let how = if audience.is_page { "" } else { ", with `plimsoll tenant set --cpu-share`" };
+        let remedy = format!(
+            "Give the tenant's jobs less to do, or ask the administrator to raise its share against the others'{how}."
+        );
+        Finding::new(Cause::CpuShare, text, remedy)
     })
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use plimsoll_core::watermark::Strategy;
 use plimsoll_core::{Duration, Timestamp, Watermark};
-use plimsoll_plan::{Clock, Kind, Source};
+use plimsoll_plan::{Clock, Kind, Language};
 use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
 
+use crate::sources::how_to_feed;
 use crate::waiting::{Wait, rules_of};
 use crate::words::{count, has, named, setting, span};
-use crate::{Cause, Finding};
+use crate::{Audience, Cause, Finding};
 
 /// No shorter silence is worth a word.
 pub const LONG_SILENCE: Duration = Duration(5000);
@@ -20,19 +21,24 @@ const LONG_LAG: Duration = Duration(600_000);
 /// A guest that has given watermarks has stopped doing so after this long.
 const LONG_STALL: Duration = Duration(30_000);
 
-pub(crate) fn findings(job: &Snapshot, waits: &[Wait]) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(no_input(job).filter(|_| waits.is_empty()));
+pub(crate) fn findings(job: &Snapshot, waits: &[Wait], audience: Audience) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(no_input(job, audience).filter(|_| waits.is_empty()));
     if job.plan.clock == Clock::Replay {
         return findings;
     }
     let makers: BTreeSet<_> = job.partitions.iter().map(|each| each.step).collect();
     for maker in makers {
         let waits = || waits.iter().filter(move |wait| wait.makers.contains(&maker));
-        let mute = no_watermark(job, maker, waits().map(|wait| wait.pending.time).min());
-        let silent =
-            waits().map(|wait| silent_partitions(job, wait, maker)).find(|found| !found.is_empty());
-        findings
-            .extend(mute.into_iter().chain(silent.into_iter().flatten()).chain(paused(job, maker)));
+        let needs = waits().map(|wait| wait.pending.time).min();
+        let mute = no_watermark(job, maker, needs, audience);
+        let silent = waits()
+            .map(|wait| silent_partitions(job, wait, maker, audience))
+            .find(|found| !found.is_empty());
+        findings.extend(
+            mute.into_iter()
+                .chain(silent.into_iter().flatten())
+                .chain(paused(job, maker, audience)),
+        );
     }
     if findings.is_empty() {
         findings.extend(waits.iter().find_map(|wait| lagging(job, wait)));
@@ -40,7 +46,10 @@ pub(crate) fn findings(job: &Snapshot, waits: &[Wait]) -> Vec<Finding> {
     // Where something else holds the watermark, more input would not help.
     if findings.is_empty() {
         findings.extend(
-            waits.iter().filter(|wait| wait.gives_results).find_map(|wait| all_quiet(job, wait)),
+            waits
+                .iter()
+                .filter(|wait| wait.gives_results)
+                .find_map(|wait| all_quiet(job, wait, audience)),
         );
     }
     findings
@@ -59,7 +68,7 @@ fn last_heard(partitions: &[&PartitionVitals]) -> Option<Timestamp> {
     partitions.iter().map(|each| each.heard.last_at).max()
 }
 
-fn no_input(job: &Snapshot) -> Option<Finding> {
+fn no_input(job: &Snapshot, audience: Audience) -> Option<Finding> {
     let is_empty = |each: &PartitionVitals| {
         each.heard.records == 0 && each.highest.is_none() && is_silent(each)
     };
@@ -67,32 +76,27 @@ fn no_input(job: &Snapshot) -> Option<Finding> {
     if silence < LONG_SILENCE || !job.partitions.iter().all(is_empty) {
         return None;
     }
-    let remedies = job.plan.sources().map(|(name, source)| match source {
-        Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
-        Source::Followed(..) if job.partitions.is_empty() => {
-            format!("No file matches the path of source `{name}` yet.")
-        }
-        Source::Kafka(_) => {
-            format!("Check the topic of source `{name}`, and where the source starts in it.")
-        }
-        _ => format!("Check what feeds source `{name}`."),
-    });
+    let remedy = Some(how_to_feed(job, audience)).filter(|remedy| !remedy.is_empty())?;
     let text = format!("No record has come in the {} since the job started.", span(silence));
-    Some(
-        Finding::new(Cause::AllQuiet, text, remedies.collect::<Vec<_>>().join(" "))
-            .since(job.started_at),
-    )
+    Some(Finding::new(Cause::AllQuiet, text, remedy).since(job.started_at))
 }
 
-fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
+fn has_watermark(wait: &Wait, maker: usize) -> bool {
+    wait.partitions.iter().any(|each| each.step == maker && each.progress != Watermark::NONE)
+}
+
+fn all_quiet(job: &Snapshot, wait: &Wait, audience: Audience) -> Option<Finding> {
     let is_unusual = |each: &&PartitionVitals| {
         is_silent(each) && silence(each).0 >= each.heard.usual_gap.0.saturating_mul(USUAL_GAPS)
     };
     let (slowest, since) = (*wait.partitions.first()?, last_heard(&wait.partitions)?);
     let rules = rules_of(&job.plan, slowest.step);
     let has_risen_lately = slowest.signs.risen_at.is_some_and(|at| job.now - at < LONG_SILENCE);
-    let moves_by_itself =
-        has_risen_lately || rules.is_some_and(|rules| rules.silences.advance_after.is_some());
+    let follows_clock = rules.is_some_and(|rules| {
+        rules.strategy == Strategy::Clock
+            || (rules.silences.advance_after.is_some() && has_watermark(wait, slowest.step))
+    });
+    let moves_by_itself = has_risen_lately || follows_clock;
     // A partition that is about to go idle will fire it.
     if moves_by_itself || wait.is_overdue() || !wait.partitions.iter().all(is_unusual) {
         return None;
@@ -102,18 +106,42 @@ fn all_quiet(job: &Snapshot, wait: &Wait) -> Option<Finding> {
         span(job.now - since),
         wait.subject()
     );
-    let remedy = match rules {
-        Some(_) => format!(
-            "To let time follow the clock while nothing comes, set {}.",
-            setting(&job.plan, slowest.step, "advance_after")
-        ),
-        None => "Have the source function send watermarks while it has no records.".into(),
-    };
+    let remedy = how_to_advance(job, wait, audience)?;
     Some(Finding::new(Cause::AllQuiet, text, remedy).about(job, &wait.partitions).since(since))
 }
 
+/// Each step that makes the watermark must move on. `advance_after` goes on from a step's watermark, so a
+/// step that has none can only go idle. `None` if all that is set already.
+fn how_to_advance(job: &Snapshot, wait: &Wait, audience: Audience) -> Option<String> {
+    let makers: BTreeSet<_> = wait.partitions.iter().map(|each| each.step).collect();
+    if !makers.iter().any(|&maker| has_watermark(wait, maker)) {
+        let feed = how_to_feed(job, audience);
+        return Some(format!("Time starts with the next record. {feed}").trim_end().into());
+    }
+    let mut settings = Vec::new();
+    for maker in makers {
+        let Some(silences) = rules_of(&job.plan, maker).map(|rules| rules.silences) else {
+            return Some(
+                "Have the source function send watermarks while it has no records.".into(),
+            );
+        };
+        let (key, value) = match has_watermark(wait, maker) {
+            true => ("advance_after", silences.advance_after),
+            false => ("idle_after", silences.idle_after),
+        };
+        settings.extend(value.is_none().then(|| setting(&job.plan, maker, key)));
+    }
+    let change = (!settings.is_empty()).then(|| format!("set {}", settings.join(" and ")))?;
+    Some(format!("To let time follow the clock while nothing comes, {}.", audience.edit(&change)))
+}
+
 /// Those but for which the window would have fired, and which will never go idle.
-fn silent_partitions(job: &Snapshot, wait: &Wait, maker: usize) -> Vec<Finding> {
+fn silent_partitions(
+    job: &Snapshot,
+    wait: &Wait,
+    maker: usize,
+    audience: Audience,
+) -> Vec<Finding> {
     let rules = rules_of(&job.plan, maker);
     if !wait.is_overdue() || rules.is_some_and(|rules| rules.silences.idle_after.is_some()) {
         return Vec::new();
@@ -131,7 +159,10 @@ fn silent_partitions(job: &Snapshot, wait: &Wait, maker: usize) -> Vec<Finding> 
         };
         let text = format!("The watermark is waiting for {name}, which {what}, since {since}. The others are past {}.", wait.subject());
         let remedy = match rules {
-            Some(_) => format!("To let time go on without a silent partition, set {}.", setting(&job.plan, maker, "idle_after")),
+            Some(_) => {
+                let change = format!("set {}", setting(&job.plan, maker, "idle_after"));
+                format!("To let time go on without a silent partition, {}.", audience.edit(&change))
+            }
             None => "Have the source function send watermarks for a partition that has no records.".into(),
         };
         Some(Finding::new(cause, text, remedy).about(job, &partitions).since(since))
@@ -158,7 +189,12 @@ fn lagging(job: &Snapshot, wait: &Wait) -> Option<Finding> {
 }
 
 /// `needs` is the earliest watermark that anything is waiting for.
-fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Option<Finding> {
+fn no_watermark(
+    job: &Snapshot,
+    maker: usize,
+    needs: Option<Timestamp>,
+    audience: Audience,
+) -> Option<Finding> {
     let step = &job.plan.steps[maker];
     let (guest, rules) = (step.kind.guest()?, rules_of(&job.plan, maker));
     let gives_watermarks = match rules {
@@ -193,19 +229,23 @@ fn no_watermark(job: &Snapshot, maker: usize, needs: Option<Timestamp>) -> Optio
         count(records),
         if records == 1 { " has" } else { "s have" },
     );
+    let bounded = audience.edit(match job.plan.language {
+        Language::Toml => "set `watermarks = \"bounded\"` with a `max_delay`",
+        Language::Sql => "give the `WATERMARK` an interval in place of `SOURCE_WATERMARK()`",
+    });
     let remedy = match rules {
-        Some(_) if is_punctuated => {
-            "Check that the records it takes watermarks from are in the input. If there are none, set `watermarks = \"bounded\"` with a `max_delay`."
+        Some(_) if is_punctuated => format!(
+            "Check that the records it takes watermarks from are in the input. If there are none, {bounded}."
+        ),
+        Some(_) => format!("Check that its periodic function returns a watermark, or {bounded}."),
+        None => {
+            format!("Have it send watermarks, or {}.", audience.edit("add a `timestamps` step"))
         }
-        Some(_) => {
-            "Check that its periodic function returns a watermark, or set `watermarks = \"bounded\"` with a `max_delay`."
-        }
-        None => "Have it send watermarks, or add a `timestamps` step.",
     };
-    Some(Finding::new(Cause::NoWatermark, text, remedy.into()).about(job, &mute).since(since))
+    Some(Finding::new(Cause::NoWatermark, text, remedy).about(job, &mute).since(since))
 }
 
-fn paused(job: &Snapshot, maker: usize) -> Option<Finding> {
+fn paused(job: &Snapshot, maker: usize, audience: Audience) -> Option<Finding> {
     let max_drift = rules_of(&job.plan, maker)?.max_drift?;
     let is_paused = |each: &&PartitionVitals| {
         each.step == maker && each.standing == Standing::Paused && silence(each) >= LONG_SILENCE
@@ -223,10 +263,14 @@ fn paused(job: &Snapshot, maker: usize) -> Option<Finding> {
         span(job.now - since),
         named(job, &[slowest])
     );
+    let mut change = format!("raise {}", setting(&job.plan, maker, "max_drift"));
+    // A partition that has records never goes idle.
+    if is_silent(slowest) && rules_of(&job.plan, slowest.step)?.silences.idle_after.is_none() {
+        change += &format!(", or set {}", setting(&job.plan, slowest.step, "idle_after"));
+    }
     let remedy = format!(
-        "It goes on when that catches up or goes idle. Set {}, or raise {}.",
-        setting(&job.plan, slowest.step, "idle_after"),
-        setting(&job.plan, maker, "max_drift")
+        "It goes on when that catches up or goes idle. To go on sooner, {}.",
+        audience.edit(&change)
     );
     Some(Finding::new(Cause::PausedPartition, text, remedy).about(job, &paused).since(since))
 }

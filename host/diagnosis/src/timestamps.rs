@@ -2,12 +2,12 @@
 
 use plimsoll_core::watermark::Strategy;
 use plimsoll_core::{Duration, Timestamp, likelier_format};
-use plimsoll_plan::{Clock, Language, Stamp};
+use plimsoll_plan::{Clock, Language, Source, Stamp};
 use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot};
 
 use crate::waiting::{makers_for, rules_of};
 use crate::words::{count, named, setting, span};
-use crate::{Cause, Finding};
+use crate::{Audience, Cause, Finding};
 
 /// Clocks disagree by less than this.
 const CLOCK_SKEW: Duration = Duration(60_000);
@@ -16,19 +16,19 @@ const WITNESSES: u64 = 3;
 /// This many in a row behind the watermark are no stragglers.
 const LONG_RUN: u64 = 20;
 
-pub(crate) fn findings(job: &Snapshot, is_hosted: bool) -> Vec<Finding> {
+pub(crate) fn findings(job: &Snapshot, audience: Audience) -> Vec<Finding> {
     let mut findings: Vec<_> =
-        (0..job.steps.len()).filter_map(|step| mostly_bad(job, step, is_hosted)).collect();
+        (0..job.steps.len()).filter_map(|step| mostly_bad(job, step, audience)).collect();
     for partitions in job.partitions.chunk_by(|a, b| a.step == b.step) {
         let each = || partitions.iter();
-        let leap = each().find_map(|each| from_the_future(job, each, is_hosted));
-        findings.extend(leap.or_else(|| each().find_map(|each| mostly_late(job, each, is_hosted))));
-        findings.extend(each().find_map(|each| wrong_unit(job, each)));
+        let leap = each().find_map(|each| from_the_future(job, each, audience));
+        findings.extend(leap.or_else(|| each().find_map(|each| mostly_late(job, each, audience))));
+        findings.extend(each().find_map(|each| wrong_unit(job, each, audience)));
     }
     findings
 }
 
-fn mostly_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
+fn mostly_bad(job: &Snapshot, step: usize, audience: Audience) -> Option<Finding> {
     let [taken, _, bad] = job.steps[step].recent;
     ((bad >= WITNESSES && bad >= taken) || (bad >= LONG_RUN && 2 * bad >= taken)).then(|| {
         let name = &job.plan.steps[step].name;
@@ -37,13 +37,17 @@ fn mostly_bad(job: &Snapshot, step: usize, is_hosted: bool) -> Option<Finding> {
             count(bad),
             count(taken.max(bad))
         );
-        let log = if is_hosted { "`plimsoll logs` shows" } else { "The warnings show" };
-        Finding::new(Cause::BadRecords, text, format!("{log} what is wrong with them."))
+        let remedy = match audience {
+            Audience { is_page: true, .. } => "The tab “Bad” under “Newest records” shows",
+            Audience { is_hosted: true, .. } => "The newest bad records show",
+            _ => "The warnings show",
+        };
+        Finding::new(Cause::BadRecords, text, format!("{remedy} what is wrong with them."))
             .in_step(job, step)
     })
 }
 
-fn wrong_unit(job: &Snapshot, partition: &PartitionVitals) -> Option<Finding> {
+fn wrong_unit(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -> Option<Finding> {
     let highest = partition.highest?;
     let (format, what) = likelier_format(highest)?;
     let stamp = &rules_of(&job.plan, partition.step)?.stamp;
@@ -56,24 +60,14 @@ fn wrong_unit(job: &Snapshot, partition: &PartitionVitals) -> Option<Finding> {
         "The timestamps of step `{}`, such as {}, look like {what} and are read as milliseconds, which makes that one {highest}.",
         job.plan.steps[partition.step].name, highest.0
     );
-    Some(
-        Finding::new(Cause::WrongUnit, text, format!("To mend that, {remedy}."))
-            .about(job, &[partition]),
-    )
-}
-
-fn start_time_over(job: &Snapshot, is_hosted: bool) -> &'static str {
-    match (is_hosted, job.plan.is_live) {
-        (true, _) => "deploy with `--reset-watermarks`",
-        (false, true) => "run again, with `--reset-watermarks` if the job keeps checkpoints",
-        (false, false) => "run again",
-    }
+    let remedy = format!("To mend that, {}.", audience.edit_and_start_over(&remedy, &job.plan));
+    Some(Finding::new(Cause::WrongUnit, text, remedy).about(job, &[partition]))
 }
 
 fn from_the_future(
     job: &Snapshot,
     partition: &PartitionVitals,
-    is_hosted: bool,
+    audience: Audience,
 ) -> Option<Finding> {
     let (Signs { leap, behind_in_a_row, last_behind, .. }, highest) =
         (partition.signs, partition.highest?);
@@ -119,14 +113,14 @@ fn from_the_future(
         }
     );
     // In a live job, `max_ahead` goes by the clock.
-    let prevention = match job.plan.is_live && !is_future(time) {
-        true => "Mend whatever made that record".into(),
-        false => format!(
-            "To set such records aside, set {}",
-            setting(&job.plan, partition.step, "max_ahead")
-        ),
+    let remedy = if job.plan.is_live && !is_future(time) {
+        format!("Mend whatever made that record. Then {}.", audience.start_time_over(&job.plan))
+    } else {
+        let is_set = rules_of(&job.plan, partition.step)?.max_ahead.is_some();
+        let verb = if is_set { "lower" } else { "set" };
+        let change = format!("{verb} {}", setting(&job.plan, partition.step, "max_ahead"));
+        format!("To set such records aside, {}.", audience.edit_and_start_over(&change, &job.plan))
     };
-    let remedy = format!("{prevention}. Then {}.", start_time_over(job, is_hosted));
     let finding = Finding::new(Cause::FutureTimestamp, text, remedy).about(job, &[partition]);
     Some(match leap {
         Some(Leap { clock, .. }) => finding.since(clock),
@@ -134,7 +128,7 @@ fn from_the_future(
     })
 }
 
-fn mostly_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> Option<Finding> {
+fn mostly_late(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -> Option<Finding> {
     let Signs { behind_in_a_row, last_behind, .. } = partition.signs;
     let drops = |step: &usize| {
         let [taken, late, _] = job.steps[*step].recent;
@@ -164,10 +158,20 @@ fn mostly_late(job: &Snapshot, partition: &PartitionVitals, is_hosted: bool) -> 
         ),
         _ => "have the extractor hold its watermarks further back".into(),
     };
-    let mut remedy = format!("If such delays are usual, {wait}; `plimsoll tune` measures them.");
+    let mut remedy = match audience.is_hosted && !job.plan.is_live {
+        true => audience.edit_and_start_over(&wait, &job.plan),
+        false => audience.edit(&wait),
+    };
+    remedy = format!("If such delays are usual, {remedy}.");
+    // `tune` reads the input again, to its end.
+    let can_be_tuned =
+        job.plan.sources().all(|(_, source)| !matches!(source, Source::Posted | Source::Guest(_)));
+    if can_be_tuned && !audience.is_page {
+        remedy += " `plimsoll tune` measures the delays.";
+    }
     if job.plan.is_live {
-        remedy +=
-            &format!(" If old records are being sent again, {}.", start_time_over(job, is_hosted));
+        let start_over = audience.start_time_over(&job.plan);
+        remedy += &format!(" If old records are being sent again, {start_over}.");
     }
     Some(Finding::new(Cause::LateRecords, text, remedy).about(job, &[partition]))
 }

@@ -18,8 +18,7 @@ pub(crate) struct Error {
 
 impl Error {
     pub fn new(status: StatusCode, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        let failure =
-            Failure { cause: cause.into(), remedy: remedy.into(), detail: None, line: None };
+        let failure = Failure { cause: cause.into(), remedy: remedy.into(), ..Failure::default() };
         Self { status, failure: Box::new(failure) }
     }
 

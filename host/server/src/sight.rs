@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use plimsoll_diagnosis::{Cause, Diagnosis, Finding, diagnose};
+use plimsoll_diagnosis::{Audience, Cause, Diagnosis, Finding, count, diagnose};
 use plimsoll_runtime::{Figures, Monitor, Snapshot, StepFigures};
 
-use crate::wire::JobState;
+use crate::wire::{JobState, WaitingPosts};
 
 pub(crate) struct Sight {
     pub name: String,
@@ -21,46 +21,57 @@ pub(crate) struct Standing<'a> {
     pub name: &'a str,
     pub state: JobState,
     pub error: Option<&'a str>,
-    /// A host's, which go back further than a run's.
-    pub figures: Option<Figures>,
+    /// `None` under `run`.
+    pub hosted: Option<Hosted>,
+}
+
+/// What only a host knows of a job.
+#[derive(Default)]
+pub(crate) struct Hosted {
+    /// They go back further than a run's.
+    pub figures: Figures,
+    /// Whether it failed on something that can be set aside.
+    pub can_skip: bool,
+    pub waiting: Option<WaitingPosts>,
+    /// What is wrong with its tenant.
+    pub findings: Vec<Finding>,
+}
+
+/// Where a diagnosis is shown, which its remedies must suit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shown {
+    ByCommand,
+    OnPage,
 }
 
 impl Sight {
     pub fn new(
-        Standing { name, state, error, figures }: Standing,
+        Standing { name, state, error, hosted }: Standing,
         monitor: Option<Arc<Monitor>>,
+        shown: Shown,
     ) -> Self {
         let run = monitor.map(|monitor| (monitor.clone(), monitor.snapshot()));
-        let (snapshot, is_hosted) = (run.as_ref().map(|(_, snapshot)| snapshot), figures.is_some());
-        let saying = |summary: &str| Diagnosis { summary: summary.into(), ..Diagnosis::default() };
-        let failed = |summary, remedy: String| Diagnosis {
-            findings: vec![Finding::new(Cause::Failed, error.unwrap_or_default().into(), remedy)],
-            ..saying(summary)
-        };
-        let diagnosis = match (state, snapshot) {
-            (JobState::Failed, _) if is_hosted => failed(
-                "The job has failed, and the host has given up.",
-                format!(
-                    "Deploy a version that mends this, or run `plimsoll start {name}`, with `--skip-record` to set a bad record aside."
-                ),
-            ),
-            (JobState::Failed, _) => {
-                failed("The job has failed.", "Mend this, and run it again.".into())
+        let snapshot = run.as_ref().map(|(_, snapshot)| snapshot);
+        let audience = Audience { is_hosted: hosted.is_some(), is_page: shown == Shown::OnPage };
+        let Hosted { figures, can_skip, waiting, findings } = hosted.unwrap_or_else(|| Hosted {
+            figures: snapshot.map(|run| run.figures.clone()).unwrap_or_default(),
+            ..Hosted::default()
+        });
+        let diagnosis = match snapshot {
+            Some(run) if state == JobState::Finished => diagnose(run, audience, Vec::new()),
+            Some(run) if !run.has_ended && !state.is_halted() => diagnose(run, audience, findings),
+            _ => {
+                let (summary, remedy) = at_rest(name, state, can_skip, audience);
+                let error = error.unwrap_or_default();
+                let failure =
+                    remedy.map(|remedy| Finding::new(Cause::Failed, error.into(), remedy));
+                Diagnosis {
+                    summary: summary + &waiting.map(waiting_in_words).unwrap_or_default(),
+                    findings: failure.into_iter().chain(findings).collect(),
+                    ..Diagnosis::default()
+                }
             }
-            (JobState::Restarting, _) => failed(
-                "The job has failed, and the host will try again.",
-                "If this comes back, deploy a version that mends it.".into(),
-            ),
-            (JobState::Stopped, _) if is_hosted => saying(&format!(
-                "The job is stopped, so nothing fires. `plimsoll start {name}` starts it."
-            )),
-            (JobState::Stopped, _) => saying("The job was stopped before its input ended."),
-            (JobState::Finished, None) => saying("The job has finished."),
-            (JobState::Finished, Some(snapshot)) => diagnose(snapshot, is_hosted),
-            (_, Some(snapshot)) if !snapshot.has_ended => diagnose(snapshot, is_hosted),
-            _ => saying("The job is starting."),
         };
-        let figures = figures.or_else(|| Some(snapshot?.figures.clone())).unwrap_or_default();
         Self { name: name.into(), state, figures, run, diagnosis }
     }
 
@@ -77,5 +88,54 @@ impl Sight {
             total(|step| step.counts.late),
             total(|step| step.counts.bad),
         ]
+    }
+}
+
+/// What a job that is not running is at, and the remedy if it has failed.
+fn at_rest(
+    name: &str,
+    state: JobState,
+    can_skip: bool,
+    audience: Audience,
+) -> (String, Option<String>) {
+    let (deploy, start, skip) = match audience.has_buttons() {
+        true => (
+            "press “Deploy a new version”",
+            "press “Start”".into(),
+            "tick “Skip the record that failed it” there",
+        ),
+        false => {
+            ("deploy a new version", format!("run `plimsoll start {name}`"), "add `--skip-record`")
+        }
+    };
+    let (summary, remedy) = match state {
+        JobState::Failed if audience.is_hosted => {
+            let mut remedy = format!(
+                "If the job is at fault, {deploy}. If the cause lay elsewhere and is gone, {start}."
+            );
+            remedy.extend(can_skip.then(|| format!(" To go on without that record, {skip}.")));
+            ("The job has failed, and the host has given up.", Some(remedy))
+        }
+        JobState::Failed => ("The job has failed.", Some("Mend this, and run it again.".into())),
+        JobState::Restarting => (
+            "The job has failed, and the host will try again.",
+            Some(format!("If this comes back, {deploy} to mend it.")),
+        ),
+        JobState::Stopped if audience.is_hosted => {
+            return (format!("The job is stopped, so nothing fires. To go on, {start}."), None);
+        }
+        JobState::Stopped => ("The job was stopped before its input ended.", None),
+        JobState::Finished => ("The job has finished.", None),
+        _ => ("The job is starting.", None),
+    };
+    (summary.into(), remedy)
+}
+
+fn waiting_in_words(WaitingPosts { posts, records }: WaitingPosts) -> String {
+    let records = format!("{} record{}", count(records), if records == 1 { "" } else { "s" });
+    match posts {
+        0 => String::new(),
+        1 => format!(" 1 post with {records} is waiting."),
+        _ => format!(" {} posts with {records} are waiting.", count(posts)),
     }
 }

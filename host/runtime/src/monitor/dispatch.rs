@@ -1,7 +1,9 @@
 //! How the first process of a cluster hears of the others' workers.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
+use plimsoll_core::Timestamp;
 use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,7 @@ pub(crate) struct Dispatch {
     bulletins: Vec<Bulletin>,
     /// By step, the nanoseconds in its guest since the last dispatch.
     guest_times: Vec<u64>,
+    fileless: BTreeMap<usize, Option<Timestamp>>,
 }
 
 impl Monitor {
@@ -24,10 +27,13 @@ impl Monitor {
                 .iter()
                 .map(|time| time.swap(0, Ordering::Relaxed))
                 .collect(),
+            fileless: lock(&self.fileless).clone(),
         }
     }
 
-    pub(crate) fn receive(&self, process: usize, Dispatch { bulletins, guest_times }: Dispatch) {
+    pub(crate) fn receive(&self, process: usize, dispatch: Dispatch) {
+        let Dispatch { bulletins, guest_times, fileless } = dispatch;
+        lock(&self.fileless).extend(fileless);
         self.guest_times
             .iter()
             .zip(guest_times)

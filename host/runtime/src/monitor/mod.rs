@@ -50,7 +50,11 @@ pub struct Monitor {
     history: Mutex<VecDeque<Totals>>,
     /// By step, its counts at two moments that are some records apart.
     marks: Mutex<Vec<[StepCounts; 2]>>,
-    memory: Arc<Memory>,
+    /// By followed source, since when no file has matched its path.
+    fileless: Mutex<BTreeMap<usize, Option<Timestamp>>>,
+    /// By the steps' names. In a host, these two outlast the run.
+    traces: Arc<Mutex<BTreeMap<String, Trace>>>,
+    notices: Arc<Mutex<Notices>>,
 }
 
 /// One worker's place.
@@ -58,14 +62,6 @@ pub struct Monitor {
 struct Desk {
     bulletin: Mutex<Bulletin>,
     idle: Stopwatch,
-}
-
-/// What a live job's next run takes over.
-#[derive(Default)]
-struct Memory {
-    /// By the steps' names.
-    traces: Mutex<BTreeMap<String, Trace>>,
-    notices: Mutex<Notices>,
 }
 
 impl Monitor {
@@ -83,22 +79,31 @@ impl Monitor {
             elsewhere: Mutex::default(),
             history: Mutex::default(),
             marks: Mutex::new(vec![Default::default(); plan.steps.len()]),
-            memory: Arc::default(),
+            fileless: Mutex::default(),
+            traces: Arc::default(),
+            notices: Arc::default(),
         }
     }
 
-    /// For a tenant's job. If that is live, it keeps the pictures and notices of the run before.
+    /// For a tenant's job. If that is live, it keeps the pictures of the run before.
     pub fn hosted(mut self, cpu: &Share, earlier: Option<&Self>) -> Self {
         self.cpu = Some(cpu.clone());
         if let Some(earlier) = earlier.filter(|earlier| earlier.plan.is_live && self.plan.is_live) {
-            self.memory = earlier.memory.clone();
+            self.traces = earlier.traces.clone();
             // A `timestamps` step's dots have partitions' numbers, which hold for one run.
             let is_kept = |name: &str| {
                 self.plan.steps.iter().any(|step| !step.per_partition && step.filed_name() == name)
             };
-            lock(&self.memory.traces).retain(|name, _| is_kept(name));
+            lock(&self.traces).retain(|name, _| is_kept(name));
         }
         self
+    }
+
+    /// Adds this run's notices to those of the job's earlier runs.
+    pub fn with_notices(self, notices: &Arc<Mutex<Notices>>) -> Self {
+        let earlier = &mut *lock(notices);
+        earlier.inherited = earlier.count;
+        Self { notices: notices.clone(), ..self }
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -107,7 +112,7 @@ impl Monitor {
 
     /// `None` for a step that is not traced, or has had no record.
     pub fn trace(&self, step: usize) -> Option<Trace> {
-        lock(&self.memory.traces).get(&self.plan.steps[step].filed_name()).cloned()
+        lock(&self.traces).get(&self.plan.steps[step].filed_name()).cloned()
     }
 
     /// The steps that are traced, the most telling first.
@@ -116,27 +121,32 @@ impl Monitor {
     }
 
     pub fn notices(&self) -> Notices {
-        lock(&self.memory.notices).clone()
+        lock(&self.notices).clone()
     }
 
     pub fn note_log(&self, line: &str) {
-        lock(&self.memory.notices).add(|all| &mut all.log, "", line.as_bytes(), String::new());
+        lock(&self.notices).add(|all| &mut all.log, Notice::new("", line.as_bytes(), "", ""));
     }
 
+    /// `why` starts with the record's place.
     pub(crate) fn note_bad(&self, step: usize, record: &[u8], why: String) {
-        lock(&self.memory.notices).add(
-            |all| &mut all.bad,
-            &self.plan.steps[step].name,
-            record,
-            why,
-        );
+        let notice = Notice::new(&self.plan.steps[step].name, record, &why, &why);
+        lock(&self.notices).add(|all| &mut all.bad, notice);
     }
 
     pub(crate) fn note_results<'a>(&self, results: impl Iterator<Item = (usize, &'a [u8])>) {
-        let mut notices = lock(&self.memory.notices);
+        let mut notices = lock(&self.notices);
         for (sink, record) in results {
-            notices.add(|all| &mut all.results, &self.plan.sinks[sink].name, record, String::new());
+            let notice = Notice::new(&self.plan.sinks[sink].name, record, "", "");
+            notices.add(|all| &mut all.results, notice);
         }
+    }
+
+    /// Says whether any file matches the path of a followed source.
+    pub(crate) fn note_files(&self, source: usize, has_any: bool) {
+        let mut fileless = lock(&self.fileless);
+        let since = fileless.entry(source).or_default();
+        *since = (!has_any).then(|| since.unwrap_or_else(|| WallClock::default().now()));
     }
 
     pub(crate) fn guest_time(&self, step: usize) -> Arc<AtomicU64> {

@@ -71,6 +71,11 @@ impl Sample {
         Self { dots: Vec::new(), most, stride: 1, to_skip: 0 }
     }
 
+    /// It takes no dot.
+    pub fn closed() -> Self {
+        Self { to_skip: u64::MAX, ..Self::new(0) }
+    }
+
     #[inline(always)]
     pub fn offer(&mut self, dot: impl FnOnce() -> Dot) {
         match self.to_skip.checked_sub(1) {

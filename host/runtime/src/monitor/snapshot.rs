@@ -49,6 +49,8 @@ pub struct StepVitals {
     pub guest_time: Duration,
     /// How many workers are in its guest, on average.
     pub in_guest: f64,
+    /// For a followed source: since when no file has matched its path.
+    pub fileless_since: Option<Timestamp>,
 }
 
 pub struct SinkVitals {
@@ -161,6 +163,7 @@ impl Monitor {
                     step.pending.take().into_iter().chain(holdings.pending.clone()).min();
             }
         }
+        lock(&self.fileless).iter().for_each(|(&step, &since)| steps[step].fileless_since = since);
         partitions.sort_by_key(|each| (each.step, each.number));
         Snapshot {
             plan: self.plan.clone(),

@@ -1,8 +1,10 @@
 //! Watches one step on one worker. Most records cost it one subtraction.
 
+use std::collections::VecDeque;
+
 use plimsoll_core::{Domain, Now, Origin, Record, Timestamp};
 use plimsoll_json::excerpt;
-use plimsoll_plan::{Kind, Plan};
+use plimsoll_plan::{Kind, Plan, Roster};
 use plimsoll_shares::lock;
 
 use crate::context::Context;
@@ -21,8 +23,35 @@ pub(crate) struct Tracer {
     /// The step's count of late records, as of the last record.
     late: u64,
     last_fired: Timestamp,
-    /// How many more late records are described before the next flush.
-    notices_left: usize,
+    /// The newest late records since the last flush, which puts them into words.
+    stragglers: VecDeque<Straggler>,
+}
+
+struct Straggler {
+    /// As much of the record and its key as a notice shows.
+    bytes: Vec<u8>,
+    key: Vec<u8>,
+    origin: Option<Origin>,
+    time: Timestamp,
+    watermark: Timestamp,
+}
+
+impl Straggler {
+    fn notice(self, step: &str, roster: &Roster) -> Notice {
+        let Self { bytes, key, origin, time, watermark } = self;
+        let place =
+            origin.map_or(format!("a record at {time}"), |Origin { partition, position }| {
+                let partition = roster.get(partition);
+                format!("{}, {}", partition.name, partition.feed.place(position))
+            });
+        let key = match &key[..] {
+            b"" | b"null" => String::new(),
+            key => format!(", with key {}", excerpt(key)),
+        };
+        let note =
+            format!("{place}{key}: its timestamp {time} was behind the watermark {watermark}");
+        Notice::new(step, &bytes, &place, &note)
+    }
 }
 
 /// Steps that wait for the watermark, and then those that make it.
@@ -38,16 +67,19 @@ fn dot(order: Moment, time: Timestamp, now: Now) -> Dot {
 }
 
 impl Tracer {
-    /// `None` if nobody is watching the step.
+    /// `None` if nobody is watching, or the step has no part in event time.
     pub fn new(context: &Context, step: usize) -> Option<Box<Self>> {
-        context.monitor().filter(|monitor| monitor.traced().contains(&step))?;
+        let is_traced = context.monitor()?.traced().contains(&step);
+        if !is_traced && context.plan().steps[step].kind.domain() != Some(Domain::Event) {
+            return None;
+        }
         Some(Box::new(Self {
             context: context.clone(),
             step,
-            samples: KEPT.map(Sample::new),
+            samples: KEPT.map(|most| if is_traced { Sample::new(most) } else { Sample::closed() }),
             late: 0,
             last_fired: Timestamp::MIN,
-            notices_left: Notice::KEPT,
+            stragglers: VecDeque::new(),
         }))
     }
 
@@ -57,8 +89,8 @@ impl Tracer {
         let Some(time) = record.timestamp else { return };
         let is_late = std::mem::replace(&mut self.late, late) < late;
         self.samples[usize::from(is_late)].offer(|| dot(order, time, now));
-        if is_late && self.notices_left > 0 {
-            self.describe(record, time, now);
+        if is_late {
+            self.remember(record, time, now);
         }
     }
 
@@ -81,29 +113,31 @@ impl Tracer {
     }
 
     #[cold]
-    fn describe(&mut self, record: &Record, time: Timestamp, now: Now) {
-        let Some(monitor) = self.context.monitor() else { return };
-        self.notices_left -= 1;
-        let mut note = format!("at {time}, when the watermark was {}", Timestamp(now.watermark.0));
-        if !record.group.is_empty() && record.group != b"null" {
-            note = format!("key {} {note}", excerpt(record.group));
+    fn remember(&mut self, record: &Record, time: Timestamp, now: Now) {
+        if self.stragglers.len() == Notice::KEPT {
+            self.stragglers.pop_front();
         }
-        if let Some(Origin { partition, position }) = record.origin {
-            let partition = self.context.roster().get(partition);
-            note += &format!("; {}, {}", partition.name, partition.feed.place(position));
-        }
-        let step = &monitor.plan.steps[self.step].name;
-        lock(&monitor.memory.notices).add(|all| &mut all.late, step, record.bytes, note);
+        let start = |bytes: &[u8]| bytes[..bytes.len().min(Notice::LONGEST + 1)].to_vec();
+        self.stragglers.push_back(Straggler {
+            bytes: start(record.bytes),
+            key: start(record.group),
+            origin: record.origin,
+            time,
+            watermark: Timestamp(now.watermark.0),
+        });
     }
 
     pub fn flush(&mut self) {
-        self.notices_left = Notice::KEPT;
-        let has_news = !self.samples.iter().all(Sample::is_empty);
-        if let Some(monitor) = self.context.monitor().filter(|_| has_news) {
-            let (name, mut traces) =
-                (monitor.plan.steps[self.step].filed_name(), lock(&monitor.memory.traces));
+        let Some(monitor) = self.context.monitor() else { return };
+        let step = &monitor.plan.steps[self.step];
+        for straggler in self.stragglers.drain(..) {
+            let notice = straggler.notice(&step.name, self.context.roster());
+            lock(&monitor.notices).add(|all| &mut all.late, notice);
+        }
+        if !self.samples.iter().all(Sample::is_empty) {
             let news = self.samples.each_mut().map(Sample::take);
-            traces.entry(name).or_default().add(news, Arrival::of(&monitor.plan));
+            let mut traces = lock(&monitor.traces);
+            traces.entry(step.filed_name()).or_default().add(news, Arrival::of(&monitor.plan));
         }
     }
 }

@@ -65,7 +65,9 @@ pub(super) async fn deploy(
     body: Body,
 ) -> Result<Json<JobStatus>> {
     let (tenant, actor) = (caller.tenant(Scope::Deploy, whose.tenant)?, caller.actor());
-    let (spec, flags) = take_apart(body::read_json(&tenant, body).await?, &tenant)?;
+    let deployment: Deployment = body::read_json(&tenant, body).await?;
+    let replaces = deployment.replaces;
+    let (spec, flags) = take_apart(deployment, &tenant)?;
     let deployed = tenant.command(move |tenant| {
         loop {
             let job = tenant.job_or_new(&name)?;
@@ -73,7 +75,7 @@ pub(super) async fn deploy(
             if job.is_retired() {
                 continue;
             }
-            let notes = job.deploy(&mut turn, tenant, actor, spec, flags);
+            let notes = job.deploy(&mut turn, tenant, actor, spec, flags, replaces);
             if !job.exists() {
                 job.retire(&mut turn);
                 tenant.forget(&name);
@@ -93,6 +95,7 @@ fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Fl
         components,
         variables,
         folder,
+        replaces: _,
         drop_state,
         reset_watermarks,
         allow_repeats,
@@ -112,11 +115,10 @@ fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Fl
     let components = components
         .into_iter()
         .map(|(name, digest)| Ok((name, digest.try_into().map_err(Error::malformed)?)));
-    let folder = folder
-        .filter(|_| tenant.is_admin())
-        .map_or_else(|| std::env::current_dir().unwrap_or_default(), PathBuf::from);
-    if tenant.is_admin() && !folder.is_absolute() {
-        return Err(Error::malformed("`folder` is not an absolute path"));
+    let folder = folder.filter(|_| tenant.is_admin()).map(PathBuf::from);
+    if folder.as_ref().is_some_and(|folder| !folder.is_absolute()) {
+        let cause = "`folder` is not an absolute path";
+        return Err(Error::new(StatusCode::BAD_REQUEST, cause, "write it from `/`"));
     }
     let text = job.trim_start_matches('\u{feff}');
     let usual_file =
@@ -124,7 +126,7 @@ fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Fl
     let spec = Spec {
         text: text.into(),
         file: plimsoll_json::excerpt(file.as_deref().unwrap_or(usual_file).as_bytes()),
-        folder: if tenant.is_admin() { folder } else { PathBuf::new() },
+        folder: folder.unwrap_or_default(),
         components: components.collect::<Result<_>>()?,
         variables,
     };
@@ -207,14 +209,11 @@ pub(super) async fn stop(
     let job = job.await?;
     let mut news = job.news.subscribe();
     while job.is_draining() && news.changed().await.is_ok() {}
-    match job.status()? {
+    match blocking(move || job.status()).await? {
         status if drains && status.summary.state != JobState::Finished => {
             let why =
                 status.summary.error.unwrap_or_else(|| "another command has cut it short".into());
-            Err(Error::conflict(
-                format!("the drain did not finish: {why}"),
-                "see `plimsoll status`",
-            ))
+            Err(Error::conflict(format!("the drain did not finish: {why}"), "its status says more"))
         }
         mut status => {
             let failure = status.summary.error.iter().filter(|_| !drains);
@@ -230,6 +229,8 @@ pub(super) async fn stop(
 pub(super) struct RollingBack {
     /// Steps that go on without their state, with commas between.
     drop_state: Option<String>,
+    /// The version that is meant. If the one before the present is another, the answer is 409.
+    to: Option<u64>,
     /// For the administrator: whose job is meant.
     tenant: Option<Name>,
 }
@@ -250,7 +251,7 @@ pub(super) async fn rollback(
         .map(String::from)
         .collect();
     let rolled = command(&tenant, &name, move |tenant, job, turn| {
-        let notes = job.roll_back(turn, tenant, actor, dropped)?;
+        let notes = job.roll_back(turn, tenant, actor, dropped, flags.to)?;
         Ok(JobStatus { notes, ..job.status()? })
     });
     rolled.await.map(Json)

@@ -53,6 +53,7 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(posts::post))
         .routes(routes!(entries::results))
         .routes(routes!(entries::log))
+        .routes(routes!(tenants::usage))
         .routes(routes!(tenants::list, tenants::add))
         .routes(routes!(tenants::set, tenants::remove))
         .routes(routes!(tenants::add_token, tenants::revoke_all))
@@ -60,6 +61,7 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .route("/metrics", get(watching::metrics))
         .route("/console/session", get(watching::session))
         .route("/console/job", get(watching::view))
+        .route("/console/text", get(watching::text))
         .route("/console/references", post(watching::references))
         .layer(middleware::from_fn_with_state(host, caller::authenticate));
     let (router, described) = guarded.routes(routes!(health)).split_for_parts();

@@ -1,4 +1,4 @@
-//! `/v1/tenants`, for the administrator.
+//! `/v1/tenants`, for the administrator, and `/v1/usage`.
 
 use std::sync::Arc;
 
@@ -11,11 +11,19 @@ use utoipa::IntoParams;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, blocking, body};
+use crate::api::{Flags, Route, Whose, blocking, body};
 use crate::audit::Actor;
 use crate::error::Result;
 use crate::tenants::Tenant;
-use crate::wire::{NewTenant, NewToken, Scope, Settings, TenantList, TenantStatus};
+use crate::wire::{NewTenant, NewToken, Scope, Settings, TenantList, TenantStatus, TenantUsage};
+
+/// What the tenant uses, against its ceilings. Scope: `read`.
+#[utoipa::path(get, path = "/v1/usage", tag = "tenants", params(Whose),
+    responses((status = 200, description = "As of now.", body = TenantUsage)))]
+pub(super) async fn usage(caller: Caller, Flags(whose): Flags<Whose>) -> Result<Json<TenantUsage>> {
+    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
+    Ok(Json(TenantUsage { tenant: tenant.name.clone(), ceilings: tenant.ceilings() }))
+}
 
 /// All tenants, with what they were given and what they use. For the administrator.
 #[utoipa::path(get, path = "/v1/tenants", tag = "tenants", operation_id = "list_tenants",

@@ -12,9 +12,11 @@ use serde::Deserialize;
 use crate::Name;
 use crate::api::caller::Caller;
 use crate::api::{Flags, Route, Whose, blocking, body};
-use crate::console::shown::{JobFile, Needs, Session};
+use crate::console::shown::{JobFile, Needs, Session, Text};
 use crate::error::{Error, Result};
+use crate::jobs::HostedJob;
 use crate::metrics::Metrics;
+use crate::sight::Shown;
 use crate::tenants::Tenant;
 use crate::wire::Scope;
 
@@ -53,7 +55,9 @@ pub(super) async fn metrics(caller: Caller, Flags(whose): Flags<Whose>) -> Resul
         let mut metrics = Metrics::default();
         for tenant in tenants {
             metrics.add_tenant(&tenant.status(), !tenant.is_admin());
-            for (sight, status) in tenant.jobs().iter().filter_map(|job| job.look().ok()) {
+            for (sight, status) in
+                tenant.jobs().iter().filter_map(|job| job.look(Shown::ByCommand).ok())
+            {
                 metrics.add_hosted(&sight, &status);
                 plimsoll_shares::give_way();
             }
@@ -65,10 +69,12 @@ pub(super) async fn metrics(caller: Caller, Flags(whose): Flags<Whose>) -> Resul
 
 pub(super) async fn session(caller: Caller) -> Json<Session> {
     let grant = caller.grant();
+    let folder = std::env::current_dir().ok().filter(|_| grant.tenant.is_admin());
     Json(Session {
         tenant: grant.tenant.name.to_string(),
         scope: grant.scope,
         is_admin: grant.tenant.is_admin(),
+        folder: folder.map(|folder| folder.display().to_string()),
         only_job: None,
         release: env!("CARGO_PKG_VERSION"),
     })
@@ -81,13 +87,20 @@ pub(crate) struct Viewing {
     tenant: Option<Name>,
 }
 
+fn named(tenant: &Tenant, name: &str) -> Result<Arc<HostedJob>> {
+    tenant.job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)
+}
+
+pub(super) async fn text(caller: Caller, Flags(viewing): Flags<Viewing>) -> Result<Json<Text>> {
+    named(&*caller.tenant(Scope::Deploy, viewing.tenant)?, &viewing.name)?.text().map(Json)
+}
+
 pub(super) async fn view(
     caller: Caller,
     Flags(Viewing { name, step, tenant }): Flags<Viewing>,
 ) -> Result<Response> {
     let tenant = caller.tenant(Scope::Read, tenant)?;
-    let job = tenant
-        .job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)?;
+    let job = named(&tenant, &name)?;
     on_its_time(tenant, move || Ok(Json(job.view(step)?).into_response())).await
 }
 
@@ -104,8 +117,7 @@ pub(super) async fn references(
         let References { name, components, variables } =
             References::of(text, Language::of(file, text), |name| Some(format!("${{{name}}}")));
         Ok(Json(Needs {
-            name: name
-                .unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into()),
+            name,
             components: components.into_iter().collect(),
             variables: variables.into_keys().collect(),
         }))

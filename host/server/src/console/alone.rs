@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::listen;
 use crate::metrics::Metrics;
 use crate::serve::url;
-use crate::sight::{Sight, Standing};
+use crate::sight::{Shown, Sight, Standing};
 use crate::tenants::draw_token;
 use crate::wire::{JobState, Scope};
 
@@ -81,9 +81,9 @@ fn sight(monitor: &Arc<Monitor>) -> Sight {
         name: &monitor.plan().name,
         state: JobState::Running,
         error: None,
-        figures: None,
+        hosted: None,
     };
-    Sight::new(standing, Some(monitor.clone()))
+    Sight::new(standing, Some(monitor.clone()), Shown::OnPage)
 }
 
 async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
@@ -91,6 +91,7 @@ async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
         tenant: String::new(),
         scope: Scope::Read,
         is_admin: false,
+        folder: None,
         only_job: Some(monitor.plan().name.clone()),
         release: env!("CARGO_PKG_VERSION"),
     })

@@ -1,6 +1,7 @@
 //! The console's files, and what it is shown. Its pages are in `console/`.
 
 mod alone;
+mod feeds;
 mod picture;
 mod report;
 pub(crate) mod shown;

@@ -7,7 +7,7 @@ use plimsoll_runtime::{Ending, Monitor, sha256};
 use serde_json::{Map, json};
 
 use crate::console::{FILES, Pictures};
-use crate::sight::{Sight, Standing};
+use crate::sight::{Shown, Sight, Standing};
 use crate::wire::JobState;
 
 pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
@@ -17,8 +17,9 @@ pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
         Ending::Refused(error) | Ending::Failed(error) => (JobState::Failed, Some(&**error)),
     };
     let sight = Sight::new(
-        Standing { name: &monitor.plan().name, state, error, figures: None },
+        Standing { name: &monitor.plan().name, state, error, hosted: None },
         Some(monitor.clone()),
+        Shown::OnPage,
     );
     // In JSON a `<` can only be inside a string, and without one nothing can end the element.
     let view = json!(sight.view(Pictures::All, &str::to_owned)).to_string().replace('<', "\\u003c");

@@ -13,6 +13,8 @@ pub(crate) struct Session {
     pub tenant: String,
     pub scope: Scope,
     pub is_admin: bool,
+    /// For the administrator: the folder of a new job that names none.
+    pub folder: Option<String>,
     /// Under `run --console`, its one job. There is then no route but that job's.
     pub only_job: Option<String>,
     pub release: &'static str,
@@ -47,8 +49,11 @@ pub(crate) struct View {
     /// Of each of those in a report; otherwise of the first, or of the one that `?step=` names.
     pub pictures: Vec<Picture>,
     pub feeds: Feeds,
-    /// Newest first. Only a host has any.
+    /// Newest first. Only a host has any of these three.
     pub versions: Vec<Version>,
+    pub http_sources: Vec<String>,
+    /// Whether it failed on something that a start can set aside.
+    pub can_skip: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -150,14 +155,14 @@ pub(crate) struct Feeds {
 #[derive(Serialize)]
 pub(crate) struct Item {
     /// It stays the same from one answer to the next, and no other item of that feed and `from` has it.
-    pub id: u64,
+    pub id: String,
     /// When it happened, if that is known.
     pub at: Option<i64>,
     /// The step or the sink. Empty in the log.
     pub from: String,
     /// The record or the line, cut to length. It need not be JSON, and a late record's may be empty.
     pub text: String,
-    /// Why a record is late or bad, and where it came from.
+    /// Why a record is late or bad, and where it came from; or how often a line was logged.
     pub note: String,
 }
 
@@ -170,8 +175,17 @@ pub(crate) struct Version {
     /// The version that it is a rollback to.
     pub restores: Option<u64>,
     pub file: String,
+    /// What the administrator's paths are relative to.
+    pub folder: Option<String>,
     /// Each with its SHA-256.
     pub components: Vec<(String, String)>,
+}
+
+/// `GET /console/text?name=NAME`, which needs the scope `deploy`: a job's present version, for editing.
+#[derive(Serialize)]
+pub(crate) struct Text {
+    pub job: String,
+    pub file: String,
 }
 
 /// The body of `POST /console/references`, which needs the scope `deploy`.
@@ -184,8 +198,8 @@ pub(crate) struct JobFile {
 /// Its answer: what a deploy of that file must bring along.
 #[derive(Serialize)]
 pub(crate) struct Needs {
-    /// The job's own, or else its file's stem.
-    pub name: String,
+    /// The job's own, if it has one.
+    pub name: Option<String>,
     /// As the job file spells them.
     pub components: Vec<String>,
     pub variables: Vec<String>,

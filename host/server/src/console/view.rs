@@ -1,14 +1,12 @@
 //! A job's page.
 
-use std::collections::VecDeque;
-
 use plimsoll_core::Watermark;
 use plimsoll_diagnosis::LONG_SILENCE;
 use plimsoll_plan::{Input, Plan, Shape, Step, Target};
-use plimsoll_runtime::{Notice, Notices, Snapshot, Standing, StepCounts, StepFigures};
+use plimsoll_runtime::{Snapshot, Standing, StepCounts, StepFigures};
 
 use crate::console::picture::picture;
-use crate::console::shown::{Counts, Edge, Feeds, Item, Node, Partition, View};
+use crate::console::shown::{Counts, Edge, Feeds, Node, Partition, View};
 use crate::sight::Sight;
 use crate::wire::JobState;
 
@@ -51,6 +49,8 @@ impl Sight {
             pictures: Vec::new(),
             feeds: Feeds::default(),
             versions: Vec::new(),
+            http_sources: Vec::new(),
+            can_skip: false,
         };
         let Some((monitor, job)) = self.run else { return view };
         (view.seconds, view.is_live) = (job.age.as_secs_f64(), job.plan.is_live);
@@ -78,23 +78,9 @@ impl Sight {
             .map(|step| picture(&job, step, monitor.trace(step).unwrap_or_default(), hide))
             .collect();
 
-        let Notices { results, log, late, bad, .. } = monitor.notices();
-        let [results, log, late, bad] =
-            [results, log, late, bad].map(|notices| items(notices, hide));
-        view.feeds = Feeds { results, late, bad, log };
+        view.feeds = Feeds::of(monitor.notices(), hide);
         view
     }
-}
-
-fn items(notices: VecDeque<Notice>, hide: Hide) -> Vec<Item> {
-    let item = |Notice { number, at, from, text, note }| Item {
-        id: number,
-        at: Some(at.0),
-        from,
-        text,
-        note: hide(&note),
-    };
-    notices.into_iter().map(item).collect()
 }
 
 fn counted(step: &StepFigures) -> Node {

@@ -81,10 +81,7 @@ impl HostedJob {
                 "job `{}` has not failed on a record, timer or window that could be set aside",
                 self.name
             );
-            return Err(Error::conflict(
-                cause,
-                "see `plimsoll status`, and start it without --skip-record",
-            ));
+            return Err(Error::conflict(cause, "start it without --skip-record"));
         }
         let is_running =
             record.wanted == Wanted::Running && self.state().phase == JobState::Running;

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::jobs::Spec;
 use crate::jobs::secrets::Secrets;
 use crate::tenants::{Estate, add_prefix};
-use crate::wire::Settings;
+use crate::wire::{JobFault, Settings};
 
 /// Each checkpoint waits for the disk, which all tenants share.
 const SHORTEST_PERIOD: plimsoll_runtime::Duration = plimsoll_runtime::Duration(100);
@@ -88,12 +88,19 @@ fn refusal(mut faults: Vec<Fault>, spec: &Spec) -> Error {
     for Fault { problem: Problem { cause, remedy }, .. } in &mut faults {
         (*cause, *remedy) = (secrets.hide(cause), secrets.hide(remedy));
     }
-    let detail = plimsoll_plan::render(&faults, &spec.file, &spec.text, false);
+    let render = |faults: &[Fault]| plimsoll_plan::render(faults, &spec.file, &spec.text, false);
+    let listed = faults.iter().map(|fault| JobFault {
+        line: spec.text.bytes().take(fault.span.start).filter(|&byte| byte == b'\n').count() + 1,
+        cause: fault.problem.cause.clone(),
+        remedy: fault.problem.remedy.clone(),
+        detail: render(std::slice::from_ref(fault)),
+    });
+    let (detail, listed) = (render(&faults), listed.collect());
     let mut error = faults.into_iter().next().map_or_else(Error::bug, |fault| fault.problem.into());
     if count > 1 {
         error.failure.cause += &format!(" (and {} more)", count - 1);
     }
-    error.failure.detail = Some(detail);
+    (error.failure.detail, error.failure.faults) = (Some(detail), listed);
     error
 }
 

@@ -4,6 +4,7 @@
 
 mod commands;
 mod load;
+mod notices;
 mod record;
 mod runner;
 mod secrets;
@@ -23,6 +24,7 @@ use plimsoll_shares::{Claim, lock};
 use serde_json::json;
 use tokio::sync::watch;
 
+use self::notices::KeptNotices;
 pub(crate) use self::record::{Flags, Spec};
 use self::record::{Record, Version, Wanted};
 use self::runner::Runner;
@@ -51,6 +53,7 @@ pub(crate) struct HostedJob {
     /// Of results, log lines and changes of state.
     pub news: watch::Sender<()>,
     checkpoint_space: Arc<Mutex<Claim>>,
+    notices: KeptNotices,
 }
 
 struct State {
@@ -87,10 +90,12 @@ impl HostedJob {
             figures: Figures::default(),
             is_retired: false,
         };
+        let folder = estate.jobs_folder().join(name.as_str());
         Arc::new(Self {
             name: name.clone(),
             estate: estate.clone(),
-            folder: estate.jobs_folder().join(name.as_str()),
+            notices: KeptNotices::open(&folder),
+            folder,
             turn: Mutex::default(),
             state: Mutex::new(state),
             checkpointed: Condvar::new(),

@@ -68,6 +68,7 @@ pub(super) struct Version {
 pub(crate) struct Spec {
     pub text: String,
     pub file: String,
+    /// What the administrator's paths are relative to. A tenant's job has an empty one.
     pub folder: PathBuf,
     pub components: BTreeMap<String, Digest>,
     pub variables: BTreeMap<String, String>,
@@ -82,7 +83,18 @@ pub(crate) struct Flags {
     pub fresh: bool,
 }
 
+impl Spec {
+    pub fn folder_shown(&self) -> Option<String> {
+        Some(self.folder.display().to_string()).filter(|folder| !folder.is_empty())
+    }
+}
+
 impl Record {
+    /// Whether the job failed on a record, timer or window that can be set aside.
+    pub fn can_skip(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.culprit.is_some())
+    }
+
     pub fn current(&self) -> Option<&Arc<Version>> {
         self.versions.last()
     }

@@ -32,6 +32,8 @@ struct Change {
     flags: Flags,
     actor: Actor,
     restores: Option<u64>,
+    /// The version that the user means to replace, or in a rollback to restore.
+    meant: Option<u64>,
 }
 
 impl HostedJob {
@@ -41,10 +43,22 @@ impl HostedJob {
         turn: &mut Turn,
         tenant: &Tenant,
         actor: Actor,
-        spec: Spec,
+        mut spec: Spec,
         flags: Flags,
+        replaces: Option<u64>,
     ) -> Result<Vec<String>> {
-        self.change(turn, tenant, Change { spec, flags, actor, restores: None })
+        if tenant.is_admin() && spec.folder.as_os_str().is_empty() {
+            spec.folder = match self.current() {
+                Ok(current) => current.spec.folder.clone(),
+                Err(_) => std::env::current_dir().map_err(|error| {
+                    Error::refused(
+                        format!("the host has no folder of its own: {error}"),
+                        "give `folder`",
+                    )
+                })?,
+            };
+        }
+        self.change(turn, tenant, Change { spec, flags, actor, restores: None, meant: replaces })
     }
 
     pub fn roll_back(
@@ -53,6 +67,7 @@ impl HostedJob {
         tenant: &Tenant,
         actor: Actor,
         drop_state: Vec<String>,
+        to: Option<u64>,
     ) -> Result<Vec<String>> {
         let record = self.record();
         let [.., earlier, _] = &record.versions[..] else {
@@ -62,11 +77,23 @@ impl HostedJob {
             ));
         };
         let flags = Flags { drop_state, ..Flags::default() };
-        self.change(
-            turn,
-            tenant,
-            Change { spec: earlier.spec.clone(), flags, actor, restores: Some(earlier.number) },
-        )
+        let (spec, restores) = (earlier.spec.clone(), Some(earlier.number));
+        self.change(turn, tenant, Change { spec, flags, actor, restores, meant: to })
+    }
+
+    /// Another deploy may have landed since the user looked at the job.
+    fn check_meant(&self, meant: u64, restores: Option<u64>) -> Result<()> {
+        let (name, current) = (&self.name, self.record().current().map_or(0, |own| own.number));
+        let cause = match restores {
+            _ if meant == restores.unwrap_or(current) => return Ok(()),
+            Some(earlier) => format!(
+                "job `{name}` is at version {current}, so a rollback would go to version {earlier} and not to version {meant}"
+            ),
+            None if meant == 0 => format!("there is a job `{name}` already, at version {current}"),
+            None if current == 0 => format!("there is no job `{name}` to replace"),
+            None => format!("job `{name}` is at version {current}, and not at version {meant}"),
+        };
+        Err(Error::conflict(cause, "nothing was changed; look at the job again before you go on"))
     }
 
     fn change(
@@ -90,8 +117,9 @@ impl HostedJob {
         self: &Arc<Self>,
         turn: &mut Turn,
         tenant: &Tenant,
-        Change { spec, mut flags, actor, restores }: Change,
+        Change { spec, mut flags, actor, restores, meant }: Change,
     ) -> Result<Vec<String>> {
+        meant.map_or(Ok(()), |meant| self.check_meant(meant, restores))?;
         let Loaded { job, root, mut notes } = load::load(&self.estate, &self.name, &spec)?;
         load::check_brokers(&self.estate, &job.plan)?;
         let (plan, record) = (&job.plan, self.record());
@@ -109,7 +137,8 @@ impl HostedJob {
             files_written: files.map(|path| root.resolved(path)).collect(),
             max_record: plan.limits.record.0,
         });
-        if restores.is_some() {
+        if let Some(earlier) = restores {
+            notes.push(format!("it runs what version {earlier} ran"));
             notes.extend(self.drop_later_steps(&job, &mut flags));
         }
         notes.extend(self.check_unread_posts(&version, &flags)?);

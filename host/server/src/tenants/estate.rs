@@ -12,6 +12,7 @@ use plimsoll_shares::{Quota, lock};
 
 use crate::Name;
 use crate::host::Commons;
+use crate::tenants::ceilings::RefusedPost;
 use crate::tenants::compile;
 use crate::tenants::components::Components;
 use crate::wire::Settings;
@@ -26,6 +27,7 @@ pub(crate) struct Estate {
     /// A tenant has one compiler at a time.
     compiling: Mutex<()>,
     pub(super) is_removed: AtomicBool,
+    pub(super) refused_post: Mutex<Option<RefusedPost>>,
 }
 
 impl Estate {
@@ -38,6 +40,7 @@ impl Estate {
             settings: Mutex::default(),
             compiling: Mutex::default(),
             is_removed: false.into(),
+            refused_post: Mutex::default(),
             commons,
             name,
             folder,

@@ -1,5 +1,6 @@
 //! One tenant: what it was given, and its jobs.
 
+mod ceilings;
 mod compile;
 mod components;
 mod estate;
@@ -236,6 +237,7 @@ impl Tenant {
                 disk_bytes: resources.disk.used(),
                 cpu_seconds: resources.cpu.spent().as_millis() as f64 / 1000.0,
             },
+            ceilings: self.ceilings(),
             tokens: self.tokens().into_iter().map(|token| token.info).collect(),
         }
     }

@@ -24,8 +24,12 @@ pub struct Deployment {
     /// The value of each `${VAR}`. They are never shown again.
     #[serde(default)]
     pub variables: BTreeMap<String, String>,
-    /// What the administrator's own paths are relative to. A tenant's are relative to its root.
+    /// What the administrator's own paths are relative to. Default: the folder of the job's present version,
+    /// or for a new job the host's. A tenant's paths are relative to its root.
     pub folder: Option<String>,
+    /// The version that this replaces, or 0 for a new job. If the job is at another, the answer is 409.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<u64>,
     /// Steps, and sinks as `sinks.NAME`, that go on without their state.
     #[serde(default)]
     pub drop_state: Vec<String>,
@@ -55,6 +59,13 @@ pub enum JobState {
     Failed,
 }
 
+impl JobState {
+    /// Whether it reads nothing, though it takes posts.
+    pub fn is_halted(self) -> bool {
+        matches!(self, Self::Stopped | Self::Failed | Self::Restarting)
+    }
+}
+
 impl fmt::Display for JobState {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
@@ -80,11 +91,20 @@ pub struct JobSummary {
     /// Over the last few seconds.
     #[serde(default)]
     pub read_per_second: f64,
+    /// For a job that takes posts, while it is stopped, failed or restarting.
+    pub waiting: Option<WaitingPosts>,
     /// Those of its diagnosis. A healthy job has none.
     #[serde(default)]
     pub causes: Vec<Cause>,
     /// Why it last failed, since it was last deployed or started.
     pub error: Option<String>,
+}
+
+/// Posts that have been accepted, and that the job will read when it goes on.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+pub struct WaitingPosts {
+    pub posts: u64,
+    pub records: u64,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -97,6 +117,8 @@ pub struct JobStatus {
     pub deployed_by: String,
     /// For each component, its SHA-256.
     pub components: BTreeMap<String, String>,
+    /// For the administrator's own jobs: what their paths are relative to.
+    pub folder: Option<String>,
     pub workers: usize,
     /// After failures, since it was last deployed or started.
     pub restarts: u32,

@@ -81,7 +81,44 @@ pub struct TenantStatus {
     pub name: Name,
     pub settings: Settings,
     pub usage: Usage,
+    #[serde(default)]
+    pub ceilings: Vec<Ceiling>,
     pub tokens: Vec<TokenInfo>,
+}
+
+/// What a tenant may know of itself.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TenantUsage {
+    pub tenant: Name,
+    /// The administrator's own jobs have none.
+    pub ceilings: Vec<Ceiling>,
+}
+
+/// A tenant's use of one resource, against its ceiling.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Ceiling {
+    /// `jobs`, `workers`, `memory`, `state` or `disk`. The last three are in bytes.
+    pub resource: String,
+    pub used: u64,
+    pub ceiling: u64,
+    /// What is refused or about to fail, if the resource is used up or nearly so.
+    pub trouble: Option<String>,
+}
+
+impl Ceiling {
+    /// Such as "3 of 20", or "1.5MiB of 2MiB".
+    pub fn in_words(&self) -> String {
+        let amount = |amount: u64| match &*self.resource {
+            "jobs" | "workers" => amount.to_string(),
+            _ => {
+                let power = amount.max(1).ilog2() / 10;
+                let rounded = format!("{:.1}", amount as f64 / 1024_f64.powi(power as i32));
+                let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+                format!("{}{}", rounded.trim_end_matches(".0"), units[power as usize])
+            }
+        };
+        format!("{} of {}", amount(self.used), amount(self.ceiling))
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

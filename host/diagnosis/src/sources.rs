@@ -1,0 +1,58 @@
+//! Sources that give no records.
+
+use plimsoll_core::Duration;
+use plimsoll_plan::{Kind, Source};
+use plimsoll_runtime::Snapshot;
+
+use crate::words::span;
+use crate::{Audience, Cause, Finding};
+
+/// A rotation leaves a path without a file for less than this.
+const LONG_ABSENCE: Duration = Duration(2000);
+
+/// Followed sources whose path matches no file.
+pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> {
+    let steps = job.plan.steps.iter().zip(&job.steps).enumerate();
+    let findings = steps.filter_map(|(index, (step, vitals))| {
+        let since = vitals.fileless_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
+        let Kind::Source(Source::Followed(patterns, _)) = &step.kind else { return None };
+        let globs: Vec<_> = patterns.globs.iter().map(|glob| format!("`{glob}`")).collect();
+        let is_relative = patterns.globs.iter().any(|glob| !glob.starts_with('/'));
+        let folder = match is_relative && patterns.folder.is_absolute() {
+            true => format!(" in `{}`", patterns.folder.display()),
+            false => String::new(),
+        };
+        let text = format!(
+            "No file matches {}{folder}, so source `{}` has had nothing to read for {}.",
+            globs.join(" or "),
+            step.name,
+            span(job.now - since)
+        );
+        let remedy = format!(
+            "A file is read as soon as it appears there. If the files are elsewhere, {}.",
+            audience.edit("correct the source's `path`")
+        );
+        Some(Finding::new(Cause::NoFile, text, remedy).in_step(job, index).since(since))
+    });
+    findings.collect()
+}
+
+/// How records would get into the job. It is empty if each source is [without files](without_files).
+pub(crate) fn how_to_feed(job: &Snapshot, audience: Audience) -> String {
+    let steps = job.plan.steps.iter().zip(&job.steps);
+    let remedies = steps.filter_map(|(step, vitals)| {
+        let (Kind::Source(source), name) = (&step.kind, &step.name) else { return None };
+        Some(match source {
+            Source::Posted if audience.has_buttons() => {
+                format!("Check what feeds source `{name}`, or try it with “Post records”.")
+            }
+            Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
+            Source::Followed(..) if vitals.fileless_since.is_some() => return None,
+            Source::Kafka(_) => {
+                format!("Check the topic of source `{name}`, and where the source starts in it.")
+            }
+            _ => format!("Check what feeds source `{name}`."),
+        })
+    });
+    remedies.collect::<Vec<_>>().join(" ")
+}
