@@ -24,7 +24,7 @@ pub struct ClusterFlags {
     /// This process's place in --hosts, from 0. Process 0 writes the results and the checkpoints
     #[arg(long, value_name = "N", requires = "hosts")]
     process: Option<usize>,
-    /// Encrypt the links with this certificate, in PEM. It may be self-signed
+    /// The certificate for the links, in PEM, in place of one that is made for this run
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires_all = ["tls_key", "hosts"])]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM

@@ -167,7 +167,21 @@ fn a_caller_that_is_no_peer_keeps_nobody_out() {
 }
 
 #[test]
-fn links_use_tls_if_all_have_a_certificate() {
+fn links_use_tls_with_no_flag() {
+    use std::io::{Read, Write};
+
+    let (job, hosts) = (job(), hosts(2));
+    let peer = TcpListener::bind(hosts.split(',').nth(1).unwrap()).unwrap();
+    let _caller = Live::of(job.process(&hosts, 0, &[]));
+    let (mut link, mut heard) = (peer.accept().unwrap().0, [0; 18]);
+    link.write_all(b"plimsoll peer 1\x01").unwrap();
+    link.read_exact(&mut heard).unwrap();
+    // A TLS record of the type "handshake".
+    assert_eq!(&heard, b"plimsoll peer 1\x01\x16\x03");
+}
+
+#[test]
+fn a_process_may_bring_its_own_certificate() {
     if lacks_program("openssl version") {
         return;
     }
@@ -175,10 +189,9 @@ fn links_use_tls_if_all_have_a_certificate() {
     job.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=peer -keyout key.pem -out cert.pem").gives(&[]);
     let tls = ["--tls-cert", "cert.pem", "--tls-key", "key.pem"];
     job.run_on_processes(3, &tls).gives(&[&sum("a", 0, 2)]);
-    assert_refused(
-        [job.process(&hosts, 0, &tls), job.process(&hosts, 1, &[])],
-        ["has no certificate", "uses TLS"],
-    );
+    let without = Live::of(job.process(&hosts, 1, &[]));
+    Run::of(&mut job.process(&hosts, 0, &tls)).gives(&[&sum("a", 0, 2)]);
+    without.finish().gives(&[]);
     Run::of(&mut job.process(&hosts, 0, &["--tls-cert", "job.toml", "--tls-key", "key.pem"]))
         .ends(2, &[])
         .says(&["as the certificate"]);

@@ -43,14 +43,18 @@ impl Ways {
 struct Gathering {
     cluster: Cluster,
     life: Life,
-    tls: Option<SslAcceptor>,
+    tls: SslAcceptor,
     news: Sender<News>,
     is_over: AtomicBool,
 }
 
 /// Returns the links by process, with `None` in this one's own place.
 pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
-    let tls = cluster.tls.as_ref().map(acceptor).transpose().map_err(Unjoined::Refused)?;
+    let tls = match &cluster.tls {
+        Some(tls) => acceptor(tls).map_err(Unjoined::Refused)?,
+        None => crate::tls::self_signed_acceptor()
+            .map_err(|error| Unjoined::Failed(format!("cannot make a key for TLS: {error}")))?,
+    };
     let own = &cluster.hosts[cluster.process];
     let listener = TcpListener::bind(own)
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
@@ -144,7 +148,7 @@ impl Gathering {
     }
 
     fn greet(&self, stream: TcpStream, is_caller: bool) -> Result<Greeted, Rebuff> {
-        greet(&self.cluster, self.life, self.tls.as_ref(), stream, is_caller)
+        greet(&self.cluster, self.life, &self.tls, stream, is_caller)
     }
 
     /// Calls again whenever the peer hangs up. If a dead connection counted, processes that are restarted

@@ -1,7 +1,7 @@
 //! What two processes say before they trust each other. Every release must greet like this, so that it can
 //! tell another what differs.
 //!
-//! 1. Both send `MAGIC`, and whether they use TLS. If so, all that follows is inside it.
+//! 1. Both send `MAGIC`, and a 1 for TLS. All that follows is inside it.
 //! 2. Both send a random challenge. The caller proves the secret, and only then the one called.
 //! 3. Both send their number, their life and their terms, as JSON.
 //!
@@ -61,7 +61,7 @@ fn swap<const N: usize>(wire: &mut dyn Wire, own: &[u8; N]) -> io::Result<[u8; N
 pub(crate) fn greet(
     cluster: &Cluster,
     life: Life,
-    tls: Option<&SslAcceptor>,
+    tls: &SslAcceptor,
     mut stream: TcpStream,
     is_caller: bool,
 ) -> Result<Greeted, Rebuff> {
@@ -73,32 +73,19 @@ pub(crate) fn greet(
             "is no process of a Plimsoll job\n  check its address in --hosts".into(),
         ));
     }
-    if swap(&mut stream, &[tls.is_some().into()])? != [u8::from(tls.is_some())] {
-        let has = if tls.is_some() {
-            "has no certificate, and this process has one"
-        } else {
-            "uses TLS, and this process does not"
-        };
-        return Err(Rebuff::Refused(format!(
-            "{has}\n  give --tls-cert and --tls-key to all processes, or to none"
-        )));
+    if swap(&mut stream, &[1])? != [1] {
+        return Err(Rebuff::Refused(
+            "is an older Plimsoll\n  run the same one on every machine".into(),
+        ));
     }
+    let stream =
+        if is_caller { call_securely(stream)? } else { tls.accept(stream).map_err(broken)? };
     let mut session = [0; 32];
-    let mut wire: Box<dyn Wire> = match tls {
-        None => Box::new(stream),
-        Some(acceptor) => {
-            let stream = if is_caller {
-                call_securely(stream)?
-            } else {
-                acceptor.accept(stream).map_err(broken)?
-            };
-            stream
-                .ssl()
-                .export_keying_material(&mut session, "EXPORTER-plimsoll-peer", None)
-                .map_err(broken)?;
-            Box::new(stream)
-        }
-    };
+    stream
+        .ssl()
+        .export_keying_material(&mut session, "EXPORTER-plimsoll-peer", None)
+        .map_err(broken)?;
+    let mut wire: Box<dyn Wire> = Box::new(stream);
     prove(&mut *wire, &cluster.secret, &session, is_caller)?;
     let (process, life) = agree(&mut *wire, cluster, life)?;
     Ok(Greeted { process, life, wire })

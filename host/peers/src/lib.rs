@@ -21,6 +21,7 @@ pub struct Cluster {
     pub hosts: Vec<String>,
     pub process: usize,
     pub secret: String,
+    /// Without it, the process makes a certificate for itself.
     pub tls: Option<Tls>,
     /// What all must agree on: words for each thing, and its value.
     pub terms: Vec<(String, String)>,

@@ -2,8 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use openssl::asn1::Asn1Time;
+use openssl::ec::{EcGroup, EcKey};
 use openssl::error::ErrorStack;
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::pkey::PKey;
 use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
+use openssl::x509::{X509, X509Name};
 
 /// PEM files.
 pub struct Tls {
@@ -36,5 +42,24 @@ pub fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, String> {
         .set_private_key_file(key, SslFiletype::PEM)
         .and_then(|()| builder.check_private_key());
     keyed.map_err(|error| unusable("key", key, error))?;
+    Ok(builder.build())
+}
+
+/// With a key that is made for this run. Peers check the proof of their secret, and never a certificate.
+pub(crate) fn self_signed_acceptor() -> Result<SslAcceptor, ErrorStack> {
+    let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?;
+    let key = PKey::from_ec_key(EcKey::generate(&curve)?)?;
+    let mut name = X509Name::builder()?;
+    name.append_entry_by_nid(Nid::COMMONNAME, "plimsoll")?;
+    let (name, mut certificate) = (name.build(), X509::builder()?);
+    certificate.set_subject_name(&name)?;
+    certificate.set_issuer_name(&name)?;
+    certificate.set_not_before(&*Asn1Time::days_from_now(0)?)?;
+    certificate.set_not_after(&*Asn1Time::days_from_now(1)?)?;
+    certificate.set_pubkey(&key)?;
+    certificate.sign(&key, MessageDigest::sha256())?;
+    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
+    builder.set_certificate(&certificate.build())?;
+    builder.set_private_key(&key)?;
     Ok(builder.build())
 }
