@@ -12,7 +12,9 @@ pub mod process;
 mod short;
 mod time;
 mod time_forms;
+mod time_order;
 mod time_reader;
+mod time_zone;
 pub mod watermark;
 pub mod window;
 
@@ -22,4 +24,6 @@ pub use operator::{Failure, Now, Operator, Origin, Output, Pending, Port, Record
 pub use short::append;
 pub use time::{Domain, Duration, TimeFormat, Timestamp, Watermark};
 pub use time_forms::patterns_for;
+pub use time_order::StreamOrder;
 pub use time_reader::{TimeReader, Unit, likelier_format};
+pub use time_zone::Reading;

@@ -47,9 +47,8 @@ impl Timestamp {
     }
 
     /// `None` outside the years 0 to 9999, which RFC 3339 cannot write.
-    fn on_calendar(self) -> Option<jiff::Timestamp> {
-        const YEAR_ZERO: i64 = -62_167_219_200_000;
-        jiff::Timestamp::from_millisecond(self.0).ok().filter(|_| self.0 >= YEAR_ZERO)
+    fn on_calendar(self) -> Option<jiff::civil::DateTime> {
+        crate::time_zone::in_utc(self).filter(|time| time.year() >= 0)
     }
 }
 
@@ -136,8 +135,8 @@ impl Neg for Duration {
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.on_calendar() {
-            Some(instant) if self.0 % 1000 == 0 => write!(f, "{instant:.0}"),
-            Some(instant) => write!(f, "{instant:.3}"),
+            Some(instant) if self.0 % 1000 == 0 => write!(f, "{instant:.0}Z"),
+            Some(instant) => write!(f, "{instant:.3}Z"),
             None => write!(f, "{}", self.0),
         }
     }

@@ -3,8 +3,11 @@
 use jiff::tz::TimeZone;
 use plimsoll_json::{Kind, Number, Value, excerpt};
 
-use crate::Timestamp;
-use crate::time_forms::{from_pattern, patterns_for, read_usual};
+use crate::time_forms::{
+    abbreviations_in, from_pattern, patterns_for, read_usual, split_abbreviation,
+};
+use crate::time_zone::{in_utc, in_zone};
+use crate::{Reading, Timestamp};
 
 /// `%Y` reads a year of two digits so. The year 1 is left out, as it is a common placeholder.
 const FIRST_CENTURY: std::ops::Range<i64> = -62_104_060_800_000..-59_011_459_200_000;
@@ -21,8 +24,7 @@ pub enum Unit {
     Nanos,
 }
 
-/// A zone serves text that has no offset. A local time that occurs twice is the earlier, and one
-/// that is skipped moves forward.
+/// A zone serves text that has no offset. A local time that is skipped moves forward.
 #[derive(Clone, Debug)]
 pub enum TimeReader {
     /// Epoch milliseconds, or text in any everyday form that is not ambiguous.
@@ -49,21 +51,36 @@ impl TimeReader {
         matches!(self, Self::Usual(_) | Self::Epoch(Unit::Millis))
     }
 
-    /// The error is why the record is bad. `field` is only for that message.
+    /// Whether any local time occurs twice in its zone.
+    pub fn has_repeated_hours(&self) -> bool {
+        match self {
+            Self::Epoch(_) => false,
+            Self::Usual(zone) | Self::SpreadsheetDays(zone) | Self::Pattern(_, zone) => {
+                zone.following(jiff::Timestamp::UNIX_EPOCH).next().is_some()
+            }
+        }
+    }
+
+    /// As [`reading`](Self::reading). A local time that occurs twice is the earlier.
     pub fn read(&self, field: &str, value: Option<Value>) -> Result<Timestamp, String> {
+        self.reading(field, value).map(|reading| reading.timestamp)
+    }
+
+    /// The error is why the record is bad. `field` is only for that message.
+    pub fn reading(&self, field: &str, value: Option<Value>) -> Result<Reading, String> {
         let time = value.and_then(|value| match self {
-            Self::Epoch(unit) => from_number(value, *unit),
+            Self::Epoch(unit) => from_number(value, *unit).map(Reading::from),
             Self::SpreadsheetDays(zone) => from_days(value.number()?.to_f64(), zone),
             Self::Usual(_) if is_spreadsheet_day(value) => None,
             Self::Usual(zone) => from_number(value, Unit::Millis)
-                .or_else(|| read_usual(value.text()?.trim(), zone).map(floor_millis)),
+                .map(Reading::from)
+                .or_else(|| read_usual(value.text()?.trim(), zone)),
             Self::Pattern(pattern, zone) => {
                 // A cell such as 20240301 has been typed as a number.
                 let text = value.text().unwrap_or_else(|| String::from_utf8_lossy(value.bytes()));
                 from_pattern(text.trim(), pattern, zone)
                     .ok()
-                    .map(floor_millis)
-                    .filter(|time| !FIRST_CENTURY.contains(&time.0))
+                    .filter(|time| !FIRST_CENTURY.contains(&time.timestamp.0))
             }
         });
         time.ok_or_else(|| self.explain(field, value))
@@ -88,6 +105,11 @@ impl TimeReader {
                 each.collect::<Vec<_>>().join(", and ")
             );
         }
+        if let Some(word) = value.text().and_then(|text| self.abbreviation(text.trim())) {
+            return format!(
+                "the time field `{field}` is {shown}, and `{word}` can stand for several zones; set `timezone` to the one that is meant, by a name such as `Europe/Berlin`"
+            );
+        }
         let wanted = match self {
             _ if value.kind() == Kind::Null => "a time".into(),
             Self::Usual(_) if is_spreadsheet_day(value) => {
@@ -107,6 +129,18 @@ impl TimeReader {
             }
         };
         format!("the time field `{field}` is {shown}, which is not {wanted}")
+    }
+
+    /// The word that stands for a zone in `text`, if the rest can be read.
+    fn abbreviation(&self, text: &str) -> Option<String> {
+        let (_, word) = match self {
+            Self::Usual(_) => split_abbreviation(text)?,
+            Self::Pattern(pattern, _) if pattern.contains("%Z") => {
+                abbreviations_in(text, pattern).next()?
+            }
+            _ => return None,
+        };
+        Some(word.into())
     }
 }
 
@@ -142,11 +176,10 @@ fn from_decimal(text: &str, unit: Unit) -> Option<i128> {
 }
 
 /// Days since 1899-12-30 on the local clock. A spreadsheet's fractions are not exact, so they are rounded.
-fn from_days(days: f64, zone: &TimeZone) -> Option<Timestamp> {
+fn from_days(days: f64, zone: &TimeZone) -> Option<Reading> {
     const DAYS_TO_1970: f64 = 25_569.0;
     let millis = ((days - DAYS_TO_1970) * 86_400_000.0).round() as i64;
-    let local = TimeZone::UTC.to_datetime(jiff::Timestamp::from_millisecond(millis).ok()?);
-    zone.to_timestamp(local).ok().map(floor_millis)
+    Some(in_zone(in_utc(Timestamp(millis))?, zone))
 }
 
 /// As milliseconds, a fraction in the first minutes of 1970 is not what anybody means.
@@ -171,8 +204,4 @@ pub fn likelier_format(Timestamp(count): Timestamp) -> Option<(&'static str, &'s
         300_000_000_000_000_000..4_200_000_000_000_000_000 => ("ns", "nanoseconds"),
         _ => return None,
     })
-}
-
-fn floor_millis(instant: jiff::Timestamp) -> Timestamp {
-    Timestamp::clamped(instant.as_nanosecond().div_euclid(1_000_000))
 }

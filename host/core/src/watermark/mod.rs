@@ -2,6 +2,7 @@
 
 mod advance;
 mod ahead;
+pub mod leap;
 mod merge;
 mod partition;
 
