@@ -7,6 +7,7 @@ mod cluster;
 mod data_flags;
 mod init;
 mod inspect;
+mod page;
 mod pipes;
 mod progress;
 mod report;

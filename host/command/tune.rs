@@ -1,6 +1,6 @@
 //! `tune`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use plimsoll_plan::{Kind, Plan, suggest};
@@ -9,6 +9,7 @@ use plimsoll_tune::{Report, finite, in_words, page};
 
 use crate::client::print_json;
 use crate::data_flags::DataFlags;
+use crate::page::{TUNING, check_replaceable};
 use crate::pipes::with_pipes_saved;
 use crate::progress::Display;
 use crate::{FAILED, Status, WRONG_INPUT, fail, init, print, run};
@@ -60,14 +61,10 @@ pub fn tune(Tune { files, complete, step, json, html, data }: Tune) -> Result<()
             data.job()?
         }
     };
-    if let Some(path) = html.as_ref().filter(|path| is_input(path, &files, &job.plan)) {
-        return Err(fail(
-            WRONG_INPUT,
-            format!(
-                "--html would overwrite {}, which is being read\n  name another file",
-                path.display()
-            ),
-        ));
+    if let Some(path) = &html {
+        check_replaceable(path, TUNING).map_err(|why| {
+            fail(WRONG_INPUT, format!("--html cannot write to {}: {why}", path.display()))
+        })?;
     }
     let report = measure(&job, step.as_deref(), complete)?;
     if let Some(path) = html {
@@ -80,15 +77,6 @@ pub fn tune(Tune { files, complete, step, json, html, data }: Tune) -> Result<()
             .map_err(|error| fail(FAILED, format!("cannot write {}: {error}", path.display())))?;
     }
     if json { print_json(&report) } else { print(harmless(&in_words(&report)).as_bytes()) }
-}
-
-fn is_input(path: &Path, files: &[String], plan: &Plan) -> bool {
-    let mut inputs = files
-        .iter()
-        .map(Path::new)
-        .chain(plan.partitions.iter().filter_map(|each| each.feed.path()));
-    path.canonicalize()
-        .is_ok_and(|own| inputs.any(|input| input.canonicalize().is_ok_and(|input| input == own)))
 }
 
 pub fn measure(job: &Job, step: Option<&str>, complete: f64) -> Result<Report, Status> {

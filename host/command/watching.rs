@@ -15,6 +15,7 @@ use plimsoll_runtime::{Ending, Monitor, harmless};
 use plimsoll_server::{Serving, log};
 use serde_json::json;
 
+use crate::page::{REPORT, check_replaceable};
 use crate::{FAILED, Status, WRONG_INPUT, fail, say};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
@@ -126,6 +127,7 @@ fn open_report(plan: &Plan, path: PathBuf) -> Result<(PathBuf, File), Status> {
             &"it must end in .html, and be no file of the job's\n  choose another name",
         ));
     }
+    check_replaceable(&path, REPORT).map_err(|why| refuse(&why))?;
     let file = File::options().append(true).create(true).open(&path);
     let file = file.map_err(|error| refuse(&format!("{error}\n  choose another path")))?;
     Ok((path, file))
@@ -144,6 +146,14 @@ impl Watching {
         let Some(((path, mut file), monitor)) = self.report.zip(self.monitor) else {
             return Ok(());
         };
+        // A run that has handled nothing has nothing to put in place of an earlier run's report.
+        let has_run = !matches!(ending, Ending::AlreadyFinished | Ending::Refused(_))
+            && (monitor.snapshot().figures.steps.iter().any(|step| step.counts.taken > 0)
+                || *ending == Ending::Finished);
+        if !has_run && file.metadata().is_ok_and(|earlier| earlier.len() > 0) {
+            say(&format!("{} is left as it is, as this run handled no record", path.display()));
+            return Ok(());
+        }
         let page = plimsoll_server::report(&monitor, ending);
         let written = file.set_len(0).and_then(|()| file.write_all(page.as_bytes()));
         written.map_err(|error| {
