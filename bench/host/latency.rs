@@ -17,10 +17,11 @@ use crate::support::timed;
 struct Tail(Child, JoinHandle<Vec<(Instant, String)>>);
 
 impl Tail {
-    fn start(client: &Client) -> Self {
+    fn start(client: &Client, flags: &[&str]) -> Self {
         let end = client.get("jobs/j/sinks/out?last=0")["next"].as_str().unwrap().to_owned();
         let mut child = client
             .command(&["tail", "j", "out", "--after", &end])
+            .args(flags)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
@@ -87,7 +88,8 @@ pub fn swaps(_: &Path) {
         admin.deploy("j", &small_job(COUNTER, 0));
         (0..count).step_by(10_000).for_each(|first| admin.post("j", keys(first..first + 10_000)));
         admin.wait_until("j", "written", count);
-        let tail = Tail::start(&admin);
+        // The pause is the job's, and not the wait for a checkpoint.
+        let tail = Tail::start(&admin, &["--uncommitted"]);
         let deploys: Vec<_> = std::thread::scope(|scope| {
             scope.spawn(|| {
                 for key in (0..count).cycle().take_while(|_| !is_done.load(Ordering::Relaxed)) {
@@ -126,6 +128,10 @@ pub fn swaps(_: &Path) {
 
 /// Posts go out on a fixed schedule, and a delay counts from when a post was due.
 pub fn latency(_: &Path) {
+    [&[][..], &["--uncommitted"]].into_iter().for_each(latency_with);
+}
+
+fn latency_with(flags: &[&str]) {
     const POSTS: u32 = 30_000;
     const SENDERS: u32 = 32;
     let host = Host::running();
@@ -134,7 +140,7 @@ pub fn latency(_: &Path) {
         operators.timed = { type = 'timestamps', input = 'in', field = 'ts', watermarks = 'ascending', interval = 'record' }
         operators.last = { type = 'window', input = 'timed', key = 'k', window = 'tumbling', size = '10ms', aggregate = { n = 'count' } }";
     admin.deploy("j", &format!("{steps}\n{IN_AND_OUT}"));
-    let (tail, started) = (Tail::start(&admin), Instant::now() + Duration::from_millis(100));
+    let (tail, started) = (Tail::start(&admin, flags), Instant::now() + Duration::from_millis(100));
     let due = |post: u32| started + Duration::from_millis(post.into());
     let by_senders = |work: &(dyn Fn(&Client, u32) + Sync)| {
         std::thread::scope(|scope| {
@@ -158,7 +164,7 @@ pub fn latency(_: &Path) {
     let delays: Vec<_> = delays.collect();
     let [median, p99, longest] = [0.5, 0.99, 1.0].map(|share| percentile(delays.clone(), share));
     println!(
-        "From post to `tail`, at 10,000 records a second in 1,000 posts: median {median:.1} ms, p99 {p99:.1} ms, longest {longest:.1} ms."
+        "From post to `tail` with {flags:?}, at 10,000 records a second in 1,000 posts: median {median:.1} ms, p99 {p99:.1} ms, longest {longest:.1} ms."
     );
     let seconds = timed(|| by_senders(&|client, _| client.post("j", r#"{"k":0,"ts":99999}"#)));
     println!(

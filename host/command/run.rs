@@ -69,15 +69,21 @@ pub fn run_then(
     let started = Instant::now();
     let display = Display::start(plan, options.progress.clone(), peers.is_none());
     let (print, monitor) = (display.log(), watching.monitor.clone());
+    // The console and the report are for others to see too.
+    let secrets = job.secrets();
     let log = Arc::new(move |line: &str| {
-        monitor.iter().for_each(|monitor| monitor.note_log(line));
+        monitor.iter().for_each(|monitor| monitor.note_log(&secrets.hide(line)));
         print(line);
     });
     let summary = job.run(Options { log, monitor: watching.monitor.clone(), ..options });
     let elapsed = started.elapsed();
     display.finish();
     before_summary();
-    let reported = watching.end(&summary.ending);
+    let reported = watching.end(&match &summary.ending {
+        Ending::Failed(message) => Ending::Failed(job.secrets().hide(message)),
+        Ending::Refused(message) => Ending::Refused(job.secrets().hide(message)),
+        ending => ending.clone(),
+    });
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
             let mut facts = json!({

@@ -1,9 +1,9 @@
 //! `tail` and `logs`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::host::{ECHO, HTTP};
-use crate::support::{Host, Job, Live, out};
+use crate::support::{Client, Host, Job, Live, out, trace};
 
 #[test]
 fn tail_prints_the_newest_or_follows_or_resumes_and_repeats_nothing_after_a_crash() {
@@ -38,31 +38,59 @@ fn tail_prints_the_newest_or_follows_or_resumes_and_repeats_nothing_after_a_cras
     following.finish().ends(2, &[]).says(&["there is no job `j`"]);
 }
 
+/// Each making of a result has another timestamp.
+fn stamping() -> String {
+    let settings = "checkpoint.every = '1h'\ntime = 'ingestion'\nwatermark_interval = '1h'";
+    [settings, HTTP, &trace("'in'")].join("\n")
+}
+
 #[test]
-fn results_that_a_crash_has_changed_are_shown_again_and_none_is_missed() {
+fn a_reader_with_a_cursor_sees_each_result_once_though_a_crash_changes_them() {
     let mut host = Host::running();
-    let step = "operators.m = { type = 'map', input = 'in', component = 'GUESTS/toolbox.wasm' }";
-    host.admin().deploy(
-        "j",
-        &[
-            "checkpoint.every = '1h'",
-            "time = 'ingestion'",
-            HTTP,
-            step,
-            &crate::support::trace("'m'"),
-        ]
-        .join("\n")
-        .replace("ingestion'", "ingestion'\nwatermark_interval = '1h'"),
-    );
-    host.admin().post("j", "{}");
-    let before = host.admin().results("j", 1);
-    let cursor = host.admin().get("jobs/j/sinks/out")["next"].as_str().unwrap().to_owned();
+    host.admin().deploy("j", &stamping());
+    let (mut seen, mut after) = (Vec::new(), String::new());
+    let mut read = |client: &Client, wait: u8| {
+        let page = client.get(&format!("jobs/j/sinks/out?wait={wait}{after}"));
+        after = format!("&after={}", page["next"].as_str().unwrap());
+        let entries = page["entries"].as_array().unwrap();
+        seen.extend(entries.iter().filter_map(|entry| entry["record"]["value"].as_u64()));
+        (entries.len(), page["finished"] == true)
+    };
+    for round in 0..10 {
+        for post in 0..4 {
+            let first = 200 * round + 50 * post;
+            let numbers: String = (first..first + 50).map(|number| format!("{number}\n")).collect();
+            host.admin().post("j", numbers);
+            // The last post of each round is made, but no checkpoint is asked for.
+            if post < 3 {
+                assert!(read(&host.admin(), 60).0 > 0);
+            }
+        }
+        host.admin().wait_until("j", "read", 200 * (round + 1));
+        host.kill();
+        host.start();
+    }
+    host.admin().ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    while !read(&host.admin(), 60).1 {}
+    assert_eq!(seen, Vec::from_iter(0..2000));
+}
+
+#[test]
+fn uncommitted_results_need_no_checkpoint_and_come_again_if_a_crash_changes_them() {
+    let (mut host, job) = (Host::running(), Job::new(&[]));
+    host.admin().deploy("j", &stamping());
+    let first_checkpoint = host.admin().get("jobs/j")["checkpoint_at"].clone();
+    let tail = "exec plimsoll tail j out --after start --uncommitted";
+    let mut following = Live::of(host.admin().shell(&job, tail));
+    host.admin().post("j", "7");
+    let before: Value = following.next_line().parse().unwrap();
+    assert_eq!(host.admin().get("jobs/j")["checkpoint_at"], first_checkpoint);
     host.kill();
     host.start();
-    let after = &host.admin().get(&format!("jobs/j/sinks/out?after={cursor}&wait=60"))["entries"]
-        [0]["record"];
-    assert!(after["timestamp"].as_i64() > before[0]["timestamp"].as_i64());
-    assert_eq!(host.admin().results("j", 1), std::slice::from_ref(after));
+    let after: Value = following.next_line().parse().unwrap();
+    assert_eq!((&before["value"], &after["value"]), (&json!(7), &json!(7)));
+    assert!(after["timestamp"].as_i64() > before["timestamp"].as_i64());
+    assert_eq!(host.admin().results("j", 1), [after]);
 }
 
 #[test]

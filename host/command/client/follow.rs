@@ -22,12 +22,18 @@ pub enum Range {
     After(String),
 }
 
-pub fn results(job: &OfJob, sink: &str, range: Range, follows: bool) -> Result<(), Status> {
+pub fn results(
+    job: &OfJob,
+    sink: &str,
+    range: Range,
+    follows: bool,
+    uncommitted: bool,
+) -> Result<(), Status> {
     let show = |entry: &Entry| match job.asking.json {
         true => serde_json::to_string(entry).unwrap_or_default(),
         false => entry.record.get().into(),
     };
-    read(job, &["jobs", job.name.as_str(), "sinks", sink], range, follows, show)
+    read(job, &["jobs", job.name.as_str(), "sinks", sink], range, follows, uncommitted, show)
 }
 
 pub fn log(job: &OfJob, range: Range, follows: bool) -> Result<(), Status> {
@@ -35,7 +41,7 @@ pub fn log(job: &OfJob, range: Range, follows: bool) -> Result<(), Status> {
         Ok(LogLine { time, text }) if !job.asking.json => harmless(&format!("{time} {text}")),
         _ => entry.record.get().into(),
     };
-    read(job, &["jobs", job.name.as_str(), "logs"], range, follows, show)
+    read(job, &["jobs", job.name.as_str(), "logs"], range, follows, false, show)
 }
 
 /// With `follows`, it goes on until the job has finished, and rides out the host's restarts.
@@ -44,6 +50,7 @@ fn read(
     path: &[&str],
     mut range: Range,
     follows: bool,
+    uncommitted: bool,
     show: impl Fn(&Entry) -> String,
 ) -> Result<(), Status> {
     let (host, mut end, mut is_out) = (job.asking.connect()?, None, false);
@@ -55,8 +62,9 @@ fn read(
             Range::After(cursor) => Some(("after", cursor.clone())),
         };
         let wait = (follows && end.is_some()).then(|| ("wait", WAIT.as_secs().to_string()));
+        let early = uncommitted.then(|| ("uncommitted", "true".into()));
         let call = Call {
-            query: place.into_iter().chain(wait).collect(),
+            query: place.into_iter().chain(wait).chain(early).collect(),
             timeout: Some(3 * WAIT),
             ..Call::new(Method::GET, path)
         };

@@ -57,6 +57,9 @@ pub enum ClientCommand {
         /// Follow from the result that has this cursor, which --json shows; `start` is before the oldest
         #[arg(long, value_name = "CURSOR", conflicts_with = "last")]
         after: Option<String>,
+        /// Show results before a checkpoint has passed them: sooner, but after a crash maybe twice
+        #[arg(long)]
+        uncommitted: bool,
     },
     /// Take a checkpoint and stop a job
     Stop {
@@ -129,13 +132,13 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
             follow::log(&job, last.map_or(Range::All, Range::Last), follow)
         }
         ClientCommand::Send { job, source } => send::send(&job, &source),
-        ClientCommand::Tail { job, sink, last, after } => {
+        ClientCommand::Tail { job, sink, last, after, uncommitted } => {
             let range = match after {
                 Some(after) if after == "start" => Range::All,
                 Some(after) => Range::After(after),
                 None => Range::Last(last.unwrap_or(USUAL_TAIL)),
             };
-            follow::results(&job, &sink, range, last.is_none())
+            follow::results(&job, &sink, range, last.is_none(), uncommitted)
         }
         ClientCommand::Stop { job, drain } => jobs::command(&job, "stop", flag("drain", drain)),
         ClientCommand::Start { job, skip_record } => {

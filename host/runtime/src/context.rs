@@ -5,15 +5,17 @@ use std::sync::{Arc, OnceLock};
 
 use plimsoll_connectors::Root;
 use plimsoll_connectors::kafka::{Patience, Watch};
+use plimsoll_connectors::store::Fence;
 use plimsoll_plan::{Plan, Roster, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
-use crate::checkpoint::{KeeperHandle, Resume};
+use crate::checkpoint::{KeeperHandle, Redaction, Resume};
 use crate::log::StepLog;
 use crate::partitions::Board;
+use crate::set_aside::SetAside;
 use crate::stream::Wiring;
-use crate::{Control, Hosting, Monitor, Options};
+use crate::{Control, Hosting, Monitor, Options, Secrets};
 
 pub(crate) struct Shared {
     pub plan: Arc<Plan>,
@@ -33,6 +35,10 @@ pub(crate) struct Shared {
     pub patience: Patience,
     pub identity: String,
     pub keeper: Option<KeeperHandle>,
+    pub fence: Fence,
+    pub set_aside: SetAside,
+    pub secrets: Secrets,
+    pub redaction: Redaction,
     pub root: Root,
     pub board: Board,
     /// Set once rows have been dropped for want of memory. Nothing may be written after that.
@@ -81,10 +87,10 @@ impl Context {
     /// Runs while the sink is waited for.
     pub fn sink_wait(&self, sink: &Sink) -> Arc<Stopwatch> {
         let index = self.plan().sinks.iter().position(|each| each.name == sink.name);
-        self.monitor()
-            .zip(index)
-            .map(|(monitor, index)| monitor.sink_wait(index))
-            .unwrap_or_default()
+        let waited = self.monitor().zip(index).map(|(monitor, index)| monitor.sink_wait(index));
+        let waited = waited.unwrap_or_default();
+        self.control().note_sink(sink, &waited);
+        waited
     }
 
     /// Whether it runs as fast as it can to its end, on cores that are its own.
@@ -104,6 +110,11 @@ impl Context {
     /// Whether the step has failed on this before, and the user has said to set it aside.
     pub fn skips(&self, culprit: &str) -> bool {
         self.hosting().is_some_and(|hosting| hosting.skips.iter().any(|skip| skip == culprit))
+    }
+
+    /// To be passed before anything is written that a successor of this run may write too.
+    pub fn fence(&self) -> &Fence {
+        &self.shared.fence
     }
 
     pub fn root(&self) -> &Root {

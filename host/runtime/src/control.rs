@@ -1,11 +1,13 @@
 //! What another thread can ask of a running job.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use plimsoll_connectors::Waker;
-use plimsoll_shares::lock;
+use plimsoll_plan::Sink;
+use plimsoll_shares::{Stopwatch, lock};
 
 /// Work that has gone on this long is given up for a stop.
 pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(2);
@@ -15,7 +17,10 @@ pub struct Control {
     /// When a stop was first asked for, and whether that was for a handover.
     stop: OnceLock<(Instant, bool)>,
     wants_checkpoint: AtomicBool,
+    has_waiting_reader: AtomicBool,
     has_abandoned_call: AtomicBool,
+    /// By what they write to, the time for which each sink is waited for.
+    sink_waits: Mutex<BTreeMap<String, Arc<Stopwatch>>>,
     waker: Mutex<Option<Waker>>,
 }
 
@@ -35,6 +40,23 @@ impl Control {
     pub fn checkpoint_now(&self) {
         self.wants_checkpoint.store(true, Ordering::Relaxed);
         self.wake();
+    }
+
+    /// Somebody waits for results that no checkpoint has yet. The next comes as soon as the job can afford it.
+    pub fn checkpoint_soon(&self) {
+        if !self.has_waiting_reader.swap(true, Ordering::Relaxed) {
+            self.wake();
+        }
+    }
+
+    /// What the job is waiting to write to just now, such as "standard output".
+    pub fn awaited_output(&self) -> Option<String> {
+        let waits = lock(&self.sink_waits);
+        waits.iter().find(|(_, waited)| waited.is_running()).map(|(target, _)| target.clone())
+    }
+
+    pub(crate) fn note_sink(&self, sink: &Sink, waited: &Arc<Stopwatch>) {
+        lock(&self.sink_waits).insert(crate::sinks::target(sink), waited.clone());
     }
 
     #[inline]
@@ -73,7 +95,12 @@ impl Control {
         self.wants_checkpoint.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn has_waiting_reader(&self) -> bool {
+        self.has_waiting_reader.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn note_cut(&self) {
+        self.has_waiting_reader.store(false, Ordering::Relaxed);
         self.wants_checkpoint.store(false, Ordering::Relaxed);
     }
 

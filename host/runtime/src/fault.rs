@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::log::printable;
+use crate::secrets::RECORD_LINE;
 use crate::stream::{Label, Outlets};
 
 /// A failure of the job, at its place in the stream. The first in stream order is the one reported.
@@ -55,7 +56,7 @@ impl Subject<'_> {
         };
         match self {
             Self::Record(record) if !record.bytes.is_empty() => {
-                format!("{what}: {}\n  record: {}", printable(cause), excerpt(record.bytes))
+                format!("{what}: {}\n{RECORD_LINE}{}", printable(cause), excerpt(record.bytes))
             }
             _ => format!("{what}: {}", printable(cause)),
         }
@@ -146,12 +147,13 @@ pub(crate) fn fail(cause: &str, subject: Subject, outlets: &Outlets) -> Box<Faul
 /// Counts it, logs it, and sends it to `NAME.errors`.
 pub(crate) fn set_aside(cause: &str, subject: Subject, outlets: &mut Outlets) {
     let (context, step) = outlets.step();
+    let (bytes, bare) = match subject {
+        Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
+        _ => (&[][..], Record::default()),
+    };
+    let cause = &context.shared.secrets.hide_beside(cause, bytes);
     outlets.step_log().bad_record(|| subject.describe(context, cause));
     if let Some(monitor) = context.monitor() {
-        let (bytes, bare) = match subject {
-            Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
-            _ => (&[][..], Record::default()),
-        };
         let subject =
             if let Subject::Record(_) = subject { Subject::Record(&bare) } else { subject };
         monitor.note_bad(step, bytes, subject.describe(context, cause));

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use plimsoll_connectors::queue::Queue;
-use plimsoll_connectors::spool::Spool;
+use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_plan::Plan;
 use plimsoll_shares::{Claim, Quota, Share, lock};
 
@@ -32,6 +33,12 @@ pub struct Hosting {
     /// By `http` source, and by sink.
     pub queues: BTreeMap<String, Arc<Queue>>,
     pub spools: BTreeMap<String, Arc<Spool>>,
+    /// For bad and late records.
+    pub set_aside: Arc<SpoolFolder>,
+    /// Between the checkpoints that waiting readers ask for.
+    pub shortest_period: Duration,
+    /// Whether the job has taken a checkpoint before, so that having none is a loss.
+    pub has_run: bool,
     /// The [culprits](Self::culprit) that are set aside if they fail again.
     pub skips: Vec<String>,
     /// Each partition ends once it has nothing more to read.

@@ -1,5 +1,7 @@
 //! Loads a job file from this machine.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,13 +13,15 @@ use plimsoll_plan::{
     Surroundings,
 };
 
-use crate::Sandbox;
+use crate::{Sandbox, Secrets};
 
 /// A job that has passed every check, with its components compiled.
 pub struct Job {
     pub plan: Arc<Plan>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) root: Root,
+    /// The values of its `${VAR}`s, by name.
+    pub(crate) variables: BTreeMap<String, String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +35,16 @@ pub enum LoadError {
 impl Job {
     /// The plan must have been checked with this sandbox and this root.
     pub fn new(plan: Plan, sandbox: Arc<Sandbox>, root: Root) -> Self {
-        Self { plan: Arc::new(plan), sandbox, root }
+        Self { plan: Arc::new(plan), sandbox, root, variables: BTreeMap::new() }
+    }
+
+    /// Says which values its text was filled with, so that they are kept out of checkpoints and messages.
+    pub fn with_variables(self, variables: BTreeMap<String, String>) -> Self {
+        Self { variables, ..self }
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(&self.variables)
     }
 
     pub fn load(path: &Path, sandbox: Arc<Sandbox>) -> Result<Self, LoadError> {
@@ -40,10 +53,10 @@ impl Job {
 
     /// As if the file at `path` held `text`.
     pub fn of_text(text: String, path: &Path, sandbox: Arc<Sandbox>) -> Result<Self, LoadError> {
-        let surroundings = Local { job_file: path, sandbox: &sandbox };
+        let surroundings = Local::new(path, &sandbox);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let plan = plimsoll_plan::load(&text, Language::of(path, &text), &stem, &surroundings);
-        Self::loaded(plan, text, path, sandbox)
+        Self::loaded(plan, text, surroundings)
     }
 
     /// SQL on tables that it need not declare. Paths start from the working folder.
@@ -53,26 +66,29 @@ impl Job {
         sandbox: Arc<Sandbox>,
     ) -> Result<Self, LoadError> {
         const NAME: &str = "query";
-        let surroundings = Local { job_file: NAME.as_ref(), sandbox: &sandbox };
+        let surroundings = Local::new(NAME.as_ref(), &sandbox);
         let plan = plimsoll_plan::load_query(&text, given, NAME, &surroundings);
-        Self::loaded(plan, text, NAME.as_ref(), sandbox)
+        Self::loaded(plan, text, surroundings)
     }
 
     fn loaded(
         plan: Result<Plan, Vec<Fault>>,
         text: String,
-        path: &Path,
-        sandbox: Arc<Sandbox>,
+        Local { job_file, sandbox, variables }: Local,
     ) -> Result<Self, LoadError> {
         match plan {
-            Ok(plan) => Ok(Self::new(plan, sandbox, Root::Anywhere)),
-            Err(faults) => Err(LoadError::Faults { path: path.into(), text, faults }),
+            Ok(plan) => {
+                Ok(Self::new(plan, sandbox.clone(), Root::Anywhere)
+                    .with_variables(variables.take()))
+            }
+            Err(faults) => Err(LoadError::Faults { path: job_file.into(), text, faults }),
         }
     }
 
     /// The same job with its plan changed in a way that needs no new checks.
     pub fn with_plan(&self, plan: Plan) -> Self {
         Self::new(plan, self.sandbox.clone(), self.root.clone())
+            .with_variables(self.variables.clone())
     }
 }
 
@@ -99,10 +115,16 @@ fn read_text(path: &Path) -> Result<String, String> {
 /// The command's own environment and files.
 struct Local<'a> {
     job_file: &'a Path,
-    sandbox: &'a Sandbox,
+    sandbox: &'a Arc<Sandbox>,
+    /// Those that the job has asked for.
+    variables: RefCell<BTreeMap<String, String>>,
 }
 
-impl Local<'_> {
+impl<'a> Local<'a> {
+    fn new(job_file: &'a Path, sandbox: &'a Arc<Sandbox>) -> Self {
+        Self { job_file, sandbox, variables: RefCell::default() }
+    }
+
     fn folder(&self) -> &Path {
         self.job_file.parent().unwrap_or(Path::new(""))
     }
@@ -110,7 +132,9 @@ impl Local<'_> {
 
 impl Surroundings for Local<'_> {
     fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok()
+        let value = std::env::var(name).ok()?;
+        self.variables.borrow_mut().insert(name.into(), value.clone());
+        Some(value)
     }
 
     fn resolve(&self, path: &str) -> PathBuf {

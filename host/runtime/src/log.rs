@@ -1,6 +1,7 @@
 //! The job's log, at a bounded rate for each step.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -16,22 +17,23 @@ pub(crate) struct StepLog {
     bad_records: Mutex<Bucket>,
     guest_lines: Mutex<Bucket>,
     warned: Mutex<HashSet<String>>,
+    leaps: AtomicU64,
 }
 
 /// Lets `burst` lines through at once, and a tenth of that each second.
-struct Bucket {
+pub(crate) struct Bucket {
     burst: f64,
     available: f64,
     filled_at: Instant,
-    withheld: u64,
+    pub withheld: u64,
 }
 
 impl Bucket {
-    fn new(burst: f64) -> Mutex<Self> {
+    pub fn new(burst: f64) -> Mutex<Self> {
         Mutex::new(Self { burst, available: burst, filled_at: Instant::now(), withheld: 0 })
     }
 
-    fn admits(&mut self) -> bool {
+    pub fn admits(&mut self) -> bool {
         let elapsed = std::mem::replace(&mut self.filled_at, Instant::now()).elapsed();
         self.available = self.burst.min(self.available + elapsed.as_secs_f64() * self.burst / 10.0);
         let admitted = self.available >= 1.0;
@@ -70,12 +72,22 @@ impl StepLog {
             bad_records: Bucket::new(10.0),
             guest_lines: Bucket::new(1000.0),
             warned: Mutex::default(),
+            leaps: AtomicU64::new(0),
         }
     }
 
     pub fn bad_record(&self, describe: impl FnOnce() -> String) {
         if lock(&self.bad_records).admits() {
             (self.print)(&format!("warning: step `{}` skipped {}", self.step, describe()));
+        }
+    }
+
+    /// Shows the first, the tenth, the hundredth and so on.
+    pub fn leap(&self, describe: impl FnOnce() -> String) {
+        let count = self.leaps.fetch_add(1, Ordering::Relaxed) + 1;
+        if count == 10_u64.pow(count.ilog10()) {
+            let so_far = if count > 1 { format!(" has met {count} leaps") } else { String::new() };
+            (self.print)(&format!("warning: step `{}`{so_far}: {}", self.step, describe()));
         }
     }
 
@@ -102,10 +114,12 @@ impl StepLog {
         lock(&self.warned).insert(subject.into());
     }
 
-    /// Says how much was left out.
-    pub fn close(&self) {
+    /// Says how much was left out. With `keeps_bad`, the user has been told where all bad records are.
+    pub fn close(&self, keeps_bad: bool) {
         let step = &self.step;
-        if let count @ 1.. = lock(&self.bad_records).withheld {
+        if let count @ 1.. = lock(&self.bad_records).withheld
+            && !keeps_bad
+        {
             (self.print)(&format!(
                 "warning: step `{step}` skipped {count} more; a sink on `{step}.errors` gets them all"
             ));

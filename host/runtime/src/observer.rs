@@ -16,6 +16,9 @@ pub trait Observer: Send + Sync {
     ) {
     }
 
+    /// A `timestamps` step has passed a record on whose timestamp leaps too far ahead to move its watermark.
+    fn leapt(&self, _step: usize, _origin: Origin, _timestamp: Timestamp, _roster: &Roster) {}
+
     /// A key has been woken for what was due at `due`, in event time.
     fn woken(&self, _step: usize, _due: Timestamp, _now: Now) {}
 }

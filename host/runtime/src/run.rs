@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
+use plimsoll_core::Port;
 use plimsoll_peers::Link;
 use plimsoll_sandbox::Calling;
 use plimsoll_shares::lock;
@@ -211,7 +212,10 @@ fn run_workers(
             let resume = lock(&resumes).pop().flatten();
             worker::run(&Context { worker: mesh.index(), shared: shared.clone() }, resume, mesh)
         })?;
-    context.shared.logs.iter().for_each(|log| log.close());
+    for (step, log) in context.shared.logs.iter().enumerate() {
+        log.close(context.wiring().kept().contains(&(step, Port::ERRORS)));
+    }
+    context.shared.set_aside.close(context);
     let guests =
         context.shared.guests.iter().chain(context.shared.functions.iter().flatten()).flatten();
     summary.guest_memory = guests.map(|setup| setup.peak_memory()).max().unwrap_or(0);

@@ -385,6 +385,7 @@ impl Worker<'_, '_> {
                 Ok(cuts) => part.sinks = cuts,
                 Err(ending) => return self.halt = Some(ending),
             }
+            part.set_aside = self.context.shared.set_aside.positions();
             sinks.inbox.note_waiting(&mut part.unmerged);
             schedule.note_cut();
         }

@@ -8,7 +8,7 @@ use plimsoll_json::{write_embedded, write_integer};
 use plimsoll_plan::SinkFormat;
 
 use self::csv::CsvEncoder;
-pub use self::writer::{Mark, Writer};
+pub use self::writer::{Listeners, Mark, SinkFile, Writer};
 
 /// One sink's format.
 pub struct Encoder(Format);

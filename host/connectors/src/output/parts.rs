@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,9 @@ pub struct FileEnd {
     pub checksum: u32,
     /// The number that the open file will get, if it is closed. Earlier ones are published.
     pub part: u64,
+    /// How often the file was rotated away while the job ran.
+    #[serde(default)]
+    pub restarts: u64,
 }
 
 pub fn checksum(file: &File, length: u64) -> io::Result<u32> {
@@ -40,7 +43,7 @@ fn hidden_path(path: &Path, part: u64) -> PathBuf {
 }
 
 /// Replaces the file.
-fn create(root: &Root, path: &Path) -> io::Result<File> {
+pub(super) fn create(root: &Root, path: &Path) -> io::Result<File> {
     root.create_folder_of(path)?;
     root.open(path, Access::Replace)
 }
@@ -73,10 +76,18 @@ pub fn publish(root: &Root, path: &Path, part: u64) -> io::Result<()> {
     }
 }
 
-/// Its name is short, however long the file's is.
-fn aside_path(path: &Path) -> PathBuf {
+/// A hidden file that belongs to `path`. Its name is short, however long the file's is.
+fn companion(path: &Path, extension: &str) -> PathBuf {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    path.with_file_name(format!(".{:08x}.replaced", crc32fast::hash(name)))
+    path.with_file_name(format!(".{:08x}.{extension}", crc32fast::hash(name)))
+}
+
+fn aside_path(path: &Path) -> PathBuf {
+    companion(path, "replaced")
+}
+
+fn restart_path(path: &Path) -> PathBuf {
+    companion(path, "restarted")
 }
 
 /// Hides a file that is about to be emptied. Returns whether there is one to put back.
@@ -100,6 +111,30 @@ pub fn delete_aside(root: &Root, path: &Path) -> io::Result<()> {
 }
 
 impl FileEnd {
+    /// Stores where a file begins that has taken the place of the one that checkpoints know. A crash may come
+    /// before the next checkpoint.
+    pub(super) fn note_restart(&self, root: &Root, path: &Path) -> io::Result<()> {
+        let mut note = create(root, &restart_path(path))?;
+        writeln!(note, "{} {} {} {}", self.length, self.checksum, self.part, self.restarts)?;
+        note.sync_data().and_then(|()| root.sync_folder_of(path))
+    }
+
+    /// This checkpoint's end, or the start of the file that has taken its place since.
+    pub fn or_restart(self, root: &Root, path: &Path) -> Self {
+        let noted =
+            root.read(&restart_path(path)).and_then(|note| io::read_to_string(note.take(100)));
+        let numbers: Result<Vec<u64>, _> =
+            noted.unwrap_or_default().split_whitespace().map(str::parse).collect();
+        match numbers.as_deref() {
+            Ok(&[length, checksum, part, restarts])
+                if part == self.part && restarts > self.restarts =>
+            {
+                Self { length, checksum: checksum as u32, part, restarts }
+            }
+            _ => self,
+        }
+    }
+
     /// Where the file is that was open at the cut.
     fn whereabouts(&self, root: &Root, path: &Path) -> PathBuf {
         Some(hidden_path(path, self.part))
@@ -126,7 +161,10 @@ impl FileEnd {
     }
 
     /// Takes back what was written after the cut, and opens the file there.
-    pub fn reopen(&self, root: &Root, path: &Path) -> io::Result<File> {
+    pub(super) fn reopen(&self, root: &Root, path: &Path) -> io::Result<File> {
+        if self.restarts == 0 {
+            let _ = root.remove(&restart_path(path));
+        }
         publish(root, path, self.part.saturating_sub(1))?;
         // A later cut closed this, and its checkpoint was never finished.
         let _ = root.remove(&hidden_path(path, self.part.saturating_add(1)));
@@ -137,9 +175,8 @@ impl FileEnd {
         if self.length == 0 {
             return create(root, path);
         }
-        let mut file = root.open(path, Access::Update)?;
+        let file = root.open(path, Access::Update)?;
         file.set_len(self.length)?;
-        file.seek(SeekFrom::End(0))?;
         Ok(file)
     }
 }

@@ -1,83 +1,174 @@
 //! A file or standard output, written by a thread of its own while the workers go on.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use plimsoll_shares::Stopwatch;
 
-use crate::Waker;
+use crate::output::parts::FileEnd;
+use crate::store::Fence;
+use crate::{Waker, Warn};
+
+mod sink_file;
+
+pub use self::sink_file::SinkFile;
 
 const BLOCK_BYTES: usize = 128 << 10;
 
 /// When this many blocks are waiting, the caller waits too. That is how a slow sink slows the source.
 const QUEUED_BLOCKS: usize = 4;
 
+/// How often a file that gets no lines is looked at, in case it has been rotated.
+const WATCH_PERIOD: Duration = Duration::from_millis(250);
+
+type Marked = (File, Option<FileEnd>);
+
 enum Order {
     Write(Vec<u8>),
-    /// Hand back the file, with all before this written to it, and go on in the other if there is one.
-    Mark(Sender<File>, Option<File>),
+    Header(Vec<u8>),
+    Mark(Sender<Marked>),
+    Roll(Sender<Marked>),
+    Watch,
 }
 
 pub struct Writer {
     /// Append whole lines here, then call [`flush_if_full`](Self::flush_if_full).
     pub buffer: Vec<u8>,
-    /// What has left the buffer for the present file.
-    flushed: u64,
     /// Runs while the caller waits for the file.
     pub waited: Arc<Stopwatch>,
+    shared: Arc<Shared>,
     orders: SyncSender<Order>,
     errors: Receiver<io::Error>,
     thread: JoinHandle<()>,
 }
 
+struct Shared {
+    /// Of the present file, once all that has left the buffer is written.
+    length: AtomicU64,
+    /// Whether the file has been started again since the last mark.
+    has_restarted: AtomicBool,
+}
+
+/// What the writer's thread reports to.
+pub struct Listeners {
+    /// Called if a write fails, or the file is started again.
+    pub waker: Waker,
+    /// Takes words that follow the file's name.
+    pub warn: Warn,
+    pub fence: Fence,
+}
+
 /// All that a writer had been given at one moment.
-pub struct Mark(Receiver<File>);
+pub struct Mark(Receiver<Marked>);
+
+fn stopped<E>(_: E) -> io::Error {
+    io::Error::other("an earlier write failed")
+}
 
 impl Mark {
-    /// Waits until that has been written, and with `syncs` until a file has it on the disk.
-    pub fn wait(self, syncs: bool) -> io::Result<File> {
-        let file = self.0.recv().map_err(|_| io::Error::other("an earlier write failed"))?;
+    /// Waits until that has been written, and with `syncs` until a file has it on the disk. Returns how far a regular file goes.
+    pub fn wait(self, syncs: bool) -> io::Result<Option<FileEnd>> {
+        let (file, end) = self.0.recv().map_err(stopped)?;
         if syncs && file.metadata()?.is_file() {
             file.sync_data()?;
         }
-        Ok(file)
+        Ok(end)
+    }
+}
+
+struct Thread {
+    file: SinkFile,
+    shared: Arc<Shared>,
+    listeners: Listeners,
+}
+
+impl Thread {
+    fn run(&mut self, orders: &Receiver<Order>) -> io::Result<()> {
+        loop {
+            let patience = if self.file.needs_watching() { WATCH_PERIOD } else { Duration::MAX };
+            match orders.recv_timeout(patience) {
+                Ok(order) => self.obey(order)?,
+                Err(RecvTimeoutError::Timeout) => self.obey(Order::Watch)?,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) -> io::Result<()> {
+        self.listeners.fence.pass().map_err(io::Error::other)?;
+        self.follow_path()?;
+        match order {
+            Order::Write(block) => self.file.write(&block)?,
+            Order::Header(header) => self.file.header = header,
+            Order::Mark(marked) => loop {
+                self.shared.has_restarted.store(false, Ordering::Relaxed);
+                match self.file.mark() {
+                    // It has been truncated just now.
+                    Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.follow_path()?,
+                    mark => break drop(marked.send(mark?)),
+                }
+            },
+            Order::Roll(marked) => drop(marked.send(self.resizing(SinkFile::roll)?)),
+            Order::Watch => {}
+        }
+        Ok(())
+    }
+
+    fn follow_path(&mut self) -> io::Result<()> {
+        if let Some(what) = self.resizing(SinkFile::follow_path)? {
+            (self.listeners.warn)(&format!("{what}; results go on in the file that is there now"));
+            self.shared.has_restarted.store(true, Ordering::Relaxed);
+            (self.listeners.waker)();
+        }
+        Ok(())
+    }
+
+    /// For a change of length that the caller does not know of.
+    fn resizing<T>(&mut self, change: impl FnOnce(&mut SinkFile) -> T) -> T {
+        let before = self.file.length();
+        let result = change(&mut self.file);
+        self.shared.length.fetch_add(self.file.length().wrapping_sub(before), Ordering::Relaxed);
+        result
     }
 }
 
 impl Writer {
-    /// `file` holds `length` bytes already. The waker is called if a write fails.
-    pub fn new(mut file: File, length: u64, waker: Waker) -> io::Result<Self> {
+    pub fn new(file: SinkFile, listeners: Listeners) -> io::Result<Self> {
         let (orders, queue) = sync_channel(QUEUED_BLOCKS);
         let (report, errors) = sync_channel(1);
-        let mut obey = move |order| match order {
-            Order::Write(block) => file.write_all(&block),
-            Order::Mark(marked, next) => {
-                let next = next.map_or_else(|| file.try_clone(), Ok)?;
-                let _ = marked.send(std::mem::replace(&mut file, next));
-                Ok(())
-            }
-        };
+        let shared = Arc::new(Shared { length: file.length().into(), has_restarted: false.into() });
+        let mut own = Thread { file, shared: shared.clone(), listeners };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
-            if let Err(error) = queue.iter().try_for_each(&mut obey) {
+            if let Err(error) = own.run(&queue) {
                 let _ = report.send(error);
-                waker();
+                (own.listeners.waker)();
             }
         })?;
-        Ok(Self {
-            buffer: Vec::new(),
-            flushed: length,
-            waited: Arc::default(),
-            orders,
-            errors,
-            thread,
-        })
+        Ok(Self { buffer: Vec::new(), waited: Arc::default(), shared, orders, errors, thread })
     }
 
     pub fn length(&self) -> u64 {
-        self.flushed + self.buffer.len() as u64
+        self.shared.length.load(Ordering::Relaxed) + self.buffer.len() as u64
+    }
+
+    /// Whether no mark knows of the file that it writes now.
+    pub fn has_restarted(&self) -> bool {
+        self.shared.has_restarted.load(Ordering::Relaxed)
+    }
+
+    /// If the thread has gone, [`take_error`](Self::take_error) says why.
+    fn order(&self, order: Order) {
+        let _ = plimsoll_shares::aside(|| self.waited.time(|| self.orders.send(order)));
+    }
+
+    /// What a file starts with that takes the place of one that was rotated away.
+    pub fn set_header(&self, header: Vec<u8>) {
+        self.order(Order::Header(header));
     }
 
     #[inline]
@@ -90,22 +181,27 @@ impl Writer {
 
     pub fn flush(&mut self) {
         if !self.buffer.is_empty() {
-            self.flushed = self.length();
-            // If the thread has gone, `take_error` says why.
-            let order = Order::Write(std::mem::take(&mut self.buffer));
-            let _ = plimsoll_shares::aside(|| self.waited.time(|| self.orders.send(order)));
+            let block = std::mem::take(&mut self.buffer);
+            self.shared.length.fetch_add(block.len() as u64, Ordering::Relaxed);
+            self.order(Order::Write(block));
         }
     }
 
-    /// With `next`, what follows goes to that empty file.
-    pub fn mark(&mut self, next: Option<File>) -> Mark {
+    pub fn mark(&mut self) -> Mark {
         self.flush();
-        if next.is_some() {
-            self.flushed = 0;
-        }
         let (marked, mark) = channel();
-        let _ = self.waited.time(|| self.orders.send(Order::Mark(marked, next)));
+        self.order(Order::Mark(marked));
         Mark(mark)
+    }
+
+    /// Closes the file as a part. What follows goes to an empty one.
+    pub fn roll(&mut self) -> io::Result<Mark> {
+        self.flush();
+        let ((marked, mark), (rolled, roll)) = (channel(), channel());
+        self.order(Order::Roll(rolled));
+        let rolled = plimsoll_shares::aside(|| self.waited.time(|| roll.recv()));
+        let _ = marked.send(rolled.map_err(|gone| self.take_error().unwrap_or(stopped(gone)))?);
+        Ok(Mark(mark))
     }
 
     /// Why writing has stopped, if it has.

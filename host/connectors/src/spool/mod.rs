@@ -1,9 +1,10 @@
 //! The newest lines of a sink or a log, on disk, for clients to follow.
 //!
 //! A line's *cursor* is the offset after it. No offset is ever used for two different lines: whatever is
-//! taken back or may have been lost leaves a gap. So a client that comes back with a cursor may see a line
-//! again, but misses none.
+//! taken back or may have been lost leaves a gap. A client that is shown only the lines that a
+//! checkpoint has passed therefore sees each once.
 
+mod folder;
 mod reading;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use std::time::SystemTime;
 
 use plimsoll_shares::{Quota, lock};
 
+pub use self::folder::SpoolFolder;
 pub use self::reading::{Page, Unservable};
 use crate::segments::Segments;
 use crate::{Root, Waker};
@@ -56,6 +58,9 @@ fn after_gap(end: u64) -> u64 {
 }
 
 impl Spool {
+    /// The retention for results, and for bad and late records.
+    pub const RESULTS_KEPT: u64 = 64 << 20;
+
     /// It keeps at least the newest `retention` bytes, unless `disk` is small.
     pub fn open(folder: &Path, retention: u64, disk: &Quota, on_growth: Waker) -> io::Result<Self> {
         let segments = Segments::open(folder, "jsonl", disk)?;

@@ -58,7 +58,12 @@ impl Spool {
     }
 
     /// About a mebibyte of the lines after `cursor`. 0 is before whichever line is the oldest.
-    pub fn read_after(&self, mut cursor: u64) -> Result<Page, Unservable> {
+    pub fn read_after(&self, cursor: u64) -> Result<Page, Unservable> {
+        self.read_between(cursor, u64::MAX)
+    }
+
+    /// As [`read_after`](Self::read_after), with no line whose cursor is beyond `end`.
+    pub fn read_between(&self, mut cursor: u64, end: u64) -> Result<Page, Unservable> {
         loop {
             let inner = lock(&self.inner);
             if (1..inner.kept_from).contains(&cursor) {
@@ -67,7 +72,9 @@ impl Spool {
             if cursor > inner.next_start {
                 return Err(Unservable::NoCursor);
             }
-            let Some(segment) = inner.segments.find(cursor) else {
+            let segment = inner.segments.find(cursor).map(|each| each.start..each.end.min(end));
+            let Some(segment) = segment.filter(|segment| segment.end > cursor.max(segment.start))
+            else {
                 return Ok(Page { start: cursor, bytes: Vec::new() });
             };
             let (path, start) = (inner.segments.path(segment.start), cursor.max(segment.start));
@@ -101,15 +108,20 @@ impl Spool {
 
     /// The cursor that has `count` lines after it, or as many as there are, and the end as of then.
     pub fn before_last(&self, count: u64) -> io::Result<(u64, u64)> {
+        self.before_last_up_to(count, u64::MAX)
+    }
+
+    /// As [`before_last`](Self::before_last), as if there were no line beyond `end`.
+    pub fn before_last_up_to(&self, count: u64, end: u64) -> io::Result<(u64, u64)> {
         let inner = lock(&self.inner);
-        let (start, end) = (inner.segments.start(), inner.segments.end());
+        let (start, end) = (inner.segments.start(), inner.segments.end().min(end));
         let segments = inner.segments.list.iter().rev();
         let segments: Vec<_> =
             segments.map(|each| (each.clone(), inner.segments.path(each.start))).collect();
         drop(inner);
         let mut line_ends = 0;
         for (segment, path) in segments {
-            let mut until = segment.end;
+            let mut until = segment.end.min(end);
             while until > segment.start {
                 plimsoll_shares::give_way();
                 let from = until.saturating_sub(BLOCK_BYTES / 16).max(segment.start);

@@ -1,7 +1,8 @@
 //! The checkpoints in one store: which is the newest whole one, and which can go.
 
 use plimsoll_connectors::Warn;
-use plimsoll_connectors::store::{self, Store};
+use plimsoll_connectors::kafka::Patience;
+use plimsoll_connectors::store::{self, Fence, Store};
 use plimsoll_plan::Location;
 
 use crate::checkpoint::{Checkpoint, Unusable, VERSION};
@@ -56,6 +57,14 @@ impl Archive {
             published,
             obsolete_before: 0,
         })
+    }
+
+    pub fn fence(&self) -> Fence {
+        self.store.fence()
+    }
+
+    pub fn wait_with(&mut self, patience: &Patience) {
+        self.store.wait_with(patience);
     }
 
     pub fn next_number(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! One worker's part of a checkpoint, from the cut until its last key is written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::mpsc::Sender;
 
 use plimsoll_connectors::input::{FollowedFile, Position};
@@ -32,6 +32,8 @@ pub(crate) struct Part {
     /// Only the first process has these, and the keys below.
     #[serde(skip)]
     pub sinks: Vec<SinkCut>,
+    /// How far each spool of records that are set aside goes.
+    pub set_aside: BTreeMap<String, u64>,
     pub totals: Totals,
     /// In a handover, in place of `keys`. They are by the steps' names.
     #[serde(skip)]

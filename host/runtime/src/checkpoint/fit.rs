@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use plimsoll_connectors::input::Position;
 use plimsoll_plan::{Clock, Feed, Plan, Shape, Step, suggest};
 
-use crate::checkpoint::{Block, Checkpoints, Manifest, PartitionState, SinkState, StepState, Time};
+use crate::checkpoint::{
+    Block, Checkpoints, Manifest, PartitionState, SinkState, StepState, Time, redaction,
+};
 use crate::{Job, sinks};
 
 /// Takes out the state that is to be dropped. The error says what about the job does not fit.
@@ -15,6 +17,7 @@ pub(super) fn adapt(
     job: &Job,
     options: &Checkpoints,
 ) -> Result<(), String> {
+    redaction::undo(manifest, job);
     let mut misfits = unknown_names(manifest, &job.plan, &options.drop_state);
     options.drop_state.iter().for_each(|name| drop_state(manifest, name));
     if manifest.replay_clock.is_some() != (job.plan.clock == Clock::Replay) {

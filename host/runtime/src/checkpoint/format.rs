@@ -1,7 +1,7 @@
 //! A checkpoint as it is stored. Whatever changes these types, or those that they name, changes the
 //! format: raise [`VERSION`], keep reading the old one, and add a fixture.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_connectors::input::{FollowedFile, Position};
 use plimsoll_connectors::output::parts::FileEnd;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Figures;
 
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"PLIMSOLL";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +28,9 @@ pub(crate) struct Manifest {
     pub steps: Vec<StepState>,
     pub partitions: Vec<PartitionState>,
     pub sinks: Vec<SinkState>,
+    /// By spool, how far the bad and late records have been kept.
+    #[serde(default)]
+    pub set_aside: BTreeMap<String, u64>,
     pub hosted: Option<Hosted>,
 }
 
@@ -60,7 +63,6 @@ pub(crate) struct StepState {
 pub(crate) struct Component {
     pub name: String,
     pub sha256: String,
-    pub config: String,
 }
 
 /// A step's or a sink's watermark, and those of its inputs.
@@ -156,7 +158,7 @@ impl Draft {
 
     /// For one that is not to be stored.
     pub fn into_checkpoint(self, manifest: Manifest) -> Checkpoint {
-        Checkpoint { manifest, bytes: self.pieces.concat() }
+        Checkpoint { version: VERSION, manifest, bytes: self.pieces.concat() }
     }
 
     pub fn finish(mut self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, String> {
@@ -171,6 +173,8 @@ impl Draft {
 }
 
 pub(crate) struct Checkpoint {
+    /// Of the format.
+    pub version: u32,
     pub manifest: Manifest,
     bytes: Vec<u8>,
 }
@@ -192,8 +196,9 @@ impl Checkpoint {
             return Err(damaged("its checksum does not match"));
         }
         let (version, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
-        if let newer @ 2.. = u32::from_le_bytes(*version) {
-            return Err(Unusable::Newer(newer));
+        let version = u32::from_le_bytes(*version);
+        if version > VERSION {
+            return Err(Unusable::Newer(version));
         }
         let (rest, length) = rest.split_last_chunk().ok_or_else(cut_short)?;
         let start = (rest.len() as u64).checked_sub(u64::from_le_bytes(*length));
@@ -207,7 +212,7 @@ impl Checkpoint {
         {
             return Err(cut_short());
         }
-        Ok(Self { manifest, bytes })
+        Ok(Self { version, manifest, bytes })
     }
 
     pub fn block(&self, Block(start, length): Block) -> &[u8] {

@@ -1,11 +1,11 @@
 //! Puts the workers' parts together, makes them durable, and then lets the sinks publish. It has a
 //! thread of its own, so the workers wait for none of that.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plimsoll_connectors::input::Position;
 use plimsoll_connectors::{Waker, paths};
@@ -31,6 +31,7 @@ pub(crate) struct KeeperHandle {
     pending: AtomicUsize,
     /// A broker has seen this number, so the next checkpoint needs a higher one.
     pub highest_sent: AtomicU64,
+    last_duration: Mutex<Duration>,
     failure: OnceLock<String>,
     pub waker: OnceLock<Waker>,
     senders: Mutex<Vec<Option<Sender<Part>>>>,
@@ -43,6 +44,11 @@ impl KeeperHandle {
 
     pub fn note_cut(&self) {
         self.pending.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// How long it worked on the last checkpoint.
+    pub fn last_duration(&self) -> Duration {
+        *lock(&self.last_duration)
     }
 
     pub fn failure(&self) -> Option<&String> {
@@ -80,6 +86,7 @@ impl Keeper {
             is_storing: archive.is_some(),
             pending: AtomicUsize::new(0),
             highest_sent: AtomicU64::new(0),
+            last_duration: Mutex::default(),
             failure: OnceLock::new(),
             waker: OnceLock::new(),
             senders: Mutex::new(senders.into_iter().map(Some).collect()),
@@ -97,7 +104,9 @@ impl Keeper {
         while let Ok(parts) = self.receivers.iter().map(Receiver::recv).collect() {
             self.next_number =
                 self.next_number.max(handle.highest_sent.load(Ordering::Relaxed) + 1);
+            let started = Instant::now();
             let kept = self.keep(context, parts).map_err(|failure| handle.failure.set(failure));
+            *lock(&handle.last_duration) = started.elapsed();
             handle.pending.fetch_sub(1, Ordering::AcqRel);
             handle.waker.get().iter().for_each(|wake| wake());
             if kept.is_err() {
@@ -115,6 +124,9 @@ impl Keeper {
             parts.iter_mut().map(|part| part.live_keys.take()).collect();
         let states = sinks.iter_mut().map(|sink| sink.flush(&mut draft, live_keys.is_none()));
         let states = states.collect::<Result<_, _>>()?;
+        if live_keys.is_none() {
+            sync_set_aside(context, &parts[0].set_aside)?;
+        }
         let manifest = assemble(context, number, parts, states, &mut draft);
         if let Some((keys, hosting)) = live_keys.zip(context.hosting()) {
             let checkpoint = draft.into_checkpoint(manifest);
@@ -124,7 +136,8 @@ impl Keeper {
         }
         let manifest = Arc::new(manifest);
         if let Some(archive) = &mut self.archive {
-            let pieces = draft.finish(&manifest)?;
+            let pieces = draft
+                .finish(context.shared.redaction.apply(&manifest).as_ref().unwrap_or(&manifest))?;
             let stored = claim_space(context, &pieces).and_then(|()| archive.add(number, pieces));
             stored.inspect_err(|_| settle_space(context, archive)).map_err(|cause| {
                 format!("{cause}\n  the checkpoints before it are whole; mend that, and run the job again to resume")
@@ -150,6 +163,14 @@ impl Keeper {
         commit_offsets(context, &manifest, is_last);
         Ok(())
     }
+}
+
+fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Result<(), String> {
+    let spools = context.shared.set_aside.spools();
+    let mut spools = spools.iter().filter(|(name, _)| positions.contains_key(*name));
+    spools.try_for_each(|(name, spool)| {
+        spool.sync().map_err(|error| format!("cannot keep the records of `{name}`: {error}"))
+    })
 }
 
 fn claim_space(context: &Context, pieces: &[Vec<u8>]) -> Result<(), String> {
@@ -207,6 +228,7 @@ fn assemble(
         *first = place.min(*first);
     }
     let (rank, is_finished) = (parts[0].rank, parts[0].is_finished);
+    let set_aside = std::mem::take(&mut parts[0].set_aside);
     let hosted = context.hosting().map(|hosting| Hosted {
         version: hosting.version,
         is_drained: hosting.findings.was_drained.load(Ordering::Relaxed)
@@ -241,6 +263,7 @@ fn assemble(
         partitions: partitions.collect(),
         steps,
         sinks,
+        set_aside,
         hosted,
     }
 }
@@ -264,7 +287,6 @@ fn step_state(
     let component = step.kind.guest().map(|guest| Component {
         name: guest.name.clone(),
         sha256: context.sandbox().digest(guest).unwrap_or_default(),
-        config: guest.config.clone(),
     });
     StepState {
         name: step.filed_name(),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use plimsoll_connectors::Warn;
 use plimsoll_connectors::input::Position;
 use plimsoll_connectors::queue::Place;
+use plimsoll_connectors::spool::SpoolFolder;
 use plimsoll_core::Timestamp;
-use plimsoll_plan::{Location, Role};
+use plimsoll_plan::{Location, Role, Sink};
 
 use crate::checkpoint::{Archive, Manifest, fit};
-use crate::{Checkpoints, Figures, Job};
+use crate::{Checkpoints, Figures, Job, is_of_sink};
 
 #[derive(Clone)]
 pub struct Outline(pub(crate) Arc<Manifest>);
@@ -41,6 +42,25 @@ impl Outline {
     /// Where each `http` source stands.
     pub fn places(&self) -> impl Iterator<Item = (&str, Place)> {
         self.0.places()
+    }
+
+    /// How far the sink's results for `tail` are committed. No later run makes those again.
+    pub fn spooled(&self, sink: &str) -> u64 {
+        let saved = self.0.sinks.iter().find(|saved| saved.name == sink);
+        saved.and_then(|saved| saved.spooled).unwrap_or(0)
+    }
+
+    /// The same for an output such as `stats.late`.
+    pub fn set_aside(&self, output: &str) -> u64 {
+        let saved = self.0.set_aside.get(&SpoolFolder::folder_name(output)).copied();
+        if is_of_sink(output) { u64::MAX } else { saved.unwrap_or(0) }
+    }
+
+    /// Whether the file that `sink` names holds what a sink of that name had written.
+    pub fn has_written(&self, job: &Job, sink: &Sink) -> bool {
+        let saved = self.0.sinks.iter().find(|saved| saved.name == sink.name);
+        let end = saved.and_then(|saved| saved.file).filter(|end| end.length > 0);
+        end.zip(sink.path()).is_some_and(|(end, path)| end.check(&job.root, path).is_ok())
     }
 
     /// The steps with state that `job` does not have.

@@ -12,6 +12,10 @@ use crate::sinks::{Sinks, Urgency};
 const PIPE_SETTLING: Duration = Duration::from_millis(50);
 const PIPE_DRAINING: Duration = Duration::from_secs(1);
 
+/// For a waiting reader, checkpoints this short follow each other at once. Long ones take a tenth of the time.
+const CHEAP_CHECKPOINT: Duration = Duration::from_millis(20);
+const REST_PER_CHECKPOINT: u32 = 9;
+
 /// What follows a round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Order {
@@ -25,6 +29,7 @@ pub(crate) struct Schedule {
     context: Context,
     /// The first checkpoint comes at once. It fixes where `latest` is, and any edit of the job.
     due_at: Instant,
+    cut_at: Instant,
     /// Whether a round has run since the last checkpoint.
     pub has_news: bool,
     pub has_pipe_backlog: bool,
@@ -35,6 +40,7 @@ impl Schedule {
         Self {
             context: context.clone(),
             due_at: Instant::now(),
+            cut_at: Instant::now(),
             has_news: true,
             has_pipe_backlog: false,
         }
@@ -65,8 +71,16 @@ impl Schedule {
 
     /// The keeper wakes the worker when it is free again.
     fn time_until_checkpoint(&self, sinks: &Sinks) -> Option<Duration> {
-        self.context.keeper().filter(|keeper| !keeper.is_busy())?;
-        let regular = self.due_at.saturating_duration_since(Instant::now());
+        let keeper = self.context.keeper().filter(|keeper| !keeper.is_busy())?;
+        let mut due_at = self.due_at;
+        if let Some(hosting) = self.context.hosting()
+            && self.context.control().has_waiting_reader()
+        {
+            let took = keeper.last_duration();
+            let rest = took.saturating_sub(CHEAP_CHECKPOINT) * REST_PER_CHECKPOINT;
+            due_at = due_at.min(self.cut_at + (took + rest).max(hosting.shortest_period));
+        }
+        let regular = due_at.saturating_duration_since(Instant::now());
         match sinks.urgency() {
             Urgency::Soon | Urgency::BeforeAnythingElse => Some(Duration::ZERO),
             _ if self.context.control().wants_checkpoint() => Some(Duration::ZERO),
@@ -92,6 +106,7 @@ impl Schedule {
         if let Some(keeper) = self.context.keeper() {
             keeper.note_cut();
             self.context.control().note_cut();
+            self.cut_at = Instant::now();
             /// Longer than any job runs, and short enough to add.
             const NEVER: Duration = Duration::from_secs(1 << 32);
             (self.due_at, self.has_news) = (Instant::now() + keeper.every.min(NEVER), false);

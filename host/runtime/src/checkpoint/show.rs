@@ -14,7 +14,7 @@ use plimsoll_core::{
 use plimsoll_json::{Value, excerpt, write_canonical, write_string};
 use plimsoll_plan::{self as plan, Computation, Location, Shape};
 
-use crate::checkpoint::{Archive, Checkpoint, PartitionState, SinkState, StepState, VERSION};
+use crate::checkpoint::{Archive, Checkpoint, PartitionState, SinkState, StepState};
 use crate::log::printable;
 
 /// The newest whole checkpoint, or with `key` what each step holds for that key.
@@ -24,11 +24,12 @@ pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<Strin
     })?;
     let manifest = &checkpoint.manifest;
     let mut text = format!(
-        "checkpoint {} of job `{}`{}, taken at {} (format {VERSION}, {})\n",
+        "checkpoint {} of job `{}`{}, taken at {} (format {}, {})\n",
         manifest.number,
         printable(&manifest.job),
         if manifest.is_finished { ", which has finished" } else { "" },
         manifest.taken_at,
+        checkpoint.version,
         bytes(checkpoint.size()),
     );
     let sections = match key {

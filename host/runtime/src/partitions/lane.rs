@@ -49,6 +49,11 @@ impl Lane {
         self.times().filter_map(|(_, state)| state.progress()).min()
     }
 
+    /// Whether any step has yet to find where the partition's time starts.
+    pub fn is_starting(&self) -> bool {
+        self.times().any(|(_, state)| state.is_starting())
+    }
+
     pub fn max_drift(&self) -> Option<Duration> {
         self.times().filter_map(|(_, state)| state.max_drift).min()
     }
@@ -90,7 +95,9 @@ impl Lane {
         let save = |(step, state): &(usize, State)| {
             let saved = match state {
                 State::Map(merge, _) => SavedStep::Map(merge.current()),
-                State::Timestamps(state) => SavedStep::Timestamps(Box::new(state.save())),
+                State::Timestamps(state) => {
+                    SavedStep::Timestamps(Box::new(state.save()), state.save_order())
+                }
             };
             (plan.steps[*step].filed_name(), saved)
         };
@@ -106,7 +113,11 @@ impl Lane {
                 (Some((_, State::Map(merge, reached))), SavedStep::Map(watermark)) => {
                     *merge = merge.restarted(reached, watermark)
                 }
-                (Some((_, State::Timestamps(state))), SavedStep::Timestamps(saved)) => {
+                (Some((_, State::Timestamps(state))), SavedStep::Timestamps(saved, order)) => {
+                    state.restore(*saved, revives);
+                    state.restore_order(order);
+                }
+                (Some((_, State::Timestamps(state))), SavedStep::TimestampsWithoutOrder(saved)) => {
                     state.restore(*saved, revives)
                 }
                 _ => {}

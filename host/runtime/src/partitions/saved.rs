@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use plimsoll_connectors::input::{Chunk, Entry};
 use plimsoll_core::process::KeyState;
+use plimsoll_core::watermark::leap::Leaps;
 use plimsoll_core::watermark::{AheadGuard, Progress, Signal};
 use plimsoll_core::window::Versioned;
-use plimsoll_core::{Record, Side, Timestamp, Watermark, as_bytes};
+use plimsoll_core::{Record, Side, StreamOrder, Timestamp, Watermark, as_bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Place;
@@ -29,7 +30,15 @@ pub(super) struct SavedPartition<'a> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum SavedStep {
     Map(Watermark),
-    Timestamps(Box<SavedTime>),
+    /// Only version 1 has this.
+    TimestampsWithoutOrder(Box<SavedTime>),
+    Timestamps(Box<SavedTime>, SavedOrder),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct SavedOrder {
+    pub leaps: Leaps,
+    pub order: StreamOrder,
 }
 
 #[derive(Serialize, Deserialize)]

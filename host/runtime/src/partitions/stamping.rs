@@ -3,7 +3,7 @@
 use plimsoll_connectors::input::Chunk;
 use plimsoll_core::process::KeyState;
 use plimsoll_core::watermark::{Interval, Strategy};
-use plimsoll_core::{Failure, Now, Record, TimeReader, Timestamp, Watermark};
+use plimsoll_core::{Failure, Now, Reading, Record, TimeReader, Timestamp, Watermark};
 use plimsoll_expr::{TimeExpression, scan};
 use plimsoll_json::{FieldId, Scanner, Value};
 use plimsoll_plan::{Stamp, Timestamps};
@@ -30,7 +30,16 @@ enum Source {
 #[derive(Clone, Copy)]
 pub(super) struct Stamped {
     pub timestamp: Timestamp,
+    /// The second occurrence of a local time that occurs twice.
+    pub later: Option<Timestamp>,
     pub admitted: Option<Admitted>,
+}
+
+impl Stamped {
+    #[inline(always)]
+    pub fn at(timestamp: Timestamp) -> Self {
+        Self { timestamp, later: None, admitted: None }
+    }
 }
 
 #[inline(always)]
@@ -40,9 +49,9 @@ fn read_field(
     reader: &TimeReader,
     record: &[u8],
     scanner: &Scanner,
-) -> Result<Timestamp, Failure> {
+) -> Result<Reading, Failure> {
     match scanner.natural(record, field).filter(|_| reader.counts_millis()) {
-        Some(millis) => Ok(Timestamp(millis as i64)),
+        Some(millis) => Ok(Timestamp(millis as i64).into()),
         None => read_any(name, reader, scanner.get(record, field), record),
     }
 }
@@ -53,8 +62,8 @@ fn read_any(
     reader: &TimeReader,
     value: Option<Value>,
     record: &[u8],
-) -> Result<Timestamp, Failure> {
-    reader.read(name, value).map_err(|cause| {
+) -> Result<Reading, Failure> {
+    reader.reading(name, value).map_err(|cause| {
         let present = if value.is_none() { field_names(record) } else { Vec::new() };
         Failure::Bad(if present.is_empty() {
             cause
@@ -99,6 +108,7 @@ impl Stamper {
         matches!(self.source, Source::Field(..) | Source::Expression(_))
     }
 
+    /// A guest's batch admits no timestamp beyond `bound`.
     #[inline(always)]
     pub fn stamp(
         &mut self,
@@ -106,18 +116,23 @@ impl Stamper {
         now: Now,
         scanner: &mut Scanner,
         state: &mut KeyState,
+        bound: Timestamp,
     ) -> Result<Stamped, Failure> {
         let timestamp = match &mut self.source {
             Source::Field(name, field, reader) => {
                 scan(scanner, record.bytes)?;
-                read_field(name, *field, reader, record.bytes, scanner)?
+                let Reading { timestamp, later } =
+                    read_field(name, *field, reader, record.bytes, scanner)?;
+                return Ok(Stamped { timestamp, later, admitted: None });
             }
             Source::Expression(time) => {
                 scan(scanner, record.bytes)?;
                 time.read(record, scanner)?
             }
-            Source::Guest(guest) => match guest.next_foreseen(state) {
-                Some((timestamp, admitted)) => return Ok(Stamped { timestamp, admitted }),
+            Source::Guest(guest) => match guest.next_foreseen(state, bound) {
+                Some((timestamp, admitted)) => {
+                    return Ok(Stamped { timestamp, later: None, admitted });
+                }
                 None => guest.timestamp(record, now)?,
             },
             Source::Previous => record
@@ -125,7 +140,7 @@ impl Stamper {
                 .ok_or_else(|| Failure::Bad("the record has no timestamp to keep".into()))?,
             Source::Clock => now.clock,
         };
-        Ok(Stamped { timestamp, admitted: None })
+        Ok(Stamped::at(timestamp))
     }
 
     /// `path` is that of each record's label.
@@ -138,7 +153,8 @@ impl Stamper {
         }
         outlets.digest(chunk, path, |bytes, scanner| match &mut self.source {
             Source::Field(name, field, reader) => {
-                read_field(name, *field, reader, bytes, scanner).ok().map(Some)
+                let reading = read_field(name, *field, reader, bytes, scanner).ok()?;
+                reading.later.is_none().then_some(Some(reading.timestamp))
             }
             Source::Expression(time) => {
                 time.read(&Record { bytes, ..Record::default() }, scanner).ok().map(Some)

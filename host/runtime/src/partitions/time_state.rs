@@ -1,13 +1,14 @@
 //! One partition's state in one `timestamps` step.
 
 use plimsoll_core::process::KeyState;
+use plimsoll_core::watermark::leap::{self, Leaps};
 use plimsoll_core::watermark::{AheadGuard, Due, Interval, PartitionTime, Strategy};
-use plimsoll_core::{Duration, Now, Timestamp, Watermark};
-use plimsoll_plan::{Clock, Plan, Timestamps};
+use plimsoll_core::{Duration, Now, StreamOrder, Timestamp, Watermark};
+use plimsoll_plan::{Clock, Plan, Stamp, Timestamps};
 use serde::{Deserialize, Serialize};
 
 use crate::Signs;
-use crate::partitions::saved::SavedTime;
+use crate::partitions::saved::{SavedOrder, SavedTime};
 use crate::stream::{Moment, Phase};
 
 /// A replay does at most about this many ticks in one go, so that a long gap takes little memory.
@@ -19,6 +20,14 @@ pub(super) struct TimeState {
     pub time: PartitionTime,
     pub guest_state: KeyState,
     pub guard: Option<AheadGuard<Held>>,
+    /// `None` if every timestamp is believed, or `max_ahead` judges them.
+    pub leaps: Option<Leaps>,
+    /// Whether the job's clock is one that timestamps can be held against.
+    has_clock: bool,
+    /// Whether it can be silent in a job that is not live.
+    pub is_pipe: bool,
+    /// `None` if no local time occurs twice.
+    pub order: Option<StreamOrder>,
     /// When a held record was last let through.
     pub released: Moment,
     /// How many of the step's inputs the partition reaches, and how many of those have not ended.
@@ -61,15 +70,59 @@ impl TimeState {
             time: PartitionTime::new(period, silences),
             guest_state: KeyState::default(),
             guard: max_ahead.filter(|_| is_on_wall && !plan.is_live).map(AheadGuard::new),
+            leaps: (max_ahead.is_none() && strategy != Strategy::Clock).then(Leaps::default),
+            has_clock: plan.is_live || !is_on_wall,
+            is_pipe: can_be_silent && is_on_wall && !plan.is_live,
+            order: matches!(&rules.stamp, Stamp::Field(_, reader) if reader.has_repeated_hours())
+                .then(StreamOrder::default),
             released: Moment::FIRST,
             inputs,
             open_inputs: inputs,
             max_drift,
             signs: Signs::NONE,
-
             strategy,
             interval,
         }
+    }
+
+    /// Whether its next timestamp has no earlier one to be compared with.
+    #[inline]
+    pub fn is_starting(&self) -> bool {
+        self.leaps.is_some() && self.time.highest().is_none()
+    }
+
+    /// The clock, if leaps are judged by it. A recording's arrivals may count from 0, and are then no dates.
+    #[inline]
+    pub fn calendar_clock(&self, clock: Timestamp) -> Option<Timestamp> {
+        (self.has_clock && clock.0 > leap::YEAR.0).then_some(clock)
+    }
+
+    /// The highest timestamp that is no leap from `time`.
+    #[inline]
+    pub fn bound(&self, time: Timestamp, clock: Timestamp) -> Timestamp {
+        match self.leaps {
+            Some(_) => leap::bound(time, self.calendar_clock(clock)),
+            None => Timestamp::MAX,
+        }
+    }
+
+    /// Counts a timestamp that is believed.
+    #[inline(always)]
+    pub fn admit(&mut self, timestamp: Timestamp) {
+        if let Some(order) = &mut self.order {
+            order.note(timestamp, self.time.highest());
+        }
+        self.time.admit(timestamp);
+    }
+
+    /// Of a local time that occurs twice.
+    #[cold]
+    pub fn choose(&self, instants: [Timestamp; 2]) -> Timestamp {
+        let max_delay = match self.strategy {
+            Strategy::Bounded { max_delay } => max_delay,
+            _ => Duration::ZERO,
+        };
+        self.order.unwrap_or_default().choose(instants, self.time.highest(), max_delay)
     }
 
     /// `None` for ingestion time, which has no say in the merge.
@@ -129,6 +182,15 @@ impl TimeState {
         }
     }
 
+    pub fn save_order(&self) -> SavedOrder {
+        SavedOrder { leaps: self.leaps.unwrap_or_default(), order: self.order.unwrap_or_default() }
+    }
+
+    pub fn restore_order(&mut self, saved: SavedOrder) {
+        (self.leaps, self.order) =
+            (self.leaps.and(Some(saved.leaps)), self.order.and(Some(saved.order)));
+    }
+
     pub fn restore(&mut self, saved: SavedTime, revives: bool) {
         self.time.resume(saved.progress);
         if revives {
@@ -149,6 +211,7 @@ impl TimeState {
     pub fn reset(&mut self) {
         self.time.reset();
         self.signs = Signs::NONE;
+        self.restore_order(SavedOrder::default());
         self.guard.iter_mut().for_each(AheadGuard::reset);
         self.open_inputs = self.inputs;
     }

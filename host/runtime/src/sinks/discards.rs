@@ -30,7 +30,7 @@ impl Discards {
         Ok(())
     }
 
-    pub(super) fn add_results(&self, spool: &Arc<Spool>) {
+    pub fn add_results(&self, spool: &Arc<Spool>) {
         lock(&self.0).push(Discard::Results(spool.clone(), spool.begin_anew()));
     }
 

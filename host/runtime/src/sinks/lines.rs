@@ -3,10 +3,12 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::output::parts::{self, FileEnd};
-use plimsoll_connectors::output::{Encoder, Mark, Writer};
+use plimsoll_connectors::output::{Encoder, Listeners, Mark, SinkFile, Writer};
+use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Waker};
 use plimsoll_core::{Record, Timestamp, Watermark};
 use plimsoll_plan::{Roll, Sink, Target};
@@ -28,7 +30,10 @@ pub(super) struct Lines {
     /// When the open file got its first line after any header.
     begun_at: Option<Timestamp>,
     is_new: bool,
+    /// Whether the writer has been told the header, which the first record may decide.
+    has_header: bool,
     root: Root,
+    fence: Fence,
     /// In a host, for the open file and the closed parts that are still there.
     claim: Option<Claim>,
     closed_bytes: u64,
@@ -44,6 +49,7 @@ pub(super) struct Start {
 
 pub(super) struct LinesCut {
     root: Root,
+    fence: Fence,
     path: Option<PathBuf>,
     mark: Option<Mark>,
     /// The part that the cut has closed.
@@ -52,9 +58,12 @@ pub(super) struct LinesCut {
     is_last: bool,
 }
 
+fn name(path: Option<&Path>) -> String {
+    path.map_or("standard output".into(), |path| path.display().to_string())
+}
+
 fn failure(path: Option<&Path>, error: &io::Error) -> String {
-    let name = path.map_or("standard output".into(), |path| path.display().to_string());
-    format!("cannot write to {name}: {error}")
+    format!("cannot write to {}: {error}", name(path))
 }
 
 fn ending(path: Option<&Path>, error: &io::Error) -> Ending {
@@ -75,6 +84,7 @@ impl Start {
         else {
             return Ok(anew);
         };
+        let end = end.or_restart(root, path);
         let (checked, number) = (end.check(root, path), resume.manifest().number);
         // Those who read closed parts may well have taken them away.
         let may_have_rolled = roll.is_some() && resume.published > number;
@@ -102,7 +112,8 @@ impl Lines {
         Start { end, begun_at, is_resumed }: Start,
         waker: &Waker,
     ) -> Result<Self, Ending> {
-        let (path, root) = (sink.path(), context.root());
+        let (path, root, fence) = (sink.path(), context.root(), context.fence());
+        fence.pass().map_err(Ending::Failed)?;
         if let Some((path, hosting)) = path.zip(context.hosting()) {
             let tidied = match is_resumed {
                 // A crash may have come between the first checkpoint and the deleting.
@@ -112,11 +123,16 @@ impl Lines {
             tidied.map_err(|error| ending(Some(path), &error))?;
         }
         let file = match path {
-            Some(path) => end.reopen(root, path),
-            None => io::stdout().as_fd().try_clone_to_owned().map(Into::into),
+            Some(path) => SinkFile::open(root, path.into(), end, context.stores_checkpoints()),
+            None => {
+                io::stdout().as_fd().try_clone_to_owned().map(|out| SinkFile::of_stream(out.into()))
+            }
         };
-        let writer = file.and_then(|file| Writer::new(file, end.length, waker.clone()));
-        let part = path.filter(|path| root.is_file(path)).map(|_| end.part);
+        let part = file.as_ref().is_ok_and(SinkFile::is_regular).then_some(end.part);
+        let (warn, name) = (context.shared.patience.warn.clone(), name(path));
+        let warn = Arc::new(move |what: &str| warn(&format!("{name} {what}")));
+        let listeners = Listeners { waker: waker.clone(), warn, fence: fence.clone() };
+        let writer = file.and_then(|file| Writer::new(file, listeners));
         let mut this = Self {
             path: path.map(Path::to_owned),
             writer: writer.map_err(|error| ending(path, &error))?,
@@ -128,7 +144,9 @@ impl Lines {
             part,
             begun_at,
             is_new: end.length == 0,
+            has_header: false,
             root: root.clone(),
+            fence: fence.clone(),
             claim: context.hosting().map(|hosting| hosting.resources.disk.claim()),
             closed_bytes: 0,
         };
@@ -150,6 +168,16 @@ impl Lines {
         if self.is_new {
             encoder.begin_file(&mut self.writer.buffer);
         }
+        self.tell_header(encoder);
+    }
+
+    #[cold]
+    fn tell_header(&self, encoder: &Encoder) {
+        let mut header = Vec::new();
+        encoder.begin_file(&mut header);
+        if !header.is_empty() {
+            self.writer.set_header(header);
+        }
     }
 
     #[inline]
@@ -159,6 +187,9 @@ impl Lines {
             record.bytes,
             &mut self.writer.buffer,
         )?;
+        if !std::mem::replace(&mut self.has_header, true) {
+            self.tell_header(encoder);
+        }
         self.note_line();
         Ok(())
     }
@@ -187,8 +218,11 @@ impl Lines {
         self.writer.take_error().map_or(Ok(()), |error| Err(ending(self.path(), &error)))
     }
 
-    /// When the file is to be closed.
     pub fn urgency(&self) -> Urgency {
+        if self.writer.has_restarted() { Urgency::Soon } else { self.time_to_roll() }
+    }
+
+    fn time_to_roll(&self) -> Urgency {
         match (self.roll, self.begun_at) {
             (Some(Roll::After(age)), Some(begun_at)) => {
                 Urgency::Within(WallClock::default().time_until(begun_at + age))
@@ -207,30 +241,24 @@ impl Lines {
         state: &mut SinkState,
     ) -> Result<LinesCut, Ending> {
         let is_last = occasion == Occasion::End && self.roll.is_some();
-        let is_due = self.urgency() == Urgency::Within(Duration::ZERO)
+        let is_due = self.time_to_roll() == Urgency::Within(Duration::ZERO)
             || (is_last && self.begun_at.is_some());
         let closed = self.part.filter(|_| is_due && occasion != Occasion::Handover);
-        let next = self
-            .path()
-            .zip(closed)
-            .map(|(path, part)| parts::close(&self.root, path, part))
-            .transpose();
-        let next = next.map_err(|error| ending(self.path(), &error))?;
         let length = self.writer.length();
-        let mark = self.writer.mark(next);
+        let mark = if closed.is_some() { self.writer.roll() } else { Ok(self.writer.mark()) };
+        let mark = mark.map_err(|error| ending(self.path(), &error))?;
         if let Some(part) = closed {
             self.measure_closed_parts();
             self.closed_bytes += length;
             (self.part, self.begun_at) = (Some(part + 1), None);
         }
-        state.file =
-            self.part.map(|part| FileEnd { length: self.writer.length(), checksum: 0, part });
         state.begun_at = self.begun_at;
         if closed.is_some() && !is_last {
             encoder.begin_file(&mut self.writer.buffer);
         }
         Ok(LinesCut {
             root: self.root.clone(),
+            fence: self.fence.clone(),
             path: self.path.clone(),
             mark: Some(mark),
             closed,
@@ -246,18 +274,17 @@ impl Lines {
 impl LinesCut {
     pub fn flush(&mut self, state: &mut SinkState, syncs: bool) -> Result<(), String> {
         let Some(mark) = self.mark.take() else { return Ok(()) };
-        let flushed = mark.wait(syncs).and_then(|file| {
-            if let Some((end, path)) = state.file.as_mut().zip(self.path.as_ref()) {
-                end.checksum = parts::checksum(&file, end.length)?;
-                syncs.then(|| self.root.sync_folder_of(path)).transpose()?;
-            }
-            Ok(())
+        let flushed = mark.wait(syncs).and_then(|end| {
+            state.file = end;
+            let path = self.path.as_ref().filter(|_| syncs && end.is_some());
+            path.map_or(Ok(()), |path| self.root.sync_folder_of(path))
         });
         flushed.map_err(|error| failure(self.path.as_deref(), &error))
     }
 
     pub fn publish(self) -> Result<bool, String> {
         let Some(path) = &self.path else { return Ok(false) };
+        self.fence.pass()?;
         if let Some(part) = self.closed {
             parts::publish(&self.root, path, part).map_err(|error| failure(Some(path), &error))?;
         }
@@ -269,10 +296,10 @@ impl LinesCut {
 }
 
 /// For a job that has finished.
-pub(super) fn publish_last(root: &Root, path: &Path, end: &FileEnd) -> Result<(), String> {
-    let is_empty = root.length(path) == Some(0);
-    let closed = end.part.checked_sub(1);
-    LinesCut { root: root.clone(), path: Some(path.into()), mark: None, closed, is_last: is_empty }
+pub(super) fn publish_last(context: &Context, path: &Path, end: &FileEnd) -> Result<(), String> {
+    let (root, fence) = (context.root().clone(), context.fence().clone());
+    let (closed, is_last) = (end.part.checked_sub(1), root.length(path) == Some(0));
+    LinesCut { root, fence, path: Some(path.into()), mark: None, closed, is_last }
         .publish()
         .map(drop)
 }

@@ -1,6 +1,7 @@
 //! All sinks, on the first worker. They are merged as one, as several may share standard output.
 
 mod discards;
+mod kept;
 mod lines;
 mod tap;
 mod topic;
@@ -15,6 +16,7 @@ use plimsoll_plan::{Partition, SinkFormat, Target};
 use plimsoll_shares::lock;
 
 pub(crate) use self::discards::Discards;
+use self::kept::Kept;
 use self::lines::{Lines, LinesCut};
 use self::tap::Tap;
 use self::topic::{TopicCut, TopicSink};
@@ -30,6 +32,8 @@ pub(crate) struct Sinks {
     pub inbox: Inbox,
     context: Context,
     sinks: Vec<Sink>,
+    /// The inbox has their inputs after the sinks'.
+    kept: Vec<Kept>,
     files: Vec<Lines>,
     picks: Vec<Pick>,
     /// By sink.
@@ -119,6 +123,9 @@ fn refuse(context: &Context, sink: usize, record: Subject, cause: &str) -> Resul
     let culprit = record.as_culprit(context, &name);
     if context.skips(&culprit) {
         context.warn(&format!("{name} skipped {what}"));
+        if let Subject::Record(record) = record {
+            context.set_aside_result(&context.plan().sinks[sink].name, record.bytes, cause);
+        }
         return Ok(());
     }
     context.hosting().inspect(|hosting| *lock(&hosting.findings.culprit) = Some(culprit));
@@ -133,7 +140,7 @@ pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result
     for sink in &context.plan().sinks {
         match (&sink.target, resume.sink(sink)) {
             (Target::File { path, roll: Some(_) }, Some(SinkState { file: Some(end), .. })) => {
-                lines::publish_last(context.root(), path, end).map_err(Ending::Failed)?
+                lines::publish_last(context, path, end).map_err(Ending::Failed)?
             }
             (Target::Kafka(kafka), Some(SinkState { outbox: Some(_), .. })) => {
                 topic::settle(Origins { context, resume: Some(resume) }, sink, kafka).map(drop)?
@@ -183,11 +190,18 @@ impl Sinks {
             sinks.push(Sink { encoder, channels, first_input, outlet, tap });
             first_input += sink.inputs.len();
         }
+        context.fence().wake_on_loss(waker.clone());
+        let rewound = context.shared.set_aside.rewind(origins);
+        rewound.map_err(|error| {
+            Ending::Failed(format!("cannot delete the records that were set aside: {error}"))
+        })?;
+        let kept = context.wiring().kept().iter().map(|&(step, port)| Kept::new(step, port));
         let inbox = Inbox::new(context.wiring().inlets(plan.steps.len()));
         Ok(Self {
             inbox,
             context: context.clone(),
             sinks,
+            kept: kept.collect(),
             files,
             picks: Vec::new(),
             written: vec![0; plan.sinks.len()],
@@ -207,6 +221,7 @@ impl Sinks {
             if self.picks.is_empty() {
                 self.files.iter_mut().try_for_each(Lines::flush)?;
                 self.sinks.iter_mut().flat_map(|sink| &mut sink.tap).try_for_each(Tap::flush)?;
+                self.kept.iter_mut().for_each(|kept| kept.flush(&self.context));
                 return self.check();
             }
             plimsoll_shares::give_way();
@@ -214,7 +229,14 @@ impl Sinks {
             for &pick in &self.picks {
                 let input = self.inbox.input(pick);
                 let index = self.inbox.inlets()[input].sink;
-                let Sink { encoder, channels, first_input, outlet, tap } = &mut self.sinks[index];
+                let Some(Sink { encoder, channels, first_input, outlet, tap }) =
+                    self.sinks.get_mut(index)
+                else {
+                    if let Content::Record(record) = self.inbox.content(pick) {
+                        self.kept[index - self.sinks.len()].record(&self.context, &record);
+                    }
+                    continue;
+                };
                 match self.inbox.content(pick) {
                     Content::Record(record) | Content::Unreadable(record) => {
                         let written = match outlet {
@@ -262,7 +284,8 @@ impl Sinks {
         let newest = &self.picks[self.picks.len().saturating_sub(Notice::KEPT)..];
         monitor.note_results(newest.iter().filter_map(|&pick| match self.inbox.content(pick) {
             Content::Record(record) => {
-                Some((self.inbox.inlets()[self.inbox.input(pick)].sink, record.bytes))
+                let sink = self.inbox.inlets()[self.inbox.input(pick)].sink;
+                (sink < self.sinks.len()).then_some((sink, record.bytes))
             }
             _ => None,
         }));
@@ -277,6 +300,7 @@ impl Sinks {
 
     /// Whether writing has failed since the last look.
     pub fn check(&self) -> Result<(), Ending> {
+        self.context.fence().check().map_err(Ending::Failed)?;
         self.files.iter().try_for_each(Lines::check)?;
         self.topics().try_for_each(TopicSink::check).map_err(Ending::Failed)
     }

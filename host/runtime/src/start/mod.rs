@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use plimsoll_connectors::kafka::Patience;
+use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Warn};
 use plimsoll_plan::{Feed, Guest, Kind, Partition, Plan, Roster};
 use plimsoll_sandbox::Placing;
@@ -18,12 +19,13 @@ use plimsoll_shares::lock;
 use self::needs::{USUAL_PERIOD, go_without_checkpoints, period};
 use self::partitions::{Watches, find_partitions};
 use self::resuming::look_back;
-use crate::checkpoint::{Archive, Checkpoint, Handover, Keeper, KeeperHandle, Resume};
+use crate::checkpoint::{Archive, Checkpoint, Handover, Keeper, KeeperHandle, Redaction, Resume};
 use crate::cluster::Settlement;
 use crate::context::Shared;
 use crate::log::{StepLog, printable};
+use crate::set_aside::{SetAside, kept_outputs};
 use crate::stream::Wiring;
-use crate::{Ending, Job, Monitor, Options};
+use crate::{Ending, Job, Monitor, Options, Secrets};
 
 /// A job that has run before has the right address, and its brokers may be restarting.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
@@ -51,12 +53,15 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
             }
             None => (location.map(Archive::hold).transpose().map_err(Ending::Failed)?, None),
         };
+    let set_aside = SetAside::open(&plan, &options, location).map_err(Ending::Failed)?;
     let next_number = archive.as_ref().map_or(1, Archive::next_number);
     let (resume, identity) = match &mut archive {
         Some(archive) => look_back(job, archive, handed, &mut options, &warn)?,
         None => (None, None),
     };
     let patience = patience(&options, resume.is_some());
+    archive.iter_mut().for_each(|archive| archive.wait_with(&patience));
+    let fence = archive.as_ref().map(Archive::fence).unwrap_or_default();
     let (partitions, watches) = match &resume {
         Some(resume) if resume.manifest().is_finished => Default::default(),
         resume => find_partitions(&plan, resume.as_ref(), &options, &patience, &[])
@@ -72,7 +77,11 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     let every = period(&plan, &options, archive.is_some());
     let keeper = (archive.is_some() || !watches.is_empty())
         .then(|| Keeper::new(archive, next_number, every, options.all_workers()));
-    set_up(job, options, Found { resume, identity, patience, partitions, watches, keeper })
+    set_up(
+        job,
+        options,
+        Found { resume, identity, patience, partitions, watches, keeper, fence, set_aside },
+    )
 }
 
 impl Start {
@@ -113,7 +122,13 @@ pub(crate) fn prepare_as_settled(
         handle.is_storing = stores_checkpoints;
         (keeper, handle)
     });
-    set_up(job, options, Found { resume, identity: None, patience, partitions, watches, keeper })
+    // Only the first process writes anything.
+    let (fence, set_aside) = (Fence::default(), SetAside::in_log(&job.plan));
+    set_up(
+        job,
+        options,
+        Found { resume, identity: None, patience, partitions, watches, keeper, fence, set_aside },
+    )
 }
 
 fn warner(options: &Options) -> Warn {
@@ -141,12 +156,14 @@ struct Found {
     partitions: Vec<Partition>,
     watches: Watches,
     keeper: Option<(Keeper, KeeperHandle)>,
+    fence: Fence,
+    set_aside: SetAside,
 }
 
 fn set_up(
     job: &Job,
     options: Options,
-    Found { resume, identity, patience, partitions, watches, keeper }: Found,
+    Found { resume, identity, patience, partitions, watches, keeper, fence, set_aside }: Found,
 ) -> Result<Start, Ending> {
     let (plan, (keeper, handle)) = (job.plan.clone(), keeper.unzip());
     let is_pipe = |partition: &Partition| match &partition.feed {
@@ -180,13 +197,22 @@ fn set_up(
         let each = plan.functions.iter().enumerate();
         each.map(|(index, guest)| set_up(step, called.contains(&index).then_some(guest))).collect()
     });
+    // Otherwise the input is still there, and the job can simply be run again.
+    let keeps =
+        plan.is_live || reads_pipes || handle.as_ref().is_some_and(|keeper| keeper.is_storing);
+    let kept = if keeps { kept_outputs(&plan, options.hosting.is_some()) } else { Vec::new() };
+    let identity = identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(0)));
     let shared = Shared {
         guests: steps().map(|(step, kind)| set_up(step, kind.guest())).collect::<Result<_, _>>()?,
         functions: functions.collect::<Result<_, _>>()?,
-        wiring: Wiring::new(&plan),
+        wiring: Wiring::new(&plan, kept),
         sandbox: job.sandbox.clone(),
         roster: placing.roster,
-        identity: identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(0))),
+        secrets: Secrets::new(&job.variables),
+        redaction: Redaction::new(job, &identity),
+        identity,
+        fence,
+        set_aside,
         keeper: handle,
         root: job.root.clone(),
         overflow: OnceLock::new(),

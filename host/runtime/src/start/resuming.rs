@@ -24,7 +24,16 @@ pub(super) fn look_back(
         }
         None => (archive.newest_whole(warn).map_err(Ending::Failed)?, None),
     };
-    let Some(mut checkpoint) = checkpoint else { return Ok((None, None)) };
+    let Some(mut checkpoint) = checkpoint else {
+        let has_run = options.hosting.as_ref().is_some_and(|hosting| hosting.has_run);
+        if has_run && !options.checkpoints.fresh {
+            return Err(Ending::Failed(format!(
+                "the job's checkpoints are missing from {}, and its sinks are left as they are\n  put back a copy of that folder, or start over with `deploy --fresh`, which empties the sinks' files",
+                archive.location
+            )));
+        }
+        return Ok((None, None));
+    };
     tell_host(&mut checkpoint, options);
     // Under its old identity, even a job that starts over ends any transaction that it left open.
     let identity = Some(checkpoint.manifest.identity.clone());

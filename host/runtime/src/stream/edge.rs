@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
-use plimsoll_core::Record;
+use plimsoll_core::{Port, Record};
 use plimsoll_json::{Scanner, SyntaxError};
 use plimsoll_plan::{Kind, SinkFormat};
 
@@ -22,6 +22,8 @@ pub(super) struct Edge {
     pub reader: Reader,
     pub projection: Option<Projection>,
     pub sieve: Option<Sieve>,
+    /// Whether the reader's late records are kept, so that it needs more than its projection.
+    pub sends_whole: bool,
     /// Where records go if there is no key to say.
     worker: usize,
     pub signal_workers: Range<usize>,
@@ -59,7 +61,8 @@ impl Edge {
                 )
             }
             None => {
-                let is_shown = plan.sinks[reader.sink].format == SinkFormat::Trace;
+                let sink = plan.sinks.get(reader.sink);
+                let is_shown = sink.is_some_and(|sink| sink.format == SinkFormat::Trace);
                 (None, 0, 0..usize::from(is_shown && (sender_is_partitioned || own == 0)))
             }
         };
@@ -68,7 +71,8 @@ impl Edge {
             (Kind::Timestamps(_), Some(reader)) => Sieve::new(&reader.kind, scanner),
             _ => None,
         };
-        Self { reader, projection, sieve, worker, signal_workers, open }
+        let sends_whole = context.wiring().kept().contains(&(reader.node, Port::LATE));
+        Self { reader, projection, sieve, sends_whole, worker, signal_workers, open }
     }
 
     #[inline(always)]
@@ -92,11 +96,15 @@ impl Edge {
                     context,
                 );
             }
-            (Some(projection), (scanner, _)) => match projection.apply(record, scanner, whole) {
-                Ok(Some(record)) => (owner(record.group, self.open.len()), record),
-                Ok(None) => return,
-                Err(cause) => return self.send_unreadable(label, *record, cause, packing, context),
-            },
+            (Some(projection), (scanner, _)) => {
+                match projection.apply(record, scanner, whole || self.sends_whole) {
+                    Ok(Some(record)) => (owner(record.group, self.open.len()), record),
+                    Ok(None) => return,
+                    Err(cause) => {
+                        return self.send_unreadable(label, *record, cause, packing, context);
+                    }
+                }
+            }
         };
         packing.bytes += self.open[worker].push_record(label, &projected, false);
         if self.open[worker].size() >= FULL_BATCH_BYTES {

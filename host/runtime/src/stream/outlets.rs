@@ -33,6 +33,8 @@ struct Outlet {
     /// Finds the fields of all readers in one pass.
     scanner: Scanner,
     is_scanned: bool,
+    /// Whether a step or a sink reads it.
+    is_read: bool,
     edges: Vec<Edge>,
     records: u64,
 }
@@ -52,6 +54,7 @@ impl Outlets {
             let outlet = &mut ports[reader.reads.port.0];
             let edge = Edge::new(context, step, reader, &mut outlet.scanner);
             outlet.is_scanned |= edge.projection.as_ref().is_some_and(Projection::reads_fields);
+            outlet.is_read |= !reader.is_keeping(plan);
             outlet.edges.push(edge);
         }
         let cause = Label::at(Moment::FIRST);
@@ -141,10 +144,10 @@ impl Outlets {
         let Outlet { scanner, edges, .. } = &mut self.ports[Port::MAIN.0];
         let is_bare = chunk.envelopes.is_empty();
         match &mut edges[..] {
-            [Edge { projection: Some(projection), open, .. }]
+            [Edge { projection: Some(projection), open, sends_whole, .. }]
                 if is_bare || projection.ignores_envelopes() =>
             {
-                let means = (scanner, open.len(), projection.needs_bytes());
+                let means = (scanner, open.len(), projection.needs_bytes() || *sends_whole);
                 Some(Digest::of(
                     chunk,
                     path,
@@ -207,7 +210,7 @@ impl Outlets {
     }
 
     pub fn has_edges(&self, port: Port) -> bool {
-        !self.ports[port.0].edges.is_empty()
+        self.ports[port.0].is_read
     }
 
     /// Counts records that took another way.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::Side;
+use plimsoll_core::{Port, Side};
 use plimsoll_plan::{Input, Kind, Plan};
 
 use crate::stream::{Label, Moment};
@@ -15,6 +15,8 @@ pub(crate) struct Wiring {
     readers: Vec<Vec<Reader>>,
     /// For each step, the sources that its records come from.
     sources: Vec<BTreeSet<usize>>,
+    /// The outputs whose records are set aside, each with its step. They count as sinks after the job's own.
+    kept: Vec<(usize, Port)>,
 }
 
 /// One input of one node.
@@ -38,6 +40,11 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
+    /// Whether it only sets records aside, and is no step or sink of the job's.
+    pub fn is_keeping(&self, plan: &Plan) -> bool {
+        self.node == plan.steps.len() && self.sink >= plan.sinks.len()
+    }
+
     /// Whether it is handed a source's chunks as they were read, and not copies of the records.
     pub fn shares_chunks(&self, plan: &Plan) -> bool {
         let reads_source = matches!(plan.steps[self.reads.step].kind, Kind::Source(_));
@@ -46,17 +53,18 @@ impl Reader {
 }
 
 impl Wiring {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, kept: Vec<(usize, Port)>) -> Self {
         let steps = plan.steps.iter().enumerate().map(|(node, step)| (node, 0, &step.inputs));
-        let sinks = plan
-            .sinks
-            .iter()
-            .enumerate()
-            .map(|(sink, each)| (plan.steps.len(), sink, &each.inputs));
+        let last_reader =
+            |&(step, port)| vec![Input { step, port, side: Side::Left, turn: usize::MAX }];
+        let kept_inputs: Vec<_> = kept.iter().map(last_reader).collect();
+        let sinks = plan.sinks.iter().map(|sink| &sink.inputs).chain(&kept_inputs);
+        let sinks = sinks.enumerate().map(|(sink, inputs)| (plan.steps.len(), sink, inputs));
         let mut wiring = Self {
             inlets: vec![Vec::new(); plan.steps.len() + 1],
             readers: vec![Vec::new(); plan.steps.len()],
             sources: sources_by_step(plan),
+            kept,
         };
         for (node, sink, inputs) in steps.chain(sinks) {
             for &reads in inputs {
@@ -91,6 +99,10 @@ impl Wiring {
 
     pub fn inlets(&self, node: usize) -> Vec<Inlet> {
         self.inlets[node].clone()
+    }
+
+    pub fn kept(&self) -> &[(usize, Port)] {
+        &self.kept
     }
 
     pub fn readers(&self, step: usize) -> &[Reader] {

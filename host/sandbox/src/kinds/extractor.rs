@@ -161,24 +161,40 @@ impl Extractor {
     }
 
     /// The next record's timestamp if a batch found it, and its watermarks if it was admitted there.
+    /// The host may keep a timestamp beyond `bound` from the watermark functions, so that one is not admitted.
     #[inline(always)]
-    pub fn next_foreseen(&mut self, state: &mut KeyState) -> Option<(Timestamp, Option<Admitted>)> {
-        let Some(timestamp) = self.peek_plain() else { return self.next_noted(state) };
+    pub fn next_foreseen(
+        &mut self,
+        state: &mut KeyState,
+        bound: Timestamp,
+    ) -> Option<(Timestamp, Option<Admitted>)> {
+        let Some(timestamp) = self.peek_plain().filter(|timestamp| *timestamp <= bound) else {
+            return self.next_noted(state, bound);
+        };
         self.skip_plain();
         Some((timestamp, Some([None; 2])))
     }
 
-    fn next_noted(&mut self, state: &mut KeyState) -> Option<(Timestamp, Option<Admitted>)> {
+    fn next_noted(
+        &mut self,
+        state: &mut KeyState,
+        bound: Timestamp,
+    ) -> Option<(Timestamp, Option<Admitted>)> {
         let Some((timestamp, note)) = self.foreseen.take() else {
             if self.foreseen.has_met_open() {
                 self.forget();
             }
             return None;
         };
-        if self.fused {
-            commit(&self.instance, &self.forecast.effects, note.effects, state);
+        if !self.fused {
+            return Some((timestamp, None));
         }
-        Some((timestamp, self.fused.then_some(note.watermarks)))
+        if timestamp > bound {
+            self.forget();
+            return Some((timestamp, None));
+        }
+        commit(&self.instance, &self.forecast.effects, note.effects, state);
+        Some((timestamp, Some(note.watermarks)))
     }
 
     pub fn timestamp(&mut self, record: &Record, now: Now) -> Result<Timestamp, Failure> {

@@ -1,12 +1,11 @@
 //! A sink's results and a job's log, a page at a time. A request can wait for the next entry, so
 //! following them needs no stream that a slow client could hold up.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
-use plimsoll_connectors::spool::{Page, Spool, Unservable};
+use plimsoll_connectors::spool::{Page, Unservable};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
@@ -16,10 +15,13 @@ use crate::Name;
 use crate::api::caller::Caller;
 use crate::api::{Flags, Route, blocking};
 use crate::error::{Error, Result};
-use crate::jobs::HostedJob;
+use crate::jobs::{Committed, HostedJob};
 use crate::wire::{Entries, Entry, Scope};
 
 const LONGEST_WAIT_SECONDS: u64 = 60;
+
+/// How long any request waits for a checkpoint to pass the results that there were when it came.
+const COMMIT_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -33,12 +35,16 @@ pub(super) struct Paging {
     #[serde(default)]
     #[param(maximum = 60)]
     wait: u64,
+    /// Also gives results that no checkpoint has passed yet. They come sooner, and after a crash they may come again.
+    #[serde(default)]
+    uncommitted: bool,
     /// For the administrator: whose job is meant.
     tenant: Option<Name>,
 }
 
-/// A sink's results, whatever its type. Scope: `read`.
+/// A sink's results, whatever its type, or with `STEP.errors` or `STEP.late` a step's bad or late records. Scope: `read`.
 ///
+/// It has only what a checkpoint has passed, so a reader sees each entry once, whatever crashes.
 /// A cursor whose results have since been deleted gives 410.
 #[utoipa::path(get, path = "/v1/jobs/{job}/sinks/{sink}", tag = "records", params(("job" = Name, Path), ("sink" = String, Path), Paging),
     responses((status = 200, description = "Oldest first.", body = Entries)))]
@@ -47,7 +53,7 @@ pub(super) async fn results(
     Route((name, sink)): Route<(Name, String)>,
     Flags(paging): Flags<Paging>,
 ) -> Result<Json<Entries>> {
-    read(&caller, &name, paging, |job| job.spool(&sink)).await.map(Json)
+    read(&caller, &name, paging, move |job| job.results(&sink)).await.map(Json)
 }
 
 /// What a job's guests printed, and its warnings and errors. Scope: `read`.
@@ -58,16 +64,16 @@ pub(super) async fn log(
     Route(name): Route<Name>,
     Flags(paging): Flags<Paging>,
 ) -> Result<Json<Entries>> {
-    read(&caller, &name, paging, HostedJob::log_spool).await.map(Json)
+    read(&caller, &name, paging, |job| job.log_spool().map(Committed::whole)).await.map(Json)
 }
 
 async fn read(
     caller: &Caller,
     name: &Name,
     paging: Paging,
-    find: impl Fn(&HostedJob) -> Result<Arc<Spool>>,
+    find: impl Fn(&HostedJob) -> Result<Committed>,
 ) -> Result<Entries> {
-    let Paging { after, mut last, wait, tenant } = paging;
+    let Paging { after, mut last, wait, uncommitted, tenant } = paging;
     let tenant = caller.tenant(Scope::Read, tenant)?;
     let job = tenant.job(name)?;
     if wait > LONGEST_WAIT_SECONDS || (after.is_some() && last.is_some()) {
@@ -77,16 +83,28 @@ async fn read(
     }
     let mut cursor = after.map_or(Ok(0), |after| parse_cursor(&after))?;
     let (mut news, deadline) = (job.news.subscribe(), Instant::now() + Duration::from_secs(wait));
+    let (made, commit_deadline) = (find(&job)?.spool.position(), Instant::now() + COMMIT_WAIT);
     loop {
-        let (has_finished, spool, cpu) =
-            (job.has_finished(), find(&job)?, tenant.estate.resources.cpu.clone());
+        let (has_finished, cpu) = (job.has_finished(), tenant.estate.resources.cpu.clone());
+        let Committed { spool, end } = find(&job)?;
+        let end = if uncommitted { u64::MAX } else { end };
+        let is_coming = spool.position() > end && job.checkpoint_soon();
+        if is_coming
+            && end < made
+            && (last.is_some() || cursor >= end || cursor == 0)
+            && matches!(timeout_at(commit_deadline, news.changed()).await, Ok(Ok(())))
+        {
+            continue;
+        }
         let last = last.take();
         let page = blocking(move || {
             let _seat = cpu.take_seat();
             let (from, end) = last
-                .map_or(Ok((cursor, spool.end())), |count| spool.before_last(count))
+                .map_or(Ok((cursor, spool.end().min(end))), |count| {
+                    spool.before_last_up_to(count, end)
+                })
                 .map_err(Error::disk)?;
-            let page = spool.read_after(from).map_err(unservable)?;
+            let page = spool.read_between(from, end).map_err(unservable)?;
             Ok((entries(&page), page.next(), end))
         });
         let (entries, next, end) = page.await?;

@@ -21,7 +21,7 @@ use crate::tenants::{Estate, add_prefix};
 use crate::wire::{JobFault, Settings};
 
 /// Each checkpoint waits for the disk, which all tenants share.
-const SHORTEST_PERIOD: plimsoll_runtime::Duration = plimsoll_runtime::Duration(100);
+pub(super) const SHORTEST_PERIOD: plimsoll_runtime::Duration = plimsoll_runtime::Duration(100);
 
 /// These become the names of folders.
 const LONGEST_NAME: usize = 200;
@@ -79,7 +79,8 @@ pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loa
                 .push(format!("a tenant's job takes a checkpoint at most every {SHORTEST_PERIOD}"));
         }
     }
-    Ok(Loaded { job: Arc::new(Job::new(plan, sandbox.clone(), root.clone())), root, notes })
+    let job = Job::new(plan, sandbox.clone(), root.clone()).with_variables(spec.variables.clone());
+    Ok(Loaded { job: Arc::new(job), root, notes })
 }
 
 fn refusal(mut faults: Vec<Fault>, spec: &Spec) -> Error {

@@ -5,6 +5,7 @@
 mod commands;
 mod load;
 mod notices;
+mod outputs;
 mod record;
 mod runner;
 mod secrets;
@@ -25,6 +26,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use self::notices::KeptNotices;
+pub(crate) use self::outputs::Committed;
 pub(crate) use self::record::{Flags, Spec};
 use self::record::{Record, Version, Wanted};
 use self::runner::Runner;
@@ -214,7 +216,7 @@ impl HostedJob {
         let (mut stores, news) = (self.state().stores.clone(), self.news.clone());
         let on_growth: Waker = Arc::new(move || news.send_replace(()));
         stores
-            .add(version, &self.folder, &self.estate.resources.disk, &on_growth)
+            .add(version, &self.folder, &self.estate.resources, &on_growth)
             .map_err(Error::disk)?;
         self.state().stores = stores;
         Ok(())
@@ -247,14 +249,6 @@ impl HostedJob {
 
     pub fn log_spool(&self) -> Result<Arc<Spool>> {
         self.state().stores.log.clone().ok_or_else(|| Self::missing(&self.name))
-    }
-
-    pub fn spool(&self, sink: &str) -> Result<Arc<Spool>> {
-        let version = self.current()?;
-        let spool = self.state().stores.spools.get(sink).cloned();
-        spool
-            .filter(|_| version.sinks.iter().any(|own| own == sink))
-            .ok_or_else(|| self.lacks("sink", sink, &version.sinks))
     }
 
     /// With the longest record that it takes.

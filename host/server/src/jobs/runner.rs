@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use plimsoll_plan::Location;
 use plimsoll_runtime::{
-    Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Monitor, Options, Outline,
+    Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Options, Outline,
 };
 use plimsoll_shares::lock;
 
@@ -17,9 +17,12 @@ use crate::jobs::record::{Flags, LastFailure, Version, Wanted};
 use crate::jobs::{HostedJob, load};
 use crate::wire::JobState;
 
-/// Before each restart. After the last, the host gives up.
+/// Before each restart. After the last, the job counts as failed.
 const PAUSES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+
+/// Between the tries of a job that has failed for a cause outside it, such as a full disk.
+const RETRY_PAUSE: Duration = Duration::from_secs(10);
 
 /// A run that lasts this long wipes out the failures before it.
 const HEALTHY_TIME: Duration = Duration::from_secs(600);
@@ -135,7 +138,13 @@ impl Supervisor {
                 (Ok(handover), None) => return handover,
                 (Err(failure), None) => failure,
             };
-            self.job.report(&format!("error: {}", failure.message));
+            let (error, last) = (format!("error: {}", failure.message), self.job.record());
+            match &last.failure {
+                Some(last) if last.message == failure.message && pauses.len() == 0 => {
+                    self.job.log(&error)
+                }
+                _ => self.job.report(&error),
+            }
             if self.control.is_stopping() {
                 self.job.note(|record| record.failure = Some(failure));
                 return None;
@@ -143,19 +152,22 @@ impl Supervisor {
             if started.elapsed() > HEALTHY_TIME {
                 pauses = PAUSES.iter();
             }
-            let pause = pauses.next();
+            let pause = pauses.next().copied();
+            // A record fails the same way each time. Any other cause may go by itself.
+            let gives_up = pause.is_none() && (failure.culprit.is_some() || self.launch.drains);
             self.job.note(|record| {
                 record.failure = Some(failure);
-                record.wanted = if pause.is_some() { record.wanted } else { Wanted::Failed };
+                record.wanted = if gives_up { Wanted::Failed } else { record.wanted };
             });
-            self.job.state().phase = JobState::Restarting;
-            let Some(&pause) = pause else {
+            self.job.state().phase = pause.map_or(JobState::Failed, |_| JobState::Restarting);
+            if gives_up {
                 self.job.report(&format!(
                     "gave up after {} restarts; it now takes `deploy` or `start`",
                     PAUSES.len()
                 ));
                 return None;
-            };
+            }
+            let pause = pause.unwrap_or(RETRY_PAUSE);
             self.job.log(&format!("restarting in {}s", pause.as_secs()));
             if !self.control.pause(pause) {
                 return None;
@@ -175,15 +187,13 @@ impl Supervisor {
                     .job
             }
         };
+        let monitor = job.begin_watching(&loaded.plan, launch.version.workers, &launch.flags);
         let Flags { drop_state, reset_watermarks, allow_repeats, fresh } =
             std::mem::take(&mut launch.flags);
         let dir = Some(Location::Folder(job.checkpoints()));
-        let (hosting, logged) = (self.hosting(), job.clone());
+        let hosting = self.hosting().map_err(|error| failure(&error.in_words(), None))?;
+        let logged = job.clone();
         let mut state = job.state();
-        // With time starting over, the old picture would mislead.
-        let earlier = state.monitor.as_deref().filter(|_| !fresh && !reset_watermarks);
-        let monitor = Monitor::new(&loaded.plan, self.launch.version.workers);
-        let monitor = Arc::new(monitor.hosted(&job.estate.resources.cpu, earlier));
         (state.run, state.monitor) =
             (Some((loaded.clone(), hosting.clone())), Some(monitor.clone()));
         drop(state);
@@ -200,9 +210,10 @@ impl Supervisor {
             },
             control: self.control.clone(),
             hosting: Some(hosting.clone()),
-            monitor: Some(monitor),
+            monitor: Some(monitor.clone()),
             ..Options::default()
         });
+        job.end_watching(monitor, &summary.ending);
         let mut state = job.state();
         state.run = None;
         hosting.figures(&loaded.plan).into_iter().for_each(|figures| state.figures = figures);
@@ -227,7 +238,7 @@ impl Supervisor {
         }
     }
 
-    fn hosting(&mut self) -> Arc<Hosting> {
+    fn hosting(&mut self) -> Result<Arc<Hosting>, Error> {
         let (job, trial, stores) =
             (self.job.clone(), self.trial.clone(), self.job.state().stores.clone());
         let on_checkpoint = move |outline: Outline| {
@@ -235,23 +246,33 @@ impl Supervisor {
             (state.outline, state.phase) = (Some(outline), JobState::Running);
             drop(state);
             job.checkpointed.notify_all();
+            job.news.send_replace(());
+            job.store_notices();
             if let Some(Trial { on_success, verdict }) = lock(&trial).take() {
                 on_success();
                 let _ = verdict.send(Ok(()));
             }
         };
-        Arc::new(Hosting {
+        let is_admin = self.job.estate.is_admin();
+        Ok(Arc::new(Hosting {
             version: self.launch.version.number,
             resources: self.job.estate.resources.clone(),
             checkpoint_space: self.job.checkpoint_space.clone(),
             queues: stores.queues,
             spools: stores.spools,
+            set_aside: stores.set_aside.ok_or_else(Error::bug)?,
+            shortest_period: Duration::from_millis(if is_admin {
+                0
+            } else {
+                load::SHORTEST_PERIOD.0.unsigned_abs()
+            }),
+            has_run: self.job.exists(),
             skips: self.launch.skips.clone(),
             drains: self.launch.drains,
             reopens: lock(&self.trial).is_some(),
             on_checkpoint: Box::new(on_checkpoint),
             handover: Mutex::new(self.launch.handover.take()),
             findings: Findings::default(),
-        })
+        }))
     }
 }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::queue::Queue;
-use plimsoll_connectors::spool::Spool;
-use plimsoll_shares::Quota;
+use plimsoll_connectors::spool::{Spool, SpoolFolder};
+use plimsoll_runtime::{Resources, SET_ASIDE_FOLDER};
 
 use crate::jobs::record::Version;
 
-const RESULTS_KEPT: u64 = 64 << 20;
 const LOG_KEPT: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
@@ -20,6 +19,8 @@ pub(super) struct Stores {
     pub queues: BTreeMap<String, Arc<Queue>>,
     pub spools: BTreeMap<String, Arc<Spool>>,
     pub log: Option<Arc<Spool>>,
+    /// Bad and late records. Those of a step that a later version lacks stay too.
+    pub set_aside: Option<Arc<SpoolFolder>>,
 }
 
 impl Stores {
@@ -28,7 +29,7 @@ impl Stores {
         &mut self,
         version: &Version,
         folder: &Path,
-        disk: &Quota,
+        Resources { disk, .. }: &Resources,
         on_growth: &Waker,
     ) -> io::Result<()> {
         let spool = |path: &Path, kept| {
@@ -36,6 +37,11 @@ impl Stores {
         };
         if self.log.is_none() {
             self.log = Some(spool("log".as_ref(), LOG_KEPT)?);
+        }
+        if self.set_aside.is_none() {
+            let spools =
+                SpoolFolder::open(&folder.join(SET_ASIDE_FOLDER), disk, on_growth.clone())?;
+            self.set_aside = Some(Arc::new(spools));
         }
         for name in &version.http_sources {
             if !self.queues.contains_key(name) {
@@ -47,8 +53,10 @@ impl Stores {
         }
         for name in &version.sinks {
             if !self.spools.contains_key(name) {
-                self.spools
-                    .insert(name.clone(), spool(&Path::new("sinks").join(name), RESULTS_KEPT)?);
+                self.spools.insert(
+                    name.clone(),
+                    spool(&Path::new("sinks").join(name), Spool::RESULTS_KEPT)?,
+                );
             }
         }
         Ok(())

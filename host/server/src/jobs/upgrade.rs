@@ -122,6 +122,7 @@ impl HostedJob {
         meant.map_or(Ok(()), |meant| self.check_meant(meant, restores))?;
         let Loaded { job, root, mut notes } = load::load(&self.estate, &self.name, &spec)?;
         load::check_brokers(&self.estate, &job.plan)?;
+        self.check_files(&job, &root, &flags)?;
         let (plan, record) = (&job.plan, self.record());
         let files =
             plan.sinks.iter().filter_map(Sink::path).filter(|path| !path.starts_with("/dev"));

@@ -3,7 +3,8 @@
 mod checkpoint;
 mod vitals;
 
-use plimsoll_connectors::input::{Chunk, Read, Reader, Supply};
+use plimsoll_connectors::input::{Chunk, Entry, Read, Reader, Supply};
+use plimsoll_core::watermark::leap::FIRST_SAMPLE;
 use plimsoll_core::{Duration, Timestamp, Watermark};
 
 use crate::Heard;
@@ -55,6 +56,33 @@ pub(super) struct Partition {
     /// How many bytes the steps made of each byte of the last chunk.
     growth: Option<usize>,
     heard: Heard,
+}
+
+/// A file's first timestamps are compared within their chunk. So that chunk has enough of them, and
+/// is the same at any parallelism.
+fn read_first(reader: &mut dyn Reader, growth: Option<usize>) -> Result<Read, String> {
+    const WHILE_FILTERED_OUT: usize = 64 << 10;
+    const MOST_BYTES: usize = 16 << 20;
+    let wanted = match growth {
+        Some(..=USUAL_GROWTH) => WHILE_FILTERED_OUT,
+        _ => CAUTIOUS_BYTES,
+    };
+    let mut read = reader.read(wanted)?;
+    // A file that has ended or failed says so again at the next read.
+    while let Read::Records(chunk) = &mut read
+        && chunk.entries.len() < FIRST_SAMPLE
+        && chunk.bytes.len() < MOST_BYTES
+        && let Ok(Read::Records(more)) = reader.read(wanted)
+    {
+        let offset = chunk.bytes.len();
+        chunk.bytes.extend(more.bytes);
+        chunk.entries.extend(more.entries.into_iter().map(|entry| Entry {
+            place: entry.place.start + offset..entry.place.end + offset,
+            ..entry
+        }));
+        chunk.warning = chunk.warning.take().or(more.warning);
+    }
+    Ok(read)
 }
 
 impl Partition {
@@ -233,7 +261,13 @@ impl Partition {
             };
         let read = match &mut self.input {
             _ if self.is_drained => Ok(Read::End),
-            Input::Reader(reader) => early.unwrap_or_else(|| reader.read(wanted)),
+            Input::Reader(reader) => early.unwrap_or_else(|| {
+                if self.lane.is_starting() && !reader.can_be_silent() {
+                    read_first(&mut **reader, self.growth)
+                } else {
+                    reader.read(wanted)
+                }
+            }),
             Input::Guest(polling) => Ok(if polling.has_ended { Read::End } else { Read::Silent }),
         };
         let read = read.unwrap_or_else(|cause| {

@@ -22,6 +22,11 @@ impl Run<'_> {
         let (Some(mut highest), None) = (self.state.time.highest(), &self.state.guard) else {
             return 0;
         };
+        if !self.sampled.is_empty() || self.state.leaps.is_some_and(|leaps| !leaps.is_empty()) {
+            return 0;
+        }
+        // It only rises, so a record beyond this one is merely looked at again.
+        let bound = self.state.bound(highest, clock);
         let minds_behind = self.rules.behind != Behind::Keep || self.tracer.is_some();
         let (mut passed, mut may_rise) = (0, true);
         for (brief, row) in digest.briefs[first..].iter().zip(&chunk.rows[first..]) {
@@ -30,7 +35,8 @@ impl Run<'_> {
                 Some(guest) => guest.peek_plain(),
             };
             let is_usual = |time: &Timestamp| {
-                !(brief.is_unusual() || (minds_behind && self.state.time.is_behind(*time)))
+                let is_behind = minds_behind && self.state.time.is_behind(*time);
+                !(brief.is_unusual() || is_behind || *time > bound)
             };
             let Some(time) = time.filter(is_usual) else { break };
             self.stamper.guest().into_iter().for_each(|guest| guest.skip_plain());
@@ -46,6 +52,9 @@ impl Run<'_> {
                     self.state.order_at(row.moment.position),
                     self.state.now(clock),
                 );
+            }
+            if self.state.order.is_some() {
+                self.state.admit(time);
             }
             if time > highest || may_rise {
                 (highest, may_rise) = (highest.max(time), false);

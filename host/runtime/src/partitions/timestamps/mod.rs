@@ -1,7 +1,9 @@
 //! The `timestamps` step: stamps one partition's records, and sends its watermarks and idleness.
 
 mod briefs;
+mod leaps;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_connectors::input::Chunk;
@@ -112,6 +114,8 @@ impl Timestamps {
             rises,
             observer: observer.as_deref(),
             tracer: tracer.as_deref_mut(),
+            sampled: VecDeque::new(),
+            start: None,
         };
         if let Some(guest) = run.stamper.guest() {
             guest.forget();
@@ -137,7 +141,15 @@ impl Timestamps {
                 run.end_input(time)?;
                 continue;
             };
-            if let Some(guest) = run.stamper.guest().filter(|guest| guest.wants_foresight()) {
+            if run.state.is_starting() && run.start.is_none() && run.sampled.is_empty() {
+                run.sample(picks[index..].iter().filter_map(|&pick| match inbox.content(pick) {
+                    Content::Record(record) => Some((record, clock_at(pick))),
+                    _ => None,
+                }));
+            }
+            if run.sampled.is_empty()
+                && let Some(guest) = run.stamper.guest().filter(|guest| guest.wants_foresight())
+            {
                 let (highest, stored) = (run.state.time.highest(), &run.state.guest_state);
                 let packed = chunk.map(|chunk| {
                     (&chunk.bytes[..], chunk.rows[index..].iter().map_while(Row::unstamped_place))
@@ -178,6 +190,10 @@ struct Run<'a> {
     rises: &'a mut Vec<Rise>,
     observer: Option<&'a dyn Observer>,
     tracer: Option<&'a mut Tracer>,
+    /// What the next records have been stamped with, to find `start`.
+    sampled: VecDeque<Result<Stamped, Failure>>,
+    /// The partition's time, until it has a highest timestamp.
+    start: Option<Timestamp>,
 }
 
 impl Run<'_> {
@@ -188,20 +204,44 @@ impl Run<'_> {
         }
         self.state.time.note_activity(clock);
         self.outlets.attribute_to(record);
-        let now = self.state.now(clock);
-        let stamped = match self.stamper.stamp(
-            record,
-            now,
-            self.outlets.main_scanner(),
-            &mut self.state.guest_state,
-        ) {
+        let time = self.state.time.highest().or(self.start);
+        let bound = time.map_or(Timestamp::MAX, |time| self.state.bound(time, clock));
+        let is_scanned = self.stamper.scans() && self.sampled.is_empty();
+        let stamped = match self.sampled.pop_front() {
+            Some(stamped) => stamped,
+            None => self.stamp(record, clock, bound),
+        };
+        let mut stamped = match stamped {
             Ok(stamped) => stamped,
             Err(failure) => return fault::handle(failure, Subject::Record(record), self.outlets),
         };
-        match self.rules.max_ahead.or(self.state.guard.as_ref().map(|guard| guard.max_ahead)) {
-            Some(max_ahead) => self.guard(record, stamped, max_ahead, clock),
-            None => self.admit(record, stamped, clock, self.stamper.scans()),
+        if let Some(later) = stamped.later {
+            stamped.timestamp = self.state.choose([stamped.timestamp, later]);
         }
+        let calendar_clock = self.state.calendar_clock(clock);
+        if let Some(leaps) = &mut self.state.leaps {
+            if stamped.timestamp <= bound {
+                leaps.interrupt(calendar_clock);
+            } else if !leaps.count(stamped.timestamp, calendar_clock) {
+                self.pass_leap(record, stamped.timestamp, clock);
+                return Ok(());
+            }
+        }
+        match self.rules.max_ahead.or(self.state.guard.as_ref().map(|guard| guard.max_ahead)) {
+            Some(max_ahead) => self.guard(record, stamped, max_ahead, clock, is_scanned),
+            None => self.admit(record, stamped, clock, is_scanned),
+        }
+    }
+
+    #[inline(always)]
+    fn stamp(
+        &mut self,
+        record: &Record,
+        clock: Timestamp,
+        bound: Timestamp,
+    ) -> Result<Stamped, Failure> {
+        let (now, scanner) = (self.state.now(clock), self.outlets.main_scanner());
+        self.stamper.stamp(record, now, scanner, &mut self.state.guest_state, bound)
     }
 
     #[inline(always)]
@@ -227,16 +267,14 @@ impl Run<'_> {
             Ok(watermarks) => watermarks,
             Err(failure) => return fault::handle(failure, Subject::Record(record), self.outlets),
         };
-        if self.state.time.highest().is_none() {
-            self.doubt_unit(timestamp);
-        }
+        self.doubt_unit_of_first(timestamp);
         if let Some((observer, origin)) = self.observer.zip(record.origin) {
             observer.stamped(self.step, origin, timestamp, clock, self.outlets.step().0.roster());
         }
         if self.tracer.is_some() {
             self.trace(record, timestamp, now, is_behind);
         }
-        self.state.time.admit(timestamp);
+        self.state.admit(timestamp);
         let port = if is_behind { Port::LATE } else { Port::MAIN };
         self.outlets.emit_record(
             port,
@@ -272,6 +310,13 @@ impl Run<'_> {
                 now,
                 late,
             );
+        }
+    }
+
+    #[inline(always)]
+    fn doubt_unit_of_first(&self, timestamp: Timestamp) {
+        if self.state.time.highest().is_none() {
+            self.doubt_unit(timestamp);
         }
     }
 
@@ -311,6 +356,7 @@ impl Run<'_> {
         stamped: Stamped,
         max_ahead: Duration,
         clock: Timestamp,
+        is_scanned: bool,
     ) -> Result<(), Box<Fault>> {
         let timestamp = stamped.timestamp;
         match &mut self.state.guard {
@@ -329,7 +375,7 @@ impl Run<'_> {
             }
             guard => {
                 guard.iter_mut().for_each(|guard| guard.admit(timestamp));
-                return self.admit(record, stamped, clock, self.stamper.scans());
+                return self.admit(record, stamped, clock, is_scanned);
             }
         }
         Ok(())
@@ -351,9 +397,7 @@ impl Run<'_> {
             self.outlets.cause.moment = self.state.released;
             self.outlets.attribute_to(&record);
             match verdict {
-                Verdict::Admit => {
-                    self.admit(&record, Stamped { timestamp, admitted: None }, clock, false)?
-                }
+                Verdict::Admit => self.admit(&record, Stamped::at(timestamp), clock, false)?,
                 Verdict::Reject => self.reject(&record, timestamp, "the records around it"),
             }
         }
