@@ -1,5 +1,8 @@
 //! `follow = true`.
 
+mod descriptors;
+mod rotation;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::time::Duration;

@@ -7,7 +7,7 @@ use std::process::Command;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::support::{Job, Run, out};
+use crate::support::{Job, Live, Run, out};
 
 pub fn reading(name: &str, keys: &str, contents: impl AsRef<[u8]>) -> Job {
     let source = format!("sources.in = {{ type = 'file', path = '{name}'{keys} }}");
@@ -173,5 +173,75 @@ fn standard_input_is_read_like_a_file() {
             .file("data", bytes);
         Run::of(job.command(&["run", "job.toml"]).stdin(File::open(job.path("data")).unwrap()))
             .gives(&[r#"{"a":1}"#]);
+    }
+}
+
+#[test]
+fn fewer_files_than_are_usually_kept_open_take_turns_too() {
+    let job = Job::new(&["sources.in = { type = 'file', path = 'in/*' }", &out("'in'")]);
+    let lines = "1\n".repeat(5000);
+    let job = (0..60).fold(job, |job, index| job.file(&format!("in/{index}.jsonl"), &lines));
+    let run = job.sh("ulimit -n 32; plimsoll run job.toml --parallelism 2");
+    assert_eq!((run.status, run.stdout.lines().count()), (0, 300_000), "{}", run.stderr);
+}
+
+#[test]
+fn a_whole_folder_has_its_subfolders_but_for_hidden_names_and_markers() {
+    let job = Job::new(&["sources.in = { type = 'file', path = 'in [1]/**' }", &out("'in'")])
+        .lines("in [1]/a.jsonl", &["1"])
+        .lines("in [1]/b/c/d.jsonl", &["2"])
+        .lines("elsewhere/e.jsonl", &["3"])
+        .lines("in [1]/_SUCCESS", &["4"])
+        .lines("in [1]/_temporary/f.jsonl", &["5"])
+        .lines("in [1]/b/.staging/g.jsonl", &["6"]);
+    job.sh("cd 'in [1]'; ln -s ../elsewhere linked; ln -s .. b/loop").gives(&[]);
+    job.run_on(1).gives(&["1", "2", "3"]);
+}
+
+/// The job waits for its reader while the file changes, long before its end.
+fn changed_during_the_run(name: &str, contents: &[u8], change: &str) -> Run {
+    let job = reading(name, "", contents);
+    let mut live = Live::start(&job, 1);
+    live.next_line();
+    job.sh(change).gives(&[]);
+    live.finish()
+}
+
+fn padded_numbers() -> String {
+    (0..60_000).map(|number| format!("{{\"n\":{number},\"pad\":\"{:200}\"}}\n", "")).collect()
+}
+
+#[test]
+fn a_file_that_is_truncated_or_rewritten_during_the_run_fails_the_job() {
+    let lines = padded_numbers();
+    for change in [
+        ": >in.jsonl",
+        "truncate -s $(head -50000 in.jsonl | wc -c) in.jsonl",
+        "tr ' ' x <in.jsonl >other; cat other >in.jsonl",
+    ] {
+        let run = changed_during_the_run("in.jsonl", lines.as_bytes(), change);
+        assert_eq!(run.status, 1, "{change}: {}", run.stderr);
+        run.says(&["in.jsonl, after line", "it was truncated", "while the job was running"]);
+        assert!(!run.stdout.contains('x'), "{change}");
+    }
+    // What is left is a whole archive.
+    let mut stored = GzEncoder::new(Vec::new(), Compression::none());
+    stored.write_all(lines.as_bytes()).unwrap();
+    let first = stored.finish().unwrap();
+    let (archive, cut) = ([&first[..], &gzip("1\n")].concat(), first.len());
+    let run = changed_during_the_run("in.gz", &archive, &format!("truncate -s {cut} in.gz"));
+    assert_eq!(run.says(&["it was truncated while"]).status, 1);
+}
+
+#[test]
+fn a_file_that_grows_or_loses_its_name_during_the_run_is_read_whole() {
+    for (change, added) in [("echo 1 >>in.jsonl", 1), ("echo 1 >new; mv new in.jsonl", 0)] {
+        let run = changed_during_the_run("in.jsonl", padded_numbers().as_bytes(), change);
+        assert_eq!(
+            (run.status, 1 + run.stdout.lines().count()),
+            (0, 60_000 + added),
+            "{}",
+            run.stderr
+        );
     }
 }

@@ -2,11 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use glob::Pattern;
 use plimsoll_plan::{Patterns, Problem, rolled_path};
 
 use crate::Root;
-use crate::globs::{GLOBBING, expand};
+use crate::globs::{expand, would_match};
 use crate::input::rotated_from;
 use crate::root::{Metadata, MetadataExt};
 
@@ -90,12 +89,8 @@ pub(crate) fn is_part_of(path: &Path, output: &Path) -> bool {
 pub fn would_follow(root: &Root, Patterns { folder, globs }: &Patterns, path: &Path) -> bool {
     let path = root.resolved(path);
     let names = [vec![path.clone()], rotated_from(&path)].concat();
-    let folder = PathBuf::from(Pattern::escape(&root.resolved(folder).to_string_lossy()));
-    globs.iter().any(|glob| {
-        let pattern = Pattern::new(&root.resolved(&folder.join(glob)).to_string_lossy());
-        pattern
-            .is_ok_and(|pattern| names.iter().any(|name| pattern.matches_path_with(name, GLOBBING)))
-    })
+    let resolved = |path: &Path| root.resolved(path);
+    globs.iter().any(|glob| names.iter().any(|name| would_match(folder, glob, name, resolved)))
 }
 
 /// Whether `path` can be written without destroying any of `taken`, under whatever name.

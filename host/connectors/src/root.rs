@@ -110,6 +110,14 @@ impl Root {
         }
     }
 
+    /// Where `path` leads in the end, if it is a link that leads somewhere.
+    pub(crate) fn link_target(&self, path: &Path) -> Option<PathBuf> {
+        match self.dir().ok()? {
+            Some(dir) => dir.read_link(path).and_then(|_| dir.canonicalize(path)).ok(),
+            None => path.read_link().and_then(|_| path.canonicalize()).ok(),
+        }
+    }
+
     pub fn exists(&self, path: &Path) -> bool {
         self.metadata(path).is_ok()
     }

@@ -1,5 +1,6 @@
 //! What files and pipes have in common.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
@@ -58,14 +59,38 @@ struct Zstd<R>(R);
 impl<R: Read> Read for Zstd<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.kind() {
-            io::ErrorKind::Other => io::Error::new(io::ErrorKind::InvalidData, error),
+            io::ErrorKind::Other if !is_change(&error) => {
+                io::Error::new(io::ErrorKind::InvalidData, error)
+            }
             _ => error,
         })
     }
 }
 
+/// What has happened to a file that is not followed, and so must stay as it is.
+#[derive(Debug)]
+pub(super) struct Change(pub &'static str);
+
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            formatter,
+            "{} while the job was running; run the job on a copy, or give the source `follow = true`",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for Change {}
+
+fn is_change(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|inner| inner.is::<Change>())
+}
+
 pub(super) fn explain(error: &io::Error) -> String {
-    if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::Other {
+    if is_change(error) {
+        error.to_string()
+    } else if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::Other {
         format!("it cannot be read: {error}")
     } else {
         format!("the archive is damaged or cut short ({error}); copy or make it again")

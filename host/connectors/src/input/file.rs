@@ -1,22 +1,28 @@
 //! A regular file's bytes.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 use plimsoll_formats::Bookmark;
+use plimsoll_shares::can_spare;
 use serde::{Deserialize, Serialize};
 
 use crate::Root;
 use crate::input::ReadOptions;
-use crate::input::bytes::{Filled, explain, is_packed, unpacked};
+use crate::input::bytes::{Change, Filled, explain, is_packed, unpacked};
 use crate::root::{Metadata, MetadataExt};
 
 /// A merge looks at the start of every file, and may then leave most of them for a long time. Up to
 /// this much is unpacked again later, so that each of those need not hold a decompressor.
 const FIRST_LOOK_BYTES: u64 = 4096;
+
+/// This much of the first and the latest read is compared with the file, to notice a rewrite.
+const MARK_BYTES: usize = 256;
 
 /// While this stays the same, nobody has written to the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +90,7 @@ pub(super) struct FileBytes {
     path: PathBuf,
     options: ReadOptions,
     stamp: Option<Stamp>,
+    marks: Rc<Marks>,
     stream: Option<Box<dyn Read>>,
     delivered: u64,
     checksum: crc32fast::Hasher,
@@ -94,16 +101,48 @@ pub(super) struct FileBytes {
 struct Cursor {
     path: PathBuf,
     options: ReadOptions,
-    inode: Option<u64>,
+    stamp: Option<Stamp>,
+    marks: Rc<Marks>,
     file: Option<File>,
     offset: u64,
+}
+
+/// Bytes that the file had, and must still have. They outlast a cursor.
+#[derive(Default)]
+struct Marks {
+    first: Cell<Option<Mark>>,
+    latest: Cell<Option<Mark>>,
+}
+
+#[derive(Clone, Copy)]
+struct Mark {
+    offset: u64,
+    length: usize,
+    checksum: u32,
+}
+
+impl Mark {
+    /// Of the last of `bytes`, which end at `end`.
+    fn of(bytes: &[u8], end: u64) -> Self {
+        let bytes = &bytes[bytes.len().saturating_sub(MARK_BYTES)..];
+        let (length, checksum) = (bytes.len(), crc32fast::hash(bytes));
+        Self { offset: end - length as u64, length, checksum }
+    }
+
+    fn is_in(self, file: &File) -> io::Result<bool> {
+        let bytes = &mut [0; MARK_BYTES][..self.length];
+        match file.read_exact_at(bytes, self.offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+            read => read.map(|()| crc32fast::hash(bytes) == self.checksum),
+        }
+    }
 }
 
 impl FileBytes {
     pub fn new(path: PathBuf, options: ReadOptions) -> Self {
         let stamp = options.root.metadata(&path).ok().as_ref().map(Stamp::of);
-        let checksum = crc32fast::Hasher::new();
-        Self { path, options, stamp, stream: None, delivered: 0, checksum, seen: 0 }
+        let (checksum, marks) = (crc32fast::Hasher::new(), Rc::default());
+        Self { path, options, stamp, marks, stream: None, delivered: 0, checksum, seen: 0 }
     }
 
     pub fn resume(path: PathBuf, options: ReadOptions, position: &FilePosition) -> Self {
@@ -122,8 +161,8 @@ impl FileBytes {
 
     fn open(&self) -> io::Result<Box<dyn Read>> {
         let (path, options) = (self.path.clone(), self.options.clone());
-        let inode = self.stamp.map(|stamp| stamp.inode);
-        let mut cursor = Cursor { path, options, inode, file: None, offset: 0 };
+        let (stamp, marks) = (self.stamp, self.marks.clone());
+        let mut cursor = Cursor { path, options, stamp, marks, file: None, offset: 0 };
         if !is_packed(&cursor.open()?) {
             cursor.offset = self.delivered;
             self.options.bytes_read.fetch_add(self.delivered, Ordering::Relaxed);
@@ -162,23 +201,56 @@ impl FileBytes {
     }
 }
 
+fn changed(what: &'static str) -> io::Error {
+    io::Error::other(Change(what))
+}
+
 impl Cursor {
     fn open(&self) -> io::Result<File> {
         let file = self.options.root.read(&self.path)?;
-        if self.inode != Some(Metadata::from_file(&file)?.ino()) {
-            return Err(io::Error::other("another file took its place while the job was running"));
+        if self.stamp.map(|stamp| stamp.inode) != Some(Metadata::from_file(&file)?.ino()) {
+            return Err(changed("another file took its place"));
         }
         Ok(file)
+    }
+
+    /// Called after a read, as the file may change at any moment. It may grow.
+    fn check(&self, file: &File, is_at_end: bool) -> io::Result<()> {
+        // The files in `/proc` have no length, and are made anew for each read.
+        let Some(stamp) = self.stamp.filter(|stamp| stamp.length > 0) else { return Ok(()) };
+        if is_at_end && file.metadata()?.len() < stamp.length {
+            return Err(changed("it was truncated"));
+        }
+        let first = self.marks.first.get().filter(|_| is_at_end);
+        for mark in first.into_iter().chain(self.marks.latest.get()) {
+            if !mark.is_in(file)? {
+                return Err(changed("it was truncated or rewritten"));
+            }
+        }
+        Ok(())
     }
 }
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let file = self.file.take().map_or_else(|| self.open(), Ok)?;
+        let (file, is_kept) = match self.file.take() {
+            Some(file) => (file, true),
+            None => {
+                let file = self.open()?;
+                let is_kept = self.options.keep_open && can_spare(&file);
+                (file, is_kept)
+            }
+        };
         let count = file.read_at(buffer, self.offset)?;
+        self.check(&file, count == 0)?;
         self.offset += count as u64;
+        if count > 0 {
+            let mark = Some(Mark::of(&buffer[..count], self.offset));
+            self.marks.latest.set(mark);
+            self.marks.first.update(|first| first.or(mark));
+        }
         self.options.bytes_read.fetch_add(count as u64, Ordering::Relaxed);
-        self.file = self.options.keep_open.then_some(file);
+        self.file = is_kept.then_some(file);
         Ok(count)
     }
 }

@@ -3,13 +3,17 @@
 //! A partition is a name, such as `app.log`. It reads each file that has had that name, oldest first.
 //! Files are known by their contents, so neither a rename nor a copy makes one look new.
 
+mod adopt;
+mod listing;
 mod names;
 mod scan;
+mod stream;
 mod track;
 mod view;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -20,9 +24,10 @@ use plimsoll_formats::Decoder;
 use plimsoll_plan::{Decoding, Patterns, Size};
 
 pub use self::names::rotated_from;
+use self::stream::Stream;
 pub use self::track::FollowedFile;
 use self::track::Track;
-use crate::globs::GLOBBING;
+use crate::globs::would_match;
 use crate::input::{Position, Read, ReadOptions, Reader, Supply};
 use crate::{Root, Warn, paths};
 
@@ -30,6 +35,9 @@ use crate::{Root, Warn, paths};
 const GRACE: Duration = Duration::from_secs(1);
 
 const SCAN_PERIOD: Duration = Duration::from_millis(100);
+
+/// Before the scan that lets a new file be read.
+const SHORT_SCAN_PERIOD: Duration = Duration::from_millis(2);
 
 /// With very many files, scans take at most this part of the time.
 const SCAN_SHARE: u32 = 10;
@@ -50,30 +58,12 @@ struct Files {
     warn: Warn,
     warned: HashSet<String>,
     streams: BTreeMap<String, Stream>,
+    /// Where the names lead that are links.
+    targets: HashMap<PathBuf, PathBuf>,
     is_first_scan: bool,
+    has_no_file: bool,
     next_scan: Instant,
     keeps_open: bool,
-}
-
-/// The files that have had one name.
-#[derive(Default)]
-struct Stream {
-    /// The current one last.
-    tracks: Vec<Track>,
-    has_partition: bool,
-    /// Since when no file has had the name. One that was never there is waited for.
-    vacant_since: Option<Instant>,
-    has_been_there: bool,
-}
-
-impl Stream {
-    fn has_more(&self) -> bool {
-        self.tracks.iter().any(Track::has_more)
-    }
-
-    fn is_over(&self) -> bool {
-        self.vacant_since.is_some_and(|since| since.elapsed() >= GRACE) && !self.has_more()
-    }
 }
 
 impl Follower {
@@ -94,21 +84,19 @@ impl Follower {
             warn,
             warned: HashSet::new(),
             streams: BTreeMap::new(),
+            targets: HashMap::new(),
             is_first_scan: saved.is_none(),
+            has_no_file: false,
             next_scan: Instant::now(),
-            keeps_open: true,
+            keeps_open: saved.unwrap_or_default().len() <= MAX_OPEN_FILES,
         };
         for file in saved.unwrap_or_default() {
             if !files.follows(&file.partition) {
                 continue;
             }
             let mut track = files.new_track(&file.partition, files.path_of(&file.path), file.inode);
-            track.decoder.resume(&file.bookmark);
-            (track.print, track.is_ignored) = (file.print, file.is_ignored);
-            track.drained_at = file.is_finished.then(Instant::now);
-            let stream = files.streams.entry(file.partition.clone()).or_default();
-            stream.has_been_there = true;
-            stream.tracks.push(track);
+            track.resume(file);
+            files.stream(&file.partition).tracks.push(track);
         }
         Self(Rc::new(RefCell::new(files)))
     }
@@ -120,9 +108,15 @@ impl Follower {
             return Vec::new();
         }
         files.scan();
-        files.next_scan = started + SCAN_PERIOD.max(started.elapsed() * SCAN_SHARE);
+        let period = if files.streams.values().any(Stream::wants_scan) {
+            SHORT_SCAN_PERIOD.max(started.elapsed() * 2)
+        } else {
+            SCAN_PERIOD.max(started.elapsed() * SCAN_SHARE)
+        };
+        files.next_scan = started + period;
         let wanting = files.streams.iter_mut().filter(|(_, stream)| {
-            !stream.has_partition && (stream.vacant_since.is_none() || stream.has_more())
+            !stream.has_partition
+                && (stream.vacant_since.is_none() || stream.supply() != Supply::Exhausted)
         });
         let names = wanting.map(|(name, stream)| {
             stream.has_partition = true;
@@ -135,12 +129,18 @@ impl Follower {
         self.0.borrow().next_scan.saturating_duration_since(Instant::now())
     }
 
+    /// Whether the last scan found that no file matches.
+    pub fn has_no_file(&self) -> bool {
+        self.0.borrow().has_no_file
+    }
+
     /// One whose name the source does not follow ends at once.
     pub fn reader(&self, name: &str) -> Box<dyn Reader> {
         let files = &mut *self.0.borrow_mut();
-        if files.streams.contains_key(name) || files.follows(name) {
-            files.streams.entry(name.into()).or_default().has_partition = true;
+        if !files.streams.contains_key(name) && files.follows(name) {
+            files.stream(name).has_been_there = !files.spells_out(name);
         }
+        files.streams.get_mut(name).into_iter().for_each(|stream| stream.has_partition = true);
         Box::new(Followed { files: self.0.clone(), name: name.into(), has_ended: false })
     }
 
@@ -156,13 +156,34 @@ impl Follower {
 impl Files {
     /// It may not, if `path` has been edited since a checkpoint.
     fn follows(&self, name: &str) -> bool {
+        let (Patterns { folder, globs }, path) = (&self.patterns, self.path_of(name));
+        globs.iter().any(|glob| would_match(folder, glob, &path, paths::plain))
+    }
+
+    /// Makes it if it is new.
+    fn stream(&mut self, name: &str) -> &mut Stream {
+        let own_path = self.own_path(name);
+        let new = || Stream { own_path, has_been_there: true, ..Stream::default() };
+        self.streams.entry(name.into()).or_insert_with(new)
+    }
+
+    /// Whether `path` names it without a wildcard, so that it is waited for if it has no file.
+    fn spells_out(&self, name: &str) -> bool {
+        let mut literal = self.patterns.globs.iter().filter(|glob| Pattern::escape(glob) == **glob);
+        literal.any(|glob| self.path_of(glob) == self.path_of(name))
+    }
+
+    /// Until the next scan, the partition holds the watermark and takes on no new file.
+    fn block(&mut self, partition: &str, unreadable: &str, cause: &dyn Display) {
+        self.stream(partition).is_blocked = true;
+        self.warn_once(format!(
+            "cannot read {unreadable}, and will keep trying; the watermark waits for it: {cause}"
+        ));
+    }
+
+    fn own_path(&self, name: &str) -> PathBuf {
         let path = self.path_of(name);
-        let folder = PathBuf::from(Pattern::escape(&self.patterns.folder.to_string_lossy()));
-        self.patterns.globs.iter().any(|glob| {
-            let pattern = Pattern::new(&paths::plain(&folder.join(glob)).to_string_lossy());
-            self.path_of(glob) == path
-                || pattern.is_ok_and(|pattern| pattern.matches_path_with(&path, GLOBBING))
-        })
+        self.targets.get(&path).cloned().unwrap_or(path)
     }
 
     fn path_of(&self, name: &str) -> PathBuf {
@@ -200,7 +221,7 @@ struct Followed {
 impl Reader for Followed {
     fn supply(&mut self) -> Supply {
         match self.files.borrow().streams.get(&self.name) {
-            Some(stream) if !stream.has_more() && !stream.is_over() => Supply::Exhausted,
+            Some(stream) if !stream.is_over() => stream.supply(),
             _ => Supply::Ready,
         }
     }
@@ -210,11 +231,11 @@ impl Reader for Followed {
         let Some(stream) = streams.get_mut(&self.name).filter(|_| !self.has_ended) else {
             return Ok(Read::End);
         };
-        while let Some(track) = stream.tracks.iter_mut().find(|track| track.has_more()) {
+        while let Some(track) =
+            stream.next_track().map(|index| &mut stream.tracks[index]).filter(|own| own.has_more())
+        {
             let chunk = track.read(wanted)?;
-            if !*keeps_open && track.missed_at.is_none() {
-                track.view.take_if(|view| !view.is_packed());
-            }
+            track.rest(*keeps_open);
             if track.stamp.is_none() {
                 // It is being rotated. What follows it waits until it has been found again.
                 *next_scan = Instant::now();

@@ -1,275 +1,305 @@
-//! Works out which of the files on disk are known, which have moved and which are new.
+//! Works out where the files are that a source knows: which have stayed, which have moved and which are gone.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use crate::input::file::Stamp;
+use crate::globs::is_absence;
+use crate::input::follow::listing::{Listing, Seen};
 use crate::input::follow::names::resembles;
-use crate::input::follow::track::Track;
-use crate::input::follow::view::{Edges, Print, View};
-use crate::input::follow::{Files, GRACE, MAX_OPEN_FILES, Stream, rotated_from};
+use crate::input::follow::stream::Stream;
+use crate::input::follow::track::{Placing, Track};
+use crate::input::follow::view::View;
+use crate::input::follow::{Files, GRACE, MAX_OPEN_FILES, rotated_from};
 use crate::paths;
 
 /// How long a file that was deleted or moved far stays open for a writer that has not noticed.
 const LINGER: Duration = Duration::from_secs(30);
 
-/// A file in one of the folders that are followed.
-struct Seen {
-    stamp: Stamp,
-    modified: SystemTime,
-    /// The partition that it would belong to; `None` if it is none of the source's business.
-    owner: Option<PathBuf>,
-    is_matched: bool,
+/// One scan's search for the known files. Each that is found is taken off the listing.
+struct Search {
+    listing: Listing,
+    by_inode: HashMap<u64, Vec<PathBuf>>,
+    /// The partitions that have new files, which may be copies of one that was truncated after it was listed.
+    doubted: HashSet<String>,
 }
 
-type Listing = BTreeMap<PathBuf, Seen>;
+/// A file that cannot be opened, and why.
+type Unreadable = (PathBuf, io::Error);
 
 impl Files {
     pub(super) fn scan(&mut self) {
         let mut listing = self.list();
+        listing.retain(|path, seen| {
+            seen.is_own || !self.outputs.iter().any(|output| paths::is_part_of(path, output))
+        });
+        self.begin_scan(&listing);
         // Copies are found before the originals are checked. So if an original is truncated in the
         // meantime, its copy is either passed over for now, or found as the original.
-        let copies = self.copies(&listing);
-        let mut tracks: Vec<_> =
-            self.streams.values_mut().flat_map(|stream| &mut stream.tracks).collect();
-        tracks.retain_mut(|track| !stays(track, &mut listing));
-        tracks.retain_mut(|track| !relocate(track, &mut listing, &self.outputs, View::find));
-        for track in tracks {
-            lose(track, &mut listing, &self.outputs);
+        let (copies, doubted) = self.copies(&listing);
+        let mut by_inode = HashMap::<_, Vec<_>>::new();
+        for (path, seen) in &listing {
+            by_inode.entry(seen.stamp.inode).or_default().push(path.clone());
         }
-        let mut new: Vec<_> =
-            listing.into_iter().filter(|(path, _)| !copies.contains(path)).collect();
-        // `app.log.10` is older than `app.log.9`.
-        new.sort_by_key(|(path, seen)| {
-            (seen.modified, Reverse((path.as_os_str().len(), path.clone())))
-        });
-        for (path, seen) in new {
-            self.adopt(path, &seen);
-        }
+        let mut search = Search { listing, by_inode, doubted };
+        // The best claims come first. An empty file has only its inode to go by, which can be used again.
+        let has_bytes = |track: &Track| track.print.length > 0;
+        let was_there =
+            |track: &Track| track.missed_at.is_none() && (has_bytes(track) || track.is_current);
+        self.seek(&mut search, was_there, Search::in_its_place);
+        self.seek(&mut search, has_bytes, Search::under_another_name);
+        self.seek(&mut search, has_bytes, Search::as_a_copy);
+        self.seek(&mut search, |_| true, Search::in_its_place);
+        self.seek(&mut search, |_| true, Search::under_another_name);
+        self.seek(&mut search, |_| true, Search::miss);
+        search.listing.retain(|path, _| !copies.contains(path));
+        self.adopt_all(search.listing);
         self.is_first_scan = false;
         self.tidy();
     }
 
-    fn list(&mut self) -> Listing {
-        let (folder, mut matched) = (self.patterns.folder.clone(), BTreeSet::new());
-        for glob in self.patterns.globs.clone() {
-            match paths::matches(&self.root, &folder, &glob) {
-                Ok(paths) if paths.is_empty() && self.is_first_scan => {
-                    self.warn_once(format!("no file matches `{glob}` yet; waiting for one"));
+    fn begin_scan(&mut self, listing: &Listing) {
+        let mut streams = std::mem::take(&mut self.streams);
+        for (name, stream) in &mut streams {
+            stream.own_path = self.own_path(name);
+            stream.tracks.retain_mut(|track| {
+                track.is_found = false;
+                // What was taken for a copy is a file of its own after all if it grows.
+                let has_grown = |seen: &Seen| seen.is_own && seen.stamp.length > track.print.length;
+                !(track.is_ignored && listing.get(&track.path).is_some_and(has_grown))
+            });
+        }
+        self.streams = streams;
+    }
+
+    /// Tries one way to find each of the `wanted` files that have not been found.
+    fn seek(
+        &mut self,
+        search: &mut Search,
+        wanted: impl Fn(&Track) -> bool,
+        find: impl Fn(&mut Search, &mut Track, (&str, &Path)) -> Result<(), Unreadable>,
+    ) {
+        let mut blocked = Vec::new();
+        for (name, stream) in self.streams.iter_mut().filter(|(_, stream)| !stream.is_blocked) {
+            for track in stream.tracks.iter_mut().filter(|track| !track.is_found && wanted(track)) {
+                let found = find(search, track, (name, &stream.own_path));
+                if track.is_found {
+                    track.is_current = track.path == stream.own_path;
                 }
-                Ok(paths) => matched.extend(paths),
-                Err(problem) => self.warn_once(problem.cause),
-            }
-            if self.is_first_scan && glob::Pattern::escape(&glob) == glob {
-                self.streams.entry(self.name_of(&self.path_of(&glob))).or_default();
+                track.rest(self.keeps_open);
+                blocked.extend(found.err().map(|unreadable| (name.clone(), unreadable)));
             }
         }
-        let mut bases: BTreeSet<_> = self.streams.keys().map(|name| self.path_of(name)).collect();
-        bases.extend(matched.iter().cloned());
-        let folders: BTreeSet<_> = bases.iter().filter_map(|base| base.parent()).collect();
-        let paths = folders.into_iter().flat_map(|folder| {
-            let entries = self.root.list(folder).unwrap_or_default();
-            entries.into_iter().map(|(name, _)| folder.join(name))
-        });
-        let seen = paths.filter_map(|path| {
-            let metadata = self.root.metadata(&path).ok().filter(|metadata| metadata.is_file())?;
-            let is_matched = matched.contains(&path);
-            let base = rotated_from(&path).into_iter().rfind(|base| bases.contains(base));
-            let owner = base.or_else(|| is_matched.then(|| path.clone()));
-            let modified =
-                metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std());
-            Some((path, Seen { stamp: Stamp::of(&metadata), modified, owner, is_matched }))
-        });
-        seen.collect()
-    }
-
-    /// Rotated files that only repeat the start of another, as while that is copied or packed.
-    fn copies(&self, listing: &Listing) -> HashSet<PathBuf> {
-        let tracks = self.streams.values().flat_map(|stream| &stream.tracks);
-        let known: HashSet<_> = tracks.map(|track| (&track.path, track.inode)).collect();
-        let is_copy = |(path, seen): &(&PathBuf, &Seen)| {
-            let is_known = known.contains(&(*path, seen.stamp.inode));
-            let Some(owner) = seen.owner.as_ref().filter(|owner| owner != path && !is_known) else {
-                return false;
-            };
-            let is_being_packed =
-                path.extension().is_some_and(|extension| extension == "gz" || extension == "zst")
-                    && listing.contains_key(&path.with_extension(""));
-            let print = View::open(&self.root, path)
-                .map(|mut view| (view.is_packed(), view.edges().print()));
-            is_being_packed
-                || print.is_ok_and(|(is_packed, print)| {
-                    let is_start = |mut current: View| current.find(print).is_some();
-                    print.length == 0
-                        || (!is_packed && View::open(&self.root, owner).is_ok_and(is_start))
-                })
-        };
-        listing.iter().filter(is_copy).map(|(path, _)| path.clone()).collect()
-    }
-
-    fn adopt(&mut self, path: PathBuf, seen: &Seen) {
-        let Some(owner) = &seen.owner else { return };
-        let mut view = match View::open(&self.root, &path) {
-            Ok(view) if view.stamp().is_some_and(|stamp| stamp.inode == seen.stamp.inode) => view,
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                let name = self.name_of(&path);
-                return self
-                    .warn_once(format!("cannot read {name}, and will keep trying: {error}"));
-            }
-            // It has moved since it was listed.
-            _ => return,
-        };
-        let name = self.name_of(owner);
-        let mut track = self.new_track(&name, path.clone(), seen.stamp.inode);
-        track.is_ignored = (self.is_first_scan && !seen.is_matched)
-            || (path != *owner && self.is_backup(&name, &path, &mut view));
-        let edges = if track.is_ignored { view.edges() } else { Edges::default() };
-        track.settle(path, view, edges);
-        let total = self.streams.len();
-        track.view.take_if(|_| total > MAX_OPEN_FILES);
-        self.streams.entry(name).or_default().tracks.push(track);
-    }
-
-    /// Whether it only repeats what has been read of another of the partition's files.
-    fn is_backup(&mut self, partition: &str, path: &Path, view: &mut View) -> bool {
-        let print = view.edges().print();
-        let tracks =
-            self.streams.get_mut(partition).into_iter().flat_map(|stream| &mut stream.tracks);
-        let mut read = tracks
-            .filter(|track| !view.is_packed() && (1..=track.print.length).contains(&print.length));
-        let is_backup = read.any(|track| track.open().is_some_and(|own| own.find(print).is_some()));
-        if is_backup {
-            self.warn_once(format!(
-                "{} is taken for a copy of lines that have been read, and is passed over",
-                self.name_of(path)
-            ));
+        for (name, (path, error)) in blocked {
+            self.block(&name, &self.name_of(&path), &error);
         }
-        is_backup
     }
 
     fn tidy(&mut self) {
         let mut streams = std::mem::take(&mut self.streams);
         let total: usize = streams.values().map(|stream| stream.tracks.len()).sum();
         self.keeps_open = total <= MAX_OPEN_FILES;
-        for (name, stream) in &mut streams {
-            self.tidy_stream(&self.path_of(name), stream);
+        for stream in streams.values_mut() {
+            if !stream.is_blocked {
+                self.let_go(stream);
+            }
+            stream.put_in_order();
         }
         streams.retain(|_, stream| {
-            stream.has_partition || !stream.tracks.is_empty() || !stream.has_been_there
+            stream.has_partition
+                || stream.is_blocked
+                || !stream.tracks.is_empty()
+                || !stream.has_been_there
         });
         self.streams = streams;
     }
 
-    fn tidy_stream(&mut self, own_path: &Path, stream: &mut Stream) {
-        let is_new_rotation = |track: &Track| {
-            track.path != own_path && track.print.length == 0 && track.missed_at.is_none()
-        };
-        let has_new_rotation = stream.tracks.iter().any(is_new_rotation);
+    /// Forgets the files that are gone, and says what may be lost with them.
+    fn let_go(&mut self, stream: &mut Stream) {
+        let has_new_rotation = stream
+            .tracks
+            .iter()
+            .any(|track| track.is_found && !track.is_current && track.placing == Placing::New);
         stream.tracks.retain_mut(|track| {
-            let is_settled = |at: Instant| at.elapsed() >= GRACE;
-            track.is_current = track.path == own_path && track.missed_at.is_none();
-            if track.is_cut_short && track.drained_at.is_some_and(is_settled) {
-                let name = self.name_of(&track.path);
-                self.warn_once(format!("{name} is an archive that is cut short; waiting for more"));
+            let name = || self.name_of(&track.path);
+            if track.is_cut_short && track.drained_at.is_some_and(|at| at.elapsed() >= GRACE) {
+                let warning = format!("{} is an archive that is cut short; waiting for more", name());
+                self.warn_once(warning);
             }
             let Some(missed_at) = track.missed_at else {
-                let is_at_rest = track.is_ignored || track.drained_at.is_some_and(is_settled);
-                track.view.take_if(|_| !self.keeps_open && is_at_rest && !track.decoder.is_mid_record());
+                track.first_modified.get_or_insert(track.modified);
+                track.rest(self.keeps_open);
                 return true;
             };
-            if track.edges.is_some() {
-                return track.has_more() || missed_at.elapsed() < LINGER;
+            if track.stamp.is_some() {
+                return track.has_more() || track.awaits_place() || missed_at.elapsed() < LINGER;
             }
+            let (name, lines) = (self.name_of(&track.path), track.decoder.bookmark().lines);
             let is_unfinished = track.drained_at.is_none() && !track.is_ignored;
-            let folder = track.path.parent().unwrap_or(own_path);
+            let folder = track.path.parent().unwrap_or(&track.path);
             if is_unfinished && self.root.list(folder).unwrap_or_default().is_empty() {
                 // It may not have been mounted yet.
-                let name = self.name_of(&track.path);
                 self.warn_once(format!("the folder of {name} is missing or empty; waiting for the file to come back"));
                 return true;
             }
             // An empty file cannot be known again, so a new rotated one is taken to be what became of it.
-            let is_lost = if track.print.length == 0 { !has_new_rotation } else { is_settled(missed_at) };
+            let is_lost = if track.print.length == 0 { !has_new_rotation } else { track.is_given_up() };
             if is_lost && is_unfinished {
-                let (name, lines) = (self.name_of(&track.path), track.decoder.bookmark().lines);
                 (self.warn)(&format!(
                     "{name} was replaced, truncated or removed, and no copy is beside it; any lines that it had after line {lines} are lost"
                 ));
             }
-            !is_settled(missed_at) && track.print.length > 0
+            !is_lost && track.print.length > 0
         });
-        stream.tracks.sort_by_key(|track| track.is_current);
-        if stream.tracks.last().is_some_and(|track| track.is_current) {
-            (stream.vacant_since, stream.has_been_there) = (None, true);
-        } else if stream.has_been_there {
-            stream.vacant_since.get_or_insert_with(Instant::now);
+    }
+}
+
+/// Whether `path` could be what rotation has made of the track's file: by its name, in its folder or one below.
+fn is_named_alike(path: &Path, seen: &Seen, track: &Track, own_path: &Path) -> bool {
+    let is_near = |name: &Path| {
+        let folder = path.parent();
+        folder == name.parent() || (!seen.is_own && folder.and_then(Path::parent) == name.parent())
+    };
+    [own_path, &track.path].into_iter().any(|name| {
+        is_near(name)
+            && (resembles(path, name) || rotated_from(name).iter().any(|old| resembles(path, old)))
+    })
+}
+
+/// One that is not read and could not be opened is known by its inode and its time alone.
+fn is_unopened(track: &Track) -> bool {
+    track.is_ignored && track.print.length == 0
+}
+
+impl Search {
+    fn claim(&mut self, track: &mut Track, path: PathBuf) {
+        track.modified = self.listing.remove(&path).map_or(track.modified, |seen| seen.modified);
+        (track.path, track.is_found, track.missed_at, track.misses) = (path, true, None, 0);
+    }
+
+    /// Claims the first of `paths` that `is_it` says is the track's file.
+    fn claim_first(
+        &mut self,
+        track: &mut Track,
+        paths: Vec<PathBuf>,
+        is_it: impl Fn(&mut Track, View) -> bool,
+    ) -> Result<(), Unreadable> {
+        for path in paths {
+            let inode = self.listing[&path].stamp.inode;
+            match View::open(&track.root, &path) {
+                Ok(view) => {
+                    if view.stamp().is_some_and(|own| own.inode == inode) && is_it(track, view) {
+                        self.claim(track, path);
+                        break;
+                    }
+                }
+                Err(error) if is_absence(&error) => {}
+                Err(error) => return Err((path, error)),
+            }
         }
+        Ok(())
+    }
+
+    fn in_its_place(
+        &mut self,
+        track: &mut Track,
+        (partition, _): (&str, &Path),
+    ) -> Result<(), Unreadable> {
+        let seen = self.listing.get(&track.path).filter(|seen| seen.stamp.inode == track.inode);
+        let Some(seen) = seen.filter(|_| !is_unopened(track)) else { return Ok(()) };
+        let is_doubted = track.is_current && self.doubted.contains(partition);
+        let (path, is_unchanged) = (track.path.clone(), track.stamp == Some(seen.stamp));
+        if !is_unchanged || is_doubted {
+            track.open().map_err(|error| (path.clone(), error))?;
+            if !track.view.take().is_some_and(|view| track.recognise(view)) {
+                return Ok(());
+            }
+        }
+        self.claim(track, path);
+        Ok(())
+    }
+
+    fn under_another_name(
+        &mut self,
+        track: &mut Track,
+        (_, own_path): (&str, &Path),
+    ) -> Result<(), Unreadable> {
+        let mut paths = self.by_inode.get(&track.inode).cloned().unwrap_or_default();
+        paths.retain(|path| {
+            self.listing.get(path).is_some_and(|seen| match track.print.length {
+                _ if is_unopened(track) => track.first_modified == Some(seen.modified),
+                0 => is_named_alike(path, seen, track, own_path),
+                _ => true,
+            })
+        });
+        if is_unopened(track) {
+            paths.into_iter().take(1).for_each(|path| self.claim(track, path));
+            return Ok(());
+        }
+        self.claim_first(track, paths, Track::recognise)
+    }
+
+    /// The files that may be copies of the track's, oldest first.
+    fn named_alike(&self, track: &Track, own_path: &Path) -> Vec<PathBuf> {
+        let alike = self.listing.iter();
+        let mut alike: Vec<_> =
+            alike.filter(|(path, seen)| is_named_alike(path, seen, track, own_path)).collect();
+        alike.sort_by_key(|(_, seen)| seen.modified);
+        alike.into_iter().map(|(path, _)| path.clone()).collect()
+    }
+
+    fn as_a_copy(
+        &mut self,
+        track: &mut Track,
+        (partition, own_path): (&str, &Path),
+    ) -> Result<(), Unreadable> {
+        for path in self.named_alike(track, own_path) {
+            let is_ours = self.listing[&path].owner.as_deref() == Some(partition);
+            match self.claim_first(track, vec![path], Track::recognise) {
+                // A neighbour that the job may not read is no reason to wait.
+                Err((_, error)) if error.kind() == io::ErrorKind::PermissionDenied && !is_ours => {}
+                result if result.is_err() || track.is_found => return result,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The file is nowhere to be seen, but it may still be open.
+    fn miss(&mut self, track: &mut Track, (_, own_path): (&str, &Path)) -> Result<(), Unreadable> {
+        track.missed_at.get_or_insert_with(Instant::now);
+        track.misses = track.misses.saturating_add(1);
+        let stamp = track.view.as_ref().and_then(View::stamp);
+        if (stamp.is_some() && stamp == track.stamp)
+            || track.view.take().is_some_and(|view| track.recognise(view))
+        {
+            return Ok(());
+        }
+        if track.stamp.take().is_some() && stamp.is_none() && track.is_current {
+            // It was closed or truncated, so it may have had lines that no scan saw.
+            track.drained_at.take_if(|_| track.print.length > 0);
+        }
+        if track.misses == 1 {
+            return Ok(());
+        }
+        let mut paths = self.named_alike(track, own_path);
+        paths.retain(|path| path != own_path && self.listing[path].stamp.length > 0);
+        // Those that cannot be opened have been reported, if they matter.
+        let _ = self.claim_first(track, paths, is_early_copy);
+        Ok(())
     }
 }
 
-/// Whether the file is where it was, with what it had. If so it is taken off the listing.
-fn stays(track: &mut Track, listing: &mut Listing) -> bool {
-    let seen = listing.get(&track.path).filter(|seen| seen.stamp.inode == track.inode);
-    let Some(stamp) = seen.map(|seen| seen.stamp) else { return false };
-    if track.stamp != Some(stamp) {
-        let print = track.print;
-        let Some(edges) = track.open().and_then(|view| view.find(print)) else { return false };
-        (track.stamp, track.edges) = (Some(stamp), Some(edges));
-        (track.drained_at, track.missed_at) = (None, None);
+/// Whether `view` is of a copy that was made before the file's last lines were written.
+fn is_early_copy(track: &mut Track, mut view: View) -> bool {
+    let (stamp, edges) = (view.stamp(), view.edges());
+    let is_early = !view.is_packed()
+        && (1..track.print.length).contains(&edges.length)
+        && (view.starts_as(track.print) || track.edges.shares_start_with(&edges));
+    if is_early {
+        track.is_ignored |= edges.length <= track.decoder.fed();
+        track.settle(view, stamp, edges);
     }
-    listing.remove(&track.path);
-    true
-}
-
-/// Looks for the file under another name, or failing that for the oldest copy of it.
-fn relocate(
-    track: &mut Track,
-    listing: &mut Listing,
-    outputs: &[PathBuf],
-    find: impl Fn(&mut View, Print) -> Option<Edges>,
-) -> bool {
-    let is_output = |path: &Path| outputs.iter().any(|output| paths::is_part_of(path, output));
-    let names = || rotated_from(&track.path).into_iter().chain([track.path.clone()]);
-    let could_be = |(path, seen): &(&PathBuf, &Seen)| {
-        let clues = [seen.stamp.inode == track.inode, names().any(|name| resembles(path, &name))];
-        // Of an empty file there are no contents to go by, and an inode can be used again.
-        let needed = if track.print.length > 0 { 1 } else { 2 };
-        clues.into_iter().filter(|&clue| clue).count() >= needed && !is_output(path)
-    };
-    let mut likely: Vec<_> = listing.iter().filter(could_be).collect();
-    likely.sort_by_key(|(_, seen)| (seen.stamp.inode != track.inode, seen.modified));
-    let found = likely.into_iter().find_map(|(path, _)| {
-        let mut view = View::open(&track.root, path).ok()?;
-        Some((path.clone(), find(&mut view, track.print)?, view))
-    });
-    let Some((path, edges, view)) = found else { return false };
-    listing.remove(&path);
-    track.settle(path, view, edges);
-    true
-}
-
-/// The file is nowhere to be seen, but it may still be open.
-fn lose(track: &mut Track, listing: &mut Listing, outputs: &[PathBuf]) {
-    track.missed_at.get_or_insert_with(Instant::now);
-    let (print, stamp) = (track.print, track.view.as_ref().and_then(View::stamp));
-    if stamp.is_some() && stamp == track.stamp {
-        return;
-    }
-    track.edges = track.view.as_mut().and_then(|view| view.find(print));
-    if track.edges.is_some() {
-        (track.stamp, track.drained_at) = (stamp, None);
-        return;
-    }
-    (track.view, track.stamp) = (None, None);
-    // A copy that was made before the last lines were read has nothing new.
-    let shorter = |view: &mut View, print: Print| {
-        let is_shorter = view.stamp().is_some_and(|stamp| stamp.length < print.length);
-        (is_shorter && !view.is_packed() && view.starts_as(print)).then(|| view.edges())
-    };
-    let current = listing.extract_if(.., |path, seen| seen.owner.as_ref() == Some(path));
-    let current: Vec<_> = current.collect();
-    track.is_ignored |= relocate(track, listing, outputs, shorter);
-    listing.extend(current);
+    is_early
 }

@@ -1,6 +1,6 @@
 //! One followed file, under whatever name it has come to have.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -8,11 +8,13 @@ use plimsoll_formats::{Bookmark, Decoder, Flow};
 use serde::{Deserialize, Serialize};
 
 use crate::Root;
+use crate::globs::is_absence;
 use crate::input::Chunk;
 use crate::input::bytes::explain;
 use crate::input::file::Stamp;
 use crate::input::follow::GRACE;
-use crate::input::follow::view::{Edges, Print, View};
+use crate::input::follow::listing::Modified;
+use crate::input::follow::view::{Edges, Print, Unpacking, View};
 
 /// What a checkpoint holds of a followed file. Its serialized form is part of the format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,12 +23,16 @@ pub struct FollowedFile {
     /// Where it was last seen, from the job's folder.
     pub path: String,
     pub(super) inode: u64,
-    pub(super) print: Print,
-    pub(super) bookmark: Bookmark,
+    print: Print,
+    bookmark: Bookmark,
     /// It was rotated away before the job first started, and is not read.
     pub is_ignored: bool,
     /// It has been rotated away and read to its end.
     pub is_finished: bool,
+    #[serde(default)]
+    first_modified: Option<Modified>,
+    #[serde(default)]
+    is_unplaced: bool,
 }
 
 impl FollowedFile {
@@ -35,25 +41,47 @@ impl FollowedFile {
     }
 }
 
+/// Whether a file's place among its partition's files is known, which it must be before it is read.
+///
+/// A scan may miss a file that is being renamed or copied. But the next one starts after this file's first bytes were
+/// seen, when all older files exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placing {
+    /// It is empty, or the present scan is the first to see its bytes.
+    New,
+    SeenAt(Instant),
+    Placed,
+}
+
 pub(super) struct Track {
     pub root: Root,
     pub path: PathBuf,
     pub inode: u64,
-    /// As of the last look. `None` asks for another.
+    /// As of the last look. It cannot be read while this is `None`, which asks for another.
     pub stamp: Option<Stamp>,
+    /// When it had last been written to: as of the last look, and of the first.
+    pub modified: Modified,
+    pub first_modified: Option<Modified>,
     pub view: Option<View>,
-    /// Of all that has been read.
+    /// While the file is closed.
+    unpacking: Option<Unpacking>,
+    /// Of all that has been seen of it, which is at least all that has been read.
     pub print: Print,
-    /// `None` while it is not known where the file is.
-    pub edges: Option<Edges>,
+    /// What `print` was taken of, once the file has been found in this run.
+    pub edges: Edges,
     pub decoder: Decoder,
-    /// Whether it has the partition's own name.
+    pub placing: Placing,
+    /// Whether it had the partition's own name when it was last found.
     pub is_current: bool,
     pub is_ignored: bool,
+    is_packed: bool,
+    /// Whether the present scan has found it.
+    pub is_found: bool,
     /// When its end was reached, unless it has grown since.
     pub drained_at: Option<Instant>,
-    /// When it was first missed from its path.
+    /// When it was first missed, and by how many scans since.
     pub missed_at: Option<Instant>,
+    pub misses: u32,
     /// It is an archive that has no end yet.
     pub is_cut_short: bool,
 }
@@ -65,81 +93,31 @@ impl Track {
             path,
             inode,
             stamp: None,
+            modified: Modified::default(),
+            first_modified: None,
             view: None,
+            unpacking: None,
             print: Edges::default().print(),
-            edges: None,
+            edges: Edges::default(),
             decoder,
+            placing: Placing::New,
             is_current: false,
             is_ignored: false,
+            is_packed: false,
+            is_found: false,
             drained_at: None,
             missed_at: None,
+            misses: 0,
             is_cut_short: false,
         }
     }
 
-    /// It is the file that `view` shows, at `path`.
-    pub fn settle(&mut self, path: PathBuf, view: View, edges: Edges) {
-        self.stamp = view.stamp();
-        self.inode = self.stamp.map_or(0, |stamp| stamp.inode);
-        (self.path, self.view, self.print) = (path, Some(view), edges.print());
-        (self.edges, self.drained_at, self.missed_at) = (Some(edges), None, None);
-    }
-
-    pub fn open(&mut self) -> Option<&mut View> {
-        if self.view.is_none() {
-            let is_same = |view: &View| view.stamp().is_some_and(|stamp| stamp.inode == self.inode);
-            self.view = View::open(&self.root, &self.path).ok().filter(is_same);
-        }
-        self.view.as_mut()
-    }
-
-    pub fn has_more(&self) -> bool {
-        let is_last_line_due = |at: Instant| {
-            let is_closed = !self.is_current || self.view.as_ref().is_some_and(View::is_packed);
-            is_closed && !self.is_cut_short && at.elapsed() >= GRACE
-        };
-        !self.is_ignored
-            && self.edges.is_some()
-            && self.stamp.is_some()
-            && self.drained_at.is_none_or(|at| self.decoder.is_mid_record() && is_last_line_due(at))
-    }
-
-    pub fn read(&mut self, wanted: usize) -> Result<Chunk, String> {
-        if self.drained_at.is_some() {
-            // Nobody will end the last line of a file that has been closed.
-            let chunk = self.decoder.decode(Flow::Ended)?;
-            self.decoder.resume(&self.decoder.bookmark());
-            return Ok(chunk);
-        }
-        let (print, offset, mut bytes) = (self.print, self.decoder.fed(), vec![0; wanted]);
-        let read = self.open().and_then(|view| {
-            let read = view.read_at(&mut bytes, offset);
-            // Checked afterwards, as the file may be truncated and filled again at any moment.
-            (view.is_packed() || view.find(print).is_some()).then_some(read)
-        });
-        self.is_cut_short = false;
-        match (read, &mut self.edges) {
-            (Some(Ok(0)), _) => {
-                self.drained_at = Some(Instant::now());
-                return self.decoder.decode(Flow::Silent);
-            }
-            (Some(Ok(count)), Some(edges)) => {
-                edges.extend(offset, &bytes[..count]);
-                self.print = edges.print();
-                let bytes = self.decoder.skip_hole(&bytes[..count]);
-                self.decoder.feed(|buffer| buffer.extend_from_slice(bytes));
-                return self.decoder.decode(Flow::More);
-            }
-            (Some(Err(error)), _) if error.kind() == ErrorKind::UnexpectedEof => {
-                (self.drained_at, self.is_cut_short) = (Some(Instant::now()), true);
-            }
-            (Some(Err(error)), _) => {
-                let name = self.path.file_name().unwrap_or_default().display();
-                return Err(format!("in {name}, {}, or remove it", explain(&error)));
-            }
-            _ => self.stamp = None,
-        }
-        Ok(Chunk::default())
+    pub fn resume(&mut self, saved: &FollowedFile) {
+        self.decoder.resume(&saved.bookmark);
+        (self.print, self.first_modified) = (saved.print, saved.first_modified);
+        self.is_ignored = saved.is_ignored;
+        self.drained_at = saved.is_finished.then(Instant::now);
+        self.placing = if saved.is_unplaced { Placing::New } else { Placing::Placed };
     }
 
     pub fn save(&self, partition: &str, path: String) -> FollowedFile {
@@ -150,7 +128,126 @@ impl Track {
             print: self.print,
             bookmark: self.decoder.bookmark(),
             is_ignored: self.is_ignored,
-            is_finished: !self.is_current && self.drained_at.is_some(),
+            is_finished: !self.has_own_name() && self.drained_at.is_some(),
+            first_modified: self.first_modified,
+            is_unplaced: self.placing != Placing::Placed,
         }
+    }
+
+    pub fn has_own_name(&self) -> bool {
+        self.is_current && self.missed_at.is_none()
+    }
+
+    /// Whether `view` has the bytes that this file is known by. If so, it is taken to be this file.
+    pub fn recognise(&mut self, mut view: View) -> bool {
+        let stamp = view.stamp();
+        let print = if self.print.length == 0 { view.edges().print() } else { self.print };
+        let Some(edges) = view.find(print) else { return false };
+        if self.print.length == 0 {
+            self.placing = Placing::New;
+        }
+        self.settle(view, stamp, edges);
+        true
+    }
+
+    /// It is the file that `view` shows. `stamp` is from before `edges`.
+    pub fn settle(&mut self, view: View, stamp: Option<Stamp>, edges: Edges) {
+        (self.stamp, self.inode) = (stamp, stamp.map_or(0, |stamp| stamp.inode));
+        self.drained_at = stamp.filter(|stamp| stamp.length == 0).map(|_| Instant::now());
+        (self.print, self.is_packed) = (edges.print(), view.is_packed());
+        (self.view, self.unpacking, self.edges) = (Some(view), None, edges);
+    }
+
+    /// `None` if it is closed, and no longer at its path.
+    pub fn open(&mut self) -> io::Result<Option<&mut View>> {
+        if self.view.is_none() {
+            let is_same = |view: &View| view.stamp().is_some_and(|stamp| stamp.inode == self.inode);
+            self.view = match View::open(&self.root, &self.path) {
+                Err(error) if is_absence(&error) => None,
+                opened => Some(opened?).filter(is_same),
+            };
+            self.view.iter_mut().for_each(|view| view.unpacking = self.unpacking.take());
+        }
+        Ok(self.view.as_mut())
+    }
+
+    /// Gives up its descriptor, unless there are enough or the file could not be opened again.
+    pub fn rest(&mut self, keeps_open: bool) {
+        let closes =
+            |view: &mut View| self.missed_at.is_none() && !(keeps_open && view.can_stay_open());
+        if let Some(view) = self.view.take_if(closes) {
+            self.unpacking = view.unpacking.filter(|_| self.has_more());
+        }
+    }
+
+    pub fn has_more(&self) -> bool {
+        let is_last_line_due = |at: Instant| {
+            let is_closed = !self.has_own_name() || self.is_packed;
+            is_closed && !self.is_cut_short && at.elapsed() >= GRACE
+        };
+        !self.is_ignored
+            && self.placing == Placing::Placed
+            && self.stamp.is_some()
+            && self.drained_at.is_none_or(|at| self.decoder.is_mid_record() && is_last_line_due(at))
+    }
+
+    /// Whether it has bytes that wait for its place to be known.
+    pub fn awaits_place(&self) -> bool {
+        !self.is_ignored
+            && self.placing != Placing::Placed
+            && self.stamp.is_some_and(|stamp| stamp.length > 0)
+    }
+
+    /// Whether it may have more, and is still being looked for.
+    pub fn is_sought(&self) -> bool {
+        !self.is_ignored
+            && self.stamp.is_none()
+            && (self.is_current || self.drained_at.is_none())
+            && !self.is_given_up()
+    }
+
+    pub fn is_given_up(&self) -> bool {
+        // A job that is held up scans seldom, and one scan can miss a file.
+        const MISSES: u32 = 3;
+        self.misses >= MISSES && self.missed_at.is_some_and(|at| at.elapsed() >= GRACE)
+    }
+
+    pub fn read(&mut self, wanted: usize) -> Result<Chunk, String> {
+        if self.drained_at.is_some() {
+            // Nobody will end the last line of a file that has been closed.
+            let chunk = self.decoder.decode(Flow::Ended)?;
+            self.decoder.resume(&self.decoder.bookmark());
+            return Ok(chunk);
+        }
+        let (print, offset, mut bytes) = (self.print, self.decoder.fed(), vec![0; wanted]);
+        // The next scan says why it cannot be opened.
+        let read = self.open().ok().flatten().and_then(|view| {
+            let read = view.read_at(&mut bytes, offset);
+            // Checked afterwards, as the file may be truncated and filled again at any moment.
+            (view.is_packed() || view.find(print).is_some()).then_some(read)
+        });
+        self.is_cut_short = false;
+        match read {
+            Some(Ok(0)) => {
+                self.drained_at = Some(Instant::now());
+                return self.decoder.decode(Flow::Silent);
+            }
+            Some(Ok(count)) => {
+                self.edges.extend(offset, &bytes[..count]);
+                self.print = self.edges.print();
+                let bytes = self.decoder.skip_hole(&bytes[..count]);
+                self.decoder.feed(|buffer| buffer.extend_from_slice(bytes));
+                return self.decoder.decode(Flow::More);
+            }
+            Some(Err(error)) if error.kind() == ErrorKind::UnexpectedEof => {
+                (self.drained_at, self.is_cut_short) = (Some(Instant::now()), true);
+            }
+            Some(Err(error)) => {
+                let name = self.path.file_name().unwrap_or_default().display();
+                return Err(format!("in {name}, {}, or remove it", explain(&error)));
+            }
+            None => self.stamp = None,
+        }
+        Ok(Chunk::default())
     }
 }

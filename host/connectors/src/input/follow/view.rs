@@ -1,9 +1,11 @@
 //! A followed file's contents, and how to know them again under another name.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::rc::{Rc, Weak};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,9 +18,30 @@ const EDGE_BYTES: usize = 1024;
 
 /// An open file, unpacked if it is packed.
 pub(super) struct View {
-    file: File,
-    /// Where the decoder has got to.
-    unpacking: Option<(Box<dyn Read>, u64)>,
+    file: Rc<File>,
+    pub unpacking: Option<Unpacking>,
+}
+
+/// A decompressor. It can outlast its view, so that closing a file does not mean unpacking it all again.
+pub(super) struct Unpacking {
+    unpacked: Box<dyn Read>,
+    offset: u64,
+    file: Rc<RefCell<Weak<File>>>,
+}
+
+/// A decompressor's input, from whichever view has the file open.
+struct Packed {
+    file: Rc<RefCell<Weak<File>>>,
+    offset: u64,
+}
+
+impl Read for Packed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let file = self.file.borrow().upgrade().ok_or(io::ErrorKind::NotConnected)?;
+        let count = file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
 }
 
 /// The two ends of a file's first `length` bytes.
@@ -47,6 +70,12 @@ impl Edges {
         self.tail.drain(..self.tail.len().saturating_sub(EDGE_BYTES));
     }
 
+    /// Whether their first bytes agree, as far as both have them.
+    pub fn shares_start_with(&self, other: &Self) -> bool {
+        let common = self.head.len().min(other.head.len());
+        common > 0 && self.head[..common] == other.head[..common]
+    }
+
     pub fn print(&self) -> Print {
         let [head, tail] = [&self.head, &self.tail].map(|edge| crc32fast::hash(edge));
         Print { length: self.length, head, tail }
@@ -55,11 +84,15 @@ impl Edges {
 
 impl View {
     pub fn open(root: &Root, path: &Path) -> io::Result<Self> {
-        Ok(Self { file: root.read(path)?, unpacking: None })
+        Ok(Self { file: root.read(path)?.into(), unpacking: None })
     }
 
     pub fn stamp(&self) -> Option<Stamp> {
         Metadata::from_file(&self.file).ok().as_ref().map(Stamp::of)
+    }
+
+    pub fn can_stay_open(&self) -> bool {
+        plimsoll_shares::can_spare(&*self.file)
     }
 
     pub fn is_packed(&self) -> bool {
@@ -70,17 +103,20 @@ impl View {
         if !self.is_packed() {
             return self.file.read_at(buffer, offset);
         }
-        let (mut decoder, at) = match self.unpacking.take() {
-            Some((decoder, at)) if at <= offset => (decoder, at),
+        let Unpacking { mut unpacked, offset: at, file } = match self.unpacking.take() {
+            Some(unpacking) if unpacking.offset <= offset => unpacking,
             _ => {
-                self.file.rewind()?;
-                (unpacked(self.file.try_clone()?)?, 0)
+                let file = Rc::new(RefCell::new(Rc::downgrade(&self.file)));
+                let unpacked = unpacked(Packed { file: file.clone(), offset: 0 })?;
+                Unpacking { unpacked, offset: 0, file }
             }
         };
-        io::copy(&mut decoder.by_ref().take(offset - at), &mut io::sink())?;
-        let count = decoder.read(buffer)?;
-        // A decoder that has met the end would not see the file grow.
-        self.unpacking = (count > 0).then_some((decoder, offset + count as u64));
+        file.replace(Rc::downgrade(&self.file));
+        io::copy(&mut unpacked.by_ref().take(offset - at), &mut io::sink())?;
+        let count = unpacked.read(buffer)?;
+        // A decompressor that has met the end would not see the file grow.
+        self.unpacking =
+            (count > 0).then_some(Unpacking { unpacked, offset: offset + count as u64, file });
         Ok(count)
     }
 

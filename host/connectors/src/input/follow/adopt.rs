@@ -1,0 +1,217 @@
+//! Works out which of the files that a source does not know are new, and which only repeat others.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::globs::is_absence;
+use crate::input::follow::listing::{Listing, Modified, Seen};
+use crate::input::follow::names::{Scheme, date_in, has_packed_name, perhaps_copied_from};
+use crate::input::follow::track::Track;
+use crate::input::follow::view::View;
+use crate::input::follow::{Files, MAX_OPEN_FILES, rotated_from};
+
+/// By their shape, each with its partition and the time after which files were rotated into it unseen.
+type Schemes = HashMap<PathBuf, Vec<(Scheme, String, Modified)>>;
+
+fn is_being_written(seen: &Seen) -> bool {
+    const SECONDS: u64 = 2;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+    now.abs_diff(seen.modified.0) <= SECONDS
+}
+
+impl Files {
+    /// The partition whose file this one may be a copy of.
+    fn original_of(&self, path: &Path, seen: &Seen) -> Option<String> {
+        let owner = seen.owner.as_ref()?;
+        if !seen.is_own {
+            return Some(owner.clone());
+        }
+        if self.is_first_scan || self.streams.get(owner).is_some_and(|own| own.has_partition) {
+            return None;
+        }
+        let mut names = perhaps_copied_from(path).into_iter().map(|path| self.name_of(&path));
+        names.find(|name| self.streams.contains_key(name))
+    }
+
+    /// The new files that only repeat the start of another, as while that is copied or packed. Also returns the
+    /// partitions that have any new file.
+    pub(super) fn copies(&mut self, listing: &Listing) -> (HashSet<PathBuf>, HashSet<String>) {
+        let tracks = self.streams.values().flat_map(|stream| &stream.tracks);
+        let known: HashSet<_> = tracks.map(|track| (&track.path, track.inode)).collect();
+        let is_new = |(path, seen): &(&PathBuf, &Seen)| {
+            seen.owner.is_some() && !known.contains(&(*path, seen.stamp.inode))
+        };
+        let (mut copies, mut doubted) = (HashSet::new(), HashSet::new());
+        for (path, seen) in listing.iter().filter(is_new).collect::<Vec<_>>() {
+            let original = self.original_of(path, seen);
+            let unpacked = Some(path.with_extension(""))
+                .filter(|unpacked| has_packed_name(path) && listing.contains_key(unpacked))
+                .filter(|unpacked| !seen.is_own || listing[unpacked].is_matched);
+            let current = original.as_ref().map(|name| self.own_path(name));
+            // An archive is known by its start alone, which the files of one log may share.
+            let current = current.filter(|_| !has_packed_name(path) || is_being_written(seen));
+            doubted.extend(original);
+            for other in unpacked.into_iter().chain(current) {
+                match self.starts(path, &other) {
+                    Ok(false) => continue,
+                    Ok(true) if seen.is_own && seen.stamp.length > 0 && !is_being_written(seen) => {
+                        self.warn_of_copy(path)
+                    }
+                    Ok(true) => {}
+                    // If the file itself cannot be opened, its adoption says so.
+                    Err(_) if self.root.read(path).is_err() => continue,
+                    Err(_) => {}
+                }
+                copies.insert(path.clone());
+            }
+        }
+        (copies, doubted)
+    }
+
+    /// Whether all that `path` has is the start of `other`.
+    fn starts(&self, path: &Path, other: &Path) -> io::Result<bool> {
+        let print = View::open(&self.root, path)?.edges().print();
+        match View::open(&self.root, other) {
+            Err(error) if is_absence(&error) => Ok(print.length == 0),
+            other => Ok(other?.find(print).is_some()),
+        }
+    }
+
+    fn warn_of_copy(&mut self, path: &Path) {
+        let name = self.name_of(path);
+        self.warn_once(format!(
+            "{name} is taken for a copy of lines that have been read, and is passed over"
+        ));
+    }
+
+    /// `listing` has the files that are neither known nor copies.
+    pub(super) fn adopt_all(&mut self, listing: Listing) {
+        let schemes = self.schemes();
+        // While a file of theirs is unaccounted for, a new one may turn out to be it.
+        let is_unsure = |track: &Track| track.misses == 1 && track.print.length > 0;
+        let (mut unsure, mut inodes) = (HashSet::new(), HashSet::new());
+        for (name, stream) in &self.streams {
+            if stream.is_blocked
+                || stream.tracks.iter().any(|own| own.is_sought() && is_unsure(own))
+            {
+                unsure.insert(name.clone());
+            }
+            let held = stream.tracks.iter().filter(|track| track.is_found || stream.is_blocked);
+            inodes.extend(held.map(|track| (name.clone(), track.inode)));
+        }
+        let mut total = self.streams.values().map(|stream| stream.tracks.len()).sum::<usize>();
+        for (path, mut seen) in listing {
+            if !schemes.is_empty() && (seen.is_own || seen.owner.is_none()) {
+                self.apply_schemes(&schemes, &path, &mut seen);
+            }
+            let Some(owner) = &seen.owner else { continue };
+            let original = self.original_of(&path, &seen);
+            let partition = original.clone().unwrap_or(owner.clone());
+            let is_blocked = self.streams.get(owner).is_some_and(|own| own.is_blocked);
+            if (unsure.contains(&partition) && (original.is_some() || is_blocked))
+                || (!inodes.insert((partition, seen.stamp.inode)) && original.is_some())
+            {
+                continue;
+            }
+            total += 1;
+            self.keeps_open &= total <= MAX_OPEN_FILES;
+            if let Err(error) = self.adopt(&path, &seen, owner, original) {
+                self.block(owner, &self.name_of(&path), &error);
+            }
+        }
+    }
+
+    /// What the known files show of rotations that no name gives away, such as to `app-1.log` or `old/app.log.1`.
+    fn schemes(&self) -> Schemes {
+        let mut schemes = Schemes::new();
+        for (name, stream) in &self.streams {
+            let is_telling = |track: &&Track| {
+                track.is_found
+                    && !track.is_current
+                    && !rotated_from(&track.path).contains(&stream.own_path)
+            };
+            for track in stream.tracks.iter().filter(is_telling) {
+                let since = track.first_modified.unwrap_or(track.modified);
+                let scheme = Scheme::of(&stream.own_path, &track.path);
+                let known = schemes.entry(Scheme::shape(&track.path)).or_default();
+                known.extend(scheme.map(|scheme| (scheme, name.clone(), since)));
+            }
+        }
+        schemes
+    }
+
+    fn apply_schemes(&self, schemes: &Schemes, path: &Path, seen: &mut Seen) {
+        let has_partition = |name| self.streams.get(name).is_some_and(|own| own.has_partition);
+        let mut alike = schemes.get(&Scheme::shape(path)).into_iter().flatten();
+        let fitting = alike.find(|(scheme, _, since)| seen.modified > *since && scheme.fits(path));
+        if let Some((_, name, _)) =
+            fitting.filter(|_| !seen.owner.as_ref().is_some_and(has_partition))
+            && self.starts(path, &self.own_path(name)).is_ok_and(|is_copy| !is_copy)
+        {
+            (seen.owner, seen.is_own) = (Some(name.clone()), false);
+        }
+    }
+
+    fn adopt(
+        &mut self,
+        path: &Path,
+        seen: &Seen,
+        owner: &str,
+        original: Option<String>,
+    ) -> io::Result<()> {
+        let mut track = self.new_track(owner, path.into(), seen.stamp.inode);
+        (track.modified, track.first_modified) = (seen.modified, Some(seen.modified));
+        (track.is_found, track.is_current) = (true, seen.is_own);
+        track.is_ignored = !seen.is_matched && self.is_from_before_first_run(owner, path, seen);
+        let mut partition = owner;
+        match track.open().map(drop) {
+            Err(_) if track.is_ignored => {}
+            Err(error) => return Err(error),
+            Ok(()) => {
+                if !track.view.take().is_some_and(|view| track.recognise(view)) {
+                    // It has moved since it was listed.
+                    self.stream(owner).is_in_motion = true;
+                    return Ok(());
+                }
+                track.rest(self.keeps_open);
+            }
+        }
+        if let Some(original) = original.as_ref().filter(|_| !track.is_ignored)
+            && self.is_backup(original, &track)?
+        {
+            self.warn_of_copy(path);
+            (track.is_ignored, track.is_current, partition) = (true, false, original);
+        }
+        self.stream(partition).tracks.push(track);
+        Ok(())
+    }
+
+    fn is_from_before_first_run(&self, partition: &str, path: &Path, seen: &Seen) -> bool {
+        // A checkpoint without times does not list the old files that have a date inside their names.
+        let tracks = self.streams.get(partition).into_iter().flat_map(|stream| &stream.tracks);
+        let untimed = tracks.filter(|own| own.first_modified.is_none() && !own.is_ignored);
+        let oldest = untimed.map(|track| track.modified).min();
+        self.is_first_scan || (date_in(path).is_some() && Some(seen.modified) < oldest)
+    }
+
+    /// Whether the new file only repeats the start of another of the partition's files.
+    fn is_backup(&mut self, partition: &str, new: &Track) -> io::Result<bool> {
+        let tracks =
+            self.streams.get_mut(partition).into_iter().flat_map(|stream| &mut stream.tracks);
+        let could_hold = |track: &&mut Track| {
+            track.decoder.fed() > 0
+                && (1..=track.print.length).contains(&new.print.length)
+                && track.edges.shares_start_with(&new.edges)
+        };
+        for track in tracks.filter(could_hold).filter(|_| !has_packed_name(&new.path)) {
+            let is_backup = track.open()?.is_some_and(|own| own.find(new.print).is_some());
+            track.rest(self.keeps_open);
+            if is_backup {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,206 @@
+//! The files in the folders that a source follows, and whose they are by their names.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use plimsoll_plan::MAX_PARTITIONS;
+
+use crate::globs::is_absence;
+use crate::input::file::Stamp;
+use crate::input::follow::{Files, rotated_from};
+use crate::paths;
+use crate::root::MetadataExt;
+
+/// When a file was last written to, in seconds and nanoseconds since 1970.
+pub(super) type Modified = (i64, i64);
+
+pub(super) struct Seen {
+    pub stamp: Stamp,
+    pub modified: Modified,
+    /// The partition that it would belong to; `None` if it is none of the source's business.
+    pub owner: Option<String>,
+    /// Whether it has that partition's own name, and not that of a rotated file.
+    pub is_own: bool,
+    pub is_matched: bool,
+}
+
+pub(super) type Listing = BTreeMap<PathBuf, Seen>;
+
+/// The paths that are partitions' names, or could be.
+struct Names {
+    matched: BTreeSet<PathBuf>,
+    /// Those, and the names that have been matched before.
+    all: BTreeSet<PathBuf>,
+    /// Of those that are links, where each leads; and for each such file, the link that it is read through.
+    targets: HashMap<PathBuf, PathBuf>,
+    links: HashMap<PathBuf, PathBuf>,
+}
+
+impl Names {
+    /// The name that a file belongs to, and whether it still has it.
+    fn owner_of(&self, path: &Path) -> Option<(&PathBuf, bool)> {
+        let known = |base: PathBuf| self.links.get(&base).or(self.all.get(&base));
+        let rotated = || rotated_from(path).into_iter().rev().find_map(known);
+        (self.links.get(path).map(|link| (link, true)))
+            .or_else(|| rotated().map(|name| (name, false)))
+            .or_else(|| self.matched.get(path).map(|name| (name, true)))
+    }
+}
+
+fn folder_of(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).into()
+}
+
+impl Files {
+    pub(super) fn list(&mut self) -> Listing {
+        for stream in self.streams.values_mut() {
+            (stream.is_blocked, stream.is_in_motion) = (false, false);
+        }
+        let names = self.names();
+        let mut users = BTreeMap::<PathBuf, BTreeSet<String>>::new();
+        for path in &names.all {
+            let owner = names.owner_of(path).map_or(path, |(owner, _)| owner);
+            let own_path = names.targets.get(path).unwrap_or(path);
+            for folder in [path, own_path].map(|path| folder_of(path)) {
+                users.entry(folder).or_default().insert(self.name_of(owner));
+            }
+        }
+        let mut searched = BTreeSet::new();
+        for (name, stream) in &self.streams {
+            for track in &stream.tracks {
+                users.entry(folder_of(&track.path)).or_default().insert(name.clone());
+                if track.missed_at.is_some() && track.is_sought() {
+                    searched.insert(folder_of(&track.path));
+                }
+            }
+        }
+        // Rotation may have put a file that is missed into a subfolder, as logrotate's `olddir` does.
+        for folder in searched {
+            let entries = self.root.list(&folder).unwrap_or_default().into_iter();
+            for (name, _) in entries.filter(|(_, is_folder)| *is_folder) {
+                users.entry(folder.join(name)).or_default();
+            }
+        }
+        let mut listing = Listing::new();
+        for (folder, users) in users {
+            match self.list_folder(&folder, &names, &mut listing) {
+                Ok(true) => {}
+                Ok(false) => users.iter().for_each(|name| {
+                    self.streams.get_mut(name).into_iter().for_each(|own| own.is_in_motion = true)
+                }),
+                Err(error) if is_absence(&error) => {}
+                Err(error) => {
+                    let shown = format!("the folder {}", self.name_of(&folder.join(".")));
+                    users.iter().for_each(|name| self.block(name, &shown, &error));
+                }
+            }
+        }
+        self.targets = names.targets;
+        listing
+    }
+
+    /// Returns whether the folder was at rest meanwhile.
+    fn list_folder(
+        &mut self,
+        folder: &Path,
+        names: &Names,
+        listing: &mut Listing,
+    ) -> io::Result<bool> {
+        let before = Stamp::of(&self.root.metadata(folder)?);
+        let mut entries = self.root.list(folder)?;
+        // Rotation moves files to higher numbers, and so towards the names that are yet to be looked at.
+        entries.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+        let paths = entries.into_iter().map(|(name, _)| folder.join(name));
+        for path in paths.filter(|path| !names.targets.contains_key(path)) {
+            let (owner, is_own) = names.owner_of(&path).unzip();
+            let owner = owner.map(|owner| self.name_of(owner));
+            match (self.root.metadata(&path), owner) {
+                (Ok(metadata), owner) if metadata.is_file() => {
+                    let seen = Seen {
+                        stamp: Stamp::of(&metadata),
+                        modified: (metadata.mtime(), metadata.mtime_nsec()),
+                        owner,
+                        is_own: is_own == Some(true),
+                        is_matched: is_own == Some(true) || names.matched.contains(&path),
+                    };
+                    listing.insert(path, seen);
+                }
+                (Err(error), Some(owner)) if !is_absence(&error) => {
+                    self.block(&owner, &self.name_of(&path), &error)
+                }
+                _ => {}
+            }
+        }
+        Ok(before == Stamp::of(&self.root.metadata(folder)?))
+    }
+
+    fn names(&mut self) -> Names {
+        let matched = self.matched();
+        let mut all: BTreeSet<_> = self.streams.keys().map(|name| self.path_of(name)).collect();
+        all.extend(matched.iter().cloned());
+        let targets = self.link_targets(&all);
+        let mut links = HashMap::new();
+        for (link, target) in all.iter().filter_map(|link| Some((link, targets.get(link)?))) {
+            let has_own_partition = all.contains(target) && !rotated_from(target).contains(link);
+            if !has_own_partition && !links.contains_key(target) {
+                links.insert(target.clone(), link.clone());
+            } else if let Some(stream) = self.streams.get_mut(&self.name_of(link)) {
+                // Its file is read under another name, so none is waited for.
+                stream.has_been_there = true;
+            }
+        }
+        Names { matched, all, targets, links }
+    }
+
+    fn matched(&mut self) -> BTreeSet<PathBuf> {
+        let (folder, mut matched) = (self.patterns.folder.clone(), BTreeSet::new());
+        let mut is_sure = true;
+        for glob in self.patterns.globs.clone() {
+            if self.is_first_scan && glob::Pattern::escape(&glob) == glob {
+                self.stream(&self.name_of(&self.path_of(&glob))).has_been_there = false;
+            }
+            let cause = match paths::matches(&self.root, &folder, &glob) {
+                Ok(paths) if paths.len() > MAX_PARTITIONS => {
+                    format!("more than {MAX_PARTITIONS} files match")
+                }
+                Ok(paths) => {
+                    if paths.is_empty() && self.is_first_scan {
+                        self.warn_once(format!("no file matches `{glob}` yet; waiting for one"));
+                    }
+                    matched.extend(paths);
+                    continue;
+                }
+                Err(problem) => problem.cause,
+            };
+            // A partition of this name holds the watermark for the files that cannot be seen.
+            self.block(&self.name_of(&self.path_of(&glob)), &format!("all of `{glob}`"), &cause);
+            is_sure = false;
+        }
+        self.has_no_file = is_sure && matched.is_empty();
+        matched
+    }
+
+    /// Each folder keeps one spelling, so that no file is listed twice.
+    fn link_targets(&self, names: &BTreeSet<PathBuf>) -> HashMap<PathBuf, PathBuf> {
+        let targets = names.iter().filter_map(|name| Some((name, self.root.link_target(name)?)));
+        let targets: Vec<_> = targets.collect();
+        if targets.is_empty() {
+            return HashMap::new();
+        }
+        let folders: HashSet<_> = names.iter().map(|name| folder_of(name)).collect();
+        let spellings: BTreeSet<_> =
+            folders.into_iter().map(|folder| (self.root.resolved(&folder), folder)).collect();
+        let spellings: HashMap<_, _> = spellings.into_iter().collect();
+        let home = self.root.resolved(&self.patterns.folder);
+        let spelled = |target: &Path| {
+            let known = spellings.get(target.parent()?).zip(target.file_name());
+            let below_home = || Some(self.patterns.folder.join(target.strip_prefix(&home).ok()?));
+            known.map(|(folder, name)| folder.join(name)).or_else(below_home)
+        };
+        let each = targets.into_iter().map(|(link, target)| {
+            (link.clone(), paths::plain(&spelled(&target).unwrap_or(target)))
+        });
+        each.collect()
+    }
+}
