@@ -1,5 +1,8 @@
 //! The `http` source.
 
+mod keys;
+mod losses;
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -110,6 +113,30 @@ fn a_full_queue_says_when_to_come_back_and_send_waits_for_room() {
     admin.ask("POST", "jobs/j/start", "").is(200);
     sending.finish().says(&["2048 records accepted"]);
     admin.wait_until("j", "written", 65 << 10);
+}
+
+#[test]
+fn a_queue_holds_what_its_limit_says_and_a_refusal_says_what_waits() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", ECHO);
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    let largest = format!("\"{}\"\n", "x".repeat((1 << 20) - 3)).repeat(32);
+    (0..2).for_each(|_| admin.post("j", &largest));
+    // Each has a header of 28 bytes.
+    admin
+        .ask("POST", "jobs/j/sources/in", "1\n")
+        .refuses(429, "has 67108920 bytes of posts that it has not read, and 30 more do not fit");
+}
+
+#[test]
+fn send_takes_a_line_that_fills_a_post_among_others() {
+    let host = Host::running();
+    host.admin().deploy("j", &format!("limits.record = '32MiB'\n{ECHO}"));
+    host.admin().ask("POST", "jobs/j/stop", "").is(200);
+    let longest = format!("\"{}\"\n", "x".repeat((32 << 20) - 3));
+    let job = Job::new(&[]).file("lines", format!("1\n{longest}2\n"));
+    host.admin().sh(&job, "plimsoll send j in <lines").says(&["3 records accepted"]);
 }
 
 #[test]

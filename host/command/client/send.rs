@@ -105,23 +105,19 @@ fn next_post(
     blocks: &Receiver<io::Result<Vec<u8>>>,
     pending: &mut Vec<u8>,
 ) -> Result<Option<Vec<u8>>, (Status, String)> {
-    let mut whole = 0;
-    while whole < USUAL_POST_BYTES {
+    let lines_in = |bytes: &[u8]| bytes.iter().rposition(|&byte| byte == b'\n').map(|end| end + 1);
+    let mut whole = lines_in(pending).unwrap_or(0);
+    while whole < USUAL_POST_BYTES && pending.len() <= MAX_POST.0 {
         let block = if whole == 0 { blocks.recv().ok() } else { blocks.try_recv().ok() };
         let Some(block) = block else { break };
         let block =
             block.map_err(|error| (FAILED, format!("cannot read standard input: {error}")))?;
-        whole = block
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(whole, |end| pending.len() + end + 1);
+        whole = lines_in(&block).map_or(whole, |length| pending.len() + length);
         pending.extend(block);
-        if pending.len() > MAX_POST.0 {
-            return Err((
-                WRONG_INPUT,
-                format!("standard input has a line of more than {MAX_POST}; is it JSON Lines?"),
-            ));
-        }
+    }
+    if pending.len() > MAX_POST.0 {
+        let cause = format!("standard input has a line of more than {MAX_POST}; is it JSON Lines?");
+        whole = lines_in(&pending[..MAX_POST.0]).ok_or((WRONG_INPUT, cause))?;
     }
     let rest = pending.split_off(if whole == 0 { pending.len() } else { whole });
     Ok(Some(std::mem::replace(pending, rest)).filter(|post| !post.is_empty()))

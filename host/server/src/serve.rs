@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plimsoll_peers::{Tls, acceptor};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -14,6 +14,9 @@ use crate::{ADMIN_TOKEN, URL_FILE, api, data, listen, say};
 
 /// Each command, flush and read of results has a thread while it lasts.
 const MAX_BLOCKING_THREADS: usize = 4096;
+
+/// A signal that comes again this soon is the same one, sent to the process and to its group.
+const SAME_SIGNAL_TIME: Duration = Duration::from_secs(1);
 
 /// How long the answers to the last requests get to leave.
 const LAST_WORDS: Duration = Duration::from_millis(50);
@@ -54,6 +57,7 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
         let (mut terminate, mut interrupt) = signals.map_err(|error| format!("cannot wait for signals: {error}"))?;
         let jobs: Vec<_> = host.tenants().iter().flat_map(|tenant| tenant.jobs()).collect();
         let count = jobs.len();
+        jobs.iter().for_each(|job| job.report_lost_posts());
         jobs.into_iter().for_each(|job| job.bring_back());
         data::write(&url_file, format!("{url}\n").as_bytes()).map_err(|error| format!("cannot write {}: {error}", url_file.display()))?;
         say(&format!(
@@ -66,12 +70,21 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        say("stopping; each job takes a checkpoint");
+        say("stopping; each job takes a checkpoint, and a second signal ends the host without waiting");
         let _ = std::fs::remove_file(&url_file);
         let host = host.clone();
+        let asked_at = Instant::now();
+        let asked_again = async {
+            while asked_at.elapsed() < SAME_SIGNAL_TIME {
+                tokio::select! {
+                    _ = terminate.recv() => {}
+                    _ = interrupt.recv() => {}
+                }
+            }
+        };
         tokio::select! {
             _ = tokio::task::spawn_blocking(move || host.close()) => {}
-            _ = interrupt.recv() => return Err("interrupted; jobs that had not stopped will resume from earlier checkpoints".into()),
+            () = asked_again => return Err("interrupted; jobs that had not stopped will resume from earlier checkpoints".into()),
         }
         tokio::time::sleep(LAST_WORDS).await;
         Ok(())

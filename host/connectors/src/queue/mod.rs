@@ -6,6 +6,8 @@
 mod frame;
 mod keys;
 mod reader;
+mod recovery;
+mod waiting;
 mod writing;
 
 use std::collections::VecDeque;
@@ -17,14 +19,20 @@ use plimsoll_plan::Size;
 use plimsoll_shares::{Exceeded, Quota, lock};
 use serde::{Deserialize, Serialize};
 
+use self::frame::HEADER_BYTES;
 pub use self::frame::{BadLine, MAX_POST, Post};
+use self::keys::Keys;
 pub use self::keys::MAX_KEYS;
+use self::waiting::Count;
 use self::writing::Writing;
 use crate::Waker;
 use crate::segments::Segments;
 
-/// With this much that the job has not read, posts are refused.
-pub const MAX_BACKLOG: Size = Size(64 << 20);
+/// A post is refused if it would leave more than this that the job has not read.
+pub const MAX_BACKLOG: Size = Size(2 * MAX_POST.0);
+
+/// On top of that, so that two of the largest posts fit with their headers and their last line ends.
+const FRAMING_BYTES: usize = 2 * (HEADER_BYTES + 1);
 
 /// A place between two records. Its serialized form is part of the checkpoint format.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -44,11 +52,14 @@ pub struct Receipt {
 
 #[derive(Clone)]
 pub enum Refusal {
-    Full,
+    /// With the bytes that wait, and those of the post.
+    Full(u64, u64),
     Closed,
     /// An earlier post had its key, and other records.
     KeyReused,
     NoRoom(Exceeded),
+    /// For its key.
+    NoMemory(Exceeded),
     Unwritable(String),
 }
 
@@ -60,6 +71,7 @@ pub struct Queue {
     settled: Condvar,
     /// Where both are held, this is taken first.
     writing: Mutex<Writing>,
+    counted: Mutex<Count>,
 }
 
 struct State {
@@ -69,6 +81,10 @@ struct State {
     unsynced_bytes: u64,
     is_flushing: bool,
     is_closed: bool,
+    /// Whether somebody is to call [`Queue::shrink_keys`].
+    has_key_tender: bool,
+    /// Whether it had no folder when it was opened, and has not been read since.
+    was_missing: bool,
     /// The frame that the job has come to.
     read_to: u64,
     /// Where the newest checkpoints stand, oldest first.
@@ -77,9 +93,12 @@ struct State {
 }
 
 impl Queue {
-    pub fn open(folder: &Path, disk: &Quota) -> io::Result<Self> {
+    pub fn open(folder: &Path, disk: &Quota, memory: &Quota) -> io::Result<Self> {
+        let was_missing = !folder.is_dir();
         let mut segments = Segments::open(folder, "posts", disk)?;
-        let writing = Mutex::new(Writing::recover(&mut segments)?);
+        let mut keys = Keys::open(folder, disk, memory)?;
+        recovery::recover(&mut segments, &mut keys)?;
+        let writing = Mutex::new(Writing { keys, open: None });
         let state = State {
             read_to: segments.start(),
             segments,
@@ -87,10 +106,17 @@ impl Queue {
             unsynced_bytes: 0,
             is_flushing: false,
             is_closed: false,
+            has_key_tender: false,
+            was_missing,
             cuts: VecDeque::new(),
             waker: None,
         };
-        Ok(Self { state: Mutex::new(state), settled: Condvar::new(), writing })
+        Ok(Self {
+            state: Mutex::new(state),
+            settled: Condvar::new(),
+            writing,
+            counted: Mutex::default(),
+        })
     }
 
     /// `answer` is called once the post is on the disk, or cannot be put there. If this returns `true`,
@@ -102,12 +128,26 @@ impl Queue {
             answer(Ok(self.receipt_for_repeat(&post).ok_or(Refusal::Closed)?));
             return Ok(false);
         }
-        if state.backlog() + bytes > MAX_BACKLOG.0 as u64 {
-            return Err(Refusal::Full);
+        if state.backlog() + bytes > (MAX_BACKLOG.0 + FRAMING_BYTES) as u64 {
+            return Err(Refusal::Full(state.backlog(), bytes));
         }
         state.waiting.push((post, answer));
         state.unsynced_bytes += bytes;
         Ok(!std::mem::replace(&mut state.is_flushing, true))
+    }
+
+    /// Says that a post with a key comes. If this returns `true`, the caller must have
+    /// [`shrink_keys`](Self::shrink_keys) run every few seconds, until that returns `true`.
+    pub fn expect_key(&self) -> bool {
+        !std::mem::replace(&mut lock(&self.state).has_key_tender, true)
+    }
+
+    /// Frees the table of keys if no post has needed it since the last call. Returns whether it has.
+    pub fn shrink_keys(&self) -> bool {
+        let is_in_use = lock(&self.writing).keys.shrink_if_idle();
+        let mut state = lock(&self.state);
+        state.has_key_tender = is_in_use || state.is_flushing;
+        !state.has_key_tender
     }
 
     /// The bytes that have been accepted and not read.
@@ -151,8 +191,11 @@ impl Queue {
             state.cuts.pop_front();
         }
         let oldest = state.cuts[0].frame;
-        let is_done = |first: &std::ops::Range<u64>| !first.is_empty() && first.end <= oldest;
-        if state.cuts.len() < kept || !state.segments.list.front().is_some_and(is_done) {
+        let list = &state.segments.list;
+        let is_done = |first: &std::ops::Range<u64>| {
+            (!first.is_empty() || list.len() > 1) && first.end <= oldest
+        };
+        if state.cuts.len() < kept || !list.front().is_some_and(is_done) {
             return Ok(());
         }
         drop(state);
@@ -162,6 +205,11 @@ impl Queue {
 
 impl State {
     fn backlog(&self) -> u64 {
-        self.segments.end().saturating_sub(self.read_to) + self.unsynced_bytes
+        self.unread_bytes() + self.unsynced_bytes
+    }
+
+    fn unread_bytes(&self) -> u64 {
+        let unread = self.segments.list.iter().rev().take_while(|each| each.end > self.read_to);
+        unread.map(|each| each.end - each.start.max(self.read_to)).sum()
     }
 }

@@ -1,7 +1,10 @@
 //! A queue, as the partition that a job reads.
 
 use std::fs::File;
+use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use plimsoll_plan::Size;
@@ -36,9 +39,13 @@ impl Queue {
         warn: Warn,
     ) -> Box<dyn Reader> {
         let mut state = lock(&self.state);
+        let was_missing = std::mem::take(&mut state.was_missing);
+        let loss = (was_missing && place.is_some()).then(|| state.missing_folder());
         let oldest = Place { frame: state.segments.start(), ..Place::default() };
         let place = place.or(state.cuts.back().copied()).unwrap_or(oldest);
         state.waker = Some(waker);
+        drop(state);
+        loss.iter().for_each(|loss| warn(loss));
         Box::new(QueueReader {
             queue: self.clone(),
             max_record,
@@ -68,38 +75,58 @@ impl QueueReader {
         if let Some(bytes) = self.frame_bytes.or_else(|| self.whole_frame()) {
             return Ok(Some(bytes));
         }
-        let state = lock(&self.queue.state);
-        let Some(segment) = state.segments.find(self.place.frame) else {
-            self.block = Vec::new();
-            return Ok(None);
-        };
-        let path = state.segments.path(segment.start);
-        drop(state);
-        if let missing @ 1.. = segment.start.saturating_sub(self.place.frame) {
-            (self.warn)(&format!(
-                "{missing} bytes of posts after record {} are gone from the disk",
-                self.place.records
-            ));
-            (self.place.frame, self.place.taken) = (segment.start, 0);
-        }
-        let (offset, most) = (self.place.frame - segment.start, segment.end - self.place.frame);
-        let name = path.file_name().unwrap_or_default().display();
-        let unreadable = |error| format!("cannot read the queue's file {name}: {error}");
-        let file = File::open(&path).map_err(unreadable)?;
-        self.block_start = self.place.frame;
-        let mut wanted = BLOCK_BYTES.min(most);
-        for _ in 0..2 {
-            self.block.resize(wanted as usize, 0);
-            file.read_exact_at(&mut self.block, offset).map_err(unreadable)?;
-            if let Some(bytes) = self.whole_frame() {
-                return Ok(Some(bytes));
+        loop {
+            let Some((segment, path)) = self.next_segment() else {
+                self.block = Vec::new();
+                return Ok(None);
+            };
+            let (offset, name) =
+                (self.place.frame - segment.start, path.file_name().unwrap_or_default());
+            let name = name.display();
+            match self.read_block(&path, offset, segment.end - self.place.frame) {
+                Ok(Some(bytes)) => return Ok(Some(bytes)),
+                _ if self.queue.measure_again(segment.start).unwrap_or(false) => {}
+                Err(error) => return Err(format!("cannot read the queue's file {name}: {error}")),
+                Ok(None) => {
+                    return Err(format!(
+                        "the queue's file {name} is damaged at byte {offset}\nstop the host, and put back a copy of the file; or delete it, to go on without its posts"
+                    ));
+                }
             }
-            wanted =
-                Header::of(&self.block).map_or(0, |header| header.frame_bytes() as u64).min(most);
         }
-        Err(format!(
-            "the queue's file {name} is damaged at byte {offset}\nstop the host, and put back a copy of the file; or delete it, to go on without its posts"
-        ))
+    }
+
+    /// The segment that has the next frame. Reports and passes the posts that are missing before that.
+    fn next_segment(&mut self) -> Option<(Range<u64>, PathBuf)> {
+        let mut state = lock(&self.queue.state);
+        let next = state.segments.find(self.place.frame);
+        let start = next.as_ref().map_or(state.segments.end(), |next| next.start);
+        let next = next.map(|next| (next, state.segments.path(start)));
+        if let missing @ 1.. = start.saturating_sub(self.place.frame) {
+            let loss =
+                state.missing_posts(missing, &format!(" after record {}", self.place.records));
+            (self.place.frame, self.place.taken, state.read_to) = (start, 0, start);
+            drop(state);
+            (self.warn)(&loss);
+        }
+        next
+    }
+
+    /// Returns the length of the frame at `offset`, if it is whole within `most` bytes.
+    fn read_block(&mut self, path: &Path, offset: u64, most: u64) -> io::Result<Option<usize>> {
+        let mut block = std::mem::take(&mut self.block);
+        let (file, mut wanted) = (File::open(path)?, BLOCK_BYTES.min(most));
+        for _ in 0..2 {
+            block.resize(wanted as usize, 0);
+            file.read_exact_at(&mut block, offset)?;
+            let Some(header) = Header::of(&block) else { break };
+            if header.fits(&block) {
+                (self.block, self.block_start) = (block, self.place.frame);
+                return Ok(Some(header.frame_bytes()));
+            }
+            wanted = most.min(header.frame_bytes() as u64);
+        }
+        Ok(None)
     }
 
     /// Takes lines of the loaded frame until the chunk has `wanted` bytes.
@@ -126,7 +153,7 @@ impl QueueReader {
 
 impl Reader for QueueReader {
     fn supply(&mut self) -> Supply {
-        let has_more = lock(&self.queue.state).segments.find(self.place.frame).is_some();
+        let has_more = self.place.frame < lock(&self.queue.state).segments.end();
         if has_more { Supply::Ready } else { Supply::Exhausted }
     }
 

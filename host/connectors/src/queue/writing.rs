@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use plimsoll_shares::lock;
 
 use crate::Root;
-use crate::queue::frame::{Header, is_unfinished, whole_frames};
+use crate::queue::frame::Header;
 use crate::queue::keys::Keys;
+use crate::queue::recovery::note_acknowledged;
 use crate::queue::{Post, Queue, Receipt, Refusal};
-use crate::segments::Segments;
 
 const SEGMENT_BYTES: u64 = 8 << 20;
 
@@ -18,36 +20,19 @@ const SEGMENT_BYTES: u64 = 8 << 20;
 const SPARE_PART: u64 = 4;
 
 pub(super) struct Writing {
-    keys: Keys,
+    pub keys: Keys,
     /// The last segment, if it may be added to.
-    open: Option<File>,
+    pub open: Option<File>,
 }
 
-impl Writing {
-    /// Takes off a post that a crash left half written. Damage is left for the job to report.
-    pub fn recover(segments: &mut Segments) -> io::Result<Self> {
-        let mut keys = Keys::open(&segments.folder)?;
-        for segment in segments.list.clone() {
-            let (path, mut whole) = (segments.path(segment.start), 0);
-            let bytes = fs::read(&path)?;
-            for (header, end) in whole_frames(&bytes) {
-                keys.remember(&header);
-                whole = end;
-            }
-            if segments.list.back() == Some(&segment) {
-                // The process may have died between a write and its sync.
-                let file = File::options().write(true).open(path)?;
-                if whole < bytes.len() && is_unfinished(&bytes[whole..]) {
-                    file.set_len(whole as u64)?;
-                    segments.list.pop_back();
-                    segments.list.push_back(segment.start..segment.start + whole as u64);
-                }
-                file.sync_data()?;
-            }
-        }
-        segments.settle_claim();
-        Ok(Self { keys, open: None })
-    }
+fn unwritable(error: io::Error) -> Refusal {
+    Refusal::Unwritable(error.to_string())
+}
+
+/// Whether nobody has deleted, moved or cut the segment, so that what is added to it can be read.
+fn is_intact(file: &File, path: &Path, length: u64) -> bool {
+    let both = file.metadata().ok().zip(path.metadata().ok());
+    both.is_some_and(|(open, named)| open.ino() == named.ino() && open.len() == length)
 }
 
 impl Queue {
@@ -73,7 +58,7 @@ impl Queue {
     /// If it is a post that was taken before. Its client may never have heard so.
     pub(super) fn receipt_for_repeat(&self, post: &Post) -> Option<Receipt> {
         let header = Header::of(&post.frame).filter(Header::has_key)?;
-        (lock(&self.writing).keys.find(&header) == Some(header.checksum))
+        (lock(&self.writing).keys.find(&header).ok()? == Some(header.checksum))
             .then_some(Receipt { records: header.records, is_repeat: true })
     }
 
@@ -83,7 +68,10 @@ impl Queue {
         let headers = posts.iter().filter_map(|post| Some((Header::of(&post.frame)?, post)));
         let verdicts = headers.map(|(header, post)| {
             let receipt = Receipt { records: header.records, is_repeat: true };
-            let on_disk = writing.keys.find(&header);
+            let on_disk = match writing.keys.find(&header) {
+                Ok(on_disk) => on_disk,
+                Err(error) => return (Err(unwritable(error)), false),
+            };
             match on_disk.or(in_batch.get(&header.key).copied()).filter(|_| header.has_key()) {
                 Some(earlier) if earlier == header.checksum => (Ok(receipt), on_disk.is_none()),
                 Some(_) => (Err(Refusal::KeyReused), on_disk.is_none()),
@@ -97,24 +85,32 @@ impl Queue {
             }
         });
         let verdicts: Vec<_> = verdicts.collect();
-        let written = if frames.is_empty() { Ok(()) } else { self.append(writing, &frames) };
-        new.iter().filter(|_| written.is_ok()).for_each(|header| writing.keys.remember(header));
+        let written = if frames.is_empty() { Ok(()) } else { self.append(writing, &frames, &new) };
         let settled = |(verdict, needs_write)| {
             if needs_write { written.clone().and(verdict) } else { verdict }
         };
         verdicts.into_iter().map(settled).collect()
     }
 
-    fn append(&self, writing: &mut Writing, frames: &[u8]) -> Result<(), Refusal> {
+    fn append(
+        &self,
+        writing: &mut Writing,
+        frames: &[u8],
+        headers: &[Header],
+    ) -> Result<(), Refusal> {
+        let keys = headers.iter().filter(|header| header.has_key()).count();
+        writing.keys.make_room(keys).map_err(Refusal::NoMemory)?;
         let (state, bytes) = (lock(&self.state), frames.len() as u64);
         let disk = state.segments.claim.quota();
         if disk.room() < bytes + disk.limit() / SPARE_PART {
             return Err(Refusal::NoRoom(disk.exceeded()));
         }
-        let last = state.segments.list.back().map_or(0, |last| last.end - last.start);
+        let last = state.segments.list.back().cloned().unwrap_or_default();
+        let (path, last) = (state.segments.path(last.start), last.end - last.start);
+        let folder = state.segments.folder.clone();
         drop(state);
-        let unwritable = |error: io::Error| Refusal::Unwritable(error.to_string());
-        let (mut file, length) = match writing.open.take().filter(|_| last < SEGMENT_BYTES) {
+        let can_grow = |file: &File| last < SEGMENT_BYTES && is_intact(file, &path, last);
+        let (mut file, length) = match writing.open.take().filter(can_grow) {
             Some(file) => (file, last),
             None => (self.begin_segment().map_err(unwritable)?, 0),
         };
@@ -124,9 +120,16 @@ impl Queue {
             return Err(unwritable(error));
         }
         writing.open = Some(file);
-        let segments = &mut lock(&self.state).segments;
-        segments.extend(bytes);
-        segments.settle_claim();
+        let mut state = lock(&self.state);
+        let mut offset = state.segments.end();
+        state.segments.extend(bytes);
+        state.segments.settle_claim();
+        drop(state);
+        for header in headers {
+            writing.keys.remember(header, offset);
+            offset += header.frame_bytes() as u64;
+        }
+        note_acknowledged(&folder, offset);
         Ok(())
     }
 
@@ -134,6 +137,7 @@ impl Queue {
         let mut state = lock(&self.state);
         // The job may be further on, if someone has deleted a damaged file.
         let start = state.segments.end().max(state.read_to);
+        fs::create_dir_all(&state.segments.folder)?;
         let (file, path) = (state.segments.add(start)?, state.segments.path(start));
         drop(state);
         Root::Anywhere.sync_folder_of(&path).map(|()| file)
@@ -141,7 +145,7 @@ impl Queue {
 
     pub(super) fn delete_before(&self, offset: u64) -> io::Result<()> {
         let mut writing = lock(&self.writing);
-        writing.keys.store()?;
+        writing.keys.store_before(offset)?;
         if lock(&self.state).segments.end() <= offset {
             // One file always stays, as its name says where the queue goes on.
             writing.open = Some(self.begin_segment()?);

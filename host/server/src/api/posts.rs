@@ -1,9 +1,12 @@
 //! Records for an `http` source.
 
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
-use plimsoll_connectors::queue::{BadLine, MAX_BACKLOG, MAX_POST, Post, Receipt, Refusal};
+use plimsoll_connectors::queue::{BadLine, MAX_BACKLOG, MAX_POST, Post, Queue, Receipt, Refusal};
 use tokio::sync::oneshot;
 
 use crate::Name;
@@ -15,6 +18,9 @@ use crate::tenants::Tenant;
 use crate::wire::{Accepted, Scope};
 
 const LONGEST_KEY: usize = 255;
+
+/// A source frees its table of keys once no post has had one for this long.
+const KEYS_IDLE_TIME: Duration = Duration::from_secs(5);
 
 /// A larger body is checked on the tenant's time, and not by a thread that serves everyone.
 const SMALL_BODY_BYTES: usize = 16 << 10;
@@ -52,6 +58,7 @@ pub(super) async fn post(
     let body::Received { bytes, claim: _claim } =
         body::read(&tenant, body, MAX_POST, "split it into several posts").await?;
     let is_small = bytes.len() <= SMALL_BODY_BYTES;
+    let has_key = key.is_some();
     let parse = move || Post::parse(&bytes, key.as_deref(), max_record).map_err(bad_line);
     let post = if is_small {
         parse()?
@@ -63,6 +70,9 @@ pub(super) async fn post(
         })
         .await?
     };
+    if has_key && queue.expect_key() {
+        tokio::spawn(shrink_keys_once_idle(Arc::downgrade(&queue)));
+    }
     let (answer, answered) = oneshot::channel();
     if queue
         .submit(post, Box::new(move |result| drop(answer.send(result))))
@@ -75,6 +85,16 @@ pub(super) async fn post(
         .map_err(|_| Error::bug())?
         .map_err(|refusal| refused(refusal, &tenant, &job))?;
     Ok(Json(Accepted { accepted: records, repeated: is_repeat }))
+}
+
+async fn shrink_keys_once_idle(queue: Weak<Queue>) {
+    loop {
+        tokio::time::sleep(KEYS_IDLE_TIME).await;
+        let Some(queue) = queue.upgrade() else { return };
+        if tokio::task::spawn_blocking(move || queue.shrink_keys()).await.unwrap_or(true) {
+            return;
+        }
+    }
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<Vec<u8>>> {
@@ -96,9 +116,9 @@ fn bad_line(BadLine { number, cause }: BadLine) -> Error {
 fn refused(refusal: Refusal, tenant: &Tenant, job: &HostedJob) -> Error {
     let name = &job.name;
     match refusal {
-        Refusal::Full => {
-            Error::busy(format!("job `{name}` has {MAX_BACKLOG} of posts that it has not read"))
-        }
+        Refusal::Full(waiting, posted) => Error::busy(format!(
+            "job `{name}` has {waiting} bytes of posts that it has not read, and {posted} more do not fit: a source holds at most {MAX_BACKLOG} of posts"
+        )),
         Refusal::Closed if !job.exists() => HostedJob::missing(name),
         Refusal::Closed => Error::conflict(
             format!("job `{name}` is draining or has finished, and takes no posts"),
@@ -109,9 +129,16 @@ fn refused(refusal: Refusal, tenant: &Tenant, job: &HostedJob) -> Error {
             "give each post a key of its own",
         ),
         Refusal::NoRoom(exceeded) => {
+            tenant.estate.note_refused_post();
             tenant.jobs().iter().for_each(|job| job.release_posts());
             let mut error = Error::from(exceeded);
             error.failure.cause += ", as far as posts go: they leave a quarter of it free";
+            error
+        }
+        Refusal::NoMemory(exceeded) => {
+            tenant.jobs().iter().for_each(|job| job.release_posts());
+            let mut error = Error::from(exceeded);
+            error.failure.cause += ", and the keys of the posts that wait need more";
             error
         }
         Refusal::Unwritable(cause) => Error::disk(cause),

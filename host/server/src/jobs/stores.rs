@@ -10,6 +10,7 @@ use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_runtime::{Resources, SET_ASIDE_FOLDER};
 
+use crate::jobs::HostedJob;
 use crate::jobs::record::Version;
 
 const LOG_KEPT: u64 = 1 << 20;
@@ -29,7 +30,7 @@ impl Stores {
         &mut self,
         version: &Version,
         folder: &Path,
-        Resources { disk, .. }: &Resources,
+        Resources { disk, memory, .. }: &Resources,
         on_growth: &Waker,
     ) -> io::Result<()> {
         let spool = |path: &Path, kept| {
@@ -47,7 +48,7 @@ impl Stores {
             if !self.queues.contains_key(name) {
                 self.queues.insert(
                     name.clone(),
-                    Arc::new(Queue::open(&folder.join("sources").join(name), disk)?),
+                    Arc::new(Queue::open(&folder.join("sources").join(name), disk, memory)?),
                 );
             }
         }
@@ -74,6 +75,16 @@ impl Stores {
             {
                 let _ = std::fs::remove_dir_all(entry.path());
             }
+        }
+    }
+}
+
+impl HostedJob {
+    /// When the host starts, as a job that is stopped would not come upon the loss.
+    pub fn report_lost_posts(&self) {
+        let queues = self.state().stores.queues.clone();
+        for loss in queues.values().filter_map(|queue| queue.loss()) {
+            self.report(&format!("warning: {loss}"));
         }
     }
 }
