@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use crate::checkpoints::{event, sum};
-use crate::host::{HTTP, counted, counting, events, parsed, summing};
-use crate::support::{Host, Job, Live};
+use crate::host::listening::limit_descriptors;
+use crate::host::{ECHO, HTTP, counted, counting, events, parsed, summing};
+use crate::support::{Host, Job, Live, eventually};
 
 fn mischief(what: &str) -> String {
     format!("{{\"k\":\"a\",\"do\":\"{what}\"}}\n")
@@ -42,6 +43,23 @@ fn it_is_restarted_a_few_times_and_then_takes_a_start_that_skips_the_record() {
     host.start();
     let status = host.admin().wait_until("j", "read", 3);
     assert_eq!((&status["bad"], &status["error"]), (&json!(1), &json!(null)));
+}
+
+#[test]
+fn a_job_that_the_machine_has_failed_recovers_when_the_cause_has_gone() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", ECHO);
+    admin.post("j", "1");
+    admin.results("j", 1);
+    // The client's connection and the queue's last file are open already.
+    limit_descriptors(&host, 3);
+    admin.post("j", "2");
+    let status = admin.wait_until("j", "state", "failed");
+    assert!(status["error"].as_str().unwrap().contains("Too many open files"), "{status}");
+    limit_descriptors(&host, 1024);
+    eventually("its recovery", || admin.get("jobs/j")["state"] == "running");
+    assert_eq!(admin.results("j", 2), [1, 2]);
 }
 
 #[test]
@@ -120,7 +138,7 @@ fn twenty_unruly_jobs_change_nothing_for_another_tenant() {
         quiet.results("j0", 50 * (round + 1));
     }
     for (name, (_, phrase)) in &jobs {
-        crate::support::eventually(phrase, || {
+        eventually(phrase, || {
             unruly.get(&format!("jobs/{name}/logs")).to_string().contains(phrase)
         });
     }

@@ -3,6 +3,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
+
 use crate::host::ECHO;
 use crate::support::{Host, Job, Live, PATIENCE, lacks_program};
 
@@ -54,18 +56,59 @@ fn it_listens_beyond_loopback_without_tls_only_when_told_to() {
     serving.stop().gives(&[]);
 }
 
+fn allow_many_connections() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
+}
+
+pub fn limit_descriptors(host: &Host, count: u64) {
+    let limit = Rlimit { current: Some(count), ..getrlimit(Resource::Nofile) };
+    prlimit(Pid::from_raw(host.id() as i32), Resource::Nofile, limit).unwrap();
+}
+
+fn connect(host: &Host) -> TcpStream {
+    TcpStream::connect(&host.url["http://".len()..]).unwrap()
+}
+
+#[test]
+fn silent_connections_leave_jobs_their_descriptors() {
+    allow_many_connections();
+    let host = Host::running();
+    limit_descriptors(&host, 1024);
+    let job = format!("checkpoint.every = '1ms'\n{ECHO}");
+    host.admin().deploy("j", &job);
+    let _silent: Vec<_> = (0..1100).map(|_| connect(&host)).collect();
+    let admin = host.admin();
+    for count in 1..=20 {
+        admin.post("j", count.to_string());
+        admin.results("j", count);
+    }
+    admin.deploy("later", &job);
+    assert!(admin.results("j", 20).into_iter().eq(1..=20));
+    assert_eq!(admin.get("jobs/j")["restarts"], 0);
+    assert!(!host.said().contains("Too many open files"), "{}", host.said());
+}
+
+#[test]
+fn a_head_may_have_64_kib_and_no_more() {
+    let host = Host::running();
+    let status = |length: usize| {
+        let (start, end) = ("GET /v1/health HTTP/1.1\r\nconnection: close\r\npad: ", "\r\n\r\n");
+        let head = [start, &"x".repeat(length - start.len() - end.len()), end].concat();
+        let (mut stream, mut answer) = (connect(&host), [0; "HTTP/1.1 200".len()]);
+        stream.write_all(head.as_bytes()).and_then(|()| stream.read_exact(&mut answer)).unwrap();
+        String::from_utf8_lossy(&answer[9..]).into_owned()
+    };
+    assert_eq!([65_536, 65_537, 100_000].map(status), ["200", "431", "431"]);
+}
+
 #[test]
 fn silent_and_slow_clients_keep_nobody_out_and_are_dropped() {
-    let most = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: most, maximum: most },
-    )
-    .unwrap();
+    allow_many_connections();
     let host = Host::running();
     host.admin().deploy("j", ECHO);
     let open = |start: &str| {
-        let mut stream = TcpStream::connect(&host.url["http://".len()..]).unwrap();
+        let mut stream = connect(&host);
         stream
             .set_read_timeout(Some(PATIENCE))
             .and_then(|()| stream.write_all(start.as_bytes()))

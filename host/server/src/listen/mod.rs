@@ -15,15 +15,19 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use openssl::ssl::{Ssl, SslAcceptor};
-use plimsoll_shares::lock;
+use plimsoll_shares::{can_spare, descriptor_limit, lock};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
 
 use self::impatient::Impatient;
 use crate::say;
 
 const MAX_CONNECTIONS: usize = 4096;
+
+/// Once half of the process's descriptors are in use, connections get one in this many, and jobs the rest.
+const SCARCE_SHARE: usize = 8;
+
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// For a handshake, and from one answer to the end of the next request's head.
@@ -34,7 +38,7 @@ const HEAD_TIME: Duration = Duration::from_secs(30);
 pub(crate) struct Peer(pub SocketAddr);
 
 /// The oldest first, each with whether a request is being worked on.
-type Connections = Mutex<BTreeMap<u64, (AbortHandle, Arc<AtomicBool>)>>;
+type Connections = Mutex<BTreeMap<u64, (JoinHandle<()>, Arc<AtomicBool>)>>;
 
 pub(crate) fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -53,12 +57,15 @@ pub(crate) async fn accept(listener: TcpListener, tls: Option<SslAcceptor>, rout
                 if !std::mem::replace(&mut has_warned, true) {
                     say(&format!("warning: cannot accept a connection: {error}"));
                 }
-                drop_an_idle_one(&connections);
+                drop_an_idle_one(&connections).await;
                 tokio::time::sleep(Duration::from_millis(10)).await;
                 continue;
             }
         };
-        if lock(&connections).len() >= MAX_CONNECTIONS && !drop_an_idle_one(&connections) {
+        let most = if can_spare(&stream) { usize::MAX } else { descriptor_limit() / SCARCE_SHARE };
+        let is_full = || lock(&connections).len() >= most.min(MAX_CONNECTIONS);
+        while is_full() && drop_an_idle_one(&connections).await {}
+        if is_full() {
             continue;
         }
         let is_busy = Arc::<AtomicBool>::default();
@@ -72,17 +79,20 @@ pub(crate) async fn accept(listener: TcpListener, tls: Option<SslAcceptor>, rout
             talk.await;
             lock(&all).remove(&number);
         });
-        open.insert(number, (task.abort_handle(), is_busy));
+        open.insert(number, (task, is_busy));
     }
 }
 
 /// Only a token can keep a connection busy, so those without one cannot keep others out.
-fn drop_an_idle_one(connections: &Connections) -> bool {
-    let mut connections = lock(connections);
-    let oldest = connections
+async fn drop_an_idle_one(connections: &Connections) -> bool {
+    let oldest = lock(connections)
         .extract_if(.., |_, (task, is_busy)| task.is_finished() || !is_busy.load(Ordering::Relaxed))
         .next();
-    oldest.map(|(_, (task, _))| task.abort()).is_some()
+    let Some((_, (task, _))) = oldest else { return false };
+    task.abort();
+    // Only then is its descriptor free.
+    let _ = task.await;
+    true
 }
 
 struct Talk {
@@ -118,7 +128,9 @@ impl Talk {
             }
         });
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).max_buf_size(MAX_HEAD_BYTES);
+        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME);
+        // The buffer may grow past its size in one read, so that alone is no limit on a head.
+        http.max_buf_size(MAX_HEAD_BYTES).max_header_size(MAX_HEAD_BYTES);
         // How a connection ends is the client's business.
         let _ = http.serve_connection(TokioIo::new(Impatient::new(stream)), service).await;
     }
