@@ -229,3 +229,40 @@ fn graphs_that_would_never_end_or_explode() {
         .refused()
         .says(&["`m14` by more than 10000 routes"]);
 }
+
+#[test]
+fn a_limit_lets_through_what_it_says_and_beyond_it_gives_one_error() {
+    let check = |lines: &[&str]| Job::new(lines).input(&[]).sh("plimsoll check job.toml");
+    let errors = |lines: &[&str]| {
+        let said = check(lines).stderr;
+        said.lines().filter(|line| line.starts_with("error")).map(String::from).collect::<Vec<_>>()
+    };
+    let many = |count, table: &str| {
+        (0..count).map(|index| table.replace('#', &index.to_string()) + "\n").collect::<String>()
+    };
+    for (group, table) in [
+        ("operators", "operators.x# = { type = 'map', input = 'in', where = 'a = 1' }"),
+        ("sources", "sources.x# = { type = 'file', path = 'in.jsonl' }"),
+    ] {
+        let source = if group == "sources" { "" } else { SOURCE };
+        check(&[source, &many(1000, table), &out("'x0'")]).says(&["is ready to run"]);
+        assert_eq!(
+            errors(&[source, &many(1001, table), &out("'x0'")]),
+            [format!("error: the job has more than 1000 {group}")]
+        );
+    }
+
+    let sliding = |size| {
+        format!(
+            "operators.w = {{ type = 'window', input = 'in', time = 'processing', window = 'sliding', size = '{size}ms', slide = '2ms', aggregate = {{ n = 'count' }} }}"
+        )
+    };
+    check(&[SOURCE, &sliding(200_000), &out("'w'")]).says(&["is ready to run"]);
+    check(&[SOURCE, &sliding(200_001), &out("'w'")]).says(&["would be in 100001 windows"]);
+
+    let copies = |name, count| format!("[{}]", format!("'{name}',").repeat(count));
+    let union =
+        format!("operators.u = {{ type = 'map', where = 'a = 1', input = {} }}", copies("in", 100));
+    check(&[SOURCE, &union, &out(&copies("u", 100))]).says(&["is ready to run"]);
+    check(&[SOURCE, &union, &out(&copies("u", 101))]).says(&["`out` by more than 10000 routes"]);
+}

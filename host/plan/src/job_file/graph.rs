@@ -57,6 +57,11 @@ pub(super) fn connect(
     for &index in &order {
         flows[index] = check_flow(reader, &settings, &drafts, &flows, index, &links[index]);
     }
+    for (sink, links) in &sinks {
+        if let Some(first) = links.first() {
+            count_routes(reader, &flows, links, &sink.name, &first.span);
+        }
+    }
     let all_links = || links.iter().chain(sinks.iter().map(|(_, links)| links)).flatten();
     let on_error = |index: usize| {
         let errors_are_read =
@@ -256,15 +261,7 @@ fn check_flow(
             reader.fault(link.span.clone(), format!("`{}` works in event time, but `{input}` has no watermarks", draft.owner()), "put a step with `type = \"timestamps\"` after the source, or choose `time = \"ingestion\"` or `\"processing\"`");
         }
     }
-    let mut routes = links.iter().map(|link| flows[link.draft].routes).sum::<u64>().max(1);
-    if routes > MAX_ROUTES {
-        reader.fault(
-            draft.span.clone(),
-            format!("records can reach `{}` by more than {MAX_ROUTES} routes", draft.name),
-            "each union of a stream with itself multiplies its records: remove some",
-        );
-        routes = 1;
-    }
+    let routes = count_routes(reader, flows, links, &draft.name, &draft.span);
     let has_timestamps =
         draft.gives_timestamps || (!links.is_empty() && links.iter().all(has_timestamps));
     let (from_sources_only, has_watermarks) = match draft.placement {
@@ -277,4 +274,18 @@ fn check_flow(
         }
     };
     Flow { from_sources_only, has_watermarks, has_timestamps, routes }
+}
+
+/// Too many are reported once, and not again at each step that follows.
+fn count_routes(reader: &Reader, flows: &[Flow], links: &[Link], name: &str, span: &Span) -> u64 {
+    let routes = links.iter().map(|link| flows[link.draft].routes).sum::<u64>().max(1);
+    if routes <= MAX_ROUTES {
+        return routes;
+    }
+    reader.fault(
+        span.clone(),
+        format!("records can reach `{name}` by more than {MAX_ROUTES} routes"),
+        "each union of a stream with itself multiplies its records: remove some",
+    );
+    1
 }

@@ -165,6 +165,8 @@ fn read_job(mut top: Section, default_name: &str) -> Option<Plan> {
     let sinks = named_sections(&mut top, "sinks", Some("type = \"stdout\" and input = \"STEP\""));
     let mut settings = Settings::read(&mut top, default_name);
     top.finish();
+    // Without a group that is too large, each mention of its names would be a false fault.
+    let (sources, operators, functions, sinks) = (sources?, operators?, functions?, sinks?);
     functions.into_iter().for_each(|(name, section)| settings.add_function(name, section));
 
     let mut drafts = source::read_all(sources, &mut settings);
@@ -175,12 +177,12 @@ fn read_job(mut top: Section, default_name: &str) -> Option<Plan> {
     graph::connect(reader, settings, drafts, sinks)
 }
 
-/// The tables under `[group.NAME]`. With `example`, there must be at least one.
+/// The tables under `[group.NAME]`. With `example`, there must be at least one. `None` if there are too many.
 fn named_sections<'a>(
     top: &mut Section<'a>,
     group: &'static str,
     example: Option<&str>,
-) -> Vec<(String, Section<'a>)> {
+) -> Option<Vec<(String, Section<'a>)>> {
     let reader = top.reader;
     let is_empty = top
         .value(group)
@@ -199,7 +201,7 @@ fn named_sections<'a>(
             format!("the job has more than {MAX_SECTIONS} {group}"),
             "split it into several jobs",
         );
-        return Vec::new();
+        return None;
     }
     let sections = tables.into_iter().filter_map(|(key, value)| {
         let name = key.get_ref().to_string();
@@ -216,7 +218,7 @@ fn named_sections<'a>(
         let section = Section::new(reader, format!("[{group}.{name}]"), key.span(), table);
         Some((name, section))
     });
-    sections.collect()
+    Some(sections.collect())
 }
 
 /// A `sql` step may become several.

@@ -94,7 +94,7 @@ pub(super) fn read_layout(section: &mut Section) -> Option<Layout> {
         size
     };
     let (size, slide) = (size?, slide?);
-    let overlap = size.0 / slide.0;
+    let overlap = (size.0 - 1) / slide.0 + 1;
     if overlap > MAX_WINDOWS_PER_RECORD {
         let least = Duration((size.0 - 1) / MAX_WINDOWS_PER_RECORD + 1);
         section.fault("slide", format!("each record would be in {overlap} windows, and the most is {MAX_WINDOWS_PER_RECORD}"), format!("slide by {least} or more, or shorten `size`"));
