@@ -1,8 +1,10 @@
 //! Maps, configs, and a guest that has only the WIT and WASI.
 
+use std::collections::BTreeSet;
 use std::net::TcpListener;
 
-use crate::support::{Job, RECORDING, Run, SOURCE, TIMED, checkout, lacks, out};
+use crate::follow::following;
+use crate::support::{Host, Job, Live, RECORDING, Run, SOURCE, TIMED, checkout, lacks, out};
 
 fn map(name: &str, input: &str, keys: &str) -> String {
     format!(
@@ -148,8 +150,57 @@ fn wasis_clock_is_the_jobs_and_its_randomness_is_seeded() {
     let job = Job::new(&[SOURCE, &step("p"), &step("q"), &out("['p', 'q']")])
         .input(&["random", "exit", "random"]);
     let numbers = job.run_on(2).stdout;
-    assert_eq!(numbers.lines().collect::<std::collections::BTreeSet<_>>().len(), 4);
+    assert_eq!(numbers.lines().collect::<BTreeSet<_>>().len(), 4);
     assert_eq!(numbers, job.run_on(2).stdout);
+}
+
+const DRAWING: &str = "operators.p = { type = 'process', input = 'in', key = '@key', component = 'GUESTS/wasi-plain.wasm' }";
+
+#[test]
+fn random_numbers_do_not_start_over_when_a_job_resumes() {
+    if plain(SOURCE, &[]).is_none() {
+        return;
+    }
+    let source = following("in").replace("true", "true, format = 'raw'");
+    let job = Job::new(&[&source, DRAWING, &out("'p'")]).file("in", "random\n");
+    let mut live = Live::resume(&job, 1);
+    let mut numbers = vec![live.next_line()];
+    live.stop().gives(&[]);
+    job.append("in", "random\n");
+    // Both go on from the same checkpoint.
+    for _ in 0..2 {
+        job.sh("rm -rf copy; cp -r state copy").gives(&[]);
+        let mut live =
+            Live::with_arguments(&job, &["--parallelism", "1", "--checkpoint-dir", "copy"]);
+        numbers.push(live.next_line());
+    }
+    assert_eq!(numbers.iter().collect::<BTreeSet<_>>().len(), 3, "{numbers:?}");
+    Live::start(&job, 1).gives(&[&numbers[0]]);
+}
+
+#[test]
+fn random_numbers_do_not_start_over_in_a_host() {
+    if plain(SOURCE, &[]).is_none() {
+        return;
+    }
+    let command = "operators.c = { type = 'map', input = 'in', component = 'GUESTS/toolbox.wasm' }";
+    let script = format!(r#"{{"bytes":{:?}}}"#, b"random");
+    let job = ["sources.in.type = 'http'", command, &DRAWING.replace("'in'", "'c'"), &out("'p'")];
+    let (mut host, job) = (Host::running(), job.join("\n"));
+    let draw = |host: &Host, name, count: usize| {
+        host.admin().post(name, &script);
+        host.admin().results(name, count)[count - 1].to_string()
+    };
+    host.admin().deploy("j", &job);
+    let first = draw(&host, "j", 1);
+    host.admin().deploy("j", &job);
+    let upgraded = draw(&host, "j", 2);
+    host.stop();
+    host.start();
+    let restarted = draw(&host, "j", 3);
+    host.admin().deploy("twin", &job);
+    let numbers = BTreeSet::from([first, upgraded, restarted, draw(&host, "twin", 1)]);
+    assert_eq!(numbers.len(), 4, "{numbers:?}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A guest that misbehaves gets its own message, within its limit, and leaves no trace.
 
+pub mod footprint;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::checkpoints::event;
 use crate::host::{ECHO, HTTP, counting};
+use crate::sandbox::footprint::{globals, weighed_down};
 use crate::support::{Client, Host, Job, eventually, out};
 
 fn limited(settings: Value) -> (Host, Client) {
@@ -93,6 +94,35 @@ fn memory_is_shared_by_all_its_guests_and_the_records_on_their_way() {
     assert!(client.results("copies", 0).is_empty());
     client.ask("DELETE", "jobs/copies", "").is(204);
     assert_eq!(host.admin().get("tenants")["tenants"][0]["usage"]["memory_bytes"], 0);
+}
+
+#[test]
+fn memory_counts_all_that_instances_take_and_their_code_once() {
+    let (host, client) = limited(json!({"max_memory_bytes": 32 << 20}));
+    let used =
+        || host.admin().get("tenants")["tenants"][0]["usage"]["memory_bytes"].as_u64().unwrap();
+    let deploy = |name: &str, instances| {
+        let step = "operators.m = { type = 'map', input = 'in', component = 'heavy.wasm' }";
+        let digest = client.upload(&weighed_down(&globals(100_000), instances));
+        let job = [HTTP, step, &out("'m'")].join("\n");
+        let body = json!({"job": job, "components": {"heavy.wasm": digest}});
+        client.ask("PUT", &format!("jobs/{name}"), body.to_string())
+    };
+    // A global takes 16 bytes, so each instance of that module takes 1.6 MB.
+    deploy("j", 30).refuses(422, "the tenant's `memory` ceiling of 32MiB");
+    deploy("j", 400).refuses(422, "memory");
+    let peak = std::fs::read_to_string(format!("/proc/{}/status", host.id())).unwrap();
+    let peak = peak.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 200_000, "{peak}");
+    assert_eq!(used(), 0);
+
+    let [one, two] = ["a", "b"].map(|name| {
+        deploy(name, 4).is(200);
+        client.post(name, "{}");
+        client.results(name, 1);
+        used()
+    });
+    assert!(two - one > 6_400_000 && two - one < one, "{one} {two}");
 }
 
 #[test]

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use plimsoll_plan::Problem;
-use plimsoll_shares::lock;
+use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use crate::cache::Cache;
+use crate::footprint::{Footprint, MAX_STACK_BYTES};
 use crate::imports::{self, Host};
 
 /// How often running guests are interrupted, to have their CPU time read and to give way.
@@ -30,6 +31,26 @@ pub(crate) struct Compiled {
     pub component: Component,
     /// An error if it imports what guests are not given.
     pub linked: wasmtime::Result<InstancePre<Host>>,
+    pub footprint: Footprint,
+    /// One for each tenant that uses it.
+    claims: Mutex<Vec<Weak<Claim>>>,
+}
+
+impl Compiled {
+    /// Counts the code towards a tenant's memory, once for all of its jobs.
+    pub fn claim_code(&self, memory: &Quota) -> Result<Arc<Claim>, Exceeded> {
+        let mut claims = lock(&self.claims);
+        claims.retain(|claim| claim.strong_count() > 0);
+        let mut held = claims.iter().filter_map(Weak::upgrade);
+        if let Some(claim) = held.find(|claim| claim.quota().is_same(memory)) {
+            return Ok(claim);
+        }
+        let mut claim = memory.claim();
+        claim.try_set(self.footprint.code as u64)?;
+        let claim = Arc::new(claim);
+        claims.push(Arc::downgrade(&claim));
+        Ok(claim)
+    }
 }
 
 /// Where a component's code comes from if it has not been compiled before.
@@ -43,6 +64,7 @@ fn config() -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
+        .max_wasm_stack(MAX_STACK_BYTES)
         .concurrency_support(false)
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true);
@@ -118,7 +140,11 @@ impl Compiler {
             None => compile(),
         }?;
         let linked = linker.instantiate_pre(&component);
-        let compiled = Arc::new(Compiled { digest: digest.into(), component, linked });
+        let footprint = Footprint::of(&component)
+            .map_err(|error| Problem::new(format!("`{name}` {}", invalid(&error)), Self::REMEDY))?;
+        let claims = Mutex::default();
+        let compiled =
+            Arc::new(Compiled { digest: digest.into(), component, linked, footprint, claims });
         let mut in_use = in_use();
         in_use.retain(|_, compiled| compiled.strong_count() > 0);
         in_use.insert(digest.into(), Arc::downgrade(&compiled));

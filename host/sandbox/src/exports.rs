@@ -10,6 +10,7 @@ const BATCH: &str = "plimsoll:batch/batch@0.1.0";
 const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
 const TIMER_BATCH: &str = "plimsoll:batch/timer-batch@0.1.0";
 const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
+const SEEDED: &str = "plimsoll:batch/seeded@0.1.0";
 
 pub(crate) fn interface_name(interface: &str) -> String {
     format!("plimsoll:guest/{interface}@1.0.0")
@@ -55,6 +56,7 @@ pub(crate) struct Exports {
     pub forecast: Option<Forecaster>,
     pub stamp: Option<Stamper>,
     pub forecast_timers: Option<TimerForecaster>,
+    pub seed: Option<TypedFunc<(Data,), ()>>,
 }
 
 struct Lookup<'a> {
@@ -95,6 +97,7 @@ impl Exports {
             forecast: binary.or(text),
             stamp: lookup.function(PACKED_BATCH, "stamp")?.filter(|_| binary.is_some()),
             forecast_timers: lookup.function(TIMER_BATCH, "forecast")?.filter(|_| binary.is_some()),
+            seed: lookup.function(SEEDED, "seed")?,
             implemented: lookup.found,
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use plimsoll_core::process::{Effects, KeyState};
 use plimsoll_core::window::Versioned;
 use plimsoll_core::{Duration, Failure, Now, Origin, Record, Timestamp};
-use plimsoll_plan::{Guest, Limits, MAX_PARALLELISM, Plan, Problem, Role, Roster};
+use plimsoll_plan::{Guest, Limits, Plan, Problem, Role, Roster};
 use plimsoll_shares::Quota;
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, UpdateDeadline};
@@ -14,8 +14,10 @@ use wasmtime::{Store, UpdateDeadline};
 use crate::call::{EFFECT_BYTES, Violation};
 use crate::check::{check_role, kind_of};
 use crate::exports::{Export, Exports};
+use crate::footprint::MAX_HANDLES;
 use crate::imports::{Host, message};
 use crate::sandbox::BUILD_ADVICE;
+use crate::seed::Seed;
 use crate::trap::explain;
 use crate::{Log, Sandbox};
 
@@ -46,6 +48,8 @@ pub struct Placing {
     pub roster: Arc<Roster>,
     /// Whether a stop can wait no longer for a call to return.
     pub abandons_calls: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// Whether the run goes on from an earlier one's checkpoint.
+    pub resumes: bool,
 }
 
 /// All that is needed to make a step's instances.
@@ -57,8 +61,9 @@ pub struct Setup {
     /// For the `origin` imports. A guest that is only being checked has none.
     pub(crate) placing: Option<Placing>,
     pub(crate) calling: Calling,
-    /// With an instance's generation, this seeds its randomness.
-    pub(crate) seed: u64,
+    pub(crate) seed: Seed,
+    /// What an instance takes beside its memories and tables.
+    instance_bytes: usize,
     pub(crate) peak_memory: Arc<AtomicUsize>,
     pub(crate) memory: Quota,
     /// In nanoseconds, if anyone wants to know.
@@ -67,9 +72,9 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Each instance has random numbers of its own, which are the same on every run.
+    /// Each instance has random numbers of its own.
     pub fn for_worker(&self, step: usize, worker: usize) -> Arc<Self> {
-        Arc::new(Self { seed: (step * MAX_PARALLELISM + worker) as u64, ..self.clone() })
+        Arc::new(Self { seed: Seed { step, worker, ..self.seed }, ..self.clone() })
     }
 
     /// The most that any of the instances that have ended took, as the `memory` limit counts it.
@@ -109,7 +114,8 @@ impl Sandbox {
             log: Arc::new(|_| {}),
             placing: None,
             calling: Calling::PLAIN,
-            seed: 0,
+            seed: Seed::default(),
+            instance_bytes: self.compiled(guest)?.footprint.instance,
             peak_memory: Arc::default(),
             memory: self.memory(),
             run_time: None,
@@ -117,16 +123,18 @@ impl Sandbox {
         })
     }
 
+    /// `function` tells apart the scalar functions of one step.
     pub fn set_up(
         &self,
         placing: &Placing,
-        guest: &Guest,
+        (function, guest): (usize, &Guest),
         log: Log,
         calling: Calling,
         run_time: Option<Arc<AtomicU64>>,
     ) -> Result<Arc<Setup>, Problem> {
         let alone = self.set_up_alone(guest, &placing.plan.limits)?;
-        Ok(Arc::new(Setup { log, placing: Some(placing.clone()), calling, run_time, ..alone }))
+        let (seed, placing) = (Seed::new(placing, function), Some(placing.clone()));
+        Ok(Arc::new(Setup { log, placing, calling, seed, run_time, ..alone }))
     }
 }
 
@@ -265,6 +273,7 @@ impl Opened {
         store.limiter(|host| &mut host.memory);
         // This caps what one call copies out of the guest. Only overlapping lists can exceed memory.
         store.set_hostcall_fuel(limits.memory.0);
+        store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
             let Host { setup, cpu, running, .. } = store.data_mut();
@@ -283,7 +292,13 @@ impl Opened {
         let mut caller = Caller { store, trapped: false };
 
         let exports = caller.guard(|store| {
-            component.instantiate(&mut *store).and_then(|instance| Exports::find(store, instance))
+            store.data_mut().memory.start(setup.instance_bytes)?;
+            let instance = component.instantiate(&mut *store)?;
+            let exports = Exports::find(store, instance)?;
+            if let Some(seed) = exports.seed {
+                seed.call(store, (&setup.seed.for_interpreter(generation),))?;
+            }
+            Ok(exports)
         });
         let exports = exports.map_err(|failure| cannot_start(guest, failure))?;
         Ok(Self { exports, caller })

@@ -9,12 +9,14 @@ mod call;
 mod check;
 mod compiler;
 mod exports;
+mod footprint;
 mod imports;
 mod inspect;
 mod instance;
 mod kinds;
 mod meter;
 mod sandbox;
+mod seed;
 mod trap;
 mod types;
 

@@ -10,11 +10,16 @@ use rustix::time::{ClockId, clock_gettime};
 use wasmtime::ResourceLimiter;
 
 use crate::call::Violation;
+use crate::footprint::MAX_STACK_BYTES;
 
 /// Each memory reserves 4 GiB of address space, whatever its size.
 const MAX_MEMORIES: usize = 8;
 const MAX_INSTANCES: usize = 500;
 const MAX_TABLES: usize = 100;
+
+/// What the host sets aside for any instance: its part of the worker's stack, and WASI's resources. The tenant
+/// pays for that, but it is not the guest's to choose, so the `memory` limit leaves it out.
+const HOST_BYTES: usize = MAX_STACK_BYTES + (256 << 10);
 
 pub(crate) struct MemoryMeter {
     limit: Size,
@@ -26,6 +31,11 @@ pub(crate) struct MemoryMeter {
 impl MemoryMeter {
     pub fn new(limit: Size, claim: Claim) -> Self {
         Self { limit, used: 0, claim }
+    }
+
+    /// Called before the instance is made, with what that takes beside its memories and tables.
+    pub fn start(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        self.grow(0, bytes, None, 1).map(drop)
     }
 
     /// Traps, where refusing would let the guest turn the limit into some other error.
@@ -42,7 +52,9 @@ impl MemoryMeter {
         }
         let fits = maximum.is_none_or(|maximum| desired <= maximum);
         if fits {
-            self.claim.try_set(used as u64).map_err(Violation::Ceiling)?;
+            self.claim
+                .try_set(used.saturating_add(HOST_BYTES) as u64)
+                .map_err(Violation::Ceiling)?;
             self.used = used;
         }
         Ok(fits)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use plimsoll_plan::{Guest, Problem, Size};
-use plimsoll_shares::{Quota, lock};
+use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
@@ -24,7 +24,12 @@ pub struct Sandbox {
     compiler: Arc<Compiler>,
     tenancy: Option<Arc<dyn Tenancy>>,
     /// A path is read once, so a job runs the component that was checked.
-    loaded: Mutex<HashMap<PathBuf, Arc<Compiled>>>,
+    loaded: Mutex<HashMap<PathBuf, Loaded>>,
+}
+
+struct Loaded {
+    compiled: Arc<Compiled>,
+    _code: Arc<Claim>,
 }
 
 /// What a host does for the guests of one tenant.
@@ -69,7 +74,7 @@ impl Sandbox {
     pub(crate) fn compiled(&self, guest: &Guest) -> Result<Arc<Compiled>, Problem> {
         let mut loaded = lock(&self.loaded);
         if let Some(known) = loaded.get(&guest.path) {
-            return Ok(known.clone());
+            return Ok(known.compiled.clone());
         }
         let compiled = match &self.tenancy {
             Some(tenancy) => {
@@ -81,14 +86,20 @@ impl Sandbox {
                 self.compiler.get(&guest.name, &sha256(&wasm), Code::Wasm(&wasm))?
             }
         };
-        loaded.insert(guest.path.clone(), compiled.clone());
+        let code = compiled.claim_code(&self.memory()).map_err(|exceeded| {
+            Problem::new(
+                format!("the code of `{}` does not fit: {exceeded}", guest.name),
+                Exceeded::REMEDY,
+            )
+        })?;
+        loaded.insert(guest.path.clone(), Loaded { compiled: compiled.clone(), _code: code });
         Ok(compiled)
     }
 
     /// The SHA-256 of a component that has been loaded.
     pub fn digest(&self, guest: &Guest) -> Option<String> {
         let loaded = lock(&self.loaded);
-        loaded.get(&guest.path).map(|compiled| compiled.digest.clone())
+        loaded.get(&guest.path).map(|known| known.compiled.digest.clone())
     }
 }
 

@@ -51,6 +51,10 @@ impl Quota {
         Self(Arc::new(Ledger { name, limit: u64::MAX.into(), used: 0.into() }))
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn limit(&self) -> u64 {
         self.0.limit.load(Relaxed)
     }

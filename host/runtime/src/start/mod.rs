@@ -176,13 +176,14 @@ fn set_up(
         plan: plan.clone(),
         roster: Arc::new(Roster::new(partitions)),
         abandons_calls: Arc::new(move || !reads_pipes && control.abandons_call()),
+        resumes: resume.is_some(),
     };
     let logs: Vec<_> = plan
         .steps
         .iter()
         .map(|step| Arc::new(StepLog::new(&step.name, options.log.clone())))
         .collect();
-    let set_up = |step: usize, guest: Option<&Guest>| {
+    let set_up = |step: usize, guest: Option<(usize, &Guest)>| {
         let log = logs[step].clone();
         let log = Arc::new(move |line: &[u8]| log.guest_line(line));
         let time = options.monitor.as_ref().map(|monitor| monitor.guest_time(step));
@@ -195,7 +196,8 @@ fn set_up(
         let Kind::Select(select) = kind else { return Ok(Vec::new()) };
         let called: BTreeSet<_> = select.expressions().flat_map(|expr| expr.guests()).collect();
         let each = plan.functions.iter().enumerate();
-        each.map(|(index, guest)| set_up(step, called.contains(&index).then_some(guest))).collect()
+        each.map(|(index, guest)| set_up(step, called.contains(&index).then_some((index, guest))))
+            .collect()
     });
     // Otherwise the input is still there, and the job can simply be run again.
     let keeps =
@@ -203,7 +205,9 @@ fn set_up(
     let kept = if keeps { kept_outputs(&plan, options.hosting.is_some()) } else { Vec::new() };
     let identity = identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(0)));
     let shared = Shared {
-        guests: steps().map(|(step, kind)| set_up(step, kind.guest())).collect::<Result<_, _>>()?,
+        guests: steps()
+            .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))
+            .collect::<Result<_, _>>()?,
         functions: functions.collect::<Result<_, _>>()?,
         wiring: Wiring::new(&plan, kept),
         sandbox: job.sandbox.clone(),

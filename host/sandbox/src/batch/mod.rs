@@ -117,7 +117,7 @@ impl Batcher {
         let read_clock = host.wasi.clock_readings() != clock_readings;
         let all = self.request.included();
         let usable = if read_clock { self.request.included_at_first_clock() } else { all };
-        forecast.effects.bytes = log;
+        forecast.effects.bytes = host.hold_log(log);
         match function {
             Forecaster::Binary(_) => {
                 log::read::<false>(host, usable.iter().copied(), forecast, &mut self.times)
@@ -157,8 +157,8 @@ impl Batcher {
             self.shrink();
             return Vec::new();
         };
-        forecast.effects.bytes = log;
         let host = caller.store.data_mut();
+        forecast.effects.bytes = host.hold_log(log);
         log::read::<false>(
             host,
             std::iter::repeat_n(true, places.len() / 2 + 1),

@@ -39,6 +39,7 @@ pub(crate) struct Host {
     pub state: KeyState,
     pub effects: Effects,
     effects_claim: Claim,
+    log_claim: Claim,
     /// What takes `state` back to before the event, newest last.
     undo: Vec<Undo>,
     pub wasi: Wasi,
@@ -79,8 +80,9 @@ impl Host {
             state: KeyState::default(),
             effects: Effects::default(),
             effects_claim: setup.memory.claim(),
+            log_claim: setup.memory.claim(),
             undo: Vec::new(),
-            wasi: Wasi::new(setup.log.clone(), setup.seed << 40 | generation),
+            wasi: Wasi::new(setup.log.clone(), setup.seed.for_wasi(generation)),
             setup,
         }
     }
@@ -100,6 +102,16 @@ impl Host {
             self.effects_claim.set(0);
         }
         result
+    }
+
+    /// Accounts for a batch's log, which is kept until the next. Without room for it, its records get plain calls.
+    pub fn hold_log(&mut self, log: Vec<u8>) -> Vec<u8> {
+        let extra = log.capacity().saturating_sub(USUAL_EFFECTS_BYTES);
+        if self.log_claim.try_set(extra as u64).is_ok() {
+            return log;
+        }
+        self.log_claim.set(0);
+        Vec::new()
     }
 
     /// Keeps or undoes the event's writes to `state`. Returns whether any are kept.

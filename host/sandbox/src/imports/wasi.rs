@@ -1,13 +1,14 @@
 //! As much of WASI as a language's runtime needs to start, and nothing real behind it.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
 use plimsoll_core::Timestamp;
+use plimsoll_shares::lock;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tokio::io::AsyncWrite;
@@ -36,8 +37,8 @@ pub(crate) struct Wasi {
 }
 
 impl Wasi {
-    pub fn new(log: Log, seed: u64) -> Self {
-        let mut seeds = Xoshiro256PlusPlus::seed_from_u64(seed);
+    pub fn new(log: Log, seed: [u8; 32]) -> Self {
+        let mut seeds = Xoshiro256PlusPlus::from_seed(seed);
         let clock = JobClock::default();
         let context = WasiCtx::builder()
             .stdout(Lines::new(log.clone()))
@@ -130,20 +131,24 @@ impl HostMonotonicClock for JobClock {
 }
 
 /// Standard output or error, sent to the job's log a line at a time.
+#[derive(Clone)]
 struct Lines {
     log: Log,
-    line: Vec<u8>,
+    /// One for all of a stream's handles, however many the guest opens.
+    line: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Lines {
     fn new(log: Log) -> Self {
-        Self { log, line: Vec::new() }
+        Self { log, line: Arc::default() }
     }
 
     fn take(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let room = MAX_MESSAGE_BYTES - self.line.len();
-            self.line.extend_from_slice(&piece[..piece.len().min(room)]);
+            let mut line = lock(&self.line);
+            let room = MAX_MESSAGE_BYTES - line.len();
+            line.extend_from_slice(&piece[..piece.len().min(room)]);
+            drop(line);
             if piece.ends_with(b"\n") {
                 self.end_line();
             }
@@ -151,9 +156,10 @@ impl Lines {
     }
 
     fn end_line(&mut self) {
-        if !self.line.is_empty() {
-            (self.log)(self.line.trim_ascii_end());
-            self.line.clear();
+        let mut line = lock(&self.line);
+        if !line.is_empty() {
+            (self.log)(line.trim_ascii_end());
+            line.clear();
         }
     }
 }
@@ -172,11 +178,11 @@ impl IsTerminal for Lines {
 
 impl StdoutStream for Lines {
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
-        Box::new(Self::new(self.log.clone()))
+        Box::new(self.clone())
     }
 
     fn p2_stream(&self) -> Box<dyn OutputStream> {
-        Box::new(Self::new(self.log.clone()))
+        Box::new(self.clone())
     }
 }
 
