@@ -71,7 +71,7 @@ export function openDeploy({ session, tenant, name }, done) {
       inspectSoon();
     };
     const placeholder = "Or paste a job here, in TOML or SQL";
-    return textArea("Job text", change, { value: draft.text, rows: 9, wrap: "off", placeholder });
+    return textArea("Job text", change, { value: draft.text, rows: 9, placeholder });
   }
 
   function nameField() {

@@ -18,7 +18,7 @@ export function diagnosis(view, isReadOnly) {
   const { summary, findings, waiting } = view.diagnosis;
   const isWell = state === "running" || state === "finished";
   const tone = findings.length ? "warn" : isWell ? "good" : "info";
-  const lead = h("h2", null, prose(summary));
+  const lead = h("h2", null, withTimes(summary, now));
   return h(
     "section.card.diagnosis",
     { "aria-label": "Diagnosis" },
@@ -39,10 +39,10 @@ function finding({ cause, step, since, text, remedy }, { now, versions }) {
   const hasOptions = cause === "failed" && versions.length > 0 && namesOption(text);
   const said = hasOptions ? withOptions(text) : text;
   const where = [
-    step && `in ${step}`,
+    step && `in \`${step}\``,
     since && !text.includes(since) && `since ${moment(Date.parse(since), now)} UTC`,
   ];
-  const note = h("span.quiet", null, where.filter(Boolean).join(", "));
+  const note = h("span.quiet", null, prose(where.filter(Boolean).join(", ")));
   return h(
     "div.finding",
     { key: `${cause} ${step}`, class: cause === "failed" ? "bad" : "warn" },

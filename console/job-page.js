@@ -33,9 +33,10 @@ export function jobPage(session, name, tenant, draw) {
       "div.tools",
       null,
       takesPosts && button("Post records", () => openPost(view, tenant, done)),
-      AT_REST.has(view.state)
-        ? button("Start", () => openStart(view, tenant, done))
-        : button("Stop", () => openStop(view, tenant, done)),
+      AT_REST.has(view.state) && button("Start", () => openStart(view, tenant, done)),
+      // The host may keep trying a job that has failed.
+      (!AT_REST.has(view.state) || view.state === "failed") &&
+        button("Stop", () => openStop(view, tenant, done)),
       view.versions.length > 1 && button("Roll back", () => openRollback(view, tenant, done)),
       button("Deploy a new version", () => openDeploy({ session, tenant, name }, done), {
         class: "primary",

@@ -69,20 +69,20 @@ function figures(view) {
 }
 
 /**
- * One record can be set aside by several steps, or become several records first. So the share is
+ * One record can be set aside by several steps, or become several records first. The share is then
  * that of one step, the highest.
  * @param {View} view @param {"late" | "bad"} kind
  */
 function share({ nodes, read }, kind) {
   const steps = nodes.flatMap(({ name, counts }) =>
     counts?.[kind]
-      ? [{ name, taken: counts.taken, part: Math.min(counts[kind] / counts.taken, 1) }]
+      ? [{ name, part: counts[kind], whole: Math.max(counts.taken, counts[kind]) }]
       : [],
   );
-  const [worst, another] = steps.toSorted((a, b) => b.part - a.part);
+  const [worst, another] = steps.toSorted((a, b) => b.part / b.whole - a.part / a.whole);
   if (!worst) return "none";
-  const whole = !another && worst.taken === read ? "those read" : `those in ${worst.name}`;
-  return `${percent(worst.part)} of ${whole}`;
+  if (!another && worst.whole <= read) return `${percent(worst.part / read)} of those read`;
+  return `${percent(worst.part / worst.whole)} of those in ${worst.name}`;
 }
 
 /** @param {View} view @returns {[name: string, value: string, note: string, title?: string]} */

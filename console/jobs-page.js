@@ -142,6 +142,8 @@ export function jobsPage(session, tenant, draw) {
 
   function sketch() {
     const { jobs, ceilings = [] } = poll.answer ?? {};
+    const usage = ceilings.length > 0 && card("Use against ceilings", null, uses(ceilings));
+    const isAtCeiling = ceilings.some((each) => each.trouble);
     const canDeploy = session.scope === "deploy";
     const choose = (/** @type {string} */ name) => {
       location.hash = jobsLink(name === session.tenant ? null : name);
@@ -157,13 +159,14 @@ export function jobsPage(session, tenant, draw) {
       heading("Jobs", h("div.tools", null, tools)),
       failureNotice(poll.failure, jobs && "This is the last that it said."),
       !jobs && !poll.failure && loading(),
-      ceilings.length > 0 && card("Use against ceilings", null, uses(ceilings)),
+      isAtCeiling && usage,
       jobs &&
         h(
           "div.card.jobs",
           null,
           jobs.length ? [filters(jobs), list(jobs)] : empty("No jobs yet", help),
         ),
+      !isAtCeiling && usage,
     ];
   }
 

@@ -143,14 +143,12 @@ export function failureNotice(failure, more, { lead, tools } = {}) {
 /** @param {Fault[]} faults */
 function faultList(faults) {
   /** @param {Fault} fault */
-  function item({ line, cause, remedy, detail }) {
-    // The job file's lines, and the marks under them.
-    const quoted = detail.split("\n").filter((each) => /^[\d\s]*\|\s*\S/.test(each));
+  function item({ line, cause, remedy, excerpt: [before, own, after] }) {
     return h(
       "li",
       null,
       h("p", null, h("strong", null, sentence(`line ${line}: ${cause}`)), " ", sentence(remedy)),
-      quoted.length > 0 && h("pre", { tabindex: 0 }, quoted.join("\n")),
+      before + own + after && h("pre", null, before, h("mark", null, own), after),
     );
   }
   return h("ol.faults", { "aria-label": "Faults in the job file" }, faults.map(item));

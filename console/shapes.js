@@ -38,7 +38,7 @@
  *   file: string, folder: string | null, components: [string, string][] }} Version
  *
  * @typedef {{ name: string | null, components: string[], variables: string[] }} Needs
- * @typedef {{ line: number, cause: string, remedy: string, detail: string }} Fault
+ * @typedef {{ line: number, cause: string, remedy: string, excerpt: string[] }} Fault
  *
  * @typedef {{ name: string, state: string, version: number, read: number, written: number,
  *   late: number, bad: number, error: string | null, causes: string[],

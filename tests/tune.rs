@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Job, Run, SOURCE, out};
 
 const JUNE: i64 = 1_748_736_000_000;
+const DAY: i64 = 86_400_000;
 
 fn records(times: impl IntoIterator<Item = i64>) -> String {
     times.into_iter().map(|time| format!("{{\"ts\":{time}}}\n")).collect()
@@ -79,6 +80,44 @@ fn each_candidates_count_is_what_a_run_sets_aside() {
 }
 
 #[test]
+fn wrong_clocks_count_as_they_do_in_a_run_with_and_without_max_ahead() {
+    // Of each ten, one is from 2080 and one is three seconds behind. The first is from 2080 too.
+    let time = |index: i64| match index % 10 {
+        0 => 2 * JUNE,
+        5 => JUNE + (index - 4) * 1000,
+        _ => JUNE + index * 1000,
+    };
+    for (key, records_counted, bad) in [("", 500, 0), (", max_ahead = '1h'", 450, 50)] {
+        let step = timed(&format!(
+            "field = 'ts', max_delay = '2s', behind = 'drop', interval = 'record'{key}"
+        ));
+        let job = Job::new(&[SOURCE, &step, &out("'timed.late'")])
+            .file("in.jsonl", records((0..500).map(time)));
+        let report = report(job.sh("plimsoll tune job.toml --json"));
+        assert_eq!(
+            [&report["records"], &report["behind"], &report["bad"]],
+            [records_counted, 50, bad]
+        );
+        assert_eq!(report["advice"]["max_delay_ms"], 3000);
+        assert_eq!(report["advice"]["max_ahead_ms"], json!((bad > 0).then_some(3_600_000)));
+        assert_eq!(report["findings"].to_string().contains("in.jsonl, line 1 is 2080"), bad == 0);
+        assert_eq!(job.run_on(1).stdout.lines().count(), 50);
+    }
+}
+
+#[test]
+fn the_figures_for_an_advised_max_ahead_are_measured_with_it() {
+    let seconds = |range: std::ops::Range<i64>| range.map(|second| JUNE + second * 1000);
+    let report = tuned(seconds(0..100).chain([JUNE + DAY]).chain(seconds(100..500)));
+    let guarded = &report["with_max_ahead"];
+    assert_eq!([&report["records"], &report["behind"]], [501, 400]);
+    assert_eq!(
+        [&guarded["records"], &guarded["behind"], &guarded["max_ahead_ms"]],
+        [500, 0, 60_000]
+    );
+}
+
+#[test]
 fn a_job_is_measured_with_its_own_extractor_and_windows_and_writes_nothing() {
     let job = Job::new(&[
         "checkpoint.dir = 'kept'\nsources.in = { type = 'file', path = '*.jsonl', follow = true }",
@@ -111,9 +150,9 @@ fn what_waiting_would_not_cure_is_named() {
     );
     assert_eq!(parts["advice"]["max_delay_once_sorted_ms"], 0);
 
-    let future = tuned(hour(0).chain([2 * JUNE]).chain(hour(1)));
+    let future = tuned(hour(0).chain([JUNE + 30 * DAY]).chain(hour(1)));
     assert!(
-        future["findings"][0].as_str().unwrap().contains("at in.jsonl, line 61 is 2080"),
+        future["findings"][0].as_str().unwrap().contains("at in.jsonl, line 61 is 2025-07-01"),
         "{future}"
     );
     assert_eq!(
@@ -139,7 +178,7 @@ fn the_page_stands_alone_and_shows_names_as_text() {
     assert!(!["<b>", "<script", "http:", "https:"].iter().any(|text| page.contains(text)));
     job.sh("plimsoll tune *.jsonl --field ts --html *.jsonl")
         .ends(2, &[])
-        .says(&["would overwrite"]);
+        .says(&["it would replace a file"]);
 }
 
 #[test]
@@ -215,7 +254,8 @@ fn a_few_wild_timestamps_do_not_decide_the_delay() {
     let seconds = |range: std::ops::Range<i64>| range.map(|second| JUNE + second * 1000);
     for (wild, at, phrase) in [
         (vec![2 * JUNE], 490, "ahead of"),
-        (vec![2 * JUNE; 2], 100, "ahead of"),
+        (vec![JUNE + DAY], 490, "ahead of"),
+        (vec![JUNE + DAY; 2], 100, "ahead of"),
         (vec![0], 100, "placeholders"),
     ] {
         let report = tuned(seconds(0..at).chain(wild).chain(seconds(at..500)));

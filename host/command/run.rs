@@ -57,7 +57,7 @@ pub fn run_then(
     let can_resume = checkpoints.dir.is_some() || plan.checkpoint.dir.is_some();
     let workers = parallelism.map(usize::from).or(plan.parallelism).unwrap_or_else(cores);
     let is_follower = cluster.is_follower();
-    let watching = if is_follower { Watching::none() } else { watching.begin(plan, workers)? };
+    let watching = if is_follower { Watching::none() } else { watching.begin(job, workers)? };
     let peers = cluster.join(job, &path, workers)?;
     let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
@@ -69,21 +69,15 @@ pub fn run_then(
     let started = Instant::now();
     let display = Display::start(plan, options.progress.clone(), peers.is_none());
     let (print, monitor) = (display.log(), watching.monitor.clone());
-    // The console and the report are for others to see too.
-    let secrets = job.secrets();
     let log = Arc::new(move |line: &str| {
-        monitor.iter().for_each(|monitor| monitor.note_log(&secrets.hide(line)));
+        monitor.iter().for_each(|monitor| monitor.note_log(line));
         print(line);
     });
     let summary = job.run(Options { log, monitor: watching.monitor.clone(), ..options });
     let elapsed = started.elapsed();
     display.finish();
     before_summary();
-    let reported = watching.end(&match &summary.ending {
-        Ending::Failed(message) => Ending::Failed(job.secrets().hide(message)),
-        Ending::Refused(message) => Ending::Refused(job.secrets().hide(message)),
-        ending => ending.clone(),
-    });
+    let reported = watching.end(&summary.ending);
     match &summary.ending {
         Ending::Finished | Ending::Stopped | Ending::Interrupted => {
             let mut facts = json!({

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueHint};
 use plimsoll_diagnosis::{Audience, Diagnosis, Finding, diagnose};
 use plimsoll_plan::{Feed, Plan};
-use plimsoll_runtime::{Ending, Monitor, harmless};
+use plimsoll_runtime::{Ending, Job, Monitor, harmless};
 use plimsoll_server::{Serving, log};
 use serde_json::json;
 
@@ -56,9 +56,10 @@ fn can_be_silent(plan: &Plan) -> bool {
 }
 
 impl WatchingFlags {
-    pub fn begin(self, plan: &Arc<Plan>, workers: usize) -> Result<Watching, Status> {
+    pub fn begin(self, job: &Job, workers: usize) -> Result<Watching, Status> {
+        let plan = &job.plan;
         let is_wanted = self.console.is_some() || self.report.is_some() || can_be_silent(plan);
-        let monitor = Arc::new(Monitor::new(plan, workers));
+        let monitor = Arc::new(Monitor::new(plan, workers).hiding(job.secrets()));
         if let Some(address) = self.console {
             open_console(address, self.allow_plain_http, &monitor)?;
         }

@@ -169,7 +169,7 @@ describe("deploying from the page", { concurrency: 3 }, () => {
       const said = await faults.locator("p").allTextContents();
       assert.equal(said.length, 3);
       assert.match(said[0], /^Line 3: the duration/);
-      await shows(faults.locator("pre"), "<b>soon</b>");
+      await shows(faults.locator("mark"), "<b>soon</b>");
       assert.match(said[1], /^Line 4: .*Did you mean tumbling\?$/);
       assert.match(said[2], /^Line 6: /);
       await assertFits(page);

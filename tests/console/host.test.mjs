@@ -132,7 +132,7 @@ describe("the console of a host", { concurrency: 3 }, () => {
       ...Array.from({ length: 30 }, (_, index) => visit(3 + index)),
     ]);
     await openJob(page, host, "visits");
-    await shows(region(page, "Diagnosis").getByRole("heading"), "Timestamp from the future");
+    await shows(region(page, "Diagnosis").getByRole("heading"), "One timestamp, 2999-01-01");
     await shows(region(page, "Event time"), "Off the scale, as far as 2999-01-01");
     await shows(region(page, "Event time"), "Event time, 2025-06-01 UTC");
     await button(page, "Widen the scale").click();

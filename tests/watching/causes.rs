@@ -125,14 +125,33 @@ fn timestamps_that_are_of_no_use_are_named() {
         client.post(job, &lines);
         client.wait_until(job, "read", lines.lines().count());
     };
-    let year = 365 * 86_400_000;
-    fed("future", "", events("a", [NINE, NINE + 1, NINE + 100 * year, NINE + 2]));
+    // Ten minutes ahead of the clock is near enough to be believed.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    fed("future", "", events("a", [now, now + 1, now + 600_000, now + 2]));
     let future = client.diagnosed("future", &["future_timestamp"]);
-    has(
-        &future["findings"][0]["text"],
-        &["2125-05-08T09:00:00Z", "record 3", "The one record since"],
-    );
+    has(&future["findings"][0]["text"], &["from the future", "record 3", "The one record since"]);
     has(&future["findings"][0]["remedy"], &["`max_ahead`", "deploy with `--reset-watermarks`"]);
+
+    // A century is not. It is in the way only while no other record comes.
+    let century = 100 * 365 * 86_400_000;
+    fed("stray", "", events("a", [NINE, NINE + 1, NINE + century, NINE + 2]));
+    eventually("the stray to be named", || {
+        client.get("jobs/stray/why")["summary"]
+            .to_string()
+            .contains("One timestamp, 2125-05-08T09:00:00Z")
+    });
+    assert_eq!(client.get("jobs/stray")["causes"], json!([]));
+    client.post("stray", events("a", [NINE + century; 3]));
+    let stray = &client.diagnosed("stray", &["future_timestamp"])["findings"][0];
+    has(&stray["text"], &["The last 3 timestamps", "move no watermark"]);
+    assert!(!stray["remedy"].to_string().contains("--reset-watermarks"));
+    client.post("stray", events("a", [NINE + 3]));
+    client.diagnosed("stray", &[]);
+
+    // A real gap in the past is believed at once if time starts over.
+    fed("gap-of-years", "", events("a", [NINE / 2; 15].into_iter().chain([NINE; 3])));
+    let gap = &client.diagnosed("gap-of-years", &["future_timestamp"])["findings"][0];
+    has(&gap["remedy"], &["deploy with `--reset-watermarks`"]);
 
     // The clock cannot tell here, and the records around it must.
     fed("leap", "", events("a", [1, 2, 9_000_000, 3, 4, 5]));
@@ -149,6 +168,11 @@ fn timestamps_that_are_of_no_use_are_named() {
         &client.diagnosed("seconds", &["wrong_unit"])["findings"][0]["remedy"],
         &["format = \"s\""],
     );
+    fed("micros", "", events("a", [NINE * 1000; 3]));
+    has(
+        &client.diagnosed("micros", &["wrong_unit"])["findings"][0]["remedy"],
+        &["format = \"us\""],
+    );
     fed("told", ", format = 'ms'", events("a", [NINE / 1000]));
     assert_eq!(client.get("jobs/told")["causes"], json!([]));
 
@@ -162,7 +186,7 @@ fn timestamps_that_are_of_no_use_are_named() {
         events("a", (0..40).map(|number| if number % 10 == 9 { 1000 + number } else { number })),
     );
     client.diagnosed("mixed", &["late_records"]);
-    fed("ahead", "", events("a", [NINE, NINE + 100 * year]));
+    fed("ahead", "", events("a", [NINE; 15].into_iter().chain([NINE + century; 100])));
     has(
         &client.diagnosed("ahead", &["future_timestamp"])["findings"][0]["text"],
         &["will be late"],
@@ -192,14 +216,15 @@ fn a_timer_is_named_as_a_window_is_and_sql_gets_its_own_words() {
     has(&client.get("jobs/timers/why")["waiting"][0]["text"], &["the timer of key `\"a\"`"]);
 
     let table = "CREATE TABLE `in` (ts BIGINT, WATERMARK FOR ts AS ts) WITH ('connector' = 'http'); SELECT * FROM `in`";
-    client.deploy("query", table);
-    client.post("query", events("a", [1, 2, 100 * NINE]));
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    client.deploy("ahead", table);
+    client.post("ahead", events("a", [now, now + 600_000]));
     eventually("a watermark", || {
-        client.view("query")["partitions"][0]["watermark"].as_i64() > Some(1000)
+        client.view("ahead")["partitions"][0]["watermark"].as_i64() > Some(now + 1000)
     });
-    client.post("query", events("a", [3, 4, 5]));
+    client.post("ahead", events("a", [now + 1]));
     has(
-        &client.diagnosed("query", &["future_timestamp"])["findings"][0]["remedy"],
+        &client.diagnosed("ahead", &["future_timestamp"])["findings"][0]["remedy"],
         &["the option `max_ahead` of table `in`"],
     );
 }

@@ -4,6 +4,7 @@ mod browser;
 mod causes;
 mod metrics;
 mod running;
+mod status;
 
 use serde_json::Value;
 

@@ -184,3 +184,16 @@ fn an_interrupted_job_still_leaves_its_report() {
     live.stop().ends(1, &[]).says(&["stopped before its input ended"]);
     assert_eq!([&reported(&job)["state"], &reported(&job)["read"]], [&json!("stopped"), &json!(2)]);
 }
+
+#[test]
+fn a_report_names_a_variable_in_a_path_and_leaves_the_records_as_they_are() {
+    let source = "sources.in = { type = 'file', path = '${PLACE}/in.jsonl' }";
+    let lines = [event("a", 20), event("swordfish", 1), "{}".into()];
+    let job = Job::new(&[&sums(source, ", on_error = 'skip'")])
+        .file("swordfish/in.jsonl", lines.join("\n"));
+    assert_eq!(job.sh("PLACE=swordfish plimsoll run job.toml --report r.html").status, 0);
+    let mut view = reported(&job);
+    assert_eq!(view["feeds"]["late"].take()[0]["text"], lines[1]);
+    has(&view["feeds"]["bad"][0]["note"], &["${PLACE}/in.jsonl, line 3"]);
+    assert!(!view.to_string().contains("swordfish"), "{view}");
+}

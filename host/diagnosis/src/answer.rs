@@ -99,7 +99,7 @@ impl Diagnosis {
         causes
     }
 
-    /// Passes all that it says through `change`. Records stay as they are.
+    /// Passes its findings and its waits through `change`.
     pub fn reworded(mut self, change: impl Fn(&str) -> String) -> Self {
         let of_waiting = self
             .waiting
@@ -109,8 +109,7 @@ impl Diagnosis {
             .findings
             .iter_mut()
             .flat_map(|each| each.partitions.iter_mut().chain([&mut each.text, &mut each.remedy]));
-        let causes = self.bad.iter_mut().chain(&mut self.late).map(|each| &mut each.cause);
-        of_waiting.chain(of_findings).chain(causes).for_each(|text| *text = change(text));
+        of_waiting.chain(of_findings).for_each(|text| *text = change(text));
         self
     }
 }

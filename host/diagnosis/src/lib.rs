@@ -37,7 +37,7 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
         findings.extend(pace::findings(job, audience));
     }
     findings.sort_by_key(|finding| finding.cause);
-    let summary = match (job.has_ended, findings.len()) {
+    let mut summary: String = match (job.has_ended, findings.len()) {
         (true, 0) => "The job has finished.".into(),
         (true, _) => "The job has finished, but its results may not be what you expect.".into(),
         (false, 0) if waits.is_empty() => {
@@ -47,8 +47,24 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
         (false, 1) => "One thing is in the way.".into(),
         (false, many) => format!("{many} things are in the way."),
     };
+    summary += &doubted(job);
     let waiting = waits.iter().map(|wait| wait.described(job)).collect();
     Diagnosis { summary, waiting, findings, ..Diagnosis::default() }
+}
+
+/// Timestamps that leap are in nobody's way, but someone's clock is wrong.
+fn doubted(job: &Snapshot) -> String {
+    let partitions = || job.partitions.iter().filter(|each| each.signs.doubted > 0);
+    let Some(example) = partitions().next().map(|each| each.signs.last_doubted) else {
+        return String::new();
+    };
+    match partitions().map(|each| each.signs.doubted).sum() {
+        1 => format!(" One timestamp, {example}, was too far ahead to move the watermark."),
+        many => format!(
+            " {} timestamps, such as {example}, were too far ahead to move the watermark.",
+            count(many)
+        ),
+    }
 }
 
 fn activity(job: &Snapshot) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::watermark::Strategy;
+use plimsoll_core::watermark::{Strategy, leap};
 use plimsoll_core::{Duration, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Kind, Language};
 use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
@@ -97,8 +97,11 @@ fn all_quiet(job: &Snapshot, wait: &Wait, audience: Audience) -> Option<Finding>
             || (rules.silences.advance_after.is_some() && has_watermark(wait, slowest.step))
     });
     let moves_by_itself = has_risen_lately || follows_clock;
+    // Such as the window of a record with a wrong clock, which no setting would bring in reach.
+    let is_remote = slowest.highest.is_some_and(|highest| wait.pending.time - highest > leap::YEAR);
     // A partition that is about to go idle will fire it.
-    if moves_by_itself || wait.is_overdue() || !wait.partitions.iter().all(is_unusual) {
+    if moves_by_itself || is_remote || wait.is_overdue() || !wait.partitions.iter().all(is_unusual)
+    {
         return None;
     }
     let text = format!(

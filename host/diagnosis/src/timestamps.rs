@@ -1,9 +1,10 @@
 //! Records that come, and are of no use.
 
 use plimsoll_core::watermark::Strategy;
+use plimsoll_core::watermark::leap::REAL_GAP;
 use plimsoll_core::{Duration, Timestamp, likelier_format};
 use plimsoll_plan::{Clock, Language, Source, Stamp};
-use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot};
+use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot, Standing};
 
 use crate::waiting::{makers_for, rules_of};
 use crate::words::{count, named, setting, span};
@@ -23,7 +24,8 @@ pub(crate) fn findings(job: &Snapshot, audience: Audience) -> Vec<Finding> {
         let each = || partitions.iter();
         let leap = each().find_map(|each| from_the_future(job, each, audience));
         findings.extend(leap.or_else(|| each().find_map(|each| mostly_late(job, each, audience))));
-        findings.extend(each().find_map(|each| wrong_unit(job, each, audience)));
+        let unit = each().find_map(|each| wrong_unit(job, each, audience));
+        findings.extend(unit.or_else(|| each().find_map(|each| not_believed(job, each, audience))));
     }
     findings
 }
@@ -48,7 +50,9 @@ fn mostly_bad(job: &Snapshot, step: usize, audience: Audience) -> Option<Finding
 }
 
 fn wrong_unit(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -> Option<Finding> {
-    let highest = partition.highest?;
+    // Microseconds are so far ahead of the clock that they move no watermark.
+    let Signs { doubted, last_doubted, .. } = partition.signs;
+    let highest = partition.highest.or((doubted > 0).then_some(last_doubted))?;
     let (format, what) = likelier_format(highest)?;
     let stamp = &rules_of(&job.plan, partition.step)?.stamp;
     let mut remedy = stamp.remedy_for_unit(format)?;
@@ -64,6 +68,31 @@ fn wrong_unit(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -
     Some(Finding::new(Cause::WrongUnit, text, remedy).about(job, &[partition]))
 }
 
+/// The latest records all leap, so the watermark stands still.
+fn not_believed(
+    job: &Snapshot,
+    partition: &PartitionVitals,
+    audience: Audience,
+) -> Option<Finding> {
+    let Signs { doubted_in_a_row, last_doubted, .. } = partition.signs;
+    if doubted_in_a_row < WITNESSES || partition.standing == Standing::Ended || job.has_ended {
+        return None;
+    }
+    let text = format!(
+        "The last {} timestamps in {}, such as {last_doubted}, are too far ahead to be believed, and move no watermark. {REAL_GAP} in a row move time on.",
+        count(doubted_in_a_row),
+        named(job, &[partition]),
+    );
+    let mut remedy = "If they are wrong, mend the clock of whatever makes them.".to_owned();
+    // Once time starts over, a timestamp is held against the clock alone.
+    if job.plan.is_live && last_doubted <= job.now {
+        let start_over = audience.start_time_over(&job.plan);
+        remedy += &format!(" If they are right and you cannot wait, {start_over}.");
+    }
+    Some(Finding::new(Cause::FutureTimestamp, text, remedy).about(job, &[partition]))
+}
+
+/// A leap that was believed has taken the watermark with it.
 fn from_the_future(
     job: &Snapshot,
     partition: &PartitionVitals,

@@ -149,6 +149,8 @@ impl Context {
     /// Keeps a result that its sink can never take, as `sinks.NAME.errors`. Any thread may call this.
     pub fn set_aside_result(&self, sink: &str, record: &[u8], cause: &str) {
         let (set_aside, name) = (&self.shared.set_aside, format!("sinks.{sink}.errors"));
+        self.monitor()
+            .inspect(|monitor| monitor.note_bad_in(&format!("sinks.{sink}"), record, cause));
         let cause = self.shared.secrets.hide_beside(cause, record);
         let mut line = b"{\"sink\":".to_vec();
         write_string(&mut line, sink);

@@ -32,6 +32,8 @@ pub(crate) struct Hosted {
     pub figures: Figures,
     /// Whether it failed on something that can be set aside.
     pub can_skip: bool,
+    /// Whether the host keeps trying, as the cause of its failure may go by itself.
+    pub is_retried: bool,
     pub waiting: Option<WaitingPosts>,
     /// What is wrong with its tenant.
     pub findings: Vec<Finding>,
@@ -53,15 +55,16 @@ impl Sight {
         let run = monitor.map(|monitor| (monitor.clone(), monitor.snapshot()));
         let snapshot = run.as_ref().map(|(_, snapshot)| snapshot);
         let audience = Audience { is_hosted: hosted.is_some(), is_page: shown == Shown::OnPage };
-        let Hosted { figures, can_skip, waiting, findings } = hosted.unwrap_or_else(|| Hosted {
-            figures: snapshot.map(|run| run.figures.clone()).unwrap_or_default(),
-            ..Hosted::default()
-        });
+        let Hosted { figures, can_skip, is_retried, waiting, findings } =
+            hosted.unwrap_or_else(|| Hosted {
+                figures: snapshot.map(|run| run.figures.clone()).unwrap_or_default(),
+                ..Hosted::default()
+            });
         let diagnosis = match snapshot {
             Some(run) if state == JobState::Finished => diagnose(run, audience, Vec::new()),
             Some(run) if !run.has_ended && !state.is_halted() => diagnose(run, audience, findings),
             _ => {
-                let (summary, remedy) = at_rest(name, state, can_skip, audience);
+                let (summary, remedy) = at_rest(name, state, (can_skip, is_retried), audience);
                 let error = error.unwrap_or_default();
                 let failure =
                     remedy.map(|remedy| Finding::new(Cause::Failed, error.into(), remedy));
@@ -71,6 +74,13 @@ impl Sight {
                     ..Diagnosis::default()
                 }
             }
+        };
+        // A host hides the secrets of all of a job's versions, and for a job that has no run too.
+        let diagnosis = match &run {
+            Some((monitor, _)) if !audience.is_hosted => {
+                diagnosis.reworded(|text| monitor.hide(text))
+            }
+            _ => diagnosis,
         };
         Self { name: name.into(), state, figures, run, diagnosis }
     }
@@ -95,7 +105,7 @@ impl Sight {
 fn at_rest(
     name: &str,
     state: JobState,
-    can_skip: bool,
+    (can_skip, is_retried): (bool, bool),
     audience: Audience,
 ) -> (String, Option<String>) {
     let (deploy, start, skip) = match audience.has_buttons() {
@@ -109,6 +119,12 @@ fn at_rest(
         }
     };
     let (summary, remedy) = match state {
+        JobState::Failed if is_retried => (
+            "The job has failed, and the host keeps trying.",
+            Some(format!(
+                "It goes on by itself once the cause has gone. If the job is at fault, {deploy}."
+            )),
+        ),
         JobState::Failed if audience.is_hosted => {
             let mut remedy = format!(
                 "If the job is at fault, {deploy}. If the cause lay elsewhere and is gone, {start}."

@@ -77,6 +77,20 @@ pub(crate) fn advise(
     Ok((advice, Duration(without.timeline.usual_span())))
 }
 
+pub(crate) fn describe_leaps(
+    Measures { leaps, first_leap, partitions, .. }: &Measures,
+) -> Option<String> {
+    let (origin, time) = (*first_leap)?;
+    let others = match leaps - 1 {
+        0 => String::new(),
+        more => format!(" The same goes for {} more.", count(more)),
+    };
+    Some(format!(
+        "The timestamp at {} is {time}, too far ahead of its neighbours to move the watermark. It goes to its own window, and puts no record behind.{others}",
+        partitions[&origin.partition].place(origin.position)
+    ))
+}
+
 fn describe(set_back: &SetBack, lane: &Lane) -> String {
     let [from, to] = [set_back.from.1, set_back.to.1].map(Timestamp);
     let (height, records) = (span(set_back.height()), count(set_back.records));

@@ -26,6 +26,9 @@ pub(crate) struct Measures {
     pub outliers: Vec<(i64, Origin)>,
     /// The most that one record has raised its partition's highest timestamp by.
     pub longest_gap: i64,
+    /// How many timestamps leap too far ahead to move the watermark, and the first of them.
+    pub leaps: u64,
+    pub first_leap: Option<(Origin, Timestamp)>,
 }
 
 #[derive(Clone)]
@@ -37,7 +40,7 @@ pub(crate) struct Lane {
     pub disorder: Disorder,
     /// On the clock.
     pub longest_silence: i64,
-    pub heard_at: Timestamp,
+    heard_at: Option<Timestamp>,
     highest: Option<i64>,
 }
 
@@ -57,11 +60,11 @@ impl Observer for Measurer {
         roster: &Roster,
     ) {
         let mut steps = lock(&self.steps);
-        let Measures { delays, timeline, partitions, outliers, longest_gap } =
+        let Measures { delays, timeline, partitions, outliers, longest_gap, .. } =
             steps.entry(step).or_default();
         let lane = partitions
             .entry(origin.partition)
-            .or_insert_with(|| Lane::new(roster.get(origin.partition), clock));
+            .or_insert_with(|| Lane::new(roster.get(origin.partition)));
         for (.., excused) in
             self.excused.iter().filter(|each| (each.0, each.1) == (step, origin.partition))
         {
@@ -86,10 +89,21 @@ impl Observer for Measurer {
             outliers.truncate(MOST_OUTLIERS);
         }
     }
+
+    /// Such a record is never behind, and puts no other behind.
+    fn leapt(&self, step: usize, origin: Origin, timestamp: Timestamp, roster: &Roster) {
+        let mut steps = lock(&self.steps);
+        let Measures { delays, partitions, leaps, first_leap, .. } = steps.entry(step).or_default();
+        let lane = partitions.entry(origin.partition);
+        lane.or_insert_with(|| Lane::new(roster.get(origin.partition))).records += 1;
+        delays.add(0);
+        *leaps += 1;
+        first_leap.get_or_insert((origin, timestamp));
+    }
 }
 
 impl Lane {
-    fn new(partition: Arc<Partition>, heard_at: Timestamp) -> Self {
+    fn new(partition: Arc<Partition>) -> Self {
         Self {
             partition,
             records: 0,
@@ -97,7 +111,7 @@ impl Lane {
             max_delay: 0,
             disorder: Disorder::default(),
             longest_silence: 0,
-            heard_at,
+            heard_at: None,
             highest: None,
         }
     }
@@ -108,8 +122,8 @@ impl Lane {
         self.max_delay = self.max_delay.max(delay);
         self.highest = self.highest.max(Some(time));
         self.disorder.add(position, time);
-        self.longest_silence = self.longest_silence.max(clock.0.saturating_sub(self.heard_at.0));
-        self.heard_at = clock;
+        let silence = clock - self.heard_at.replace(clock).unwrap_or(clock);
+        self.longest_silence = self.longest_silence.max(silence.0);
     }
 
     /// Such as "in.csv, line 5".

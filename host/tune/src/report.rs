@@ -9,7 +9,7 @@ use plimsoll_runtime::{Job, Options};
 use plimsoll_shares::lock;
 use serde::Serialize;
 
-use crate::advice::{advise, advise_idleness};
+use crate::advice::{advise, advise_idleness, describe_leaps};
 use crate::delays::{Delays, ladder};
 use crate::measure::{Excused, Lane, Measurer, Measures, Waits};
 use crate::timeline::Timeline;
@@ -97,7 +97,7 @@ pub fn tune(
     options: Options,
 ) -> Result<Report, String> {
     let (measures, bad) = measure(job, step, Excused::new(), options)?;
-    let mut findings = Vec::new();
+    let mut findings = Vec::from_iter(describe_leaps(&measures));
     let (mut advice, span) = advise(job, step, &measures, complete_percent, &mut findings)?;
     if job.plan.clock == Clock::Replay {
         advice.idle_after_ms = advise_idleness(&measures, advice.max_delay_ms, &mut findings);

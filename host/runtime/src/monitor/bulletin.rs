@@ -90,6 +90,10 @@ pub struct Signs {
     pub last_behind: Timestamp,
     /// The clock when its watermark last rose.
     pub risen_at: Option<Timestamp>,
+    /// How many of its timestamps were too far ahead to move its watermark: in all, and of its latest in a row.
+    pub doubted: u64,
+    pub doubted_in_a_row: u64,
+    pub last_doubted: Timestamp,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -109,11 +113,20 @@ impl Signs {
         behind_in_a_row: 0,
         last_behind: Timestamp::MIN,
         risen_at: None,
+        doubted: 0,
+        doubted_in_a_row: 0,
+        last_doubted: Timestamp::MIN,
     };
+
+    pub(crate) fn note_doubted(&mut self, timestamp: Timestamp) {
+        self.doubted += 1;
+        (self.doubted_in_a_row, self.last_doubted) = (self.doubted_in_a_row + 1, timestamp);
+    }
 
     /// `leap` is what the record would be, if it is one.
     #[inline(always)]
     pub(crate) fn note(&mut self, leap: Leap, is_behind: bool) {
+        self.doubted_in_a_row = 0;
         if is_behind {
             (self.behind_in_a_row, self.last_behind) = (self.behind_in_a_row + 1, leap.to);
             return;

@@ -27,8 +27,8 @@ pub use self::sample::{Arrival, Dot, Trace};
 use self::snapshot::Totals;
 pub use self::snapshot::{SinkVitals, Snapshot, StepVitals};
 pub(crate) use self::tracer::Tracer;
-use crate::StepCounts;
 use crate::clock::WallClock;
+use crate::{Secrets, StepCounts};
 
 /// A busy worker leaves a bulletin this often.
 pub(crate) const BULLETIN_PERIOD: Duration = Duration::from_millis(100);
@@ -36,6 +36,7 @@ pub(crate) const BULLETIN_PERIOD: Duration = Duration::from_millis(100);
 /// For one run of a job.
 pub struct Monitor {
     plan: Arc<Plan>,
+    secrets: Secrets,
     roster: OnceLock<Arc<Roster>>,
     started: (Instant, Timestamp),
     lasted: OnceLock<Duration>,
@@ -69,6 +70,7 @@ impl Monitor {
     pub fn new(plan: &Arc<Plan>, workers: usize) -> Self {
         Self {
             plan: plan.clone(),
+            secrets: Secrets::default(),
             roster: OnceLock::new(),
             started: (Instant::now(), WallClock::default().now()),
             lasted: OnceLock::new(),
@@ -83,6 +85,10 @@ impl Monitor {
             traces: Arc::default(),
             notices: Arc::default(),
         }
+    }
+
+    pub fn hiding(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     /// For a tenant's job. If that is live, it keeps the pictures of the run before.
@@ -110,6 +116,11 @@ impl Monitor {
         &self.plan
     }
 
+    /// What is shown of a job is for others to see too, so it has no value of a `${VAR}`.
+    pub fn hide(&self, text: &str) -> String {
+        self.secrets.hide(text)
+    }
+
     /// `None` for a step that is not traced, or has had no record.
     pub fn trace(&self, step: usize) -> Option<Trace> {
         lock(&self.traces).get(&self.plan.steps[step].filed_name()).cloned()
@@ -125,12 +136,18 @@ impl Monitor {
     }
 
     pub fn note_log(&self, line: &str) {
-        lock(&self.notices).add(|all| &mut all.log, Notice::new("", line.as_bytes(), "", ""));
+        let notice = Notice::new("", self.hide(line).as_bytes(), "", "");
+        lock(&self.notices).add(|all| &mut all.log, notice);
     }
 
     /// `why` starts with the record's place.
     pub(crate) fn note_bad(&self, step: usize, record: &[u8], why: String) {
-        let notice = Notice::new(&self.plan.steps[step].name, record, &why, &why);
+        self.note_bad_in(&self.plan.steps[step].name, record, &why);
+    }
+
+    /// `from` is a step, or a sink as `sinks.NAME`.
+    pub(crate) fn note_bad_in(&self, from: &str, record: &[u8], why: &str) {
+        let notice = Notice::new(from, record, why, &self.secrets.hide_beside(why, record));
         lock(&self.notices).add(|all| &mut all.bad, notice);
     }
 

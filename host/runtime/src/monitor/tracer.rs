@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use plimsoll_core::{Domain, Now, Origin, Record, Timestamp};
 use plimsoll_json::excerpt;
-use plimsoll_plan::{Kind, Plan, Roster};
+use plimsoll_plan::{Kind, Plan};
 use plimsoll_shares::lock;
 
 use crate::context::Context;
@@ -37,11 +37,11 @@ struct Straggler {
 }
 
 impl Straggler {
-    fn notice(self, step: &str, roster: &Roster) -> Notice {
+    fn notice(self, step: &str, context: &Context) -> Notice {
         let Self { bytes, key, origin, time, watermark } = self;
         let place =
             origin.map_or(format!("a record at {time}"), |Origin { partition, position }| {
-                let partition = roster.get(partition);
+                let partition = context.roster().get(partition);
                 format!("{}, {}", partition.name, partition.feed.place(position))
             });
         let key = match &key[..] {
@@ -50,7 +50,7 @@ impl Straggler {
         };
         let note =
             format!("{place}{key}: its timestamp {time} was behind the watermark {watermark}");
-        Notice::new(step, &bytes, &place, &note)
+        Notice::new(step, &bytes, &place, &context.shared.secrets.hide_beside(&note, &bytes))
     }
 }
 
@@ -131,7 +131,7 @@ impl Tracer {
         let Some(monitor) = self.context.monitor() else { return };
         let step = &monitor.plan.steps[self.step];
         for straggler in self.stragglers.drain(..) {
-            let notice = straggler.notice(&step.name, self.context.roster());
+            let notice = straggler.notice(&step.name, &self.context);
             lock(&monitor.notices).add(|all| &mut all.late, notice);
         }
         if !self.samples.iter().all(Sample::is_empty) {

@@ -98,7 +98,7 @@ async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
 }
 
 async fn job(State(monitor): State<Arc<Monitor>>, Flags(viewing): Flags<Viewing>) -> Json<View> {
-    Json(sight(&monitor).view(Pictures::One(viewing.step), &str::to_owned))
+    Json(sight(&monitor).view(Pictures::One(viewing.step), &|text| monitor.hide(text)))
 }
 
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> Metrics {

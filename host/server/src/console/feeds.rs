@@ -13,13 +13,13 @@ use crate::wire::LogLine;
 const LOG_LINES: usize = 10 * Notice::KEPT;
 
 impl Feeds {
-    pub fn of(notices: Notices, hide: &dyn Fn(&str) -> String) -> Self {
+    pub fn of(notices: Notices) -> Self {
         let item = |Notice { number, at, from, text, note, .. }| Item {
             id: number.to_string(),
             at: Some(at.0),
             from,
             text,
-            note: hide(&note),
+            note,
         };
         let Notices { results, log, late, bad, .. } = notices;
         let [results, log, late, bad] =

@@ -22,7 +22,9 @@ pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
         Shown::OnPage,
     );
     // In JSON a `<` can only be inside a string, and without one nothing can end the element.
-    let view = json!(sight.view(Pictures::All, &str::to_owned)).to_string().replace('<', "\\u003c");
+    let view = json!(sight.view(Pictures::All, &|text| monitor.hide(text)))
+        .to_string()
+        .replace('<', "\\u003c");
     // Nothing in the view can know the view's own hash.
     let nonce = sha256(view.as_bytes());
 

@@ -78,7 +78,7 @@ impl Sight {
             .map(|step| picture(&job, step, monitor.trace(step).unwrap_or_default(), hide))
             .collect();
 
-        view.feeds = Feeds::of(monitor.notices(), hide);
+        view.feeds = Feeds::of(monitor.notices());
         view
     }
 }

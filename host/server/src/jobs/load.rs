@@ -89,14 +89,8 @@ fn refusal(mut faults: Vec<Fault>, spec: &Spec) -> Error {
     for Fault { problem: Problem { cause, remedy }, .. } in &mut faults {
         (*cause, *remedy) = (secrets.hide(cause), secrets.hide(remedy));
     }
-    let render = |faults: &[Fault]| plimsoll_plan::render(faults, &spec.file, &spec.text, false);
-    let listed = faults.iter().map(|fault| JobFault {
-        line: spec.text.bytes().take(fault.span.start).filter(|&byte| byte == b'\n').count() + 1,
-        cause: fault.problem.cause.clone(),
-        remedy: fault.problem.remedy.clone(),
-        detail: render(std::slice::from_ref(fault)),
-    });
-    let (detail, listed) = (render(&faults), listed.collect());
+    let detail = plimsoll_plan::render(&faults, &spec.file, &spec.text, false);
+    let listed = faults.iter().map(|fault| JobFault::new(fault, &spec.text)).collect();
     let mut error = faults.into_iter().next().map_or_else(Error::bug, |fault| fault.problem.into());
     if count > 1 {
         error.failure.cause += &format!(" (and {} more)", count - 1);

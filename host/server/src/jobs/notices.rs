@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use plimsoll_diagnosis::SetAside;
 use plimsoll_plan::Plan;
-use plimsoll_runtime::{Ending, Monitor, Notice, Notices};
+use plimsoll_runtime::{Ending, Monitor, Notice, Notices, Secrets};
 use plimsoll_shares::lock;
 
 use crate::data;
@@ -80,8 +80,10 @@ impl HostedJob {
         // With time starting over, the old picture would mislead.
         let earlier = lock(&self.notices.continued).take();
         let earlier = earlier.filter(|_| !flags.fresh && !flags.reset_watermarks);
-        let monitor =
-            Monitor::new(plan, workers).hosted(&self.estate.resources.cpu, earlier.as_deref());
+        let secrets = Secrets::new(self.record().specs().flat_map(|spec| &spec.variables));
+        let monitor = Monitor::new(plan, workers)
+            .hiding(secrets)
+            .hosted(&self.estate.resources.cpu, earlier.as_deref());
         Arc::new(monitor.with_notices(&self.notices.notices))
     }
 
@@ -97,10 +99,7 @@ impl HostedJob {
         if lock(&self.notices.notices).count == *stored {
             return;
         }
-        let mut notices = self.notices.all();
-        for notice in notices.late.iter_mut().chain(&mut notices.bad) {
-            notice.note = self.hide(&notice.note);
-        }
+        let notices = self.notices.all();
         if write(&self.folder.join(FILE), &notices).is_ok() {
             *stored = notices.count;
         }

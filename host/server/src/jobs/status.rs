@@ -3,12 +3,12 @@
 use plimsoll_runtime::{StepCounts, StepFigures, Watermark};
 
 use crate::console::Pictures;
-use crate::console::shown::{self, Text, View};
+use crate::console::shown::{self, Feeds, Text, View};
 use crate::error::Result;
 use crate::jobs::HostedJob;
 use crate::jobs::record::{Version, Wanted};
 use crate::sight::{Hosted, Shown, Sight, Standing};
-use crate::wire::{JobState, JobStatus, JobSummary, StepStatus};
+use crate::wire::{JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
 
 impl HostedJob {
     pub fn status(&self) -> Result<JobStatus> {
@@ -32,7 +32,7 @@ impl HostedJob {
         let checkpoint_at = state.outline.as_ref().map(|outline| outline.taken_at().to_string());
         drop(state);
 
-        let waiting = None;
+        let waiting = phase.is_halted().then(|| self.waiting_posts()).flatten();
         let findings = match phase {
             JobState::Finished => Vec::new(),
             _ => self.estate.findings(!version.http_sources.is_empty(), shown),
@@ -41,7 +41,13 @@ impl HostedJob {
             name: self.name.as_str(),
             state: phase,
             error: record.failure.as_ref().map(|failure| &*failure.message),
-            hosted: Some(Hosted { figures, can_skip: record.can_skip(), waiting, findings }),
+            hosted: Some(Hosted {
+                figures,
+                can_skip: record.can_skip(),
+                is_retried: record.wanted == Wanted::Running,
+                waiting,
+                findings,
+            }),
         };
         let mut sight = Sight::new(standing, monitor, shown);
         (sight.diagnosis.bad, sight.diagnosis.late) = self.notices.newest();
@@ -80,6 +86,21 @@ impl HostedJob {
         Ok((sight, status))
     }
 
+    /// The posts after its newest checkpoint. `None` if it takes no posts, or they cannot be read.
+    fn waiting_posts(&self) -> Option<WaitingPosts> {
+        let state = self.state();
+        let (queues, outline) = (state.stores.queues.clone(), state.outline.clone());
+        drop(state);
+        let mut sum = (!queues.is_empty()).then(WaitingPosts::default)?;
+        for (source, queue) in &queues {
+            let mut places = outline.iter().flat_map(|outline| outline.places());
+            let place = places.find(|(name, _)| name == source).map(|(_, place)| place);
+            let (posts, records) = queue.waiting(place.unwrap_or_default()).ok()?;
+            (sum.posts, sum.records) = (sum.posts + posts, sum.records + records);
+        }
+        Some(sum)
+    }
+
     fn components_of<C: FromIterator<(String, String)>>(&self, version: &Version) -> C {
         version
             .spec
@@ -91,8 +112,8 @@ impl HostedJob {
 
     /// With the picture of `step`.
     pub fn view(&self, step: Option<String>) -> Result<View> {
-        let hide = |text: &str| self.hide(text);
-        let mut view = self.look(Shown::OnPage)?.0.view(Pictures::One(step), &hide);
+        let mut view =
+            self.look(Shown::OnPage)?.0.view(Pictures::One(step), &|text| self.hide(text));
         let record = self.record();
         let stores = self.state().stores.clone();
         let versions = record.versions.iter().rev().map(|version| shown::Version {
@@ -107,6 +128,7 @@ impl HostedJob {
         view.versions = versions.collect();
         view.http_sources = self.current()?.http_sources.clone();
         view.can_skip = record.can_skip();
+        view.feeds = Feeds::of(self.notices.all());
         view.feeds.read_results(&stores.spools);
         stores.log.iter().for_each(|log| view.feeds.read_log(log));
         Ok(view)

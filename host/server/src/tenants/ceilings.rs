@@ -19,7 +19,7 @@ const SPARE_PART: u64 = 4;
 const REMEMBERED: Duration = Duration::from_secs(60);
 
 const FAILS: &str = "It is nearly used up, and a job that needs more fails.";
-const REFUSES_POSTS: &str = "Posts are refused, as they must leave a quarter of it free.";
+const REFUSES_POSTS: &str = "Posts are refused if they would leave less than a quarter free.";
 
 /// A large post is refused well before the disk looks full.
 pub(super) struct RefusedPost {
@@ -70,12 +70,16 @@ impl Estate {
                 "The tenant uses {} under its `{resource}` ceiling. {trouble}",
                 ceiling.in_words()
             );
+            // The page cannot remove a job.
             let relief = match (&**resource, shown) {
-                ("disk", Shown::OnPage) => "Start any job whose posts are waiting",
-                ("disk", Shown::ByCommand) => "Start any job whose posts are waiting, remove a job",
-                _ => "Stop another of its jobs",
+                ("disk", Shown::ByCommand) => ", or remove a job",
+                ("disk", Shown::OnPage) => "",
+                _ => ", or stop a job",
             };
-            let remedy = format!("{relief}, or ask the administrator to raise the ceiling.");
+            let mut remedy = format!("Ask the administrator to raise the ceiling{relief}.");
+            if resource == "disk" && takes_posts {
+                remedy += " Posts that wait give their room back once their job has read them.";
+            }
             Some(Finding::new(Cause::TenantCeiling, text, remedy))
         });
         findings.collect()

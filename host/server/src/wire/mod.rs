@@ -3,6 +3,7 @@
 mod jobs;
 mod tenants;
 
+use plimsoll_plan::{Fault, Problem};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -32,8 +33,27 @@ pub struct JobFault {
     pub line: usize,
     pub cause: String,
     pub remedy: String,
-    /// The fault under its line, as `plimsoll check` shows it.
-    pub detail: String,
+    /// Its line in three parts, each cut to length: before the fault, the fault itself, and after it.
+    pub excerpt: [String; 3],
+}
+
+impl JobFault {
+    pub(crate) fn new(Fault { span, problem }: &Fault, text: &str) -> Self {
+        const MOST_BYTES: usize = 100;
+        let (before, rest) = text.split_at(text.floor_char_boundary(span.start));
+        let rest = rest.lines().next().unwrap_or_default();
+        let (own, after) = rest.split_at(rest.ceil_char_boundary(span.len()));
+        let lead = before.rsplit('\n').next().unwrap_or_default();
+        let start = |part: &str| part[..part.floor_char_boundary(MOST_BYTES)].to_owned();
+        let end = &lead[lead.ceil_char_boundary(lead.len().saturating_sub(MOST_BYTES))..];
+        let Problem { cause, remedy } = problem.clone();
+        Self {
+            line: before.matches('\n').count() + 1,
+            cause,
+            remedy,
+            excerpt: [end.into(), start(own), start(after)],
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

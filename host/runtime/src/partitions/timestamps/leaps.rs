@@ -46,6 +46,7 @@ impl Run<'_> {
         if let Some((observer, origin)) = self.observer.zip(record.origin) {
             observer.leapt(self.step, origin, timestamp, context.roster());
         }
+        self.state.signs.note_doubted(timestamp);
         self.doubt_unit_of_first(timestamp);
         self.outlets.emit_record(
             Port::MAIN,
