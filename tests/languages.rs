@@ -1,7 +1,8 @@
 //! Every SDK means the same. Each language has a `sampler`, with one function of each kind:
 //!
 //! - The extractor's periodic watermark is the sum of the `v`s that it has observed.
-//! - The map reverses raw bytes, and keys them by their length.
+//! - The map reverses raw bytes, and keys them by their length. Where the language has a generator of its own, it
+//!   answers `random` with a list of random values.
 //! - The process function keeps a list of the left `v`s and their sum by `name`, and emits both with
 //!   the clock. It fails on a negative one. A right record clears the list and deletes that sum.
 //! - The aggregate and the window function count records and add up `v`.
@@ -9,6 +10,7 @@
 //! - The scalar function changes one argument of each type, and leaves nulls. Its first argument can
 //!   ask for a null result or for a failure.
 
+mod random;
 mod scalars;
 
 use self::scalars::{a_scalar_takes_and_gives_every_type, a_scalars_failure_is_a_bad_record};

@@ -1,7 +1,7 @@
 // The component's exports. `plimsoll build` bundles this with the author's module.
 
 // The globals must be in place before the author's module runs.
-import { logging } from "./globals.js";
+import { logging, seedRandom } from "./globals.js";
 
 import * as authored from "plimsoll-guest";
 
@@ -62,6 +62,8 @@ export const manifest = {
     "stateful",
   ],
 };
+
+export const seeded = { seed: seedRandom };
 
 export const lifecycle = {
   open: reporting((/** @type {string} */ kind, /** @type {string} */ config) => {

@@ -42,5 +42,33 @@ class TextDecoder {
   }
 }
 
+/** The state of xoshiro128**. QuickJS's own generator is in the snapshot, and cannot be seeded. */
+const state = Uint32Array.of(0x9e3779b9, 0x243f6a88, 0xb7e15162, 0xdeadbeef);
+
+/** @param {Uint8Array} bytes */
+export function seedRandom(bytes) {
+  new Uint8Array(state.buffer).set(bytes.subarray(0, state.byteLength));
+}
+
+/**
+ * @param {number} word
+ * @param {number} bits
+ */
+const rotated = (word, bits) => (word << bits) | (word >>> (32 - bits));
+
+function nextWord() {
+  const word = Math.imul(rotated(Math.imul(state[1], 5), 7), 9);
+  const shifted = state[1] << 9;
+  state[2] ^= state[0];
+  state[3] ^= state[1];
+  state[1] ^= state[2];
+  state[0] ^= state[3];
+  state[2] ^= shifted;
+  state[3] = rotated(state[3], 11);
+  return word;
+}
+
+Math.random = () => ((nextWord() >>> 5) * 2 ** 26 + (nextWord() >>> 6)) / 2 ** 53;
+
 const console = { log, debug: log, info: log, warn: log, error: log };
 Object.assign(globalThis, { console, TextEncoder, TextDecoder });

@@ -20,7 +20,7 @@ from typing import Any, ParamSpec, TypeVar
 from componentize_py_types import Err
 from wit_world.imports import types
 
-from . import _batch, _registry, _traceback
+from . import _batch, _random, _registry, _traceback
 from ._context import Timing
 from ._imports import Imports
 from ._json import as_bytes, valid_text
@@ -33,7 +33,8 @@ _host = Imports()
 _guest: Any = None
 _state_version = 0
 
-_traceback.keep_sources(os.path.dirname(importlib.import_module("guest").__file__ or ""))
+with _random.noting_generators():
+    _traceback.keep_sources(os.path.dirname(importlib.import_module("guest").__file__ or ""))
 
 _entries: dict[str, _registry.Entry] = {}
 for _entry in _registry.entries:
@@ -63,6 +64,11 @@ class Manifest:
         own = [interface for entry in _entries.values() for interface in entry.interfaces]
         # componentize-py never frees its copy of a `bytes` that is passed or returned to the host.
         return [*own, "lifecycle", "stateful", "leaks"]
+
+
+class Seeded:
+    def seed(self, seed: bytes) -> None:
+        _random.seed_generators(seed)
 
 
 class Lifecycle:

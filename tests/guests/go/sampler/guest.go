@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -46,6 +47,9 @@ func (*reversing) Map(bytes []byte, context *plimsoll.MapContext) error {
 	switch string(bytes) {
 	case "throw":
 		panic("asked to throw")
+	case "random":
+		context.Emit([]float64{rand.Float64()})
+		return nil
 	case "where":
 		context.Logf("at %s:%d", context.Origin().Partition, context.Origin().Offset)
 	}

@@ -5,6 +5,8 @@ import * as plimsoll from "plimsoll";
 const seen = new plimsoll.ValueState("seen");
 const values = new plimsoll.ListState("values");
 const sums = new plimsoll.MapState("sums");
+// As a package does that is loaded while the component is built.
+const keptRandom = Math.random;
 
 export const counting = plimsoll.defineExtractor({
   timestamp: ({ ts }) => ts,
@@ -17,6 +19,7 @@ export const reversing = plimsoll.defineMap({
   map(record, context) {
     const text = String.fromCharCode(...record);
     if (text === "throw") throw new Error("asked to throw");
+    if (text === "random") return context.emit([Math.random(), keptRandom()]);
     if (text === "where") console.log(`at ${context.origin.partition}:${context.origin.offset}`);
     context.emitKeyed(record.length, record.toReversed());
   },

@@ -1,9 +1,14 @@
 """One function of each kind. tests/languages.rs says what they do."""
 
+import random
+import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import plimsoll
+
+# It is made while the component is built.
+GENERATOR = random.Random()
 
 
 @dataclass
@@ -38,6 +43,8 @@ class Reversing:
     def map(self, record: bytes, context: plimsoll.MapContext) -> None:
         if record == b"throw":
             raise ValueError("asked to throw")
+        if record == b"random":
+            return context.emit([random.random(), GENERATOR.random(), uuid.uuid4().hex])
         if record == b"where" and (origin := context.origin):
             context.log(f"at {origin.partition}:{origin.offset}")
         context.emit_keyed(len(record), record[::-1])
