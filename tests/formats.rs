@@ -1,5 +1,8 @@
 //! The same data, as people save it.
 
+mod cells;
+mod written;
+
 use crate::input::{gzip, reading};
 use crate::support::{Job, SOURCE, out};
 
@@ -62,6 +65,7 @@ fn a_table_is_the_same_as_spreadsheets_and_locales_save_it() {
         ("", "Sizes in June\n\nname,size\nZoë,1.5\na b,-20\n"),
         ("", "Sizes in June,\n,\nname,size\nZoë,1.5\na b,-20\n"),
         ("", "name,size\nZoë,1.5\nname,size\na b,-20\n"),
+        ("", "name,size\nZoë,1.5\na b,\u{2212}20\n"),
         (", columns = ['name', 'size']", "Zoë,1.5\na b,-20\n"),
         (", decimal = ','", "name\tsize\nZoë\t1,5\na b\t-20\n"),
     ] {

@@ -36,6 +36,18 @@ pub struct DataFlags {
     /// For CSV [default: detected]
     #[arg(long, value_name = "CHARACTER")]
     delimiter: Option<String>,
+    /// For CSV: the character around cells, or '' for none [default: "]
+    #[arg(long, value_name = "CHARACTER")]
+    quote: Option<String>,
+    /// For CSV: the character before a quote inside a quoted cell
+    #[arg(long, value_name = "CHARACTER")]
+    escape: Option<String>,
+    /// For CSV: the character that starts a line to leave out, or '' for none [default: # if the file starts with a comment]
+    #[arg(long, value_name = "CHARACTER")]
+    comment: Option<String>,
+    /// For CSV: how many lines to leave out at each file's end
+    #[arg(long, value_name = "LINES")]
+    footer: Option<usize>,
     /// For CSV with no header
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
@@ -75,6 +87,10 @@ impl DataFlags {
             ("records", one(self.records)),
             ("pattern", one(self.pattern)),
             ("delimiter", one(self.delimiter)),
+            ("quote", one(self.quote)),
+            ("escape", one(self.escape)),
+            ("comment", one(self.comment)),
+            ("footer", one(self.footer.map(|lines| lines.to_string()))),
             ("columns", self.columns),
             ("nulls", self.nulls),
             ("text", self.text),

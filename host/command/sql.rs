@@ -1,12 +1,16 @@
 //! `sql`: one question, asked of files.
 
+mod delay;
+
 use std::io::IsTerminal;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
 
 use clap::Args;
-use plimsoll_plan::{GivenTable, Plan, SinkFormat, Target, is_name, parse_duration, suggest};
+use plimsoll_plan::{
+    GivenTable, Partition, Plan, SinkFormat, Target, is_name, parse_duration, suggest,
+};
 use plimsoll_runtime::{Duration, Job, Sandbox, harmless};
 
 use crate::data_flags::DataFlags;
@@ -22,7 +26,7 @@ pub struct Sql {
     /// A table, and its file or glob; `-` is standard input. May be repeated, also to give one table more files
     #[arg(long = "table", value_name = "NAME=FILE", value_parser = named_file)]
     tables: Vec<(String, String)>,
-    /// How far out of order the rowtime may be; `plimsoll tune` measures it [default: 0s]
+    /// How far out of order the rowtime may be [default: the most that it is in the files, or 0s for a pipe]
     #[arg(long, value_name = "DURATION", requires = "field", value_parser = delay)]
     max_delay: Option<Duration>,
     #[command(flatten)]
@@ -86,11 +90,10 @@ impl Sql {
         let plan = data.job()?.plan;
         let first = plan.partitions.first().and_then(|first| first.feed.path());
         // A pipe can be read only once, so its columns stay unknown.
-        let can_sample = first.is_some_and(|path: &Path| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
-        });
-        let sample =
-            can_sample.then(|| init::sample(&mut data)).transpose()?.map(|(columns, _)| columns);
+        let can_sample =
+            first.is_some_and(|path: &Path| path.metadata().is_ok_and(|file| file.is_file()));
+        let sample = can_sample.then(|| init::sample(&mut data)).transpose()?;
+        let sample = sample.map(|(columns, _)| columns).filter(|columns| !columns.is_empty());
         let has = |wanted: &&str| {
             sample
                 .as_ref()
@@ -114,8 +117,13 @@ impl Sql {
                     .filter(|(_, formats)| formats.len() == 1)
                     .and_then(|(_, mut formats)| formats.pop()?),
             );
+            let is_file = |each: &Partition| each.feed.path().is_some_and(Path::is_file);
+            let max_delay = match self.max_delay {
+                None if plan.partitions.iter().all(is_file) => delay::largest(&data.job()?),
+                given => given.unwrap_or_default(),
+            };
             data.times.fill("watermarks", Some("bounded"));
-            data.times.fill("max_delay", Some(self.max_delay.unwrap_or_default().to_string()));
+            data.times.fill("max_delay", Some(max_delay.to_string()));
         }
         let columns = sample.map(|sample| sample.fields).unwrap_or_default();
         Ok(GivenTable { name: name.into(), columns, source: data.source.0, times: data.times.0 })

@@ -31,7 +31,10 @@ fn rowtime_and_max_delay_decide_what_is_late() {
         TUMBLE.replace("ts", "`When`")
     );
     ask(&query, &["--rowtime", "when", "--max-delay", "3s"]).gives(&[r#"{"n":2}"#, r#"{"n":1}"#]);
-    ask(&query, &["--rowtime", "when"]).gives(&[r#"{"n":1}"#, r#"{"n":1}"#]).says(&["1 late"]);
+    ask(&query, &["--rowtime", "when"]).gives(&[r#"{"n":2}"#, r#"{"n":1}"#]).says(&["0 late"]);
+    ask(&query, &["--rowtime", "when", "--max-delay", "0s"])
+        .gives(&[r#"{"n":1}"#, r#"{"n":1}"#])
+        .says(&["1 late"]);
     ask(&query, &[]).ends(2, &[]).says(&["add `--rowtime When --max-delay 5s`"]);
     ask(&query, &["--rowtime", "wen"])
         .ends(2, &[])

@@ -1,10 +1,12 @@
 //! SQL: against Flink's recorded answers, against job files, and by itself.
 
 mod command;
+mod declared;
 mod equivalence;
 mod faults;
 mod flink;
 mod lives;
+mod patterns;
 mod steps;
 mod tables;
 

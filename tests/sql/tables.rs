@@ -7,7 +7,7 @@ fn table(columns: &str, options: &str) -> String {
     format!("CREATE TABLE t ({columns}) WITH ('connector' = 'filesystem', {options});")
 }
 
-fn read(columns: &str, options: &str, data: impl AsRef<[u8]>) -> Run {
+pub fn read(columns: &str, options: &str, data: impl AsRef<[u8]>) -> Run {
     Job::sql(&[&table(columns, &format!("'path' = 'data', {options}")), "SELECT * FROM t"])
         .file("data", data)
         .run()
@@ -84,6 +84,24 @@ fn a_path_is_a_file_a_glob_or_a_folder() {
         )
         .gives(&[r#"{"x":1}"#, r#"{"x":2}"#]);
     }
+}
+
+#[test]
+fn a_folder_is_read_with_its_subfolders() {
+    let job = |options: &str| {
+        Job::sql(&[
+            &table("x INT", &format!("'path' = 'parts', 'format' = 'json'{options}")),
+            "SELECT x FROM t",
+        ])
+        .file("parts/day=1/hour=2/p", "{\"x\":1}\n")
+        .file("parts/_temporary/p", "{\"x\":2}\n")
+    };
+    job("").run().gives(&[r#"{"x":1}"#]);
+    let followed = job(", 'source.monitor-interval' = '1s'");
+    let mut live = Live::start(&followed, 1);
+    live.gives(&[r#"{"x":1}"#]);
+    let _followed = followed.file("parts/day=2/p", "{\"x\":3}\n");
+    live.gives(&[r#"{"x":3}"#]);
 }
 
 #[test]

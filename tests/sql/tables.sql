@@ -16,6 +16,13 @@ WITH ('connector' = 'filesystem', 'path' = 'data/words.jsonl', 'format' = 'json'
 CREATE TABLE spellings (id INT, kind STRING, spelling STRING)
 WITH ('connector' = 'filesystem', 'path' = 'data/spellings.jsonl', 'format' = 'json');
 
+-- Text on which Java's regular expressions differ from others.
+CREATE TABLE phrases (id INT, phrase STRING)
+WITH ('connector' = 'filesystem', 'path' = 'data/phrases.jsonl', 'format' = 'json');
+
+CREATE TABLE stamps (id INT, stamp STRING)
+WITH ('connector' = 'filesystem', 'path' = 'data/stamps.jsonl', 'format' = 'json');
+
 CREATE TABLE moments (
   id INT, ts TIMESTAMP(3), other TIMESTAMP(3), ltz TIMESTAMP_LTZ(3), dt DATE, millis BIGINT, n INT
 ) WITH ('connector' = 'filesystem', 'path' = 'data/moments.jsonl', 'format' = 'json');

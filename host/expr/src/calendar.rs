@@ -1,13 +1,15 @@
 //! Times as dates and hours, in UTC.
 
-use jiff::Span;
 use jiff::civil::{Date, DateTime};
-use jiff::tz::Offset;
+use jiff::{SignedDuration, Span};
 use plimsoll_core::Failure;
 
 use crate::{Type, bad};
 
 pub(crate) const DAY: i64 = 86_400_000;
+
+/// Times are counted from this and not taken through `jiff::Timestamp`, which ends before 9999-12-31.
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// A part of a time, or a length of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,12 +133,11 @@ fn beyond<T>(time: i64) -> Result<T, Failure> {
 }
 
 pub(crate) fn civil(time: i64) -> Result<DateTime, Failure> {
-    jiff::Timestamp::from_millisecond(time)
-        .map_or_else(|_| beyond(time), |instant| Ok(Offset::UTC.to_datetime(instant)))
+    EPOCH.checked_add(SignedDuration::from_millis(time)).or_else(|_| beyond(time))
 }
 
 pub(crate) fn millis(civil: DateTime) -> Option<i64> {
-    Offset::UTC.to_timestamp(civil).ok()?.as_nanosecond().div_euclid(1_000_000).try_into().ok()
+    civil.duration_since(EPOCH).as_nanos().div_euclid(1_000_000).try_into().ok()
 }
 
 /// A day that the month lacks becomes its last.

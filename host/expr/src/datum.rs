@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 
 use plimsoll_core::Failure;
 use plimsoll_json::{Number, Value, excerpt};
-use regex::Regex;
 
+use crate::regex::Pattern;
 use crate::{Decimal, Type, bad};
 
 /// Its expression's [`Type`] says the rest, such as an integer's width.
@@ -26,7 +26,7 @@ pub enum Datum<'a> {
     /// A JSON array or object.
     Nested(Cow<'a, [u8]>),
     /// A function's constant argument, compiled.
-    Pattern(&'a Regex),
+    Pattern(&'a Pattern),
 }
 
 pub(crate) type Outcome<'a> = Result<Datum<'a>, Failure>;

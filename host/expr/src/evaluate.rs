@@ -11,9 +11,10 @@ use crate::cast::cast;
 use crate::datum::Outcome;
 use crate::fields::Fields;
 use crate::json::misread;
+use crate::meter::Meter;
 use crate::{Ambient, Comparison, Datum, Decimal, Expr, Field, Node, Op, Type, bad};
 
-/// All the text that one record's expressions may read and make, which bounds their time too.
+/// All the text that one record's expressions may read and make.
 pub(crate) const MOST_TEXT_BYTES: usize = 256 << 20;
 /// A constant that takes more than this is left to the records.
 const MOST_CONSTANT_BYTES: usize = 4096;
@@ -33,13 +34,14 @@ pub(crate) struct Row<'a> {
     /// Only a step of its own has these; see [`Expr::is_portable`].
     pub step: Option<(Now, &'a dyn Functions)>,
     pub window: Option<Window>,
+    pub meter: &'a Meter,
     text_left: Cell<usize>,
 }
 
 impl Expr {
     pub(crate) fn constant(&self) -> Option<Datum<'static>> {
-        let (fields, root) = (Fields::default(), Scanner::default());
-        let row = Row::new(&Record::default(), &fields, &root);
+        let (fields, root, meter) = (Fields::default(), Scanner::default(), Meter::new(None, []));
+        let row = Row::new(&Record::default(), &fields, &root, &meter);
         row.text_left.set(MOST_CONSTANT_BYTES);
         row.evaluate(self).ok().map(Datum::into_owned)
     }
@@ -47,7 +49,12 @@ impl Expr {
 
 impl<'a> Row<'a> {
     #[inline]
-    pub fn new(record: &Record<'a>, fields: &'a Fields, root: &'a Scanner) -> Self {
+    pub fn new(
+        record: &Record<'a>,
+        fields: &'a Fields,
+        root: &'a Scanner,
+        meter: &'a Meter,
+    ) -> Self {
         let (bytes, timestamp) = (record.bytes, record.timestamp);
         Self {
             bytes,
@@ -56,6 +63,7 @@ impl<'a> Row<'a> {
             root,
             step: None,
             window: None,
+            meter,
             text_left: Cell::new(MOST_TEXT_BYTES),
         }
     }
@@ -82,7 +90,7 @@ impl<'a> Row<'a> {
         match &expr.node {
             Node::Field(field) => self.read(field, &expr.ty),
             Node::Literal(datum) => Ok(datum.borrowed()),
-            Node::Pattern(pattern) => Ok(Datum::Pattern(&pattern.0)),
+            Node::Pattern(pattern) => Ok(Datum::Pattern(pattern)),
             Node::Ambient(ambient) => {
                 Ok(self.ambient(*ambient).map_or(Datum::Null, |time| Datum::Time(time.0)))
             }
@@ -112,7 +120,7 @@ impl<'a> Row<'a> {
             ));
         };
         self.text_left.set(left);
-        Ok(())
+        self.meter.work(bytes)
     }
 
     fn ambient(&self, ambient: Ambient) -> Option<Timestamp> {
@@ -200,10 +208,13 @@ impl<'a> Row<'a> {
             self.evaluate(operand)?.write(&operand.ty, TimeFormat::Rfc3339, &mut arguments)?;
         }
         arguments.push(b']');
-        let result = functions.call(index, &arguments, now).map_err(|failure| match failure {
-            Failure::Bad(cause) => Failure::Bad(format!("in `{name}`, {cause}")),
-            Failure::Fatal(cause) => Failure::Fatal(format!("in `{name}`, {cause}")),
-        })?;
+        let result =
+            self.meter.excluding(|| functions.call(index, &arguments, now)).map_err(|failure| {
+                match failure {
+                    Failure::Bad(cause) => Failure::Bad(format!("in `{name}`, {cause}")),
+                    Failure::Fatal(cause) => Failure::Fatal(format!("in `{name}`, {cause}")),
+                }
+            })?;
         self.spend(result.len())?;
         let value = Value::parse(&result)
             .or_else(|error| bad(format!("what `{name}` returned is {error}")))?;
@@ -215,7 +226,18 @@ impl<'a> Row<'a> {
 fn unary<'a>(op: &Op, datum: Datum<'a>, from: &Type, ty: &Type) -> Outcome<'a> {
     Ok(match (op, ty) {
         (Op::Not, _) => Datum::Boolean(!datum.is_true()),
+        (Op::Loosen, _) if Number::is_localized(datum.text()) => {
+            return bad(format!(
+                "{} is text, and would not be put in order as a number",
+                datum.shown()
+            ));
+        }
         (Op::Loosen, _) => {
+            let text = datum.text().as_bytes();
+            let is_whole = Number::is_json(text) && text.iter().all(u8::is_ascii_digit);
+            datum.numeric().filter(|_| is_whole || Number::is_quantity(text)).unwrap_or(datum)
+        }
+        (Op::LoosenKey, _) => {
             datum.numeric().filter(|_| Number::is_json(datum.text().as_bytes())).unwrap_or(datum)
         }
         (Op::Cast, _) => cast(datum, from, ty)?,

@@ -1,7 +1,8 @@
 //! The tree of an expression.
 
-use regex::Regex;
+use std::sync::Arc;
 
+use crate::regex::Pattern;
 use crate::{Arithmetic, Builtin, Datum, Type, Unit};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,14 +14,11 @@ pub struct Expr {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
     Literal(Datum<'static>),
-    Pattern(Pattern),
+    Pattern(Arc<Pattern>),
     Field(Field),
     Ambient(Ambient),
     Call(Op, Vec<Expr>),
 }
-
-#[derive(Clone, Debug)]
-pub struct Pattern(pub(crate) Regex);
 
 /// A value in the record.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +31,8 @@ pub struct Field {
     pub is_foreign: bool,
     /// Whether a value of another type is null, and not a bad record.
     pub is_lenient: bool,
+    /// Whether its letter case is declared, so that a field in another case is not it.
+    pub is_exact: bool,
     /// Set when the expression is readied for a worker.
     pub(crate) slot: usize,
 }
@@ -76,8 +76,10 @@ pub enum Op {
     TryCast,
     /// The same number as another type: milliseconds as a time and back, or a decimal's digits.
     Reinterpret,
-    /// Text that is spelt as a JSON number becomes that number.
+    /// Text that is spelt as a number becomes that number, to be put in order.
     Loosen,
+    /// The same for a join's key. Values that `=` finds equal get the same, and so may others.
+    LoosenKey,
     Arithmetic(Arithmetic),
     Extract(Unit),
     Floor(Unit),
@@ -90,12 +92,6 @@ pub enum Op {
     Guest(usize, String),
     /// Makes the record bad, with this cause.
     Refuse(String),
-}
-
-impl PartialEq for Pattern {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.as_str() == other.0.as_str()
-    }
 }
 
 impl Comparison {
@@ -116,8 +112,9 @@ impl Field {
         Self { name: Some(name.into()), ..Self::default() }
     }
 
-    pub fn foreign(name: &str, is_lenient: bool) -> Self {
-        Self { is_foreign: true, is_lenient, ..Self::own(name) }
+    /// A table's column.
+    pub fn declared(name: &str, is_lenient: bool) -> Self {
+        Self { is_foreign: true, is_lenient, is_exact: true, ..Self::own(name) }
     }
 
     /// The field `name` of this one.

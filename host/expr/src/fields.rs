@@ -37,17 +37,23 @@ impl Fields {
     pub fn ready(&mut self, expr: &mut Expr, root: &mut Scanner) {
         expr.change_leaves(&mut |leaf| {
             if let Node::Field(field) = &mut leaf.node {
-                let place = self.place(&field.within, field.name.as_deref(), root);
+                let place = self.place(&field.within, field.name.as_deref(), field.is_exact, root);
                 field.slot = self.slots.len();
                 self.slots.push(place);
             }
         });
     }
 
-    fn place(&mut self, within: &[String], name: Option<&str>, root: &mut Scanner) -> Place {
+    fn place(
+        &mut self,
+        within: &[String],
+        name: Option<&str>,
+        is_exact: bool,
+        root: &mut Scanner,
+    ) -> Place {
         let object = within.split_last().map(|(last, outer)| {
             self.objects.iter().position(|known| known.path == within).unwrap_or_else(|| {
-                let place = self.place(outer, Some(last), root);
+                let place = self.place(outer, Some(last), true, root);
                 self.objects.push(Object {
                     path: within.into(),
                     place,
@@ -58,7 +64,7 @@ impl Fields {
             })
         });
         let scanner = object.map_or(root, |object| &mut self.objects[object].scanner);
-        Place { object, field: name.map(|name| scanner.want(name)) }
+        Place { object, field: name.map(|name| scanner.want_in_case(name, is_exact)) }
     }
 
     /// Call this once `root` has scanned the record.

@@ -7,8 +7,9 @@ use plimsoll_json::{FieldId, Number, Scanner, write_canonical};
 
 use crate::evaluate::Row;
 use crate::fields::Fields;
+use crate::meter::Meter;
 use crate::shortcut::millis_field;
-use crate::{Datum, Expr, Type, bad};
+use crate::{Datum, Expr, Pace, Type, bad};
 
 /// What a keyed step takes from each record.
 #[derive(Clone, Debug, Default)]
@@ -52,14 +53,20 @@ impl Inputs {
 pub struct InputReader {
     inputs: Inputs,
     fields: Fields,
+    meter: Meter,
     scratch: Vec<u8>,
 }
 
 impl InputReader {
-    pub fn new(inputs: &Inputs, root: &mut Scanner) -> Self {
+    pub fn new(inputs: &Inputs, pace: Pace, root: &mut Scanner) -> Self {
         let (mut inputs, mut fields) = (inputs.clone(), Fields::default());
         inputs.expressions_mut().for_each(|expr| fields.ready(expr, root));
-        Self { inputs, fields, scratch: Vec::new() }
+        Self {
+            meter: Meter::new(Some(pace), inputs.expressions()),
+            inputs,
+            fields,
+            scratch: Vec::new(),
+        }
     }
 
     /// Appends the record's key and values, and says whether any part of the key is null. `None` if
@@ -73,7 +80,8 @@ impl InputReader {
         values: &mut Vec<u8>,
     ) -> Result<Option<bool>, Failure> {
         self.fields.look_inside(record.bytes, root);
-        let row = Row::new(record, &self.fields, root);
+        self.meter.begin_record()?;
+        let row = Row::new(record, &self.fields, root, &self.meter);
         if !row.passes(&self.inputs.filter)? {
             return Ok(None);
         }
@@ -190,15 +198,21 @@ pub struct TimeExpression {
     column: String,
     expr: Expr,
     fields: Fields,
+    meter: Meter,
     /// A field that is the time, if it is a natural number up to this.
     shortcut: Option<(FieldId, u64)>,
 }
 
 impl TimeExpression {
-    pub fn new(column: &str, expr: &Expr, root: &mut Scanner) -> Self {
+    pub fn new(column: &str, expr: &Expr, pace: Pace, root: &mut Scanner) -> Self {
         let shortcut = millis_field(expr).map(|(name, most)| (root.want(name), most));
-        let mut this =
-            Self { shortcut, column: column.into(), expr: expr.clone(), fields: Fields::default() };
+        let mut this = Self {
+            shortcut,
+            column: column.into(),
+            expr: expr.clone(),
+            fields: Fields::default(),
+            meter: Meter::new(Some(pace), [expr]),
+        };
         this.fields.ready(&mut this.expr, root);
         this
     }
@@ -217,7 +231,8 @@ impl TimeExpression {
     #[inline(never)]
     fn evaluate(&mut self, record: &Record, root: &Scanner) -> Result<Timestamp, Failure> {
         self.fields.look_inside(record.bytes, root);
-        match Row::new(record, &self.fields, root).evaluate(&self.expr)? {
+        self.meter.begin_record()?;
+        match Row::new(record, &self.fields, root, &self.meter).evaluate(&self.expr)? {
             Datum::Null => bad(format!("the rowtime `{}` is null or missing", self.column)),
             time => Ok(Timestamp(time.integer())),
         }

@@ -140,7 +140,7 @@ fn write_nested(
             .collect(),
         Type::Row(members) => members
             .iter()
-            .map(|(name, ty)| (Some(name.into()), value.field(name).unwrap_or(Value::NULL), ty))
+            .map(|(name, ty)| (Some(name.into()), value.member(name).unwrap_or(Value::NULL), ty))
             .collect(),
         _ => {
             write_on_one_line(out, value);

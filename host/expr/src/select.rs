@@ -11,7 +11,8 @@ use plimsoll_json::{Scanner, Value, write_on_one_line, write_string};
 
 use crate::evaluate::Row;
 use crate::fields::{Fields, scan};
-use crate::{Datum, Expr, Functions, Type, bad};
+use crate::meter::Meter;
+use crate::{Datum, Expr, Functions, Pace, Type, bad};
 
 #[derive(Clone, Debug)]
 pub struct Select {
@@ -49,6 +50,7 @@ pub struct Selector<F> {
     has_members: bool,
     scanner: Scanner,
     fields: Fields,
+    meter: Meter,
     functions: F,
     most_bytes: usize,
     /// What the record has given so far, each with its timestamp and its end in `bytes`.
@@ -58,7 +60,7 @@ pub struct Selector<F> {
 
 impl<F: Functions> Selector<F> {
     /// A record whose results take more than `most_bytes` is bad.
-    pub fn new(select: &Select, functions: F, most_bytes: usize) -> Self {
+    pub fn new(select: &Select, functions: F, pace: Pace, most_bytes: usize) -> Self {
         let (mut select, mut scanner, mut fields) =
             (select.clone(), Scanner::default(), Fields::default());
         let items = select.items.iter_mut().flatten().map(|item| &mut item.expr);
@@ -76,6 +78,7 @@ impl<F: Functions> Selector<F> {
         Self {
             labels: select.items.iter().flatten().map(label).collect(),
             has_members: select.items.iter().flatten().any(|item| item.name.is_none()),
+            meter: Meter::new(Some(pace), select.expressions()),
             select,
             scanner,
             fields,
@@ -86,10 +89,20 @@ impl<F: Functions> Selector<F> {
         }
     }
 
+    /// After a record, it has that record's fields.
+    pub fn scanner(&mut self) -> &mut Scanner {
+        &mut self.scanner
+    }
+
+    /// How many results the last record gave.
+    pub fn results(&self) -> usize {
+        self.results.len()
+    }
+
     /// Adds to the results, unless the filter says otherwise.
     #[inline]
     fn select(&mut self, record: &Record, now: Now, window: Option<Window>) -> Result<(), Failure> {
-        let mut row = Row::new(record, &self.fields, &self.scanner);
+        let mut row = Row::new(record, &self.fields, &self.scanner, &self.meter);
         (row.step, row.window) = (Some((now, &self.functions as &dyn Functions)), window);
         let Select { filter, items, time_format, windows, stamp } = &self.select;
         if !row.passes(filter)? {
@@ -209,9 +222,10 @@ impl<F: Functions> Operator for Selector<F> {
         now: Now,
         out: &mut dyn Output,
     ) -> Result<(), Failure> {
-        scan(&mut self.scanner, record.bytes)?;
-        self.fields.look_inside(record.bytes, &self.scanner);
         self.results.clear();
+        scan(&mut self.scanner, record.bytes)?;
+        self.meter.begin_record()?;
+        self.fields.look_inside(record.bytes, &self.scanner);
         self.bytes.clear();
         match &mut self.select.windows {
             None => self.select(record, now, None)?,
@@ -222,6 +236,7 @@ impl<F: Functions> Operator for Selector<F> {
                     now.clock
                 };
                 for window in grid.windows_over(time) {
+                    self.meter.begin_row()?;
                     self.select(record, now, Some(window))?;
                 }
             }
@@ -246,12 +261,14 @@ pub struct Condition {
     conditions: Vec<Expr>,
     scanner: Scanner,
     fields: Fields,
+    meter: Meter,
 }
 
 impl Condition {
     /// They must be portable.
-    pub fn new(conditions: &Arc<[Expr]>) -> Self {
+    pub fn new(conditions: &Arc<[Expr]>, pace: Pace) -> Self {
         let mut this = Self {
+            meter: Meter::new(Some(pace), &conditions[..]),
             conditions: conditions.to_vec(),
             scanner: Scanner::default(),
             fields: Fields::default(),
@@ -267,7 +284,8 @@ impl Pairing for Condition {
         let record = Record { bytes: pair, ..Record::default() };
         self.scanner.scan(pair).is_err() || {
             self.fields.look_inside(pair, &self.scanner);
-            Row::new(&record, &self.fields, &self.scanner).passes(&self.conditions).unwrap_or(true)
+            let row = Row::new(&record, &self.fields, &self.scanner, &self.meter);
+            self.meter.begin_record().and_then(|()| row.passes(&self.conditions)).unwrap_or(true)
         }
     }
 }

@@ -48,7 +48,7 @@ impl fmt::Display for Expr {
         let (op, operands) = match (&self.node, &self.ty) {
             (Node::Call(op, operands), _) => (op, operands),
             (Node::Field(field), _) => return field.fmt(f),
-            (Node::Pattern(pattern), _) => return f.write_str(&quoted(pattern.0.as_str())),
+            (Node::Pattern(pattern), _) => return f.write_str(&quoted(&pattern.spelling)),
             (Node::Literal(Datum::Text(text)), _) => return f.write_str(&quoted(text)),
             (Node::Literal(Datum::Time(time)), _) => {
                 return write!(f, "TIMESTAMP '{}'", Timestamp(*time));
@@ -94,7 +94,7 @@ impl fmt::Display for Expr {
             Op::Coalesce => write!(f, "COALESCE({})", list(operands)),
             Op::Cast => write!(f, "CAST({} AS {})", list(operands), self.ty),
             Op::TryCast => write!(f, "TRY_CAST({} AS {})", list(operands), self.ty),
-            Op::Reinterpret | Op::Loosen => f.write_str(&infix("")),
+            Op::Reinterpret | Op::Loosen | Op::LoosenKey => f.write_str(&infix("")),
             Op::Extract(unit) => write!(f, "EXTRACT({} FROM {})", unit.name(), list(operands)),
             Op::Floor(unit) => write!(f, "FLOOR({} TO {})", list(operands), unit.name()),
             Op::Ceil(unit) => write!(f, "CEIL({} TO {})", list(operands), unit.name()),

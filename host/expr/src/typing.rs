@@ -1,6 +1,6 @@
 //! Builds calls whose operands fit them, by putting in casts or saying why none would do.
 
-use crate::{Arithmetic, Comparison, Datum, Expr, Node, Op, Type, Unit, cast};
+use crate::{Arithmetic, Comparison, Datum, Expr, Field, Node, Op, Type, Unit, cast};
 
 /// Why an expression makes no sense, and what to write instead.
 #[derive(Debug)]
@@ -107,12 +107,12 @@ impl Expr {
         Self::call(Op::IsNull, vec![self], Type::Boolean)
     }
 
-    /// `Compare`, `Same` or `In`.
-    /// For what puts values in order, or matches them by their spelling. With no declared type, "10" is more than "9".
+    /// For what puts values in order. With no declared type, "10" is more than "9".
     pub fn loosened(self) -> Self {
         if self.ty == Type::Any { Self::call(Op::Loosen, vec![self], Type::Any) } else { self }
     }
 
+    /// `Compare`, `Same` or `In`.
     pub fn comparison(op: Op, mut operands: Vec<Self>) -> Typed {
         if operands.iter().any(|each| each.ty.is_time()) {
             operands = operands.into_iter().map(Self::time).collect::<Result<_, _>>()?;
@@ -249,7 +249,8 @@ impl Expr {
         };
         match (self.as_field(), name) {
             (Some(field), Some(name)) if !matches!(self.ty, Type::Map(_)) => {
-                Ok(Self::field(field.member(name), ty))
+                let is_exact = field.is_exact || self.ty != Type::Any;
+                Ok(Self::field(Field { is_exact, ..field.member(name) }, ty))
             }
             _ => Ok(Self::call(Op::Element, vec![self, index], ty)),
         }

@@ -1,16 +1,20 @@
-//! Gives a cell of CSV, or a group of a pattern, its type.
+//! Writes a cell of CSV, or a group of a pattern, as its column's type says.
 
-use plimsoll_json::{Number, write_string};
-use plimsoll_plan::{Decimal, Decoding};
+use std::sync::PoisonError;
+
+use plimsoll_json::{Number, excerpt, write_string};
+use plimsoll_plan::{ColumnType, ColumnTypes, Decimal, Decoding};
 use serde::{Deserialize, Serialize};
+
+use crate::survey::{Cell, Survey};
 
 const USUAL_NULLS: [&str; 3] = ["NA", "N/A", "null"];
 
 /// A copy of a fixed length needs no call, so short texts are copied with what follows them, and then cut.
 const SHORT: usize = 16;
 
-/// What may stand between groups of three digits, besides the one of `.` and `,` that is not the decimal mark.
-const GROUPING: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+/// A natural number of this many digits is never an identifier for its length.
+const MOST_COMMON_DIGITS: usize = 18;
 
 pub(crate) const WHICH_MARK: &str =
     r#"say which is the decimal mark, with `decimal = ","` or `decimal = "."`"#;
@@ -26,20 +30,26 @@ pub(crate) struct Marks {
 
 pub(crate) struct Typing {
     nulls: Vec<String>,
+    are_nulls_usual: bool,
     decimal: Option<Decimal>,
     /// Whether `1,5` is a number although `decimal` does not say so.
     takes_commas: bool,
     /// The length of the longest text that is null or a boolean.
     longest_word: usize,
     has_numbers_for_null: bool,
+    types: ColumnTypes,
+    pub warnings: Vec<String>,
 }
 
 /// One field of the records that are made.
 pub(crate) struct Column {
+    pub name: String,
+    pub ty: ColumnType,
     /// `"name":`
     label: Vec<u8>,
     /// The same with padding, if it fits.
     padded_label: Option<[u8; SHORT]>,
+    /// Whether the source lists it under `text`.
     is_text: bool,
 }
 
@@ -48,14 +58,20 @@ impl Column {
         let mut label = Vec::new();
         write_string(&mut label, name);
         label.push(b':');
+        let is_listed = |text: &String| {
+            text == name || (!decoding.is_declared && text.to_lowercase() == name.to_lowercase())
+        };
+        let is_text = decoding.text.iter().any(is_listed);
         Self {
+            name: name.into(),
+            ty: if is_text { ColumnType::Words } else { ColumnType::Mixed },
             padded_label: [&label[..], &[0; SHORT]]
                 .concat()
                 .first_chunk()
                 .copied()
                 .filter(|_| label.len() <= SHORT),
             label,
-            is_text: decoding.text.iter().any(|text| text.to_lowercase() == name.to_lowercase()),
+            is_text,
         }
     }
 }
@@ -68,9 +84,75 @@ impl Typing {
             longest_word: nulls.iter().map(String::len).fold("false".len(), usize::max),
             has_numbers_for_null: nulls.iter().any(|null| Number::is_json(null.as_bytes())),
             nulls,
+            are_nulls_usual: decoding.nulls.is_none(),
+            types: decoding.types.clone(),
+            warnings: Vec::new(),
             decimal: decoding.decimal,
             takes_commas: delimiter == Some(b';'),
         }
+    }
+
+    /// Gives the columns the types that the surveys of their first cells have found.
+    pub fn settle(&mut self, columns: &mut [Column], surveys: &[Survey]) {
+        for (column, survey) in
+            columns.iter_mut().zip(surveys).filter(|(column, _)| !column.is_text)
+        {
+            column.ty = self.agreed(&column.name, survey.found());
+            self.warnings
+                .extend(survey.warning(&column.name).filter(|_| column.ty == ColumnType::Codes));
+        }
+    }
+
+    /// Gives the columns the types that a bookmark has.
+    pub fn restore(&self, columns: &mut [Column], types: &[ColumnType]) {
+        let types = types.iter().chain(std::iter::repeat(&ColumnType::Mixed));
+        for (column, &ty) in columns.iter_mut().zip(types).filter(|(column, _)| !column.is_text) {
+            // The files that follow must agree with it.
+            self.agreed(&column.name, ty);
+            column.ty = ty;
+        }
+    }
+
+    /// The type that the source's other files have for the column, if `own` is what this one shows.
+    fn agreed(&self, name: &str, own: ColumnType) -> ColumnType {
+        match &self.types {
+            ColumnTypes::Mixed => ColumnType::Mixed,
+            ColumnTypes::OfFirstRows => own,
+            ColumnTypes::OfFiles(_, surveyed) => {
+                let ty = surveyed.get().and_then(|all| all.get(name).copied());
+                ty.filter(|ty| *ty != ColumnType::Open).unwrap_or(ColumnType::Mixed)
+            }
+            ColumnTypes::OfFirstFile(known) => {
+                let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+                let ty = known.entry(name.into()).or_default();
+                if *ty == ColumnType::Open {
+                    *ty = own;
+                }
+                *ty
+            }
+        }
+    }
+
+    /// What the cell is by itself, and how JSON spells it if that differs.
+    #[inline]
+    pub fn cell(&self, text: &str, is_quoted: bool) -> (Cell, Option<String>) {
+        let cell = match text.as_bytes().first() {
+            None => Cell::Null,
+            _ if !is_quoted && self.nulls.iter().any(|null| null == text) => {
+                if self.are_nulls_usual { Cell::UsualNull } else { Cell::Null }
+            }
+            Some(b'0'..=b'9' | b'-') => return self.number_or_text(text),
+            Some(b't' | b'T') if text.eq_ignore_ascii_case("true") => Cell::Boolean,
+            Some(b'f' | b'F') if text.eq_ignore_ascii_case("false") => Cell::Boolean,
+            // The minus sign of typesetters, and of some locales.
+            Some(0xe2) if let Some(rest) = text.strip_prefix('\u{2212}') => {
+                let plain = format!("-{rest}");
+                let (cell, respelt) = self.number_or_text(&plain);
+                return (cell, respelt.or(Some(plain)));
+            }
+            Some(_) => Cell::Text,
+        };
+        (cell, None)
     }
 
     /// Refuses a number that shows the guess at the decimal mark to be in doubt.
@@ -83,13 +165,14 @@ impl Typing {
     ) -> Result<(), String> {
         if !self.takes_commas
             || self.decimal.is_some()
-            || column.is_text
+            || column.ty == ColumnType::Words
             || !text.contains([',', '.'])
         {
             return Ok(());
         }
-        let is_comma = text.contains(',') && respelt(text, ',', None).is_some();
-        let is_point = Number::is_json(text.as_bytes()) && respelt(text, ',', Some('.')).is_some();
+        let is_comma = text.contains(',') && Number::respelt(text, ',', None).is_some();
+        let is_point =
+            Number::is_json(text.as_bytes()) && Number::respelt(text, ',', Some('.')).is_some();
         if (is_comma && marks.points) || (is_point && marks.commas) {
             return Err(format!(
                 "numbers have both commas and points, as in `{text}`; {WHICH_MARK}"
@@ -109,15 +192,18 @@ impl Typing {
         rest: &[u8],
         length: usize,
     ) -> bool {
-        let is_number = match &rest[..length] {
-            [b'1'..=b'9', others @ ..]
-                if !column.is_text
+        let is_number = match (&rest[..length], column.ty) {
+            ([b'1'..=b'9', others @ ..], ColumnType::Numbers | ColumnType::Mixed)
+                if length <= MOST_COMMON_DIGITS
                     && !self.has_numbers_for_null
                     && others.iter().all(u8::is_ascii_digit) =>
             {
                 true
             }
-            [b'A'..=b'~', .., b'!'..=b'~'] if length > self.longest_word => false,
+            (
+                [b'A'..=b'~', .., b'!'..=b'~'],
+                ColumnType::Words | ColumnType::Codes | ColumnType::Mixed,
+            ) if length > self.longest_word => false,
             _ => return false,
         };
         append(
@@ -136,53 +222,62 @@ impl Typing {
     }
 
     #[inline]
-    pub fn write(&self, out: &mut Vec<u8>, column: &Column, text: &str, is_quoted: bool) {
+    pub fn write(&mut self, out: &mut Vec<u8>, column: &mut Column, text: &str, is_quoted: bool) {
         out.extend_from_slice(&column.label);
-        match text.as_bytes().first() {
-            None => out.extend_from_slice(b"null"),
-            _ if column.is_text => write_text(out, text),
-            _ if !is_quoted && self.nulls.iter().any(|null| null == text) => {
-                out.extend_from_slice(b"null")
-            }
-            Some(b'0'..=b'9' | b'-') => self.write_number_or_text(out, text),
-            Some(b't' | b'T') if text.eq_ignore_ascii_case("true") => {
-                out.extend_from_slice(b"true")
-            }
-            Some(b'f' | b'F') if text.eq_ignore_ascii_case("false") => {
-                out.extend_from_slice(b"false")
-            }
-            Some(_) => write_text(out, text),
+        if column.is_text && !text.is_empty() {
+            return write_text(out, text);
         }
+        let (cell, respelt) = self.cell(text, is_quoted);
+        match (column.ty, cell) {
+            (_, Cell::Null | Cell::UsualNull)
+            | (ColumnType::Numbers, Cell::Number)
+            | (ColumnType::Booleans, Cell::Boolean) => {}
+            (ColumnType::Open | ColumnType::Numbers | ColumnType::Booleans, _) => {
+                self.retype(column, text, cell)
+            }
+            _ => {}
+        }
+        match (column.ty, cell) {
+            (ColumnType::Words, Cell::UsualNull) => write_text(out, text),
+            (_, Cell::Null | Cell::UsualNull) => out.extend_from_slice(b"null"),
+            (ColumnType::Words | ColumnType::Codes, _) | (_, Cell::Text) => write_text(out, text),
+            (_, Cell::Number) => {
+                out.extend_from_slice(respelt.as_deref().unwrap_or(text).as_bytes())
+            }
+            (_, Cell::Boolean) => out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase())),
+        }
+    }
+
+    /// For a column's first value, or its first that is not of its type. What has been written cannot be
+    /// taken back, so its numbers stay numbers, and equal texts stay one key.
+    #[cold]
+    fn retype(&mut self, column: &mut Column, text: &str, cell: Cell) {
+        if column.ty == ColumnType::Open {
+            let mut survey = Survey::of(&column.name);
+            survey.note(text, cell);
+            column.ty = self.agreed(&column.name, survey.found());
+            return;
+        }
+        let first = if column.ty == ColumnType::Numbers { "numbers" } else { "booleans" };
+        let (name, text) = (excerpt(column.name.as_bytes()), excerpt(text.as_bytes()));
+        self.warnings.push(format!(
+            "the column `{name}` has {first} in its first rows, and later `{text}`; to read all of it as text, list it under `text`"
+        ));
+        column.ty = ColumnType::Mixed;
     }
 
     #[inline]
-    fn write_number_or_text(&self, out: &mut Vec<u8>, text: &str) {
+    fn number_or_text(&self, text: &str) -> (Cell, Option<String>) {
+        let is_plain = Number::is_quantity(text.as_bytes());
         let respelt = match self.decimal {
-            Some(Decimal::Comma) => respelt(text, ',', Some('.')),
-            _ if Number::is_json(text.as_bytes()) => return out.extend_from_slice(text.as_bytes()),
-            Some(Decimal::Point) => respelt(text, '.', Some(',')),
-            None if self.takes_commas => respelt(text, ',', None),
+            Some(Decimal::Comma) => Number::respelt(text, ',', Some('.')),
+            _ if is_plain => None,
+            Some(Decimal::Point) => Number::respelt(text, '.', Some(',')),
+            None if self.takes_commas => Number::respelt(text, ',', None),
             None => None,
         };
-        match respelt.as_deref().or(Some(text).filter(|text| Number::is_json(text.as_bytes()))) {
-            Some(number) => out.extend_from_slice(number.as_bytes()),
-            None => write_text(out, text),
-        }
+        (if is_plain || respelt.is_some() { Cell::Number } else { Cell::Text }, respelt)
     }
-}
-
-/// As JSON spells it, if it is a number with this decimal mark. With `separator`, its digits may be grouped.
-pub(crate) fn respelt(text: &str, mark: char, separator: Option<char>) -> Option<String> {
-    let (whole, rest) = text.split_at(text.find(mark).unwrap_or(text.len()));
-    let mut groups =
-        whole.split(|each| separator.is_some_and(|own| each == own || GROUPING.contains(&each)));
-    let mut number = groups.next()?.to_owned();
-    let can_be_grouped = (1..=3).contains(&number.trim_start_matches('-').len());
-    for group in groups {
-        (can_be_grouped && group.len() == 3).then(|| number += group)?;
-    }
-    number += &rest.replacen(mark, ".", 1);
-    Number::is_json(number.as_bytes()).then_some(number)
 }
 
 #[inline(always)]

@@ -42,6 +42,14 @@ pub fn too_long(limit: Size) -> String {
 }
 
 impl Chunk {
+    /// Takes the warnings over, if it has records, as an empty chunk is not passed on.
+    pub(crate) fn warn(&mut self, warnings: &mut Vec<String>) {
+        if !self.entries.is_empty() && !warnings.is_empty() {
+            warnings.extend(self.warning.take());
+            self.warning = Some(std::mem::take(warnings).join("\n  "));
+        }
+    }
+
     /// Adds the record that `write` makes of `text`, or failing that a bad one.
     #[inline]
     pub(crate) fn add(

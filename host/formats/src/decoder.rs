@@ -3,21 +3,20 @@
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
-use plimsoll_plan::{Decoding, Format, Size};
+use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Size, extension};
 use serde::{Deserialize, Serialize};
 
-use crate::cells::Marks;
-use crate::csv::{Csv, Head};
+use crate::cells::{Column, Marks};
+use crate::csv::{Csv, Dialect, Head, without_footer};
 use crate::json::{Elements, Place};
 use crate::lines::Lines;
-use crate::sniff::{Sample, refuse_binary};
+use crate::sniff::{SNIFFED_LINES, Sample, refuse_binary};
 use crate::text_lines::TextLines;
 use crate::transcoder::Transcoder;
 use crate::{Chunk, UTF8_MARK};
 
-/// The layout is settled on this much at most, and on this many lines if they come sooner.
+/// The layout is settled on this much at most.
 const MAX_SNIFFED_BYTES: usize = 1 << 20;
-const SNIFFED_LINES: usize = 64;
 
 /// What follows the bytes that have been fed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +38,8 @@ pub struct Bookmark {
     ends_in_cr: bool,
     /// The encoding, and the offset in the UTF-8 that it gives. `offset` is then 0.
     transcoded: Option<(String, u64)>,
+    #[serde(default)]
+    types: Vec<ColumnType>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +54,10 @@ enum Layout {
         columns: Option<Vec<String>>,
         #[serde(default)]
         marks: Marks,
+        #[serde(default)]
+        is_unquoted: bool,
+        #[serde(default)]
+        has_comments: bool,
     },
 }
 
@@ -68,7 +73,7 @@ pub struct Decoder {
     buffer: Vec<u8>,
     converted: usize,
     fed: u64,
-    warning: Option<String>,
+    warnings: Vec<String>,
     /// It is reported after the records that came before it.
     error: Option<String>,
 }
@@ -79,9 +84,21 @@ enum State {
         lines: u64,
         looked_at: usize,
     },
-    Lines(Lines, Option<Box<TextLines>>),
+    Lines(Lines, Option<TextLines>),
     Json(Box<Elements>),
     Csv(Box<Csv>),
+}
+
+impl Layout {
+    fn csv(dialect: Dialect, names: Vec<String>, marks: Marks) -> Self {
+        Self::Csv {
+            delimiter: dialect.delimiter,
+            columns: Some(names),
+            marks,
+            is_unquoted: dialect.quote.is_none(),
+            has_comments: dialect.comment.is_some(),
+        }
+    }
 }
 
 impl Bookmark {
@@ -93,16 +110,9 @@ impl Bookmark {
 
 impl Decoder {
     pub fn new(name: &str, decoding: &Arc<Decoding>, max_record: Size) -> Self {
-        let name = name.to_lowercase();
         Self {
             decoding: decoding.clone(),
-            extension: name
-                .trim_end_matches(".gz")
-                .trim_end_matches(".zst")
-                .rsplit_once('.')
-                .unwrap_or_default()
-                .1
-                .into(),
+            extension: extension(name),
             max_record,
             state: State::Undecided { lines: 0, looked_at: 0 },
             transcoder: None,
@@ -110,7 +120,7 @@ impl Decoder {
             buffer: Vec::new(),
             converted: 0,
             fed: 0,
-            warning: None,
+            warnings: Vec::new(),
             error: None,
         }
     }
@@ -118,7 +128,7 @@ impl Decoder {
     /// Feed it from the bookmark's offset on.
     pub fn resume(
         &mut self,
-        Bookmark { offset, lines, layout, ends_in_cr, transcoded }: &Bookmark,
+        Bookmark { offset, lines, layout, ends_in_cr, transcoded, types }: &Bookmark,
     ) {
         (self.buffer, self.converted, self.fed, self.ends_in_cr, self.error) =
             (Vec::new(), 0, *offset, *ends_in_cr, None);
@@ -126,6 +136,11 @@ impl Decoder {
             Some(Transcoder::new(Encoding::for_label(name.as_bytes())?, *used))
         });
         self.state = self.start(layout.clone(), *lines);
+        match &mut self.state {
+            State::Csv(csv) => csv.restore(types),
+            State::Lines(_, Some(text)) => text.restore(types),
+            _ => {}
+        }
     }
 
     fn start(&self, layout: Option<Layout>, lines: u64) -> State {
@@ -135,15 +150,23 @@ impl Decoder {
                 State::Undecided { lines, looked_at: 0 }
             }
             Some(Layout::Jsonl) => State::Lines(cut(true), None),
-            Some(Layout::Raw) => State::Lines(cut(false), None),
-            Some(Layout::Lines) => {
-                State::Lines(cut(true), Some(Box::new(TextLines::new(&self.decoding))))
+            Some(Layout::Raw | Layout::Lines) if self.decoding.format == Some(Format::Raw) => {
+                State::Lines(cut(false), TextLines::new(&self.decoding))
             }
+            Some(Layout::Raw) => State::Lines(cut(false), None),
+            Some(Layout::Lines) => State::Lines(cut(true), TextLines::new(&self.decoding)),
             Some(Layout::Json(place)) => {
                 State::Json(Box::new(Elements::new(place, self.max_record, lines)))
             }
-            Some(Layout::Csv { delimiter, columns: Some(names), marks }) => {
-                let mut csv = Csv::new(&self.decoding, delimiter, names, self.max_record, lines);
+            Some(Layout::Csv {
+                delimiter,
+                columns: Some(names),
+                marks,
+                is_unquoted,
+                has_comments,
+            }) => {
+                let dialect = Dialect::new(&self.decoding, delimiter, is_unquoted, has_comments);
+                let mut csv = Csv::new(&self.decoding, dialect, names, self.max_record, lines);
                 csv.marks = marks;
                 State::Csv(Box::new(csv))
             }
@@ -163,11 +186,7 @@ impl Decoder {
             State::Csv(csv) => (
                 csv.rows.unfinished,
                 csv.rows.lines,
-                Layout::Csv {
-                    delimiter: csv.rows.delimiter,
-                    marks: csv.marks,
-                    columns: Some(csv.names().into()),
-                },
+                Layout::csv(csv.rows.dialect, csv.names().into(), csv.marks),
             ),
         };
         let transcoded = self
@@ -176,7 +195,32 @@ impl Decoder {
             .map(|from| (from.name().into(), from.position() - self.converted as u64 - taken_in));
         let offset =
             if transcoded.is_some() { 0 } else { self.fed - self.buffer.len() as u64 - taken_in };
-        Bookmark { offset, lines, layout: Some(layout), ends_in_cr: self.ends_in_cr, transcoded }
+        let types = self.columns().iter().map(|column| column.ty).collect();
+        Bookmark {
+            offset,
+            lines,
+            layout: Some(layout),
+            ends_in_cr: self.ends_in_cr,
+            transcoded,
+            types,
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        match &self.state {
+            State::Csv(csv) => csv.columns(),
+            State::Lines(_, Some(text)) => text.columns(),
+            _ => &[],
+        }
+    }
+
+    /// Each column of cells, with the type that it has settled on.
+    pub fn column_types(&self) -> impl Iterator<Item = (&str, ColumnType)> {
+        self.columns().iter().map(|column| (&*column.name, column.ty))
+    }
+
+    pub fn is_settled(&self) -> bool {
+        !matches!(self.state, State::Undecided { .. })
     }
 
     /// The format that it has settled on, and the field that has the records.
@@ -222,15 +266,22 @@ impl Decoder {
         result
     }
 
+    /// Settles the layout if it can, and takes out no record.
+    pub fn settle(&mut self, flow: Flow) {
+        if self.error.is_none() {
+            self.convert(flow == Flow::Ended);
+            self.error = self.decide(flow).err();
+        }
+    }
+
     /// Takes out the whole records, and at the end all that is left. An error, here or
     /// from [`error`](Self::error), means that no more can be read.
     pub fn decode(&mut self, flow: Flow) -> Result<Chunk, String> {
+        self.settle(flow);
         if let Some(error) = &self.error {
             return Err(error.clone());
         }
         let has_ended = flow == Flow::Ended;
-        self.convert(has_ended);
-        self.decide(flow).inspect_err(|error| self.error = Some(error.clone()))?;
         let mut chunk = Chunk::default();
         match &mut self.state {
             State::Undecided { .. } => return Ok(chunk),
@@ -248,7 +299,7 @@ impl Decoder {
             self.buffer = Vec::new();
         }
         self.converted = self.buffer.len();
-        chunk.warning = self.warning.take_if(|_| !chunk.entries.is_empty());
+        chunk.warn(&mut self.warnings);
         Ok(chunk)
     }
 
@@ -308,22 +359,44 @@ impl Decoder {
                 to_line_feeds(&mut self.buffer);
             }
         }
+        let is_for_survey = match &self.decoding.types {
+            ColumnTypes::OfFirstRows => true,
+            ColumnTypes::OfFirstFile(known) => known.lock().is_ok_and(|known| known.is_empty()),
+            ColumnTypes::Mixed | ColumnTypes::OfFiles(..) => false,
+        };
         let sample = Sample {
             text: &self.buffer[mark..],
             has_ended,
             is_all,
             is_ripe,
+            is_for_survey,
             max_record: self.max_record,
         };
-        let (layout, (start, skipped_lines)) = match self
-            .decoding
-            .format
-            .or_else(|| sample.format(&self.extension))
-        {
+        // Cells go by the same bytes however many have come at once.
+        let first_bytes = &self.buffer[mark..self.buffer.len().min(MAX_SNIFFED_BYTES)];
+        let of_cells = Sample {
+            text: without_footer(first_bytes, self.decoding.footer),
+            has_ended: has_ended && self.buffer.len() < MAX_SNIFFED_BYTES,
+            ..sample
+        };
+        let has_first_rows = if is_for_survey { is_all || flow == Flow::Silent } else { is_ripe };
+        let sniffed = || match (self.decoding.is_json, &*self.extension) {
+            (false, own) | (true, own @ ("json" | "geojson" | "jsonl" | "ndjson")) => {
+                sample.format(own)
+            }
+            (true, _) => sample
+                .format("")
+                .map(|format| if format == Format::Json { format } else { Format::Jsonl }),
+        };
+        let (layout, (start, skipped_lines)) = match self.decoding.format.or_else(sniffed) {
             _ if !is_all && !sample.text.contains(&b'\n') => return Ok(()),
             Some(Format::Jsonl) => (Layout::Jsonl, (0, 0)),
             Some(Format::Raw) => (Layout::Raw, (0, 0)),
-            Some(Format::Lines) => (Layout::Lines, (0, 0)),
+            Some(Format::Lines)
+                if has_first_rows || !is_for_survey || self.decoding.pattern.is_none() =>
+            {
+                (Layout::Lines, (0, 0))
+            }
             Some(Format::Json) => {
                 let path = self
                     .decoding
@@ -333,25 +406,23 @@ impl Decoder {
                 let Some(path) = path else { return Ok(()) };
                 (Layout::Json(Place::before(path)), (0, 0))
             }
-            Some(Format::Csv) if is_ripe => {
-                let Some(head) =
-                    Head::find(sample.text, &self.decoding, has_ended, is_all, self.max_record)?
-                else {
-                    return Ok(());
-                };
-                self.warning = head.warning;
-                (
-                    Layout::Csv {
-                        delimiter: head.delimiter,
-                        marks: Marks::default(),
-                        columns: Some(head.names),
-                    },
-                    head.end,
-                )
+            Some(Format::Csv) if has_first_rows => {
+                let Some(head) = Head::find(&of_cells, &self.decoding)? else { return Ok(()) };
+                self.warnings.extend(head.warning);
+                (Layout::csv(head.dialect, head.names, Marks::default()), head.end)
             }
             _ => return Ok(()),
         };
         self.state = self.start(Some(layout), lines + skipped_lines);
+        let rows = if is_for_survey { &of_cells.text[start..] } else { &[] };
+        match &mut self.state {
+            _ if matches!(self.decoding.types, ColumnTypes::Mixed) => {}
+            State::Csv(csv) => csv.survey(rows, of_cells.has_ended && is_for_survey),
+            State::Lines(_, Some(text)) => {
+                text.survey(Sample { text: rows, ..of_cells }.surveyed_lines())
+            }
+            _ => {}
+        }
         self.buffer.drain(..mark + start);
         Ok(())
     }

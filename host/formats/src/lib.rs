@@ -3,6 +3,7 @@
 //! A [`Decoder`] first brings the bytes to UTF-8, then looks at their start to [settle](sniff) how they
 //! are laid out, and from then on cuts them into records.
 
+mod advice;
 mod cells;
 mod chunk;
 mod csv;
@@ -10,9 +11,11 @@ mod decoder;
 mod json;
 mod lines;
 mod sniff;
+mod survey;
 mod text_lines;
 mod transcoder;
 
+pub use advice::{Advice, advice};
 pub use chunk::{Chunk, Entry, Envelope, KEPT_OF_TOO_LONG, too_long};
 pub use decoder::{Bookmark, Decoder, Flow};
 

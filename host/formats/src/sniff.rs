@@ -5,7 +5,11 @@ use plimsoll_plan::{Format, Size};
 
 use crate::csv::looks_delimited;
 
+/// The layout is settled on this many line ends, unless the types of columns are too.
+pub(crate) const SNIFFED_LINES: usize = 64;
+
 /// The start of a file, as UTF-8.
+#[derive(Clone, Copy)]
 pub(crate) struct Sample<'a> {
     pub text: &'a [u8],
     pub has_ended: bool,
@@ -13,6 +17,8 @@ pub(crate) struct Sample<'a> {
     pub is_all: bool,
     /// There are enough lines to go by, or no more are coming just now.
     pub is_ripe: bool,
+    /// Whether as much has been waited for as settles the types of columns.
+    pub is_for_survey: bool,
     pub max_record: Size,
 }
 
@@ -45,8 +51,22 @@ pub(crate) fn refuse_binary(start: &[u8]) -> Result<(), String> {
     Err(format!("it is {what}; {remedy}"))
 }
 
-impl Sample<'_> {
-    fn lines(&self) -> impl Iterator<Item = &[u8]> {
+impl<'a> Sample<'a> {
+    fn whole_lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let has_ended = self.has_ended;
+        let lines = self.text.split_inclusive(|&byte| byte == b'\n');
+        lines.filter_map(move |line| {
+            let line = line.strip_suffix(b"\n").or(has_ended.then_some(line))?;
+            Some(line.strip_suffix(b"\r").unwrap_or(line))
+        })
+    }
+
+    /// No more than it has however the bytes have come.
+    pub fn surveyed_lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.whole_lines().take(if self.is_for_survey { usize::MAX } else { SNIFFED_LINES / 2 })
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let whole = self
             .text
             .split_inclusive(|&byte| byte == b'\n')
@@ -87,7 +107,7 @@ impl Sample<'_> {
             {
                 Format::Jsonl
             }
-            _ if looks_delimited(self.text, self.has_ended, self.max_record) => Format::Csv,
+            _ if looks_delimited(self) => Format::Csv,
             _ => Format::Lines,
         })
     }

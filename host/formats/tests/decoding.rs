@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use plimsoll_formats::{Decoder, Flow};
-use plimsoll_plan::{Decoding, Size};
+use plimsoll_plan::{ColumnTypes, Decoding, Size};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -15,7 +15,10 @@ type Found = (u64, Result<String, String>);
 
 /// Reads `step` bytes at a time, and goes through a bookmark after each `resume_every` reads.
 fn read(name: &str, bytes: &[u8], step: usize, resume_every: usize) -> Result<Vec<Found>, String> {
-    let new = || Decoder::new(name, &Arc::new(Decoding::default()), Size(4096));
+    // The one waits for all of a small file, and the other decodes as it is fed.
+    let types = if name == "surveyed.csv" { ColumnTypes::OfFirstRows } else { ColumnTypes::Mixed };
+    let decoding = Arc::new(Decoding { types, ..Decoding::default() });
+    let new = || Decoder::new(name, &decoding, Size(4096));
     let (mut decoder, mut records, mut furthest) = (new(), Vec::new(), 0);
     for turn in 1.. {
         let start = decoder.fed() as usize;
@@ -70,12 +73,16 @@ proptest! {
         (encoding, line_end, has_last_end) in (0..4_usize, 0..3_usize, any::<bool>()),
         (step, resume_every) in (1..300_usize, 1..9_usize),
     ) {
+        // Among tabs or bars, a quoted cell whose lines each look like a row is taken for a stray quote.
+        let is_doubtful = |text: &str| "\t|".contains(&delimiter) && text.contains(&delimiter) && text.contains('\n');
+        let rows: Vec<_> = rows.into_iter().map(|(number, text)| (number, if is_doubtful(&text) { text.replace('\n', " ") } else { text })).collect();
         let objects: Vec<_> = rows.iter().map(|(number, text)| json!({"number": number, "text": text})).collect();
         let (name, text) = match way {
             0 => ("a.jsonl", objects.iter().map(|object| format!("{object}\n")).collect()),
             1 => ("a.json", format!("{:#}\n", json!(objects))),
             2 => ("a", format!("{}\n", json!(objects))),
             3 => ("a.json", objects.iter().map(|object| format!("{object:#}\n")).collect()),
+            4 => ("surveyed.csv", as_csv(&rows, &delimiter, has_title, &pad)),
             _ => ("a.csv", as_csv(&rows, &delimiter, has_title, &pad)),
         };
         let text = if has_last_end { &text } else { &text[..text.len() - 1] };
@@ -93,8 +100,8 @@ proptest! {
 
     #[test]
     fn any_bytes_give_the_same_records_and_errors_in_any_pieces(
-        text in "([a1 ,;\"\n\r{}\\[\\]:\\\\é]|sep=|\"a\":){0,60}",
-        name in "a(\\.csv|\\.json|\\.jsonl|)",
+        text in "([a1# ,;\"\n\r{}\\[\\]:\\\\é]|sep=|\"a\":){0,60}",
+        name in "a(\\.csv|\\.json|\\.jsonl|)|surveyed\\.csv",
         step in 1..9_usize,
     ) {
         let whole = read(&name, text.as_bytes(), text.len() + 1, usize::MAX);

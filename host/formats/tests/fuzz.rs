@@ -13,7 +13,8 @@ use plimsoll_core::{TimeReader, Unit};
 use plimsoll_formats::{Decoder, Flow};
 use plimsoll_json::{Scanner, Value, write_canonical};
 use plimsoll_plan::{
-    Decimal, Decoding, Format, Guest, Language, Limits, Patterns, Problem, Size, Surroundings,
+    ColumnTypes, Decimal, Decoding, Format, Guest, Language, Limits, Patterns, Problem, Size,
+    Surroundings,
 };
 
 const USUAL_ROUNDS: u64 = 5000;
@@ -121,7 +122,8 @@ fn decode(name: &str, decoding: Decoding, bytes: &[u8], random: &mut Rng) {
     }
 }
 
-const TABLES: [&str; 3] = [
+const TABLES: [&str; 4] = [
+    "# note\na|b\n\"x|3.10\n#c|d\ny\\\"|3.1\nTotal\n",
     "a,b\n1,\"x\"\"\ny\"\n-1.5,NA\n",
     "sep=;\r\nTitle;\r\n\r\na;b\r\n1,5;\"x\"\r\n1.234,5;true\r\n",
     "a\tb\t\n 1 \t2024-01-01\t\n",
@@ -136,10 +138,19 @@ const DOCUMENTS: [&str; 3] = [
 fn csv() {
     fuzz(&TABLES, |bytes, random| {
         let decimal = [None, Some(Decimal::Comma), Some(Decimal::Point)][random.usize(0..3)];
+        let types = if random.bool() { ColumnTypes::OfFirstRows } else { ColumnTypes::Mixed };
+        let escape = random.bool().then_some(b'\\');
         let columns = (random.u32(0..4) == 0).then(|| vec!["a".into(), "b".into()]);
         decode(
             ["a.csv", "a"][random.usize(0..2)],
-            Decoding { decimal, columns, ..Decoding::default() },
+            Decoding {
+                decimal,
+                columns,
+                types,
+                escape,
+                footer: random.usize(0..2),
+                ..Decoding::default()
+            },
             bytes,
             random,
         );

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax;
 
+/// What may stand between groups of three digits, besides the one of `.` and `,` that is not the decimal mark.
+const GROUPING: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Number {
     Integer(i128),
@@ -36,6 +39,50 @@ impl Number {
     /// Whether `text` is spelled as JSON spells a number, which `007` and `1.` are not.
     pub fn is_json(text: &[u8]) -> bool {
         syntax::skip_number(text, 0) == Ok(text.len())
+    }
+
+    /// Whether `text` is spelled as a JSON number, and not as an identifier that happens to be one: the hash
+    /// `73e1204`, or more digits than 64 bits hold.
+    #[inline]
+    pub fn is_quantity(text: &[u8]) -> bool {
+        const SURELY_FITTING: usize = 18;
+        let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        Self::is_json(text)
+            && match &text[digits..] {
+                [] => {
+                    digits <= SURELY_FITTING
+                        || str::from_utf8(text).is_ok_and(|text| text.parse::<u64>().is_ok())
+                }
+                [b'e' | b'E', exponent @ ..] if exponent.iter().all(u8::is_ascii_digit) => {
+                    matches!(text, [b'1'..=b'9', b'e' | b'E', _] | [b'1'..=b'9', b'e' | b'E', _, _])
+                }
+                _ => true,
+            }
+    }
+
+    /// Whether `text` is a number with a decimal comma or grouped digits, as `12,5` and `1,204.75` are.
+    pub fn is_localized(text: &str) -> bool {
+        const LONGEST: usize = 60;
+        text.len() <= LONGEST
+            && text.starts_with(|first: char| first.is_ascii_digit() || first == '-')
+            && text.contains([',', '\'', '\u{2019}', '\u{a0}', '\u{202f}'])
+            && [(',', '.'), ('.', ',')]
+                .into_iter()
+                .any(|(mark, other)| Self::respelt(text, mark, Some(other)).is_some())
+    }
+
+    /// As JSON spells it, if it is a number with this decimal mark. With `separator`, its digits may be grouped.
+    pub fn respelt(text: &str, mark: char, separator: Option<char>) -> Option<String> {
+        let (whole, rest) = text.split_at(text.find(mark).unwrap_or(text.len()));
+        let mut groups = whole
+            .split(|each| separator.is_some_and(|own| each == own || GROUPING.contains(&each)));
+        let mut number = groups.next()?.to_owned();
+        let can_be_grouped = (1..=3).contains(&number.trim_start_matches('-').len());
+        for group in groups {
+            (can_be_grouped && group.len() == 3).then(|| number += group)?;
+        }
+        number += &rest.replacen(mark, ".", 1);
+        Self::is_quantity(number.as_bytes()).then_some(number)
     }
 
     #[inline]

@@ -37,6 +37,8 @@ pub struct Scanner {
     found: Vec<Found>,
     /// For each field, each way to split that into a name and an inner path.
     fields: Vec<Vec<(usize, String)>>,
+    /// For each field, whether a name in another letter case is not it.
+    is_exact: Vec<bool>,
     /// Records mostly repeat the members of the one before, so each lead-in is tried there first.
     predicted: Vec<LeadIn>,
 }
@@ -74,6 +76,12 @@ impl Scanner {
     /// `a.b` is the field called `a.b` if there is one, and otherwise `b` inside `a`. A name that
     /// matches nothing exactly matches the one that differs only in letter case, if there is just one.
     pub fn want(&mut self, path: &str) -> FieldId {
+        self.want_in_case(path, false)
+    }
+
+    /// As [`want`](Self::want), but with `is_exact` the letter case must be the same.
+    pub fn want_in_case(&mut self, path: &str, is_exact: bool) -> FieldId {
+        self.is_exact.push(is_exact);
         let own = self.name_index(path);
         let splits = path.match_indices('.');
         let nested = splits.map(|(dot, _)| (self.name_index(&path[..dot]), path[dot + 1..].into()));
@@ -211,8 +219,7 @@ impl Scanner {
     /// A field of the record that was scanned last. `None` if it is missing.
     #[inline(always)]
     pub fn get<'a>(&self, record: &'a [u8], field: FieldId) -> Option<Value<'a>> {
-        self.top_level(record, field.exact)
-            .or_else(|| self.elsewhere(record, field.exact / 2, &self.fields[field.index]))
+        self.top_level(record, field.exact).or_else(|| self.elsewhere(record, field))
     }
 
     /// A shortcut for a member that is plain text or a natural number, and so is spelt canonically.
@@ -240,12 +247,13 @@ impl Scanner {
     }
 
     #[inline(never)]
-    fn elsewhere<'a>(
-        &self,
-        record: &'a [u8],
-        own: usize,
-        nested: &[(usize, String)],
-    ) -> Option<Value<'a>> {
+    fn elsewhere<'a>(&self, record: &'a [u8], field: FieldId) -> Option<Value<'a>> {
+        let (own, nested) = (field.exact / 2, &self.fields[field.index]);
+        if self.is_exact[field.index] {
+            return nested
+                .iter()
+                .find_map(|(outer, inner)| self.top_level(record, 2 * outer)?.exact_field(inner));
+        }
         let noted = |name: usize| {
             self.top_level(record, 2 * name).or_else(|| self.top_level(record, 2 * name + 1))
         };

@@ -103,6 +103,14 @@ impl<'a> Value<'a> {
         self.member(path).or_else(inside).or_else(|| self.member_in_other_case(path))
     }
 
+    /// The same, with no allowance for letter case.
+    pub(crate) fn exact_field(self, path: &str) -> Option<Value<'a>> {
+        self.member(path).or_else(|| {
+            path.match_indices('.')
+                .find_map(|(dot, _)| self.member(&path[..dot])?.exact_field(&path[dot + 1..]))
+        })
+    }
+
     fn member_in_other_case(self, wanted: &str) -> Option<Value<'a>> {
         let mut named = self
             .members()
@@ -111,7 +119,7 @@ impl<'a> Value<'a> {
     }
 
     /// Where a name repeats, the last one counts.
-    fn member(self, wanted: &str) -> Option<Value<'a>> {
+    pub fn member(self, wanted: &str) -> Option<Value<'a>> {
         let named = self.members().filter(|(name, _)| name.text().as_deref() == Some(wanted));
         named.last().map(|(_, value)| value)
     }

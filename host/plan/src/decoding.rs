@@ -1,7 +1,12 @@
 //! How a source's bytes become records.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
 use encoding_rs::Encoding;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 /// What is `None` is left to each partition's extension and first bytes.
 #[derive(Clone, Debug, Default)]
@@ -12,16 +17,91 @@ pub struct Decoding {
     pub records: Option<String>,
     /// For lines. It has named groups.
     pub pattern: Option<Regex>,
-    /// These two are for CSV.
+    /// These five are for CSV. `Some(None)` says that there is no such character.
     pub delimiter: Option<u8>,
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<u8>,
+    pub comment: Option<Option<u8>>,
+    /// How many lines at a file's end are left out.
+    pub footer: usize,
+    /// For CSV with no header. With `raw`, the one field that has each line.
     pub columns: Option<Vec<String>>,
-    /// Whether `columns` are a SQL table's. A first row that names most of them is then a header.
+    /// Whether it is a SQL table's. A first row that names most of `columns` is then a header.
     pub is_declared: bool,
-    /// These three are for cells and groups.
+    /// Whether it is known to be JSON, as one document or as lines.
+    pub is_json: bool,
+    /// These four are for cells and groups.
     pub nulls: Option<Vec<String>>,
     pub text: Vec<String>,
     pub decimal: Option<Decimal>,
+    pub types: ColumnTypes,
     pub arrival: Option<String>,
+}
+
+/// What a column of cells holds. Its serialized form is part of the checkpoint format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnType {
+    /// It has had only nulls, and its first value will settle it.
+    #[default]
+    Open,
+    Numbers,
+    Booleans,
+    /// Text that is no words, such as dates, versions and hashes. Among those, `NA` is null.
+    Codes,
+    Words,
+    /// Each cell is taken by itself.
+    Mixed,
+}
+
+/// What settles the types of a source's columns. All its files must agree, or one text would be two keys.
+#[derive(Clone, Debug, Default)]
+pub enum ColumnTypes {
+    /// For messages, which have no rows to go by, and for a table that declares its types.
+    #[default]
+    Mixed,
+    /// The first rows of its only file or pipe.
+    OfFirstRows,
+    /// The first rows of all these files, which are surveyed before any is read.
+    OfFiles(Arc<[PathBuf]>, Arc<OnceLock<BTreeMap<String, ColumnType>>>),
+    /// The first rows of whichever followed file first has the column.
+    OfFirstFile(Arc<Mutex<BTreeMap<String, ColumnType>>>),
+}
+
+impl ColumnType {
+    /// The type that holds the cells of both.
+    pub fn with(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Open, known) | (known, Self::Open) => known,
+            _ if self == other => self,
+            (Self::Words, _) | (_, Self::Words) => Self::Words,
+            _ => Self::Codes,
+        }
+    }
+}
+
+impl Decoding {
+    /// Whether the records of the file called `name` are made of cells. `None` if only its bytes can tell.
+    pub fn has_cells(&self, name: &str) -> Option<bool> {
+        match (self.format, &*extension(name)) {
+            (Some(format), _) => Some(format == Format::Csv || self.pattern.is_some()),
+            (None, _) if self.is_json => Some(false),
+            (None, "csv" | "tsv" | "tab" | "psv") => Some(true),
+            (None, "json" | "jsonl" | "ndjson" | "geojson") => Some(false),
+            (None, _) => None,
+        }
+    }
+}
+
+/// In small letters, and without that of an archive.
+pub fn extension(name: &str) -> String {
+    let name = name.to_lowercase();
+    name.trim_end_matches(".gz")
+        .trim_end_matches(".zst")
+        .rsplit_once('.')
+        .unwrap_or_default()
+        .1
+        .into()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

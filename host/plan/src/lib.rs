@@ -16,7 +16,7 @@ mod schema;
 mod shape;
 mod sql;
 
-pub use decoding::{Decimal, Decoding, Format};
+pub use decoding::{ColumnType, ColumnTypes, Decimal, Decoding, Format, extension};
 pub use explain::explain;
 pub use fault::{Fault, Problem, render, suggest};
 pub use job_file::{

@@ -293,6 +293,9 @@ pub enum SinkFormat {
     /// Without `columns`, they are the first record's fields.
     Csv {
         columns: Option<Vec<String>>,
+        delimiter: u8,
+        /// Whether text that a spreadsheet would run gets an apostrophe.
+        escapes_formulas: bool,
     },
 }
 
@@ -322,6 +325,30 @@ impl Plan {
         ];
         let tagged = tags.iter().enumerate().map(|(index, tag)| (Port::tagged(index), &**tag));
         usual.into_iter().chain(tagged).find(|(port, _)| *port == input.port).map(|(_, name)| name)
+    }
+
+    /// Whether any records that reach the step are known to be from files of cells.
+    pub fn is_fed_cells(&self, step: usize) -> bool {
+        let mut is_fed = vec![false; step + 1];
+        for (index, own) in self.steps[..=step].iter().enumerate() {
+            let has_cells = |name: &str| {
+                own.kind.decoding().is_some_and(|decoding| decoding.has_cells(name) == Some(true))
+            };
+            is_fed[index] = match &own.kind {
+                Kind::Source(Source::Followed(patterns, _)) => {
+                    patterns.globs.iter().any(|glob| has_cells(glob))
+                }
+                Kind::Source(_) => {
+                    has_cells("")
+                        || self
+                            .partitions
+                            .iter()
+                            .any(|each| each.source == index && has_cells(&each.name))
+                }
+                _ => own.inputs.iter().any(|input| is_fed[input.step]),
+            };
+        }
+        is_fed[step]
     }
 
     /// Whether any step or sink reads this output.
@@ -441,6 +468,17 @@ impl Role {
 }
 
 impl Kind {
+    /// For a source that reads bytes.
+    pub fn decoding(&self) -> Option<&Decoding> {
+        match self {
+            Self::Source(
+                Source::Bytes(decoding) | Source::Stdin(decoding) | Source::Followed(_, decoding),
+            ) => Some(decoding),
+            Self::Source(Source::Kafka(source)) => source.decoding.as_deref(),
+            _ => None,
+        }
+    }
+
     /// `None` unless it is a keyed step that SQL has made.
     pub fn reads(&self, side: Side) -> Option<&Reads> {
         match self {

@@ -134,8 +134,21 @@ fn sources() -> Value {
         ("records", text("For JSON: the field that has the array of records.")),
         ("pattern", text("For lines: a regular expression, whose named groups become fields.")),
         ("delimiter", text("For CSV. Default: detected.")),
+        ("quote", text("For CSV: the character around cells, or \"\" for none.")),
+        ("escape", text("For CSV: the character before a quote inside a quoted cell.")),
+        (
+            "comment",
+            text("For CSV: the character that starts a line to leave out, or \"\" for none."),
+        ),
+        (
+            "footer",
+            json!({"type": "integer", "minimum": 1, "description": "For CSV: how many lines to leave out at each file's end."}),
+        ),
         ("columns", texts("For CSV with no header: the columns' names.")),
-        ("nulls", texts("The cells that stand for null. Default: NA, N/A and null.")),
+        (
+            "nulls",
+            texts("The cells that stand for null. Default: NA, N/A and null, except among words."),
+        ),
         ("text", texts("The columns whose cells stay text.")),
         ("decimal", choice(&[".", ","], "The decimal mark. Thousands may then be grouped.")),
     ];
@@ -252,6 +265,11 @@ fn sinks() -> Value {
     let encoding = vec![
         ("format", choice(&["jsonl", "csv"], "Default: by the extension, or else JSON Lines.")),
         ("columns", texts("For CSV: the fields to write.")),
+        ("delimiter", text("For CSV. Default: a comma, or a tab for .tsv.")),
+        (
+            "escape_formulas",
+            json!({"type": "boolean", "description": "For CSV: puts an apostrophe before what a spreadsheet would run. Default: true."}),
+        ),
         (
             "trace",
             json!({"type": "boolean", "description": "Shows timestamps and watermarks too."}),
@@ -282,7 +300,12 @@ fn sinks() -> Value {
 pub fn schema() -> String {
     let limits = vec![
         ("memory", size("For one guest instance. Default: 256MiB.")),
-        ("call_time", duration("A guest's CPU time for one event. Default: 5s.")),
+        (
+            "call_time",
+            duration(
+                "The CPU time of a guest, or of a step's expressions, for one event. Default: 5s.",
+            ),
+        ),
         ("state", size("For the job's keyed state, windows and timers. Default: none.")),
         ("record", size("For one record. Default: 16MiB.")),
         ("output", size("For what one event emits and stores. Default: 64MiB.")),

@@ -2,6 +2,7 @@
 
 use plimsoll_core::window::Window;
 use plimsoll_core::{Domain, Failure, Origin, Output, Port, Record, Timestamp};
+use plimsoll_formats::{Advice, advice};
 use plimsoll_json::{excerpt, write_embedded, write_integer, write_string};
 use plimsoll_plan::{Language, OnError};
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,18 @@ impl Subject<'_> {
         }
     }
 
+    /// A key of the record's source that would mend it.
+    fn advice(self, context: &Context, cause: &str) -> Option<Advice> {
+        let Self::Record(Record { origin: Some(origin), bytes, .. }) = self else { return None };
+        let partition = context.roster().get(origin.partition);
+        advice(
+            context.plan().steps[partition.source].kind.decoding()?,
+            &partition.name,
+            cause,
+            bytes,
+        )
+    }
+
     /// The same in every run that fails on it. `failing` is a step or a sink.
     pub fn as_culprit(self, context: &Context, failing: &str) -> String {
         self.describe(context, failing)
@@ -112,6 +125,16 @@ pub(crate) fn handle(
     let (context, step) = outlets.step();
     let step = &context.plan().steps[step];
     let culprit = || subject.as_culprit(context, &format!("step `{}`", step.name));
+    let advice =
+        if let Failure::Bad(cause) = &failure { subject.advice(context, cause) } else { None };
+    let failure = match (failure, &advice) {
+        (Failure::Bad(cause), Some(Advice { text, is_certain }))
+            if *is_certain || step.on_error == OnError::Fail =>
+        {
+            Failure::Bad(format!("{cause}\n{text}"))
+        }
+        (failure, _) => failure,
+    };
     let (cause, remedy) = match failure {
         Failure::Bad(cause) if step.on_error == OnError::Skip => {
             set_aside(&cause, subject, outlets);
@@ -121,6 +144,7 @@ pub(crate) fn handle(
             set_aside(&cause, subject, outlets);
             return Ok(());
         }
+        Failure::Bad(cause) if advice.is_some_and(|advice| advice.is_certain) => (cause, ""),
         Failure::Bad(cause) if context.plan().language == Language::Sql => (
             cause,
             "\n  to set bad records aside and go on, start the SQL with `SET 'on_error' = 'skip';`",

@@ -37,7 +37,7 @@ pub use monitor::{
     Snapshot, Standing, StepVitals, Trace,
 };
 pub use observer::Observer;
-pub use plimsoll_core::{Duration, Timestamp, Watermark};
+pub use plimsoll_core::{Duration, Origin, Timestamp, Watermark};
 pub use plimsoll_sandbox::{Calling, Inspection, KindSummary, Sandbox, read_component, sha256};
 pub use run::{Ending, Options, Progress};
 pub use secrets::Secrets;

@@ -37,6 +37,7 @@ impl Keys {
 
     fn lines(&self) -> String {
         let line = |same: &[(&str, String)]| match same {
+            [("footer", lines)] => format!("footer = {lines}\n"),
             [(key, value)] => format!("{key} = {}\n", quoted(value)),
             _ => format!(
                 "{} = [{}]\n",

@@ -9,13 +9,13 @@ use plimsoll_connectors::input::{self, ReadOptions};
 use plimsoll_core::{TimeReader, Timestamp, likelier_format, patterns_for};
 use plimsoll_json::{Kind, Value};
 use plimsoll_plan::Kind as StepKind;
-use plimsoll_plan::{Format, Plan, Source};
+use plimsoll_plan::{Format, Partition, Plan, Source};
 
 const SAMPLED: usize = 5000;
 const MOST_COLUMNS: usize = 500;
 
-/// Apache's and nginx's usual logs.
-const ACCESS_LOG: &str = r#"^(?<client>\S+) \S+ (?<user>\S+) \[(?<time>[^\]]+)\] "(?<request>(?:[^"\\]|\\.)*)" (?<status>\d{3}) (?<bytes>\S+)"#;
+/// Apache's and nginx's usual logs. They write `-` for no bytes.
+const ACCESS_LOG: &str = r#"^(?<client>\S+) \S+ (?<user>\S+) \[(?<time>[^\]]+)\] "(?<request>(?:[^"\\]|\\.)*)" (?<status>\d{3}) (?:-|(?<bytes>\S+))"#;
 const TIME_FIRST: &str = r"^\[?(?<time>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M\b)?(?: ?(?:Z|UTC|GMT|[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|AE[SD]T)\b)?(?: ?[+-]\d\d:?\d\d\b)?)\]?\s*(?<message>.*)";
 
 /// The patterns to try on plain lines, each with what it is for.
@@ -93,12 +93,25 @@ fn parsed(values: &[Vec<u8>]) -> impl Iterator<Item = Value<'_>> {
 }
 
 impl Columns {
-    /// Of the plan's first file.
+    /// Of the plan's first file that has records.
     pub fn sample(plan: &Plan) -> Result<Self, String> {
-        let file = plan
-            .partitions
-            .first()
-            .and_then(|first| Some((first, first.feed.path().filter(|path| path.is_file())?)));
+        let mut first = Self::of_file(plan, plan.partitions.first())?;
+        let mut others = plan.partitions.iter().skip(1);
+        while first.is_empty()
+            && let Some(next) = others.next()
+        {
+            first = Self::of_file(plan, Some(next))?;
+        }
+        Ok(first)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    fn of_file(plan: &Plan, partition: Option<&Partition>) -> Result<Self, String> {
+        let file =
+            partition.and_then(|own| Some((own, own.feed.path().filter(|path| path.is_file())?)));
         let (Some((partition, path)), Some(StepKind::Source(Source::Bytes(decoding)))) =
             (file, plan.steps.first().map(|step| &step.kind))
         else {
@@ -144,13 +157,9 @@ impl Columns {
                 }
             }
         }
-        match this.count {
-            0 => Err(format!(
-                "{}{}",
-                partition.name,
-                first_fault.unwrap_or(" has no records".into())
-            )),
-            _ => Ok(this),
+        match first_fault.filter(|_| this.is_empty()) {
+            Some(fault) => Err(format!("{}{fault}", partition.name)),
+            None => Ok(this),
         }
     }
 

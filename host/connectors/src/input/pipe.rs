@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
 
 use crate::Waker;
 use crate::input::Supply;
@@ -12,23 +13,36 @@ use crate::input::bytes::{Filled, explain, unpacked};
 const BLOCK_BYTES: usize = 64 << 10;
 const QUEUED_BLOCKS: usize = 16;
 
+/// How long after its first bytes a pipe's silence is taken to mean that no more are coming just now. Until
+/// then it waits for as many rows as would settle a file's layout, so that it gives what the file would.
+const PATIENCE: Duration = Duration::from_millis(500);
+
 /// An empty block is the end.
 type Block = io::Result<Vec<u8>>;
 
 pub(super) struct PipeBytes {
     blocks: Receiver<Block>,
     next: Option<Block>,
+    waker: Waker,
+    patience: Patience,
+}
+
+enum Patience {
+    Unused,
+    Until(Instant),
+    Over,
 }
 
 impl PipeBytes {
     /// Without a path, it reads standard input.
     pub fn new(path: Option<PathBuf>, waker: Waker) -> Self {
         let (sender, blocks) = sync_channel(QUEUED_BLOCKS);
+        let own_waker = waker.clone();
         let spawned = std::thread::Builder::new().name("pipe".into()).spawn(move || {
             let _ = sender.send(pump(path, &sender, &waker).map(|()| Vec::new()));
             waker();
         });
-        Self { blocks, next: spawned.err().map(Err) }
+        Self { blocks, next: spawned.err().map(Err), waker: own_waker, patience: Patience::Unused }
     }
 }
 
@@ -51,7 +65,26 @@ fn pump(path: Option<PathBuf>, sender: &SyncSender<Block>, waker: &Waker) -> io:
 
 impl PipeBytes {
     pub fn supply(&mut self) -> Supply {
-        if self.is_ready() { Supply::Ready } else { Supply::Exhausted }
+        let is_due = matches!(self.patience, Patience::Until(end) if end <= Instant::now());
+        if self.is_ready() || is_due { Supply::Ready } else { Supply::Exhausted }
+    }
+
+    /// Whether a decoder that `wants_more` to settle its layout should wait for it. The waker is called when that ends.
+    pub fn is_patient(&mut self, wants_more: bool) -> bool {
+        self.patience = match self.patience {
+            Patience::Unused if !wants_more => return false,
+            Patience::Unused => {
+                let (end, waker) = (Instant::now() + PATIENCE, self.waker.clone());
+                let alarm = std::thread::Builder::new().name("pipe".into()).spawn(move || {
+                    std::thread::sleep(PATIENCE);
+                    waker();
+                });
+                alarm.map_or(Patience::Over, |_| Patience::Until(end))
+            }
+            Patience::Until(end) if wants_more && Instant::now() < end => return true,
+            _ => Patience::Over,
+        };
+        matches!(self.patience, Patience::Until(_))
     }
 
     /// Appends about `wanted` bytes. What was read before an error stays appended.

@@ -1,16 +1,22 @@
 //! A file or a pipe, read once from its start to its end.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use plimsoll_formats::{Bookmark, Decoder, Flow};
-use plimsoll_plan::{Decoding, Format, Partition};
+use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Partition};
 
 use crate::Root;
 use crate::input::bytes::Filled;
 use crate::input::file::FileBytes;
 use crate::input::pipe::PipeBytes;
 use crate::input::{Chunk, Position, Read, ReadOptions, Reader, Supply};
+
+/// Of a source with more files, this many are surveyed, from all over the list.
+const MOST_SURVEYED_FILES: usize = 256;
+/// They share this much, and a file gets no more than its decoder looks at.
+const SURVEYED_BYTES: usize = 8 << 20;
 
 enum Bytes {
     File(FileBytes),
@@ -32,12 +38,13 @@ pub fn open(
     options: ReadOptions,
     position: Option<&Position>,
 ) -> Box<dyn Reader> {
+    if let ColumnTypes::OfFiles(paths, types) = &decoding.types {
+        types.get_or_init(|| survey(paths, decoding, &options));
+    }
     let mut decoder = Decoder::new(&partition.name, decoding, options.max_record);
     let path = partition.feed.path().map(Path::to_owned);
-    // Only a job that can reach everything can have a pipe.
-    let is_file = |path: &PathBuf| !matches!(options.root, Root::Anywhere) || path.is_file();
     let mut is_read = false;
-    let bytes = match (path.clone().filter(is_file), position) {
+    let bytes = match (path.clone().filter(|path| is_file(path, &options)), position) {
         (Some(path), Some(Position::File(position))) => {
             decoder.resume(&position.bookmark);
             is_read = position.is_read;
@@ -54,6 +61,46 @@ pub fn open(
     Box::new(Stream { bytes, decoder, is_read, error: None })
 }
 
+/// Only a job that can reach everything can have a pipe.
+fn is_file(path: &Path, options: &ReadOptions) -> bool {
+    !matches!(options.root, Root::Anywhere) || path.is_file()
+}
+
+/// The types that hold the first cells of all the files. What cannot be read is left to its partition to report.
+/// It must not give way, as the workers that wait for it keep their turns.
+fn survey(
+    paths: &[PathBuf],
+    decoding: &Decoding,
+    options: &ReadOptions,
+) -> BTreeMap<String, ColumnType> {
+    const READ_BYTES: usize = 32 << 10;
+    let alone = Arc::new(Decoding { types: ColumnTypes::OfFirstRows, ..decoding.clone() });
+    let options = ReadOptions { keep_open: true, bytes_read: Arc::default(), ..options.clone() };
+    let most_bytes = (SURVEYED_BYTES / paths.len().clamp(1, MOST_SURVEYED_FILES)) as u64;
+    let mut types = BTreeMap::<String, ColumnType>::new();
+    for path in paths.iter().step_by(paths.len().div_ceil(MOST_SURVEYED_FILES).max(1)) {
+        let name = path.to_string_lossy();
+        if decoding.has_cells(&name) == Some(false) || !is_file(path, &options) {
+            continue;
+        }
+        let mut decoder = Decoder::new(&name, &alone, options.max_record);
+        let (mut file, mut flow) = (FileBytes::new(path.clone(), options.clone()), Flow::More);
+        while flow == Flow::More && !decoder.is_settled() && decoder.error().is_none() {
+            flow = match decoder.feed(|buffer| file.fill(buffer, READ_BYTES)) {
+                Ok(Filled::More) if decoder.fed() < most_bytes => Flow::More,
+                Ok(Filled::End) => Flow::Ended,
+                _ => Flow::Silent,
+            };
+            decoder.settle(flow);
+        }
+        for (name, own) in decoder.column_types() {
+            let ty = types.entry(name.into()).or_default();
+            *ty = ty.with(own);
+        }
+    }
+    types
+}
+
 /// A file's first records, and how they were read.
 pub struct Sample {
     pub chunks: Vec<Chunk>,
@@ -68,7 +115,9 @@ pub fn sample(
     options: ReadOptions,
     count: usize,
 ) -> Result<Sample, String> {
-    let decoder = Decoder::new(&path.to_string_lossy(), decoding, options.max_record);
+    let decoding =
+        Arc::new(Decoding { types: ColumnTypes::OfFirstRows, ..Decoding::clone(decoding) });
+    let decoder = Decoder::new(&path.to_string_lossy(), &decoding, options.max_record);
     let mut stream = Stream {
         bytes: Bytes::File(FileBytes::new(path.into(), options)),
         decoder,
@@ -108,7 +157,14 @@ impl Reader for Stream {
                 self.error = Some(error);
                 Filled::More
             });
+            let wants_more = !self.decoder.is_settled() && self.decoder.fed() > 0;
+            let is_patient = filled == Filled::Silent
+                && match &mut self.bytes {
+                    Bytes::Pipe(pipe) => pipe.is_patient(wants_more),
+                    Bytes::File(_) => false,
+                };
             let flow = match filled {
+                Filled::Silent if is_patient => Flow::More,
                 Filled::More if self.error.is_none() => Flow::More,
                 Filled::More | Filled::Silent => Flow::Silent,
                 Filled::End => Flow::Ended,

@@ -3,11 +3,18 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use plimsoll_json::{FieldId, Kind, Scanner, Value, excerpt};
+use plimsoll_json::{FieldId, Kind, Number, Scanner, Value, excerpt};
 
 pub(super) struct CsvEncoder {
     pub names: Option<Vec<String>>,
     columns: Columns,
+    style: Style,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub delimiter: u8,
+    pub escapes_formulas: bool,
 }
 
 enum Columns {
@@ -18,7 +25,7 @@ enum Columns {
 }
 
 impl CsvEncoder {
-    pub fn new(chosen: Option<&[String]>, inferred: Option<&[String]>) -> Self {
+    pub fn new(chosen: Option<&[String]>, inferred: Option<&[String]>, style: Style) -> Self {
         let columns = match chosen {
             Some(names) => {
                 let mut scanner = Scanner::default();
@@ -27,11 +34,11 @@ impl CsvEncoder {
             }
             None => Columns::Inferred(inferred.into_iter().flatten().cloned().zip(0..).collect()),
         };
-        Self { names: chosen.or(inferred).map(Vec::from), columns }
+        Self { names: chosen.or(inferred).map(Vec::from), columns, style }
     }
 
     pub fn header(&self, out: &mut Vec<u8>) {
-        self.names.iter().for_each(|names| write_header(out, names));
+        self.names.iter().for_each(|names| self.style.write_header(out, names));
     }
 
     pub fn record(&mut self, record: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
@@ -45,7 +52,7 @@ impl CsvEncoder {
             Columns::Inferred(columns) => {
                 let object = Value::parse_object(record).map_err(not_an_object)?;
                 if self.names.is_none() {
-                    write_header(out, self.names.insert(infer_columns(object, columns)));
+                    self.style.write_header(out, self.names.insert(infer_columns(object, columns)));
                 }
                 let mut cells = vec![None; columns.len()];
                 for (name, value) in object.members() {
@@ -60,12 +67,16 @@ impl CsvEncoder {
         let start = out.len();
         for (index, cell) in cells.into_iter().enumerate() {
             if index > 0 {
-                out.push(b',');
+                out.push(self.style.delimiter);
             }
             match cell.map(|value| (value.kind(), value)) {
                 None | Some((Kind::Null, _)) => {}
-                Some((Kind::Number | Kind::Boolean, value)) => out.extend_from_slice(value.bytes()),
-                Some((_, value)) => write_text(out, &text_of(value)),
+                Some((Kind::Number | Kind::Boolean, value))
+                    if !value.bytes().contains(&self.style.delimiter) =>
+                {
+                    out.extend_from_slice(value.bytes())
+                }
+                Some((_, value)) => self.style.write_text(out, &text_of(value)),
             }
         }
         // An empty line would not be read back as a row.
@@ -89,26 +100,38 @@ fn infer_columns(object: Value, columns: &mut HashMap<String, usize>) -> Vec<Str
     names
 }
 
-fn write_header(out: &mut Vec<u8>, names: &[String]) {
-    for (index, name) in names.iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
+impl Style {
+    fn write_header(self, out: &mut Vec<u8>, names: &[String]) {
+        for (index, name) in names.iter().enumerate() {
+            if index > 0 {
+                out.push(self.delimiter);
+            }
+            self.write_text(out, name);
         }
-        write_text(out, name);
+        out.push(b'\n');
     }
-    out.push(b'\n');
+
+    fn write_text(self, out: &mut Vec<u8>, text: &str) {
+        let is_escaped = self.escapes_formulas && is_formula(text);
+        let needs_quotes = is_escaped
+            || text.contains(['"', ',', ';', '\t', '\n', '\r', self.delimiter.into()])
+            || text.trim() != text;
+        if !needs_quotes {
+            return out.extend_from_slice(text.as_bytes());
+        }
+        out.extend_from_slice(if is_escaped { b"\"'" } else { b"\"" });
+        out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+        out.push(b'"');
+    }
 }
 
-/// Text that a spreadsheet would run as a formula gets a leading apostrophe.
-fn write_text(out: &mut Vec<u8>, text: &str) {
-    let is_formula =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    let needs_quotes =
-        is_formula || text.contains(['"', ',', ';', '\t', '\n', '\r']) || text.trim() != text;
-    if !needs_quotes {
-        return out.extend_from_slice(text.as_bytes());
-    }
-    out.extend_from_slice(if is_formula { b"\"'" } else { b"\"" });
-    out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
-    out.push(b'"');
+/// Whether a spreadsheet would run it. A number or a phone number has a sign too, but names nothing to call or read.
+fn is_formula(text: &str) -> bool {
+    let is_figure = |each: char| each.is_ascii_digit() || " \u{a0}\u{202f}().,-/%".contains(each);
+    let signed = text.trim().strip_prefix(['+', '-']);
+    text.starts_with(['\t', '\r'])
+        || text.trim_start().starts_with(['=', '@'])
+        || signed.is_some_and(|rest| {
+            !rest.chars().all(is_figure) && Number::parse(text.trim().as_bytes()).is_none()
+        })
 }

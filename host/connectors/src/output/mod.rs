@@ -7,7 +7,7 @@ mod writer;
 use plimsoll_json::{write_embedded, write_integer};
 use plimsoll_plan::SinkFormat;
 
-use self::csv::CsvEncoder;
+use self::csv::{CsvEncoder, Style};
 pub use self::writer::{Listeners, Mark, SinkFile, Writer};
 
 /// One sink's format.
@@ -25,8 +25,9 @@ impl Encoder {
         Self(match format {
             SinkFormat::Jsonl => Format::Jsonl,
             SinkFormat::Trace => Format::Trace,
-            SinkFormat::Csv { columns } => {
-                Format::Csv(Box::new(CsvEncoder::new(columns.as_deref(), inferred)))
+            SinkFormat::Csv { columns, delimiter, escapes_formulas } => {
+                let style = Style { delimiter: *delimiter, escapes_formulas: *escapes_formulas };
+                Format::Csv(Box::new(CsvEncoder::new(columns.as_deref(), inferred, style)))
             }
         })
     }

@@ -84,16 +84,7 @@ impl Aggregate {
         value.number().ok_or_else(|| {
             let (field, found) =
                 (self.field.as_deref().unwrap_or_default(), json::excerpt(value.bytes()));
-            let has_comma = found.contains(',') && !found.contains(char::is_alphabetic);
-            let remedy = if has_comma {
-                "; give the source its decimal mark, as `decimal = \",\"` or `decimal = \".\"`"
-            } else {
-                ""
-            };
-            format!(
-                "aggregate `{}` needs a number in `{field}`, but found {found}{remedy}",
-                self.name
-            )
+            format!("aggregate `{}` needs a number in `{field}`, but found {found}", self.name)
         })
     }
 }

@@ -7,10 +7,14 @@ mod times;
 
 use std::fmt;
 
+use plimsoll_core::Failure;
+
 use crate::datum::Outcome;
 use crate::evaluate::Row;
+use crate::regex::Pattern;
+use crate::time_pattern::{self, Rules};
 use crate::typing::mismatch;
-use crate::{Datum, Expr, Op, Type, Typed};
+use crate::{Datum, Expr, Node, Op, Type, Typed};
 
 pub struct Builtin {
     /// The first is the usual one.
@@ -35,9 +39,10 @@ enum Takes {
     Number,
     Double,
     Time,
-    /// These two must be constants, and are compiled once.
+    /// These three must be constants, and are compiled once.
     Regex,
-    TimePattern,
+    PatternToRead(Rules),
+    PatternToWrite(Rules),
     /// Of the one type that holds all the arguments.
     Alike,
     Nested,
@@ -79,6 +84,24 @@ impl Call<'_> {
 
     fn integer_or(&self, index: usize, usual: i64) -> i64 {
         self.arguments.get(index).map_or(usual, Datum::integer)
+    }
+
+    /// Calls `take` on each, and pauses as it goes, as there may be many millions.
+    fn for_each<T>(
+        &self,
+        all: impl IntoIterator<Item = T>,
+        mut take: impl FnMut(T),
+    ) -> Result<(), Failure> {
+        const WORK_OF_EACH: usize = 8;
+        all.into_iter().try_for_each(|each| self.row.meter.work(WORK_OF_EACH).map(|()| take(each)))
+    }
+
+    fn collect<T>(&self, all: impl IntoIterator<Item = T>) -> Result<String, Failure>
+    where
+        String: Extend<T>,
+    {
+        let mut text = String::new();
+        self.for_each(all, |each| text.extend([each])).map(|()| text)
     }
 
     fn failed(&self, why: &str) -> Outcome<'static> {
@@ -131,6 +154,12 @@ impl Builtin {
         if matches!(self.name(), "GREATEST" | "LEAST") {
             arguments = arguments.into_iter().map(Expr::loosened).collect();
         }
+        if self.name() == "SPLIT_INDEX"
+            && arguments.get(1).is_some_and(|separator| separator.ty.is_integer())
+        {
+            let code = arguments.remove(1);
+            arguments.insert(1, const { &text::CHARACTER }.apply(vec![code], true)?);
+        }
         if !(self.least..=self.most).contains(&arguments.len()) {
             return mismatch(
                 format!("`{}` cannot take {} arguments", self.name(), arguments.len()),
@@ -163,19 +192,27 @@ impl Builtin {
                 Ok(argument.converted(&Type::Double))
             }
             Takes::Time => argument.time(),
+            Takes::Regex if matches!(argument.node, Node::Pattern(_)) => Ok(argument),
             Takes::Alike if !ty.is_nested() => Ok(argument),
             Takes::Nested if ty.is_nested() || ty.is_open() => Ok(argument),
-            Takes::Regex | Takes::TimePattern => match (argument.as_literal(), takes) {
-                (Some(Datum::Null), _) => Ok(argument),
-                (Some(Datum::Text(text)), Takes::Regex) => patterns::compile(text),
-                (Some(Datum::Text(text)), _) => {
-                    times::translate(text).map(|pattern| Expr::text(&pattern))
+            Takes::Regex | Takes::PatternToRead(_) | Takes::PatternToWrite(_) => {
+                match (argument.as_literal(), takes) {
+                    (Some(Datum::Null), _) => Ok(argument),
+                    (
+                        Some(Datum::Text(text)),
+                        Takes::PatternToRead(rules) | Takes::PatternToWrite(rules),
+                    ) => {
+                        let is_for_reading = matches!(takes, Takes::PatternToRead(_));
+                        time_pattern::translate(text, rules, is_for_reading)
+                            .map(|text| Expr::text(&text))
+                    }
+                    (Some(Datum::Text(text)), _) => Pattern::of_java(text).map(Expr::pattern),
+                    _ => mismatch(
+                        format!("the pattern of `{}` must be constant text", self.name()),
+                        "write it in single quotes, and choose among several with `CASE`",
+                    ),
                 }
-                _ => mismatch(
-                    format!("the pattern of `{}` must be constant text", self.name()),
-                    "write it in single quotes, and choose among several with `CASE`",
-                ),
-            },
+            }
             _ => mismatch(
                 format!("`{}` cannot take {ty} there", self.name()),
                 format!("write `{}`, with `CAST` if need be", self.usage()),
@@ -190,7 +227,7 @@ impl Builtin {
                 Takes::Integer => "integer",
                 Takes::Number | Takes::Double => "number",
                 Takes::Time => "time",
-                Takes::Regex | Takes::TimePattern => "'pattern'",
+                Takes::Regex | Takes::PatternToRead(_) | Takes::PatternToWrite(_) => "'pattern'",
                 Takes::Alike => "value",
                 Takes::Nested => "array",
             };
@@ -209,6 +246,7 @@ impl Builtin {
         if !self.sees_nulls && arguments.iter().any(Datum::is_null) {
             return Ok(Datum::Null);
         }
+        row.meter.work(arguments.iter().map(|argument| argument.text().len()).sum())?;
         let result = (self.run)(&Call { name: self.name(), arguments, ty, row })?;
         row.spend(result.text().len()).map(|()| result)
     }

@@ -1,76 +1,60 @@
 //! `LIKE` and regular expressions, which take time in proportion to the text.
 
-use regex::{Captures, Regex, RegexBuilder};
+use plimsoll_core::Failure;
 
 use crate::builtins::text::copy;
 use crate::builtins::{BOOLEAN, Builtin, Call, TEXT, Takes, function};
 use crate::datum::Outcome;
-use crate::expr::Pattern;
+use crate::regex::Pattern;
 use crate::typing::mismatch;
 use crate::{Datum, Expr, Mismatch, Node, Type, Typed, bad};
 
-/// The memory that a compiled pattern may take.
-const MOST_PATTERN_BYTES: usize = 1 << 20;
+const WORK_TO_COMPILE_A_STATE: usize = 500;
 
 pub(super) const ALL: &[Builtin] = &[
     MATCHES,
     function(&["REGEXP_EXTRACT"], &[Takes::Text, Takes::Regex, Takes::Integer], TEXT, |call| {
-        let group = usize::try_from(call.integer_or(2, 0)).ok();
-        let found = regex(call).and_then(|regex| regex.captures(call.text(0))?.get(group?));
-        found.map_or(Ok(Datum::Null), |found| copy(found.as_str()))
+        let group = usize::try_from(call.integer_or(2, 0)).unwrap_or(usize::MAX);
+        let found = pattern(call)?.group(call.text(0), group, call.row.meter)?;
+        found.map_or(Ok(Datum::Null), |found| copy(&call.text(0)[found]))
     })
     .needing(2),
     function(&["REGEXP_REPLACE"], &[Takes::Text, Takes::Regex, Takes::Text], TEXT, replace),
 ];
 
 const MATCHES: Builtin = function(&["REGEXP"], &[Takes::Text, Takes::Regex], BOOLEAN, |call| {
-    Ok(Datum::Boolean(regex(call).is_some_and(|regex| regex.is_match(call.text(0)))))
+    pattern(call)?.is_match(call.text(0), call.row.meter).map(Datum::Boolean)
 });
 
 /// For a pattern that differs from record to record.
 const LIKE: Builtin =
     function(&["LIKE"], &[Takes::Text, Takes::Text, Takes::Text], BOOLEAN, |call| {
-        match like_as_regex(call.text(1), call.text(2)).and_then(|regex| build(&regex)) {
-            Ok(regex) => Ok(Datum::Boolean(regex.is_match(call.text(0)))),
-            Err(Mismatch { cause, .. }) => bad(cause),
-        }
+        let pattern = like(call.text(1), call.text(2), false).or_else(|fault| bad(fault.cause))?;
+        call.row.meter.work(WORK_TO_COMPILE_A_STATE * pattern.states())?;
+        pattern.is_match(call.text(0), call.row.meter).map(Datum::Boolean)
     });
 
-fn regex<'a>(call: &Call<'a>) -> Option<&'a Regex> {
-    if let Datum::Pattern(regex) = call.arguments[1] { Some(regex) } else { None }
+fn pattern<'a>(call: &Call<'a>) -> Result<&'a Pattern, Failure> {
+    match call.arguments[1] {
+        Datum::Pattern(pattern) => Ok(pattern),
+        _ => bad("its pattern was not compiled, which is a bug in Plimsoll"),
+    }
 }
 
 /// As in Flink, the replacement is plain text.
 fn replace(call: &Call) -> Outcome<'static> {
-    let mut spent = Ok(());
-    let replacement = |_: &Captures| {
-        spent = spent.clone().and_then(|()| call.row.spend(call.text(2).len()));
-        if spent.is_ok() { call.text(2) } else { "" }
-    };
-    let replaced =
-        regex(call).map(|regex| regex.replace_all(call.text(0), replacement).into_owned());
-    spent.map(|()| replaced.map_or(Datum::Null, Datum::from))
+    let (text, new, mut replaced, mut end) = (call.text(0), call.text(2), String::new(), 0);
+    pattern(call)?.for_each_match(text, call.row.meter, |found| {
+        call.row.spend(new.len())?;
+        replaced.extend([&text[end..found.start], new]);
+        end = found.end;
+        Ok(())
+    })?;
+    Ok((replaced + &text[end..]).into())
 }
 
-fn build(pattern: &str) -> Result<Regex, Mismatch> {
-    const LONGEST: usize = 16 << 10;
-    if pattern.len() > LONGEST {
-        return mismatch("the pattern is too long", "split it into several");
-    }
-    RegexBuilder::new(pattern).size_limit(MOST_PATTERN_BYTES).build().or_else(|error| {
-        let why = error.to_string();
-        mismatch(
-            format!("the pattern is faulty: {}", why.rsplit("error: ").next().unwrap_or_default()),
-            "write a regular expression with no look-around or back-references",
-        )
-    })
-}
-
-pub(super) fn compile(pattern: &str) -> Typed {
-    Ok(Expr { ty: Type::Text, node: Node::Pattern(Pattern(build(pattern)?)) })
-}
-
-fn like_as_regex(pattern: &str, escape: &str) -> Result<String, Mismatch> {
+fn like(pattern: &str, escape: &str, is_reused: bool) -> Result<Pattern, Mismatch> {
+    Pattern::refuse_if_long(pattern)?;
     if escape.chars().nth(1).is_some() {
         return mismatch("an escape is one character", "write `ESCAPE '\\'`");
     }
@@ -92,17 +76,21 @@ fn like_as_regex(pattern: &str, escape: &str) -> Result<String, Mismatch> {
             }
             _ => each,
         };
-        regex += &regex::escape(plain.encode_utf8(&mut [0; 4]));
+        regex += &::regex::escape(plain.encode_utf8(&mut [0; 4]));
     }
-    Ok(regex + "$")
+    Pattern::native(&(regex + "$"), is_reused)
 }
 
 impl Expr {
+    pub(super) fn pattern(pattern: Pattern) -> Self {
+        Self { ty: Type::Text, node: Node::Pattern(pattern.into()) }
+    }
+
     /// `escape` is empty if there is none.
     pub fn like(self, pattern: Self, escape: Self) -> Typed {
         match (pattern.as_literal(), escape.as_literal()) {
             (Some(Datum::Text(pattern)), Some(Datum::Text(escape))) => const { &MATCHES }
-                .apply(vec![self, Self::text(&like_as_regex(pattern, escape)?)], true),
+                .apply(vec![self, Self::pattern(like(pattern, escape, true)?)], true),
             _ => const { &LIKE }.apply(vec![self, pattern, escape], true),
         }
     }

@@ -1,32 +1,25 @@
 //! Functions of text. Places count characters, from 1.
 
+use std::collections::BTreeSet;
+
 use crate::Datum;
 use crate::builtins::Takes::{Integer, Text};
 use crate::builtins::{BOOLEAN, Builtin, Call, INT, TEXT, function};
 use crate::datum::Outcome;
 
 pub(super) const ALL: &[Builtin] = &[
-    function(&["UPPER"], &[Text], TEXT, |call| Ok(call.text(0).to_uppercase().into())),
-    function(&["LOWER"], &[Text], TEXT, |call| Ok(call.text(0).to_lowercase().into())),
+    function(&["UPPER"], &[Text], TEXT, |call| change_case(call, str::to_uppercase)),
+    function(&["LOWER"], &[Text], TEXT, |call| change_case(call, str::to_lowercase)),
     function(&["INITCAP"], &[Text], TEXT, capitalize),
     function(&["REVERSE"], &[Text], TEXT, |call| {
-        Ok(call.text(0).chars().rev().collect::<String>().into())
+        call.collect(call.text(0).chars().rev()).map(Datum::from)
     }),
     function(&["CHAR_LENGTH", "CHARACTER_LENGTH", "LENGTH"], &[Text], INT, |call| {
         Ok(Datum::Integer(length(call.text(0))))
     }),
-    function(&["BTRIM"], &[Text, Text], TEXT, |call| {
-        copy(call.text(0).trim_matches(trimmed(call)))
-    })
-    .needing(1),
-    function(&["LTRIM"], &[Text, Text], TEXT, |call| {
-        copy(call.text(0).trim_start_matches(trimmed(call)))
-    })
-    .needing(1),
-    function(&["RTRIM"], &[Text, Text], TEXT, |call| {
-        copy(call.text(0).trim_end_matches(trimmed(call)))
-    })
-    .needing(1),
+    function(&["BTRIM"], &[Text, Text], TEXT, |call| trim(call, true, true)).needing(1),
+    function(&["LTRIM"], &[Text, Text], TEXT, |call| trim(call, true, false)).needing(1),
+    function(&["RTRIM"], &[Text, Text], TEXT, |call| trim(call, false, true)).needing(1),
     function(&["SUBSTRING", "SUBSTR"], &[Text, Integer, Integer], TEXT, substring).needing(2),
     function(&["LEFT"], &[Text, Integer], TEXT, |call| {
         copy(split(call.text(0), call.integer(1)).0)
@@ -52,8 +45,10 @@ pub(super) const ALL: &[Builtin] = &[
     function(&["CONCAT_WS"], &[Text, Text], TEXT, join).repeating().seeing_nulls(),
     function(&["REPLACE"], &[Text, Text, Text], TEXT, |call| {
         let (text, old, new) = (call.text(0), call.text(1), call.text(2));
-        call.row.spend(text.matches(old).count().saturating_mul(new.len()))?;
-        Ok(text.replace(old, new).into())
+        let mut count = 0_usize;
+        call.for_each(text.matches(old), |_| count += 1)?;
+        call.row.spend(count.saturating_mul(new.len()))?;
+        call.collect(text.split(old).flat_map(|part| [new, part]).skip(1)).map(Datum::from)
     }),
     function(&["REPEAT"], &[Text, Integer], TEXT, |call| {
         let times = usize::try_from(call.integer(1)).unwrap_or(0);
@@ -68,13 +63,22 @@ pub(super) const ALL: &[Builtin] = &[
     }),
     function(&["SPLIT_INDEX"], &[Text, Text, Integer], TEXT, |call| {
         let index = usize::try_from(call.integer(2)).ok().filter(|_| !call.text(0).is_empty());
-        let part = index.and_then(|index| match call.text(1) {
-            "" => call.text(0).split(char::is_whitespace).nth(index),
-            separator => call.text(0).split(separator).nth(index),
-        });
-        part.map_or(Ok(Datum::Null), copy)
+        let Some(index) = index else { return Ok(Datum::Null) };
+        let (mut parts, mut last) = (0, "");
+        let note = |part| (parts, last) = (parts + 1, part);
+        match call.text(1) {
+            "" => call.for_each(call.text(0).split(char::is_whitespace).take(index + 1), note)?,
+            separator => call.for_each(call.text(0).split(separator).take(index + 1), note)?,
+        }
+        if parts > index { copy(last) } else { Ok(Datum::Null) }
     }),
 ];
+
+/// The separator of `SPLIT_INDEX`, where that is given as a character's code.
+pub(super) const CHARACTER: Builtin = function(&["CHR"], &[Integer], TEXT, |call| {
+    let code = u8::try_from(call.integer(0)).ok().filter(|code| *code > 0);
+    Ok(code.map_or(Datum::Null, |code| char::from(code).to_string().into()))
+});
 
 pub(super) fn copy(text: &str) -> Outcome<'static> {
     Ok(text.to_owned().into())
@@ -90,10 +94,29 @@ fn split(text: &str, count: i64) -> (&str, &str) {
     text.split_at(place.map_or(text.len(), |(place, _)| place))
 }
 
-fn trimmed(call: &Call) -> impl Fn(char) -> bool {
-    let mut set: Vec<_> = call.text_or(1, " ").chars().collect();
-    set.sort_unstable();
-    move |each| set.binary_search(&each).is_ok()
+/// In pieces, between which it can pause. They end at a space if they can, as a last sigma has its own form.
+fn change_case(call: &Call, change: fn(&str) -> String) -> Outcome<'static> {
+    const PIECE_BYTES: usize = 64 << 10;
+    let (mut changed, mut rest) = (String::new(), call.text(0));
+    while rest.len() > PIECE_BYTES {
+        let most = &rest[..rest.floor_char_boundary(PIECE_BYTES)];
+        let (piece, after) = rest.split_at(most.rfind(' ').map_or(most.len(), |space| space + 1));
+        call.row.meter.work(8 * piece.len())?;
+        changed += &change(piece);
+        rest = after;
+    }
+    Ok(if changed.is_empty() { change(rest) } else { changed + &change(rest) }.into())
+}
+
+fn trim(call: &Call, at_start: bool, at_end: bool) -> Outcome<'static> {
+    let (mut set, text) = (BTreeSet::new(), call.text(0));
+    call.for_each(call.text_or(1, " ").chars(), |each| _ = set.insert(each))?;
+    let (mut start, mut end) = (0, text.len());
+    let leading = text.chars().take_while(|each| at_start && set.contains(each));
+    call.for_each(leading, |each| start += each.len_utf8())?;
+    let trailing = text[start..].chars().rev().take_while(|each| at_end && set.contains(each));
+    call.for_each(trailing, |each| end -= each.len_utf8())?;
+    copy(&text[start..end])
 }
 
 /// A negative place counts from the end, and 0 is the start.
@@ -120,7 +143,7 @@ fn capitalize(call: &Call) -> Outcome<'static> {
         true => each.to_ascii_lowercase(),
         false => each.to_ascii_uppercase(),
     };
-    Ok(call.text(0).chars().map(change).collect::<String>().into())
+    call.collect(call.text(0).chars().map(change)).map(Datum::from)
 }
 
 fn join(call: &Call) -> Outcome<'static> {
@@ -141,5 +164,5 @@ fn pad(call: &Call, place: fn(&str, String) -> String) -> Outcome<'static> {
     let kept = split(call.text(0), wanted).0;
     let lacking = usize::try_from(wanted - length(kept)).unwrap_or(usize::MAX);
     call.row.spend(lacking)?;
-    Ok(place(kept, filler.chars().cycle().take(lacking).collect()).into())
+    Ok(place(kept, call.collect(filler.chars().cycle().take(lacking))?).into())
 }

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use plimsoll_json::{Number, excerpt};
-use plimsoll_plan::{Decoding, Size};
+use plimsoll_plan::Decoding;
 
-use crate::cells::{WHICH_MARK, respelt};
+use crate::cells::WHICH_MARK;
+use crate::csv::Dialect;
 use crate::csv::rows::Rows;
+use crate::sniff::Sample;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
@@ -14,7 +16,7 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const SAMPLE_ROWS: usize = 20;
 
 pub(crate) struct Head {
-    pub delimiter: u8,
+    pub dialect: Dialect,
     pub names: Vec<String>,
     /// The bytes and the line ends before the first row of data.
     pub end: (usize, u64),
@@ -39,7 +41,12 @@ impl Sampled {
 
     /// Its cells, spelt as `declared` has them, if they name most of those.
     fn naming(&self, declared: &[String]) -> Option<Vec<String>> {
-        let known = |cell: &String| declared.iter().find(|name| name.eq_ignore_ascii_case(cell));
+        // A name in another letter case serves only a column that no cell names exactly.
+        let known = |cell: &String| {
+            let is_alike =
+                |name: &&String| name.eq_ignore_ascii_case(cell) && !self.cells().contains(name);
+            declared.iter().find(|name| *name == cell).or_else(|| declared.iter().find(is_alike))
+        };
         let named = self.cells().iter().filter_map(known).count();
         (2 * named > declared.len())
             .then(|| self.cells().iter().map(|cell| known(cell).unwrap_or(cell).clone()).collect())
@@ -57,15 +64,18 @@ fn is_datum(cell: &str) -> bool {
         || (digits > 0 && 2 * digits >= cell.len() && !cell.starts_with(char::is_alphabetic))
 }
 
-fn sample(text: &[u8], delimiter: u8, has_ended: bool, max_record: Size) -> Vec<Sampled> {
-    let (mut rows, mut sampled) = (Rows::new(delimiter, max_record, 0), Vec::new());
+fn first_rows(
+    &Sample { text, has_ended, max_record, .. }: &Sample,
+    dialect: Dialect,
+) -> Vec<Sampled> {
+    let (mut rows, mut sampled) = (Rows::new(dialect, max_record, 0), Vec::new());
     // In pieces, so that it can stop soon.
     let (pieces, mut start) = (text.chunks(4096).map(|piece| (piece, false)), 0);
     for (piece, is_last) in pieces.chain([(&[][..], has_ended)]) {
         rows.split(piece, is_last, |row| {
             let cells =
                 row.cells().map(|cells| cells.map(|(text, _)| text.trim().to_owned()).collect());
-            sampled.extend((!row.is_empty()).then(|| Sampled {
+            sampled.extend((!row.is_empty() && !row.is_comment).then(|| Sampled {
                 line: row.line,
                 end: (start + row.end.0, row.end.1),
                 cells,
@@ -90,26 +100,50 @@ fn usual_width(rows: &[Sampled]) -> (usize, usize) {
 }
 
 /// With the rows that it gives. It prefers one that gives a header, as decimal commas split rows evenly too.
-fn best_delimiter(text: &[u8], has_ended: bool, max_record: Size) -> (u8, Vec<Sampled>) {
-    let present = DELIMITERS
-        .into_iter()
-        .rev()
-        .filter(|delimiter| *delimiter == b',' || text.contains(delimiter));
-    let tried =
-        present.map(|delimiter| (delimiter, sample(text, delimiter, has_ended, max_record)));
-    let score = |(delimiter, rows): &(u8, Vec<Sampled>)| {
+fn best_dialect(
+    sample: &Sample,
+    decoding: &Decoding,
+    given: Option<u8>,
+    has_comments: bool,
+) -> (Dialect, Vec<Sampled>) {
+    let tried = |delimiter| {
+        let usual = Dialect::new(decoding, delimiter, false, has_comments);
+        let is_unquoted =
+            usual.is_often_unquoted() && usual.has_stray_quotes(sample.surveyed_lines());
+        let dialect = Dialect::new(decoding, delimiter, is_unquoted, has_comments);
+        (dialect, first_rows(sample, dialect))
+    };
+    let present = DELIMITERS.into_iter().rev().filter(|delimiter| {
+        given.is_none() && (*delimiter == b',' || sample.text.contains(delimiter))
+    });
+    let score = |(Dialect { delimiter, .. }, rows): &(Dialect, Vec<Sampled>)| {
         let (count, width) = usual_width(rows);
         let has_header =
             rows.iter().find(|row| row.cells().len() > 1).is_some_and(|row| !row.has_data());
         // Names and numbers often have commas in them, and seldom the others.
         (count + usize::from(has_header), *delimiter != b',', width)
     };
-    tried.max_by_key(score).unwrap_or((b',', Vec::new()))
+    present.map(tried).max_by_key(score).unwrap_or_else(|| tried(given.unwrap_or(b',')))
+}
+
+/// A file has comments if it starts with one. A header may start with `#` too, but rows are as wide as that.
+fn dialect(sample: &Sample, decoding: &Decoding, given: Option<u8>) -> (Dialect, Vec<Sampled>) {
+    let leading = sample.lines().take_while(|line| line.starts_with(b"#"));
+    let commented = leading.last().map(|last| (last, best_dialect(sample, decoding, given, true)));
+    let are_comments = |(last, (dialect, rows)): &(&[u8], (Dialect, Vec<Sampled>))| match &rows[..]
+    {
+        [] => last.starts_with(b"# "),
+        [first, second, ..] if !first.has_data() && second.has_data() => true,
+        _ => dialect.cut(last).count() != usual_width(rows).1,
+    };
+    commented
+        .filter(are_comments)
+        .map_or_else(|| best_dialect(sample, decoding, given, false), |(_, found)| found)
 }
 
 /// For a file that says nothing of its format. A log's lines have commas too, but no header.
-pub(crate) fn looks_delimited(text: &[u8], has_ended: bool, max_record: Size) -> bool {
-    let (_, rows) = best_delimiter(text, has_ended, max_record);
+pub(crate) fn looks_delimited(sample: &Sample) -> bool {
+    let (text, (_, rows)) = (sample.text, dialect(sample, &Decoding::default(), None));
     let (count, width) = usual_width(&rows);
     let has_long_number = |cell: &String| {
         cell.split(|each: char| !each.is_ascii_digit()).any(|digits| digits.len() > 3)
@@ -138,23 +172,17 @@ fn declared_delimiter(text: &[u8]) -> Option<(u8, usize)> {
 }
 
 impl Head {
-    /// `None` if more must come first. `is_all` says that no more will be looked at.
-    pub fn find(
-        text: &[u8],
-        decoding: &Decoding,
-        has_ended: bool,
-        is_all: bool,
-        max_record: Size,
-    ) -> Result<Option<Self>, String> {
+    /// `None` if more must come first.
+    pub fn find(sample: &Sample, decoding: &Decoding) -> Result<Option<Self>, String> {
+        let &Sample { text, has_ended, is_all, .. } = sample;
         let (declared, start) = declared_delimiter(text)
             .map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
-        let (delimiter, rows) = match decoding.delimiter.or(declared) {
-            Some(delimiter) => {
-                (delimiter, sample(&text[start..], delimiter, has_ended, max_record))
-            }
-            None => best_delimiter(text, has_ended, max_record),
-        };
-        if delimiter == b';' && decoding.decimal.is_none() {
+        let (dialect, rows) = dialect(
+            &Sample { text: &text[start..], ..*sample },
+            decoding,
+            decoding.delimiter.or(declared),
+        );
+        if dialect.delimiter == b';' && decoding.decimal.is_none() {
             refuse_mixed_marks(&rows)?;
         }
         if let Some(names) = &decoding.columns {
@@ -162,17 +190,12 @@ impl Head {
                 None if decoding.is_declared && !has_ended && !is_all => return Ok(None),
                 Some(first) if let Some(names) = first.naming(names) => {
                     let end = (start + first.end.0, first.end.1);
-                    return Ok(Some(Self {
-                        delimiter,
-                        names: distinct(names)?,
-                        end,
-                        warning: None,
-                    }));
+                    return Ok(Some(Self { dialect, names: distinct(names)?, end, warning: None }));
                 }
                 _ => {}
             }
             return Ok(Some(Self {
-                delimiter,
+                dialect,
                 names: names.clone(),
                 end: (start, 0),
                 warning: None,
@@ -183,7 +206,7 @@ impl Head {
             Some(header) if is_all || index + 1 < rows.len() => header,
             None if has_ended => {
                 return Ok(Some(Self {
-                    delimiter,
+                    dialect,
                     names: Vec::new(),
                     end: (text.len(), 0),
                     warning: None,
@@ -218,7 +241,7 @@ impl Head {
             let is_data = 2 * names.iter().filter(|name| is_datum(name)).count() >= names.len();
             is_data.then(|| "the first row is taken for the header, but looks like data; `columns` names those of a file that has none".into())
         };
-        Ok(Some(Self { delimiter, names, end: (start + header.end.0, header.end.1), warning }))
+        Ok(Some(Self { dialect, names, end: (start + header.end.0, header.end.1), warning }))
     }
 }
 
@@ -236,6 +259,16 @@ fn header_index(rows: &[Sampled]) -> usize {
     else {
         return 0;
     };
+    // Cells that were merged over groups of columns leave most of their row empty.
+    let filled = |row: &Sampled| row.cells().iter().filter(|cell| !cell.is_empty()).count();
+    if let [groups, names, data, ..] = &rows[first..]
+        && 2 * filled(groups) < reach
+        && filled(names) == reach
+        && !names.has_data()
+        && data.has_data()
+    {
+        return first + 1;
+    }
     let plain_and_wide = |index: &usize| !rows[*index].has_data() && rows[*index].reach() >= reach;
     match rows[first].has_data() || rows[first].reach() < reach {
         // It is a wide title, or else data under a header that is too short or missing.
@@ -264,12 +297,12 @@ fn distinct(names: Vec<String>) -> Result<Vec<String>, String> {
 /// Where commas are decimal marks, `1.234` is more likely a thousand and some than one and a bit.
 fn refuse_mixed_marks(rows: &[Sampled]) -> Result<(), String> {
     let cells = || rows.iter().flat_map(|row| row.cells().iter().map(|cell| (row.line, cell)));
-    let is_european = |cell: &str| respelt(cell, ',', Some('.')).is_some();
+    let is_european = |cell: &str| Number::respelt(cell, ',', Some('.')).is_some();
     let has_commas = cells().any(|(_, cell)| cell.contains(',') && is_european(cell));
     let is_doubtful = |cell: &str| match cell.matches(',').count() {
         0 => Number::is_json(cell.as_bytes()) && cell.contains('.') && is_european(cell),
         1 => cell.contains('.') && is_european(cell),
-        _ => respelt(cell, '.', Some(',')).is_some(),
+        _ => Number::respelt(cell, '.', Some(',')).is_some(),
     };
     match cells().find(|(_, cell)| has_commas && is_doubtful(cell)) {
         Some((line, cell)) => {

@@ -5,12 +5,13 @@ use std::ops::Range;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use plimsoll_plan::Size;
 
+use crate::csv::Dialect;
 use crate::{KEPT_OF_TOO_LONG, not_utf8, too_long};
 
 pub(crate) struct Rows {
     /// For rows with quotes, and those that span reads. It is slow to make, and many files need none.
     reader: Option<Box<Reader>>,
-    pub delimiter: u8,
+    pub dialect: Dialect,
     max_record: Size,
     open: OpenRow,
     /// The bytes taken in since the last whole row, and the lines before those.
@@ -30,6 +31,7 @@ struct OpenRow {
     line_ends: u64,
     fault: Option<String>,
     is_too_long: bool,
+    is_comment: bool,
 }
 
 pub(super) struct Cell {
@@ -42,6 +44,8 @@ pub(super) struct Row<'a> {
     pub text: &'a [u8],
     /// How much of this input has been used, and how many line ends there have been, with this row.
     pub end: (usize, u64),
+    /// Such a row has no cells.
+    pub is_comment: bool,
     contents: &'a [u8],
     cells: &'a [Cell],
     fault: Option<&'a String>,
@@ -94,8 +98,8 @@ impl<'a> Row<'a> {
 }
 
 impl Rows {
-    pub fn new(delimiter: u8, max_record: Size, lines: u64) -> Self {
-        Self { reader: None, delimiter, max_record, open: OpenRow::default(), unfinished: 0, lines }
+    pub fn new(dialect: Dialect, max_record: Size, lines: u64) -> Self {
+        Self { reader: None, dialect, max_record, open: OpenRow::default(), unfinished: 0, lines }
     }
 
     #[inline]
@@ -104,13 +108,18 @@ impl Rows {
         while at < input.len() || (has_ended && self.unfinished > 0) {
             if self.unfinished == 0 {
                 at += self.skip_blanks(&input[at..]);
-                if let Some(length) = self.split_plain(&input[at..]) {
+                self.open.is_comment =
+                    self.dialect.comment.is_some_and(|own| input.get(at) == Some(&own));
+                if !self.open.is_comment
+                    && let Some(length) = self.split_plain(&input[at..])
+                {
                     let (text, line) = (&input[at..at + length], self.lines + 1);
                     at += length;
                     take(Row {
                         line,
                         text,
                         end: (at, self.lines),
+                        is_comment: false,
                         contents: text,
                         cells: &self.open.cells,
                         fault: None,
@@ -122,14 +131,19 @@ impl Rows {
                     return;
                 }
             }
-            let (used, is_whole) = self.read_on(&input[at..], has_ended);
+            let (used, is_whole) = match self.open.is_comment {
+                true => self.read_comment(&input[at..], has_ended),
+                false => self.read_on(&input[at..], has_ended),
+            };
             at += used;
             if is_whole {
-                let OpenRow { text, contents, cells, fault, line_ends, .. } = &self.open;
+                let OpenRow { text, contents, cells, fault, line_ends, is_comment, .. } =
+                    &self.open;
                 let (line, lines) = (self.lines + 1, self.lines + line_ends);
                 take(Row {
                     line,
-                    text: text.trim_ascii_end(),
+                    text: text.strip_suffix(b"\n").or(text.strip_suffix(b"\r")).unwrap_or(text),
+                    is_comment: *is_comment,
                     end: (at, lines),
                     contents,
                     cells,
@@ -143,17 +157,17 @@ impl Rows {
 
     #[inline]
     fn skip_blanks(&mut self, input: &[u8]) -> usize {
-        let blanks = input
-            .iter()
-            .take_while(|&&byte| matches!(byte, b'\n' | b'\r' | b' ') && byte != self.delimiter);
+        let blanks = input.iter().take_while(|&&byte| {
+            matches!(byte, b'\n' | b'\r' | b' ') && byte != self.dialect.delimiter
+        });
         blanks.inspect(|&&byte| self.lines += u64::from(byte == b'\n')).count()
     }
 
     /// The length of the next row, if it is all there and has no quotes.
     #[inline]
     fn split_plain(&mut self, input: &[u8]) -> Option<usize> {
-        let length = memchr::memchr3(b'\n', b'\r', b'"', input)
-            .filter(|&end| input[end] != b'"' && end <= self.max_record.0)?;
+        let length = memchr::memchr3(b'\n', b'\r', self.dialect.quote.unwrap_or(b'\n'), input)
+            .filter(|&end| matches!(input[end], b'\n' | b'\r') && end <= self.max_record.0)?;
         let mut start = 0;
         let mut end_cell = |end| {
             self.open
@@ -164,7 +178,8 @@ impl Rows {
         let (words, rest) = input[..length].as_chunks::<8>();
         for (index, word) in words.iter().enumerate() {
             const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-            let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([self.delimiter; 8]);
+            let differences =
+                u64::from_le_bytes(*word) ^ u64::from_ne_bytes([self.dialect.delimiter; 8]);
             let mut found = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
             while found != 0 {
                 end_cell(8 * index + found.trailing_zeros() as usize / 8);
@@ -172,23 +187,40 @@ impl Rows {
             }
         }
         (length - rest.len()..length)
-            .filter(|&at| input[at] == self.delimiter)
+            .filter(|&at| input[at] == self.dialect.delimiter)
             .chain([length])
             .for_each(end_cell);
         Some(length)
     }
 
+    fn read_comment(&mut self, input: &[u8], has_ended: bool) -> (usize, bool) {
+        let end = memchr::memchr2(b'\n', b'\r', input);
+        let used = end.unwrap_or(input.len());
+        self.open.take(&input[..used], &[], self.max_record);
+        self.unfinished += used as u64;
+        (used, end.is_some() || has_ended)
+    }
+
     /// Returns how much it has used, and whether the row is whole.
     fn read_on(&mut self, input: &[u8], has_ended: bool) -> (usize, bool) {
         let reader = self.reader.get_or_insert_with(|| {
-            let mut reader = ReaderBuilder::new().delimiter(self.delimiter).build();
+            let Dialect { delimiter, quote, escape, .. } = self.dialect;
+            let mut reader = ReaderBuilder::new()
+                .delimiter(delimiter)
+                .quoting(quote.is_some())
+                .quote(quote.unwrap_or(b'"'))
+                .escape(escape)
+                .build();
             // Otherwise it would drop a byte-order mark from whichever row it sees first.
             reader.read_field(b"\n", &mut [0]);
             Box::new(reader)
         });
         let (open, mut at, mut contents) = (&mut self.open, 0, [0; 256]);
         let is_whole = loop {
-            if open.text.len() == open.cell_start.0 && !open.is_too_long && self.delimiter != b' ' {
+            if open.text.len() == open.cell_start.0
+                && !open.is_too_long
+                && self.dialect.delimiter != b' '
+            {
                 // A quote opens a cell only as its first character.
                 at += input[at..].iter().take_while(|&&byte| byte == b' ').count();
             }
@@ -203,7 +235,7 @@ impl Rows {
                 ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
                 ReadFieldResult::End => break true,
                 ReadFieldResult::Field { record_end } => {
-                    open.end_cell(read > 0);
+                    open.end_cell(read > 0, self.dialect);
                     if record_end {
                         break true;
                     }
@@ -232,17 +264,20 @@ impl OpenRow {
         }
     }
 
-    fn end_cell(&mut self, has_terminator: bool) {
+    fn end_cell(&mut self, has_terminator: bool, dialect: Dialect) {
         if self.is_too_long {
             return;
         }
         let (text_start, start) = self.cell_start;
         let text = &self.text[text_start..self.text.len() - usize::from(has_terminator)];
-        let (is_quoted, mut end) = (text.starts_with(b"\""), self.contents.len());
-        if is_quoted && !has_terminator && memchr::memchr_iter(b'"', text).count() % 2 == 1 {
-            self.fault = Some("a quote is never closed".into());
-        } else if is_quoted && text.trim_ascii_end().ends_with(b"\"") {
+        let quote = dialect.quote.filter(|quote| text.first() == Some(quote));
+        let (is_quoted, mut end) = (quote.is_some(), self.contents.len());
+        if is_quoted && dialect.is_well_quoted(text.trim_ascii_end()) {
             end = end.saturating_sub(text.len() - text.trim_ascii_end().len()).max(start);
+        } else if !has_terminator
+            && quote.is_some_and(|quote| memchr::memchr_iter(quote, text).count() % 2 == 1)
+        {
+            self.fault = Some("a quote is never closed".into());
         } else if is_quoted {
             // That is also what a stray quote leaves, when it has swallowed rows.
             self.fault.get_or_insert_with(|| {

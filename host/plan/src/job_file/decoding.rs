@@ -11,12 +11,18 @@ use crate::{Decimal, Decoding, Format, Problem};
 /// The memory that a compiled pattern may take.
 const MAX_PATTERN_BYTES: usize = 4 << 20;
 
-pub(super) const KEYS: [&str; 9] = [
+const MOST_FOOTER_LINES: usize = 100;
+
+pub(super) const KEYS: [&str; 13] = [
     "format",
     "encoding",
     "records",
     "pattern",
     "delimiter",
+    "quote",
+    "escape",
+    "comment",
+    "footer",
     "columns",
     "nulls",
     "text",
@@ -28,7 +34,7 @@ pub(super) fn read(section: &mut Section) -> Decoding {
     let own_keys = [
         (Format::Json, &["records"][..]),
         (Format::Lines, &["pattern"]),
-        (Format::Csv, &["delimiter", "columns"]),
+        (Format::Csv, &["delimiter", "quote", "escape", "comment", "footer", "columns"]),
     ];
     let given = section.choice("format", &Format::ALL);
     let format = given.or_else(|| {
@@ -50,18 +56,43 @@ pub(super) fn read(section: &mut Section) -> Decoding {
             "unless there are cells: in `csv`, or in `lines` with a `pattern`",
         );
     }
-    Decoding {
+    let decoding = Decoding {
         format,
         encoding: section.get("encoding", read_encoding),
         records: section.get("records", Reader::text),
         pattern: section.get("pattern", read_pattern),
         delimiter: section.get("delimiter", read_delimiter),
+        quote: section.get("quote", read_character),
+        escape: section.get("escape", read_character).flatten(),
+        comment: section.get("comment", read_character),
+        footer: section.count("footer", MOST_FOOTER_LINES, "a footer", "lines").unwrap_or(0),
         columns: section.get("columns", read_columns),
         nulls: section.get("nulls", read_list),
         text: section.get("text", read_list).unwrap_or_default(),
         decimal: section.choice("decimal", &[(".", Decimal::Point), (",", Decimal::Comma)]),
-        arrival: None,
-        is_declared: false,
+        ..Decoding::default()
+    };
+    for (key, own) in [
+        ("quote", decoding.quote.flatten()),
+        ("escape", decoding.escape),
+        ("comment", decoding.comment.flatten()),
+    ] {
+        if own.is_some() && own == decoding.delimiter {
+            section.fault(key, format!("`{key}` is the delimiter"), "choose another character");
+        }
+    }
+    decoding
+}
+
+/// The inner `None` is for empty text, which says that there is none.
+fn read_character(reader: &Reader, value: Value) -> Option<Option<u8>> {
+    match reader.text(value)?.as_bytes() {
+        [] => Some(None),
+        &[byte] if byte.is_ascii_punctuation() => Some(Some(byte)),
+        _ => reader.report(
+            value.span(),
+            Problem::new("this is one ASCII sign", r##"write one such as "#", or "" for none"##),
+        ),
     }
 }
 
@@ -117,7 +148,7 @@ fn read_pattern(reader: &Reader, value: Value) -> Option<Regex> {
     reader.accept(value.span(), pattern.map_err(|cause| Problem::new(cause, remedy)))
 }
 
-fn read_delimiter(reader: &Reader, value: Value) -> Option<u8> {
+pub(super) fn read_delimiter(reader: &Reader, value: Value) -> Option<u8> {
     match reader.text(value)?.to_lowercase().as_bytes() {
         b"tab" | b"\\t" => Some(b'\t'),
         &[byte] if !matches!(byte, b'"' | b'\n' | b'\r') && !byte.is_ascii_alphanumeric() => {

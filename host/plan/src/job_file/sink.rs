@@ -2,12 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::job_file::decoding::read_delimiter;
 use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::kafka;
 use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
 use crate::quantity::{parse_duration, parse_size};
 use crate::{Kind, Problem, Roll, Sink, SinkFormat, Source, Target, rolled_path};
+
+/// Extensions that promise what no sink writes.
+const ARCHIVES: [&str; 19] = [
+    "gz", "gzip", "tgz", "zst", "zstd", "bz2", "xz", "lz4", "lzma", "lzo", "snappy", "sz", "br",
+    "deflate", "z", "zip", "7z", "rar", "tar",
+];
+const OTHER_FORMATS: [(&str, &[&str]); 10] = [
+    ("Parquet", &["parquet", "parq", "pq"]),
+    ("Avro", &["avro"]),
+    ("ORC", &["orc"]),
+    ("Arrow", &["arrow", "arrows", "feather", "ipc"]),
+    ("a spreadsheet", &["xlsx", "xlsm", "xlsb", "xls", "ods"]),
+    ("a database", &["db", "sqlite", "sqlite3", "duckdb"]),
+    ("XML or HTML", &["xml", "html", "htm"]),
+    ("YAML or TOML", &["yaml", "yml", "toml"]),
+    ("a PDF", &["pdf"]),
+    (
+        "a binary format",
+        &["pb", "protobuf", "msgpack", "cbor", "bson", "pkl", "pickle", "npy", "h5", "hdf5"],
+    ),
+];
 
 /// Each sink, with no inputs yet, and the names of its inputs.
 pub(super) fn read_all(
@@ -110,7 +132,15 @@ fn read_path(section: &mut Section) -> Option<PathBuf> {
             "for standard output, write `type = \"stdout\"` and no `path`",
         );
     }
-    if [".gz", ".zst"].iter().any(|extension| path.ends_with(extension)) {
+    let extension = extension_of(Path::new(&path));
+    if let Some((format, _)) = OTHER_FORMATS.iter().find(|(_, all)| all.contains(&&*extension)) {
+        section.fault(
+            "path",
+            format!("`.{extension}` promises {format}, which a sink does not write"),
+            "end the path in `.jsonl`, `.csv` or `.tsv`",
+        );
+    }
+    if ARCHIVES.contains(&&*extension) {
         section.fault(
             "path",
             "a sink does not compress what it writes",
@@ -120,14 +150,23 @@ fn read_path(section: &mut Section) -> Option<PathBuf> {
     Some(section.reader.surroundings.resolve(&path))
 }
 
+fn extension_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 fn read_format(section: &mut Section, path: Option<&Path>) -> SinkFormat {
-    let named_csv = path
-        .and_then(Path::extension)
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
-    let is_csv = section.choice("format", &[("jsonl", false), ("csv", true)]).unwrap_or(named_csv);
+    let named_delimiter = match &*path.map(extension_of).unwrap_or_default() {
+        "csv" => Some(b','),
+        "tsv" | "tab" => Some(b'\t'),
+        "psv" => Some(b'|'),
+        _ => None,
+    };
+    let is_csv = section
+        .choice("format", &[("jsonl", false), ("csv", true)])
+        .unwrap_or(named_delimiter.is_some());
     let trace = section.get("trace", Reader::boolean).unwrap_or(false);
     if !is_csv {
-        section.refuse(&["columns"], "unless the format is `csv`");
+        section.refuse(&["columns", "delimiter", "escape_formulas"], "unless the format is `csv`");
         return if trace { SinkFormat::Trace } else { SinkFormat::Jsonl };
     }
     if trace {
@@ -136,5 +175,7 @@ fn read_format(section: &mut Section, path: Option<&Path>) -> SinkFormat {
     let columns = section.get("columns", Reader::texts);
     SinkFormat::Csv {
         columns: columns.map(|names| names.into_iter().map(|(name, _)| name).collect()),
+        delimiter: section.get("delimiter", read_delimiter).or(named_delimiter).unwrap_or(b','),
+        escapes_formulas: section.get("escape_formulas", Reader::boolean).unwrap_or(true),
     }
 }

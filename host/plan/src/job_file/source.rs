@@ -7,7 +7,7 @@ use crate::job_file::draft::{Draft, Placement};
 use crate::job_file::section::{Reader, Section};
 use crate::job_file::settings::Settings;
 use crate::job_file::{decoding, guest, kafka};
-use crate::{Clock, Decoding, Feed, Kind, Patterns, Role, Source};
+use crate::{Clock, ColumnTypes, Decoding, Feed, Kind, Patterns, Role, Source};
 
 pub const MAX_PARTITIONS: usize = 100_000;
 pub(crate) const MAX_GUEST_PARTITIONS: usize = 1024;
@@ -50,7 +50,7 @@ fn read_stdin(section: &mut Section, settings: &mut Settings, draft: &mut Draft)
         );
     }
     draft.partitions = vec![("stdin".into(), Feed::Stdin)];
-    Some(Source::Stdin(read_decoding(section, settings.clock)))
+    Some(Source::Stdin(read_decoding(section, settings.clock, ColumnTypes::OfFirstRows)))
 }
 
 fn refuse_replay(section: &mut Section, settings: &Settings, what: &str) {
@@ -111,14 +111,20 @@ fn read_files(section: &mut Section, settings: &mut Settings, draft: &mut Draft)
         refuse_replay(section, settings, "a followed file");
         let globs = patterns.into_iter().map(|(pattern, _)| pattern).collect();
         let patterns = Patterns { folder: reader.surroundings.resolve(""), globs };
-        return Some(Source::Followed(patterns, read_decoding(section, Clock::Wall)));
+        let types = ColumnTypes::OfFirstFile(Arc::default());
+        return Some(Source::Followed(patterns, read_decoding(section, Clock::Wall, types)));
     }
     draft.partitions = files.into_iter().map(|(path, name)| (name, Feed::File(path))).collect();
     draft.partitions.sort_by(|a, b| a.0.cmp(&b.0));
-    Some(Source::Bytes(read_decoding(section, settings.clock)))
+    let paths = draft.partitions.iter().filter_map(|(_, feed)| Some(feed.path()?.into()));
+    let types = match draft.partitions.len() {
+        1 => ColumnTypes::OfFirstRows,
+        _ => ColumnTypes::OfFiles(paths.collect(), Arc::default()),
+    };
+    Some(Source::Bytes(read_decoding(section, settings.clock, types)))
 }
 
-fn read_decoding(section: &mut Section, clock: Clock) -> Arc<Decoding> {
+fn read_decoding(section: &mut Section, clock: Clock, types: ColumnTypes) -> Arc<Decoding> {
     let decoding = decoding::read(section);
     if clock == Clock::Replay && !section.has("arrival") {
         section.fault(
@@ -127,5 +133,5 @@ fn read_decoding(section: &mut Section, clock: Clock) -> Arc<Decoding> {
             "a job has one clock: give `arrival` to every source, or to none",
         );
     }
-    Arc::new(Decoding { arrival: section.get("arrival", Reader::text), ..decoding })
+    Arc::new(Decoding { arrival: section.get("arrival", Reader::text), types, ..decoding })
 }

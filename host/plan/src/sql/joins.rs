@@ -19,6 +19,8 @@ use crate::{Join, KeyPart, Kind, Reach, Reads};
 enum Finding {
     /// For the left and for the right.
     Equal([Expr; 2]),
+    /// Keys that texts such as "3.1" and "3.10" share, so that the condition must be tried on each pair too.
+    MaybeEqual([Expr; 2]),
     /// The columns of two time attributes, and the least and the most that the right one is after the left.
     Apart([usize; 2], Option<i64>, Option<i64>),
     SameBound(Bound),
@@ -101,15 +103,21 @@ fn examine(condition: &Expr, columns: &[Column]) -> Option<Finding> {
     }
     // Keys are compared as JSON, in which a float and a double can be equal and yet differ, and so can 7 and "7".
     let ty = left.ty.common(&right.ty).filter(|_| comparison == Comparison::Equal)?;
-    Some(Finding::Equal([left, right].map(|key| {
+    let keys = [left, right].map(|key| {
         if matches!(ty, Type::Float | Type::Double | Type::Timestamp(_)) {
             key.clone().converted(&ty)
         } else if left.ty == Type::Any || right.ty == Type::Any {
-            key.clone().converted(&Type::Any).loosened()
+            Expr::call(Op::LoosenKey, vec![key.clone().converted(&Type::Any)], Type::Any)
         } else {
             key.clone()
         }
-    })))
+    });
+    let can_be_texts = [left, right].iter().all(|key| matches!(key.ty, Type::Any | Type::Text));
+    Some(if ty == Type::Any && can_be_texts {
+        Finding::MaybeEqual(keys)
+    } else {
+        Finding::Equal(keys)
+    })
 }
 
 impl Binder<'_> {
@@ -226,7 +234,7 @@ impl Binder<'_> {
             Some(Finding::Equal(_)) => true,
             Some(Finding::SameBound(_)) => times.is_none(),
             Some(Finding::Apart(own, ..)) => times == Some(*own),
-            None => false,
+            Some(Finding::MaybeEqual(_)) | None => false,
         };
         let rest: Vec<_> = conditions
             .into_iter()
@@ -243,7 +251,13 @@ impl Binder<'_> {
         }
         let mut keys: Vec<_> = findings
             .into_iter()
-            .filter_map(|finding| if let Finding::Equal(key) = finding? { Some(key) } else { None })
+            .filter_map(|finding| {
+                if let Finding::Equal(key) | Finding::MaybeEqual(key) = finding? {
+                    Some(key)
+                } else {
+                    None
+                }
+            })
             .collect();
         let split = sides[0].columns.len();
         if times.is_none() {

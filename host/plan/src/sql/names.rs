@@ -1,6 +1,6 @@
 //! From a name to its column.
 
-use plimsoll_expr::{Expr, Type};
+use plimsoll_expr::{Expr, Node, Type};
 use sqlparser::ast::Ident;
 
 use crate::sql::Outcome;
@@ -47,9 +47,17 @@ impl Binder<'_> {
             ref several => return self.ambiguous(name, several),
         };
         let Some(last) = members.last() else { return Ok(column.clone()) };
-        let expr = members
+        let mut expr = members
             .iter()
             .try_fold(column.expr.clone(), |outer, member| self.member(outer, member))?;
+        // Records that are known to have both `id` and `Id` mean two things by them.
+        let known = column.members.as_deref().unwrap_or_default();
+        if let Node::Field(field) = &mut expr.node
+            && known.contains(&name.value)
+            && known.iter().filter(|known| known.eq_ignore_ascii_case(&name.value)).count() > 1
+        {
+            field.is_exact = true;
+        }
         self.spend(&whole(path), [&expr])?;
         Ok(Column::new(&last.value, expr))
     }
@@ -103,8 +111,9 @@ impl Binder<'_> {
         let names = among.iter().flat_map(|column| {
             column.members.as_deref().unwrap_or(std::slice::from_ref(&column.name))
         });
+        let mut seen = std::collections::HashSet::new();
         let (names, tables): (Vec<_>, Vec<_>) = (
-            names.map(|name| &**name).collect(),
+            names.map(|name| &**name).filter(|name| seen.insert(*name)).collect(),
             among.iter().filter_map(|column| column.table.as_deref()).collect(),
         );
         let mut remedy = match crate::fault::nearest(&name.value, names.iter().chain(&tables).copied()) {

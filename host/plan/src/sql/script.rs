@@ -98,6 +98,11 @@ impl Table {
         self.options.iter().find(|option| option.key == key)
     }
 
+    /// In small letters.
+    pub fn format(&self) -> Option<String> {
+        Some(self.option("format").or(self.option("value.format"))?.value.to_lowercase())
+    }
+
     pub fn ignores_parse_errors(&self) -> bool {
         self.options.iter().any(|option| {
             option.key.ends_with(".ignore-parse-errors")
@@ -366,8 +371,8 @@ impl Binder<'_> {
 
 /// A column of the records.
 fn stored(name: &str, ty: Type, table: &Table) -> Expr {
-    let field = Expr::field(Field::foreign(name, table.ignores_parse_errors()), ty);
-    let is_csv = table.option("format").is_some_and(|format| format.value == "csv");
+    let field = Expr::field(Field::declared(name, table.ignores_parse_errors()), ty);
+    let is_csv = table.format().is_some_and(|format| format == "csv");
     if !is_csv || field.ty != Type::Text {
         return field;
     }

@@ -85,9 +85,12 @@ impl Stamper {
             (Stamp::Field(name, reader), _) => {
                 Source::Field(name.clone(), scanner.want(name), reader.clone())
             }
-            (Stamp::Expression(column, expr), _) => {
-                Source::Expression(TimeExpression::new(column, expr, scanner))
-            }
+            (Stamp::Expression(column, expr), _) => Source::Expression(TimeExpression::new(
+                column,
+                expr,
+                crate::stream::pace(context),
+                scanner,
+            )),
             (Stamp::Clock, _) => Source::Clock,
             (Stamp::Previous | Stamp::Guest(_), _) => Source::Previous,
         };

@@ -122,8 +122,10 @@ pub(crate) fn build(
             ),
         },
         Kind::Join(join) => {
-            let condition = (!join.condition.is_empty())
-                .then(|| Box::new(Condition::new(&join.condition)) as Box<dyn Pairing>);
+            let condition = (!join.condition.is_empty()).then(|| {
+                Box::new(Condition::new(&join.condition, crate::stream::pace(context)))
+                    as Box<dyn Pairing>
+            });
             let pairs = Pairs::new(condition, join.pads);
             match &join.reach {
                 Reach::Between(lower, upper, domain) => {

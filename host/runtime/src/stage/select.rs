@@ -4,15 +4,14 @@ use std::cell::RefCell;
 
 use plimsoll_core::{Duration, Failure, Now, Operator, Output, Record};
 use plimsoll_expr::{Functions, Select, Selector};
-use plimsoll_json::Scanner;
 use plimsoll_sandbox::ScalarFunction;
 
 use crate::context::Context;
-use crate::stream::FieldWatch;
+use crate::stream::{FieldWatch, pace};
 
 pub(super) struct Selecting {
     selector: Selector<Scalars>,
-    watch: Option<(Box<FieldWatch>, Scanner)>,
+    watch: Option<Box<FieldWatch>>,
 }
 
 /// By their indices in the plan.
@@ -33,11 +32,12 @@ impl Selecting {
         let scalars = setups.map(|setup| {
             Some(ScalarFunction::new(setup.as_ref()?.for_worker(step, context.worker)).into())
         });
-        let mut scanner = Scanner::default();
-        let watch = FieldWatch::of_expressions(context, step, select.expressions(), &mut scanner);
-        let selector =
-            Selector::new(select, Scalars(scalars.collect()), context.plan().limits.record.0);
-        Self { selector, watch: Some((watch, scanner)) }
+        let most_bytes = context.plan().limits.record.0;
+        let mut selector =
+            Selector::new(select, Scalars(scalars.collect()), pace(context), most_bytes);
+        let watch =
+            FieldWatch::of_expressions(context, step, select.expressions(), selector.scanner());
+        Self { selector, watch: Some(watch) }
     }
 }
 
@@ -49,10 +49,15 @@ impl Operator for Selecting {
         now: Now,
         out: &mut dyn Output,
     ) -> Result<(), Failure> {
-        self.watch.take_if(|(watch, scanner)| {
-            scanner.scan(record.bytes).is_ok() && watch.look(record.bytes, scanner)
+        let outcome = self.selector.handle_record(record, now, out);
+        self.watch.take_if(|watch| {
+            let has_passed = self.selector.results() > 0;
+            let scanner = self.selector.scanner();
+            // A failure may have cut the scan short.
+            (outcome.is_ok() || scanner.scan(record.bytes).is_ok())
+                && watch.look(record.bytes, scanner, has_passed || outcome.is_err())
         });
-        self.selector.handle_record(record, now, out)
+        outcome
     }
 
     fn watermark_lag(&self) -> Duration {

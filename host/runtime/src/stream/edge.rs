@@ -68,7 +68,7 @@ impl Edge {
         };
         let open = std::iter::repeat_with(Batch::default).take(context.workers()).collect();
         let sieve = match (&plan.steps[step].kind, plan.steps.get(reader.node)) {
-            (Kind::Timestamps(_), Some(reader)) => Sieve::new(&reader.kind, scanner),
+            (Kind::Timestamps(_), Some(_)) => Sieve::new(context, reader.node, scanner),
             _ => None,
         };
         let sends_whole = context.wiring().kept().contains(&(reader.node, Port::LATE));

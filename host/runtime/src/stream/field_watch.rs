@@ -8,7 +8,10 @@ use plimsoll_plan::suggest;
 
 use crate::context::Context;
 
-pub(super) const FIRST_RECORDS: usize = 100;
+/// A job that may never end warns after this many records have passed its filter. Any other waits for its end.
+const FIRST_RECORDS: usize = 100;
+/// It warns after this many if too few pass.
+const MOST_RECORDS: usize = 10_000;
 const MOST_NAMES: usize = 50;
 
 pub(crate) struct FieldWatch {
@@ -17,6 +20,9 @@ pub(crate) struct FieldWatch {
     step: usize,
     unseen: Vec<(FieldId, String)>,
     records: usize,
+    passed: usize,
+    /// The fields of the first expression. If that is a filter, it may pass nothing for want of one.
+    leading: Vec<String>,
     present: Vec<String>,
 }
 
@@ -40,7 +46,7 @@ pub(crate) fn advice(field: &str, present: &[String]) -> String {
 }
 
 fn absence_of(field: &str) -> String {
-    format!("none of the first records has the field `{field}`")
+    format!("no record that was read has the field `{field}`")
 }
 
 impl FieldWatch {
@@ -50,6 +56,8 @@ impl FieldWatch {
             step,
             unseen: fields,
             records: 0,
+            passed: 0,
+            leading: Vec::new(),
             present: Vec::new(),
         })
     }
@@ -61,25 +69,34 @@ impl FieldWatch {
         exprs: impl Iterator<Item = &'e Expr>,
         scanner: &mut Scanner,
     ) -> Box<Self> {
+        let mut exprs = exprs.peekable();
+        let leading = exprs.peek().into_iter().flat_map(|first| first.fields());
+        let leading = leading.filter_map(|field| field.name.clone()).collect();
         let named = exprs
             .flat_map(Expr::fields)
             .filter(|field| field.is_foreign && field.within.is_empty());
-        let names: BTreeSet<_> = named.filter_map(|field| field.name.clone()).collect();
-        Self::new(
+        let names: BTreeSet<_> =
+            named.filter_map(|field| Some((field.name.clone()?, field.is_exact))).collect();
+        let mut watch = Self::new(
             context,
             step,
-            names.into_iter().map(|name| (scanner.want(&name), name)).collect(),
-        )
+            names
+                .into_iter()
+                .map(|(name, is_exact)| (scanner.want_in_case(&name, is_exact), name))
+                .collect(),
+        );
+        watch.leading = leading;
+        watch
     }
 
     /// Returns whether it has seen enough. It says what it has found when it is dropped.
     #[cold]
-    pub fn look(&mut self, record: &[u8], scanner: &Scanner) -> bool {
+    pub fn look(&mut self, record: &[u8], scanner: &Scanner, has_passed: bool) -> bool {
         // Other workers start at other records, which may all lack it.
         self.unseen
             .extract_if(.., |(field, _)| scanner.get(record, *field).is_some())
             .for_each(|(_, name)| self.context.log(self.step).dismiss(&absence_of(&name)));
-        if !self.unseen.is_empty() {
+        if !self.unseen.is_empty() && self.records < FIRST_RECORDS {
             self.present.extend(
                 field_names(record)
                     .into_iter()
@@ -89,7 +106,13 @@ impl FieldWatch {
             self.present.truncate(MOST_NAMES);
         }
         self.records += 1;
-        self.unseen.is_empty() || self.records == FIRST_RECORDS
+        self.passed += usize::from(has_passed);
+        let may_never_end = self.context.plan().is_live || self.context.shared.reads_pipes;
+        let is_due = self.passed == FIRST_RECORDS
+            || self.records == MOST_RECORDS
+            || (self.records == FIRST_RECORDS
+                && self.unseen.iter().any(|(_, name)| self.leading.contains(name)));
+        self.unseen.is_empty() || (may_never_end && is_due)
     }
 }
 

@@ -5,17 +5,19 @@ use plimsoll_core::join::MATCHES_NOTHING;
 use plimsoll_core::window::Aggregate;
 use plimsoll_core::{Domain, Failure, Port, Record, Side, Timestamp, append};
 use plimsoll_expr::{InputReader, Shortcut};
-use plimsoll_json::{FieldId, Scanner, Value, write_canonical};
+use plimsoll_json::{FieldId, Number, Scanner, Value, write_canonical};
 use plimsoll_plan::{Computes, Key, KeyPart, Kind, Reads};
 
 use crate::context::Context;
-use crate::stream::field_watch::FieldWatch;
+use crate::stream::{FieldWatch, pace};
 
 pub(super) struct Projection {
     watch: Option<Box<FieldWatch>>,
     reading: Reading,
     shortcut: Option<Shortcut>,
     is_join: bool,
+    /// Whether `"7"` is the key `7`. One file may have a column as text that another has as numbers.
+    matches_digits: bool,
     has_guest: bool,
     needs_bytes: bool,
     needs_timestamp: bool,
@@ -81,7 +83,7 @@ impl Projection {
         };
         let (reading, watch) = match kind.reads(side) {
             Some(Reads { inputs, .. }) => (
-                Reading::Expressions(InputReader::new(inputs, scanner)),
+                Reading::Expressions(InputReader::new(inputs, pace(context), scanner)),
                 FieldWatch::of_expressions(context, step, inputs.expressions(), scanner),
             ),
             None => {
@@ -99,8 +101,11 @@ impl Projection {
             }
             (_, reads) => reads.and_then(|reads| Shortcut::of_inputs(&reads.inputs, scanner)),
         };
+        let matches_digits = matches!((kind, &reading), (Kind::Join(_), Reading::Fields { .. }))
+            && plan.is_fed_cells(step);
         Some(Self {
-            shortcut,
+            shortcut: shortcut.filter(|_| !matches_digits),
+            matches_digits,
             watch: Some(watch),
             reading,
             is_join: matches!(kind, Kind::Join(_)),
@@ -199,7 +204,7 @@ impl Projection {
     ) -> Abridged {
         if timestamp.is_none() && matches!(self.reading, Reading::Expressions(_)) {
             // It may have seen enough by now to take the shortcut.
-            self.watch.take_if(|watch| watch.look(bytes, scanner));
+            self.watch.take_if(|watch| watch.look(bytes, scanner, false));
             return Abridged::Not;
         }
         match self.apply(&Record { bytes, timestamp, ..Record::default() }, scanner, false) {
@@ -216,7 +221,12 @@ impl Projection {
     /// Fills `group` and `values`, and says whether any part of the key is null.
     #[inline(never)]
     fn read(&mut self, record: Record, scanner: &Scanner) -> Result<Option<bool>, String> {
-        self.watch.take_if(|watch| watch.look(record.bytes, scanner));
+        let read = self.read_fields(record, scanner);
+        self.watch.take_if(|watch| watch.look(record.bytes, scanner, read != Ok(None)));
+        read
+    }
+
+    fn read_fields(&mut self, record: Record, scanner: &Scanner) -> Result<Option<bool>, String> {
         self.values.clear();
         self.group.clear();
         match &mut self.reading {
@@ -224,7 +234,12 @@ impl Projection {
                 for (field, aggregate) in aggregates {
                     aggregate.encode(scanner.get(record.bytes, *field), &mut self.values)?;
                 }
-                Ok(Some(write_key(&mut self.group, key, &record, scanner)))
+                Ok(Some(match self.matches_digits {
+                    true => {
+                        write_finished_key(&mut self.group, key, &record, scanner, unquote_number)
+                    }
+                    false => write_key(&mut self.group, key, &record, scanner),
+                }))
             }
             Reading::Expressions(reader) => {
                 let read = reader.read(&record, scanner, &mut self.group, &mut self.values);
@@ -251,10 +266,36 @@ pub(crate) fn write_key(
     record: &Record,
     scanner: &Scanner,
 ) -> bool {
+    write_finished_key(out, parts, record, scanner, |_, _| {})
+}
+
+/// `finish` is given each part, by where it starts.
+#[inline(always)]
+fn write_finished_key(
+    out: &mut Vec<u8>,
+    parts: &[Option<FieldId>],
+    record: &Record,
+    scanner: &Scanner,
+    finish: impl Fn(&mut Vec<u8>, usize),
+) -> bool {
     match *parts {
-        [] => write_part(out, None, &Record::default(), scanner),
-        [only] => write_part(out, only, record, scanner),
-        _ => write_list(out, parts, record, scanner),
+        [] => write_part(out, None, &Record::default(), scanner, &finish),
+        [only] => write_part(out, only, record, scanner, &finish),
+        _ => write_list(out, parts, record, scanner, &finish),
+    }
+}
+
+/// Makes a number of the key's part from `start` on, if that is text with a number's canonical spelling. So no
+/// two texts become one key.
+fn unquote_number(out: &mut Vec<u8>, start: usize) {
+    if let [b'"', digits @ .., b'"'] = &out[start..]
+        && Number::is_quantity(digits)
+    {
+        let mut canonical = Vec::new();
+        write_canonical(&mut canonical, Value::parse(digits).unwrap_or(Value::NULL));
+        if canonical == digits {
+            out.splice(start.., canonical);
+        }
     }
 }
 
@@ -263,11 +304,12 @@ fn write_list(
     parts: &[Option<FieldId>],
     record: &Record,
     scanner: &Scanner,
+    finish: impl Fn(&mut Vec<u8>, usize),
 ) -> bool {
     let mut has_null = false;
     for (index, &part) in parts.iter().enumerate() {
         out.push(if index == 0 { b'[' } else { b',' });
-        has_null |= write_part(out, part, record, scanner);
+        has_null |= write_part(out, part, record, scanner, &finish);
     }
     out.push(b']');
     has_null
@@ -280,6 +322,7 @@ fn write_part(
     part: Option<FieldId>,
     record: &Record,
     scanner: &Scanner,
+    finish: impl Fn(&mut Vec<u8>, usize),
 ) -> bool {
     let start = out.len();
     match part {
@@ -288,5 +331,6 @@ fn write_part(
         }
         None => out.extend_from_slice(record.key.unwrap_or(Value::NULL.bytes())),
     }
+    finish(out, start);
     out.get(start) == Some(&b'n')
 }

@@ -58,6 +58,15 @@ impl<'s> Keys<'s> {
         self.put(&[key], DeValue::String(setting.value.clone().into()), &setting.span);
     }
 
+    /// A whole number if `digits` are one, and otherwise text that the key's reader will refuse.
+    pub fn count(&mut self, key: &str, digits: &'s str, span: &Span) {
+        let parsed = DeValue::parse(digits)
+            .ok()
+            .map(Spanned::into_inner)
+            .filter(|value| value.as_integer().is_some());
+        self.put(&[key], parsed.unwrap_or_else(|| literal(digits)), span);
+    }
+
     /// As in Flink, a number with no unit is milliseconds.
     pub fn duration(&mut self, path: &[&str], setting: &Setting) {
         let unit = if setting.value.trim().parse::<u64>().is_ok() { "ms" } else { "" };

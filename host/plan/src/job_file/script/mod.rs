@@ -17,7 +17,7 @@ use crate::job_file::section::Reader;
 use crate::job_file::settings::Settings;
 use crate::job_file::{graph, sink, source, sql_step, timestamps};
 use crate::sql::{RESULT, Rowtime, Script, Stream, Table};
-use crate::{KafkaSource, Kind, Language, Plan, Sink, Source, Stamp};
+use crate::{ColumnTypes, Format, KafkaSource, Kind, Language, Plan, Sink, Source, Stamp};
 
 /// A table that comes from flags, and has no declared types.
 pub struct GivenTable {
@@ -79,7 +79,7 @@ pub(super) fn read(
     for (place, (&index, keys)) in read.iter().zip(&inputs).enumerate() {
         on_errors[index] = drafts[place].on_error;
         if index >= given.len() {
-            declare_columns(&mut drafts[place]);
+            declare_columns(&mut drafts[place], &tables[index]);
         }
         if let Some(times) = &keys.times {
             let timed = Draft {
@@ -117,7 +117,7 @@ fn title(table: &Table) -> String {
     format!("table `{}`", table.name)
 }
 
-fn declare_columns(source: &mut Draft) {
+fn declare_columns(source: &mut Draft, table: &Table) {
     if let Some(Kind::Source(
         Source::Bytes(decoding)
         | Source::Stdin(decoding)
@@ -125,7 +125,12 @@ fn declare_columns(source: &mut Draft) {
         | Source::Kafka(KafkaSource { decoding: Some(decoding), .. }),
     )) = &mut source.kind
     {
-        Arc::make_mut(decoding).is_declared = true;
+        let decoding = Arc::make_mut(decoding);
+        (decoding.is_declared, decoding.types) = (true, ColumnTypes::Mixed);
+        decoding.is_json = table.format().is_some_and(|format| format == "json");
+        if decoding.format == Some(Format::Raw) {
+            decoding.columns = Some(table.stored.iter().map(|(name, ..)| name.clone()).collect());
+        }
     }
 }
 

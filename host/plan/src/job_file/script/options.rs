@@ -10,7 +10,7 @@ use crate::job_file::script::keys::Keys;
 use crate::job_file::script::settings::{Set, is_zero};
 use crate::job_file::section::{Reader, Span, substitute};
 use crate::sql::{Setting, Table};
-use crate::{Problem, suggest};
+use crate::{Problem, extension, suggest};
 
 type Names = &'static [&'static str];
 
@@ -34,7 +34,12 @@ const DECODING: Names = &[
     "records",
     "pattern",
     "decimal",
+    "footer",
     "csv.field-delimiter",
+    "csv.quote-character",
+    "csv.disable-quote-character",
+    "csv.escape-character",
+    "csv.allow-comments",
     "csv.null-literal",
     "csv.ignore-parse-errors",
     "json.ignore-parse-errors",
@@ -44,8 +49,18 @@ const FILES: Names = &[
     "path",
     "arrival",
     "source.monitor-interval",
+    "escape_formulas",
     "sink.rolling-policy.file-size",
     "sink.rolling-policy.rollover-interval",
+];
+/// They change what a file's bytes mean, and a sink cannot obey them.
+const ONLY_FOR_READING: Names = &[
+    "encoding",
+    "decimal",
+    "csv.null-literal",
+    "csv.quote-character",
+    "csv.disable-quote-character",
+    "csv.escape-character",
 ];
 /// Each with its options, and those of them that it must have.
 const CONNECTORS: [(&str, &[Names], Names); 6] = [
@@ -53,7 +68,7 @@ const CONNECTORS: [(&str, &[Names], Names); 6] = [
     ("kafka", &[kafka::OPTIONS, DECODING, TIME], &["topic", "properties.bootstrap.servers"]),
     ("stdin", &[&["arrival"], DECODING, TIME], &[]),
     ("http", &[&["format", "on_error", "json.ignore-parse-errors"], TIME], &[]),
-    ("print", &[&["format"]], &[]),
+    ("print", &[&["format", "csv.field-delimiter", "escape_formulas"]], &[]),
     ("blackhole", &[], &[]),
 ];
 
@@ -62,12 +77,13 @@ pub(super) struct TableKeys<'s> {
     pub times: Option<Keys<'s>>,
 }
 
-impl TableKeys<'_> {
-    pub fn given(table: &GivenTable) -> Self {
-        let keys = |all: &[(&str, String)]| {
+impl<'s> TableKeys<'s> {
+    pub fn given(table: &'s GivenTable) -> Self {
+        let keys = |all: &'s [(&str, String)]| {
             let mut keys = Keys::at(0..0);
             for same in all.chunk_by(|one, other| one.0 == other.0) {
                 match same {
+                    [(key @ "footer", count)] => keys.count(key, count, &(0..0)),
                     [(key, only)] => keys.word(key, only),
                     _ => keys.words(same[0].0, same.iter().map(|(_, value)| &**value), &(0..0)),
                 }
@@ -85,6 +101,15 @@ struct Options<'r, 's> {
     reader: &'r Reader<'r>,
     table: &'s Table,
     connector: &'static str,
+}
+
+fn delimiter_of(path: &str) -> Option<&'static str> {
+    match &*extension(path) {
+        "csv" => Some(","),
+        "tsv" | "tab" => Some("\t"),
+        "psv" => Some("|"),
+        _ => None,
+    }
 }
 
 fn is_among(key: &str, names: Names) -> bool {
@@ -157,6 +182,19 @@ impl<'r, 's> Options<'r, 's> {
         })
     }
 
+    fn flag(&self, key: &str) -> Option<bool> {
+        self.choice(key, &[("true", true), ("false", false)])
+    }
+
+    /// As in Flink, it is the comma unless an option says otherwise. With no `format`, the path says which.
+    fn delimiter(&self, keys: &mut Keys<'s>) {
+        if let Some(given) = self.table.option("csv.field-delimiter") {
+            return keys.text("delimiter", given);
+        }
+        let path = self.table.option("path").filter(|_| self.table.option("format").is_none());
+        keys.word("delimiter", path.and_then(|path| delimiter_of(&path.value)).unwrap_or(","));
+    }
+
     fn format(&self, formats: Names) -> Option<&'static str> {
         let choices: Vec<_> = formats.iter().map(|name| (*name, *name)).collect();
         self.choice("format", &choices).or(self.choice("value.format", &choices))
@@ -197,7 +235,7 @@ impl<'r, 's> Options<'r, 's> {
         });
         self.choice("json.timestamp-format.standard", &[("SQL", ()), ("ISO-8601", ())]);
         for key in ["json.ignore-parse-errors", "csv.ignore-parse-errors"] {
-            if self.choice(key, &[("true", true), ("false", false)]) == Some(true) {
+            if self.flag(key) == Some(true) {
                 keys.word("on_error", "skip");
             }
         }
@@ -206,26 +244,40 @@ impl<'r, 's> Options<'r, 's> {
             &["on_error", "encoding", "records", "pattern", "decimal", "arrival"]
                 .map(|key| (key, key)),
         );
-        self.copy(keys, &[("csv.field-delimiter", "delimiter")]);
+        self.copy(
+            keys,
+            &[
+                ("csv.field-delimiter", "delimiter"),
+                ("csv.quote-character", "quote"),
+                ("csv.escape-character", "escape"),
+            ],
+        );
+        match self.flag("csv.disable-quote-character") {
+            Some(true) => keys.word("quote", ""),
+            Some(false) if !keys.has("quote") => keys.word("quote", "\""),
+            _ => {}
+        }
+        let has_comments = self.flag("csv.allow-comments");
+        if let Some(footer) = table.option("footer") {
+            keys.count("footer", &footer.value, &footer.span);
+        }
         if let Some(null) = table.option("csv.null-literal") {
             keys.words("nulls", [&*null.value], &null.span);
         }
         // Only CSV goes by position, so it must be known before the file is read.
-        let is_csv = |path: &str| {
-            [".csv", ".tsv"].iter().any(|ending| {
-                path.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(ending)
-            })
-        };
-        let format = format.or(table
-            .option("path")
-            .filter(|path| is_csv(&path.value.to_lowercase()))
-            .map(|_| "csv"));
+        let named_csv =
+            table.option("path").and_then(|path| delimiter_of(&path.value)).map(|_| "csv");
+        let format = format.or(named_csv.filter(|_| !keys.has("pattern")));
+        if format == Some("csv") || has_comments.is_some() {
+            keys.word("comment", if has_comments == Some(true) { "#" } else { "" });
+        }
         match (format, &table.stored[..]) {
-            (Some("csv"), _) => keys.words("columns", names(), span),
-            (Some("lines"), _) => keys.word("format", "lines"),
-            (Some("raw"), [(name, Type::Text, _)]) => {
-                keys.word("pattern", &format!("(?<{name}>.*)"))
+            (Some("csv"), _) => {
+                keys.words("columns", names(), span);
+                self.delimiter(keys);
             }
+            (Some("lines"), _) => keys.word("format", "lines"),
+            (Some("raw"), [(_, Type::Text, _)]) => keys.word("format", "raw"),
             (Some("raw"), _) => self.reader.fault(
                 span.clone(),
                 "a 'raw' table has one STRING column, which is the line",
@@ -306,8 +358,8 @@ pub(super) fn source<'s>(reader: &Reader, table: &'s Table, set: &Set) -> Option
     if let Some(mut path) = options.path() {
         let filled = substitute(&path.value, &mut |name| reader.surroundings.variable(name));
         if filled.is_ok_and(|path| reader.surroundings.is_folder(&path)) {
-            // As in Flink, hidden files and markers such as `_SUCCESS` are left out.
-            path.value = format!("{}/[!._]*", path.value.trim_end_matches('/'));
+            // As in Flink, with its subfolders, and without names such as `_SUCCESS`.
+            path.value = format!("{}/**", path.value.trim_end_matches('/'));
         }
         source.text("path", &path);
     }
@@ -341,18 +393,27 @@ pub(super) fn sink<'s>(reader: &Reader, table: &'s Table) -> Option<Keys<'s>> {
     let options =
         Options::of(reader, table, &["filesystem", "kafka", "print", "blackhole"], "write to")?;
     let mut keys = printing(table.span.clone());
-    match options.format(&["json", "csv"]) {
+    let named_csv = table.option("path").and_then(|path| delimiter_of(&path.value)).map(|_| "csv");
+    match options.format(&["json", "csv"]).or(named_csv) {
         Some("csv") => {
+            options.delimiter(&mut keys);
             keys.word("format", "csv");
             keys.words("columns", table.stored.iter().map(|(name, ..)| &**name), &table.span);
         }
         Some(_) => keys.word("format", "jsonl"),
         None => {}
     }
-    if let Some(delimiter) =
-        table.option("csv.field-delimiter").filter(|delimiter| delimiter.value != ",")
+    if let Some((escapes, given)) =
+        options.flag("escape_formulas").zip(table.option("escape_formulas"))
     {
-        reader.fault(delimiter.span.clone(), "CSV is written with commas", "remove this option");
+        keys.put(&["escape_formulas"], DeValue::Boolean(escapes), &given.key_span);
+    }
+    for given in ONLY_FOR_READING.iter().filter_map(|key| table.option(key)) {
+        reader.fault(
+            given.key_span.clone(),
+            format!("'{}' is only for a table that is read", given.key),
+            "remove this option",
+        );
     }
     match options.connector {
         "filesystem" => {
