@@ -54,6 +54,10 @@ impl Lane {
         self.times().any(|(_, state)| state.is_starting())
     }
 
+    pub fn has_maps(&self) -> bool {
+        self.states.iter().any(|(_, state)| matches!(state, State::Map(..)))
+    }
+
     pub fn max_drift(&self) -> Option<Duration> {
         self.times().filter_map(|(_, state)| state.max_drift).min()
     }

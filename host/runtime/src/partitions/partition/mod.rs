@@ -23,6 +23,9 @@ use crate::stream::{Digest, Moment, Phase};
 /// What a partition's first chunk is limited to, until it is known how much the steps make of it.
 const CAUTIOUS_BYTES: usize = 1024;
 
+/// The size of its further chunks, until a map lets a record through to a `timestamps` step.
+const FILTERED_BYTES: usize = 64 << 10;
+
 /// Chunks shrink once the steps emit more than this many times what they are given.
 const USUAL_GROWTH: usize = 8;
 
@@ -58,15 +61,9 @@ pub(super) struct Partition {
     heard: Heard,
 }
 
-/// A file's first timestamps are compared within their chunk. So that chunk has enough of them, and
-/// is the same at any parallelism.
-fn read_first(reader: &mut dyn Reader, growth: Option<usize>) -> Result<Read, String> {
-    const WHILE_FILTERED_OUT: usize = 64 << 10;
+/// A file's first timestamps are compared within their chunk, so that chunk must have enough of them.
+fn read_first(reader: &mut dyn Reader, wanted: usize) -> Result<Read, String> {
     const MOST_BYTES: usize = 16 << 20;
-    let wanted = match growth {
-        Some(..=USUAL_GROWTH) => WHILE_FILTERED_OUT,
-        _ => CAUTIOUS_BYTES,
-    };
     let mut read = reader.read(wanted)?;
     // A file that has ended or failed says so again at the next read.
     while let Read::Records(chunk) = &mut read
@@ -263,7 +260,13 @@ impl Partition {
             _ if self.is_drained => Ok(Read::End),
             Input::Reader(reader) => early.unwrap_or_else(|| {
                 if self.lane.is_starting() && !reader.can_be_silent() {
-                    read_first(&mut **reader, self.growth)
+                    // How many records a map lets through must not depend on the parallelism.
+                    let wanted = match self.growth {
+                        _ if !self.lane.has_maps() => wanted,
+                        Some(..=USUAL_GROWTH) => FILTERED_BYTES,
+                        _ => CAUTIOUS_BYTES,
+                    };
+                    read_first(&mut **reader, wanted)
                 } else {
                     reader.read(wanted)
                 }
