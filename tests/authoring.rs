@@ -139,6 +139,59 @@ fn an_npm_package_goes_into_a_guest() {
 }
 
 #[test]
+fn a_python_package_that_is_pure_only_in_an_old_version_is_refused_unless_that_is_asked_for() {
+    if lacks_toolchain("python") {
+        return;
+    }
+    let folder = Job::new(&[]);
+    // Each has its name and version, the tag of its wheel, and what it needs.
+    let releases = [
+        ("compiled", 1, "py3-none-any", ""),
+        ("compiled", 2, "cp314-cp314-PLATFORM", ""),
+        ("native", 1, "cp314-cp314-PLATFORM", ""),
+        ("direct", 1, "py3-none-any", "Requires-Dist: compiled"),
+        ("grown", 1, "py3-none-any", ""),
+        ("grown", 2, "py3-none-any", "Requires-Dist: native"),
+        ("source", 1, "py3-none-any", ""),
+        ("base", 1, "py3-none-any", ""),
+        ("base", 2, "py3-none-any", ""),
+        ("upper", 1, "py3-none-any", "Requires-Dist: base"),
+        ("upper", 2, "py3-none-any", "Requires-Dist: base>=2"),
+    ];
+    let mut script = "plimsoll new p --lang python --kind map; plimsoll build p; mkdir index; cd index; touch source-2.tar.gz".to_owned();
+    for (name, version, tag, needs) in releases {
+        let (tag, own) =
+            (tag.replace("PLATFORM", "linux_$(uname -m)"), format!("{name}-{version}"));
+        script += &format!(
+            "; mkdir {own}.dist-info; touch {own}.dist-info/RECORD
+             printf 'Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n{needs}\\n' >{own}.dist-info/METADATA
+             printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' >{own}.dist-info/WHEEL
+             python3 -m zipfile -c {own}-{tag}.whl {own}.dist-info; rm -r {own}.dist-info"
+        );
+    }
+    folder.sh(&script).gives(&[]);
+    let build = |dependencies: &str| {
+        let project = format!("[project]\nname = 'p'\ndependencies = [{dependencies}]");
+        fs::write(folder.path("p/pyproject.toml"), project).unwrap();
+        folder.sh(
+            "PIP_NO_INDEX=1 PIP_FIND_LINKS=$PWD/index plimsoll build p; ls p/.plimsoll/packages",
+        )
+    };
+    build("'direct', 'grown', 'source'").ends(1, &[]).says(&[
+        "compiled==1, as 2 has compiled code",
+        "grown==1, as 2 has compiled code or needs a package that has",
+        "source==1, as 2 has no wheel",
+    ]);
+    // `upper` is held back by the user's own choice of `base`.
+    build("'compiled==1', 'upper', 'base<2'").gives(&[
+        "base-1.dist-info",
+        "checked.txt",
+        "compiled-1.dist-info",
+        "upper-1.dist-info",
+    ]);
+}
+
+#[test]
 fn the_wit_alone_makes_a_guest_and_a_forbidden_import_is_named() {
     let manifest = fs::read_to_string(checkout().join("examples/no-sdk/Cargo.toml")).unwrap();
     let source = fs::read_to_string(checkout().join("examples/no-sdk/src/lib.rs"))

@@ -2,15 +2,18 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::languages::compiled;
-use crate::tools::{Tools, announce, pip, run};
+use crate::tools::{Tools, announce, output_of, pip, run};
 use crate::{Project, bundled};
 
 const COMPONENTIZE_VERSION: &str = "0.25.1";
 /// The interpreter that it puts into a component.
 const PYTHON_VERSION: &str = "3.14";
+
+/// What pip is to choose from.
+const PURE: [&str; 3] = ["--only-binary=:all:", "--platform=any", "--implementation=py"];
 
 pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     let tool = tools.python_package("componentize-py", COMPONENTIZE_VERSION)?;
@@ -44,7 +47,7 @@ fn dependencies(project: &Project) -> Result<Vec<String>> {
 }
 
 fn install(dependencies: &[String], folder: &Path) -> Result<()> {
-    let (stamp, wanted) = (folder.join("installed.txt"), dependencies.join("\n"));
+    let (stamp, wanted) = (folder.join("checked.txt"), dependencies.join("\n"));
     if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
         return Ok(());
     }
@@ -52,9 +55,25 @@ fn install(dependencies: &[String], folder: &Path) -> Result<()> {
     if !dependencies.is_empty() {
         announce(&format!("Fetching {}", dependencies.join(", ")));
         let mut pip = pip(folder)?;
-        pip.args(["--only-binary=:all:", "--platform=any", "--implementation=py", "--no-compile"]);
+        pip.args(PURE).arg("--no-compile");
         run("pip", pip.args(["--python-version", PYTHON_VERSION, "--"]).args(dependencies))
             .context("a guest can use only packages that have a pure-Python wheel")?;
+        refuse_old_versions(dependencies, folder)?;
     }
     bundled::write(&stamp, &wanted)
+}
+
+/// Held to pure wheels, pip goes back in silence to a version that had one, however old.
+fn refuse_old_versions(dependencies: &[String], folder: &Path) -> Result<()> {
+    let mut python = Command::new("python3");
+    python
+        .args(["-c", include_str!("held_back.py"), PYTHON_VERSION])
+        .arg(folder)
+        .args(dependencies);
+    let held_back = output_of("checking the packages' versions", &mut python)?;
+    ensure!(
+        held_back.is_empty(),
+        "a guest can use only packages that have a pure-Python wheel, and these have one only in an old version\n{held_back}  use other packages, or ask for the old version by adding it to `dependencies` in pyproject.toml"
+    );
+    Ok(())
 }
