@@ -5,6 +5,7 @@ mod broker;
 mod cluster;
 mod host;
 mod live;
+mod proxy;
 mod resumed;
 
 use std::fs;
@@ -16,6 +17,7 @@ pub use broker::{Broker, free_ports};
 pub use cluster::{SECRET, hosts};
 pub use host::{Answer, Client, Host};
 pub use live::{Live, PATIENCE, eventually};
+pub use proxy::{Fate, HttpProxy, slow_link};
 pub use resumed::{keeping_checkpoints_in, sandbox};
 use serde_json::Value;
 use tempfile::TempDir;

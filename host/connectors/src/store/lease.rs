@@ -92,13 +92,13 @@ impl Holder {
         }
     }
 
-    fn own(&self, found: Option<Found>) -> Option<UpdateVersion> {
-        Some(found.filter(|found| found.contents.starts_with(self.name.as_bytes()))?.version)
+    fn owns(&self, found: &Found) -> bool {
+        found.contents.starts_with(self.name.as_bytes())
     }
 
     /// `None` if the lease is lost.
     async fn own_version(&self) -> Result<Option<UpdateVersion>, Error> {
-        let version = self.own(self.look().await?);
+        let version = self.look().await?.filter(|found| self.owns(found)).map(|own| own.version);
         if version.is_none() {
             self.fence.close();
         }
@@ -114,12 +114,25 @@ impl Holder {
         }
     }
 
-    async fn claim(&self, mode: PutMode) -> Result<Option<UpdateVersion>, Error> {
-        // The contents differ each time, and so the version does.
-        let contents = format!("{}{:016x}\n", self.name, RandomState::new().hash_one(0));
-        let asked_at = Moment::now();
-        let version = self.put(contents, mode).await?;
-        Ok(version.inspect(|_| self.fence.extend(asked_at)))
+    /// Writes the object in this holder's name. `None` if another process has.
+    async fn claim(&self, mut mode: PutMode) -> Result<Option<UpdateVersion>, Error> {
+        let (version, asked_at) = loop {
+            // The contents differ each time, and so the version does.
+            let contents = format!("{}{:016x}\n", self.name, RandomState::new().hash_one(0));
+            let asked_at = Moment::now();
+            if let Some(version) = self.put(contents.clone(), mode).await? {
+                break (version, asked_at);
+            }
+            match self.look().await?.filter(|found| self.owns(found)) {
+                Some(found) if found.contents == contents.as_bytes() => {
+                    break (found.version, asked_at);
+                }
+                Some(earlier) => mode = PutMode::Update(earlier.version),
+                None => return Ok(None),
+            }
+        };
+        self.fence.extend(asked_at);
+        Ok(Some(version))
     }
 
     /// `None` if another process holds it.
@@ -136,33 +149,17 @@ impl Holder {
             found = now;
         }
         let mode = found.map_or(PutMode::Create, |found| PutMode::Update(found.version));
-        self.client.insist(async || {
-            match within(SMALL_REQUEST_TIME, self.claim(mode.clone())).await? {
-                None => Ok(self.own(self.look().await?)),
-                taken => Ok(taken),
-            }
-        })
-    }
-
-    /// `None` if the lease is lost.
-    async fn renew(&self, version: &UpdateVersion) -> Result<Option<UpdateVersion>, Error> {
-        let mut version = Some(version.clone());
-        while let Some(expected) = version {
-            if let Some(renewed) = self.claim(PutMode::Update(expected)).await? {
-                return Ok(Some(renewed));
-            }
-            version = self.own_version().await?;
-        }
-        Ok(None)
+        self.client.insist(async || within(SMALL_REQUEST_TIME, self.claim(mode.clone())).await)
     }
 
     /// Renews the lease until it is dropped or lost.
     fn keep(&self, mut version: UpdateVersion, dropped: &Receiver<()>) {
         let (mut pause, mut limit) = (RENEWAL, FIRST_TRY_TIME);
         while dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-            match self.client.runtime.block_on(within(limit, self.renew(&version))) {
+            let renewal = within(limit, self.claim(PutMode::Update(version.clone())));
+            match self.client.runtime.block_on(renewal) {
                 Ok(Some(renewed)) => (version, pause, limit) = (renewed, RENEWAL, FIRST_TRY_TIME),
-                Ok(None) => return,
+                Ok(None) => return self.fence.close(),
                 Err(error) => {
                     self.fence.note_failure(error.to_string());
                     (pause, limit) = (RENEWAL / 4, SMALL_REQUEST_TIME);
