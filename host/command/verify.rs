@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use plimsoll_json::excerpt;
-use plimsoll_plan::{Checkpointing, Location, Plan, Target};
+use plimsoll_plan::{Checkpointing, Kind, Location, Plan, Source, Target};
 use plimsoll_runtime::{Calling, Checkpoints, Ending, Job, Options};
 
 use crate::pipes::with_pipes_saved;
@@ -59,6 +59,12 @@ fn run_aside(job: &Job, prefix: &Path, options: Options) -> (Ending, Vec<PathBuf
         (0..plan.sinks.len()).map(|sink| prefix.with_extension(sink.to_string())).collect();
     for (sink, file) in plan.sinks.iter_mut().zip(&files) {
         sink.target = Target::File { path: file.clone(), roll: None };
+    }
+    for step in &mut plan.steps {
+        // Or the next run would start where this one ends.
+        if let Kind::Source(Source::Kafka(kafka)) = &mut step.kind {
+            kafka.commits_offsets = false;
+        }
     }
     plan.checkpoint = Checkpointing::default();
     let job = job.with_plan(plan);

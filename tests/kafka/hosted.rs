@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::host::HTTP;
-use crate::kafka::{broker, lacks_kafka, sink, source, values};
+use crate::kafka::{all_values, broker, lacks_kafka, sink, source, values};
 use crate::support::{Broker, Host, Job, checkout, eventually, free_ports, out};
 
 #[test]
@@ -138,4 +138,37 @@ fn a_broker_that_does_not_answer_is_a_slow_sink() {
     }
     broker.set_frozen(false);
     jobs.iter().for_each(|(job, _)| drop(client.diagnosed(job, &[])));
+}
+
+#[test]
+fn results_that_wait_for_a_broker_count_as_the_tenants_memory_and_hold_the_job_back() {
+    if lacks_kafka() {
+        return;
+    }
+    const CEILING: u64 = 16 << 20;
+    let (broker, host) = (Broker::start_with(|_, _| {}), Host::running());
+    let post = format!("\"{}\"\n", "x".repeat(9997)).repeat(100);
+    for (name, keys) in [("exactly", ""), ("at-least", ", delivery = 'at-least-once'")] {
+        let topic = broker.topic(1, &[]);
+        let client = host.tenant(
+            name,
+            json!({"kafka_brokers": [broker.address], "kafka_topics": [topic], "max_memory_bytes": CEILING}),
+        );
+        client.deploy("j", &[HTTP, &sink(&broker, &topic, "'in'", keys)].join("\n"));
+        let used = || {
+            let all = host.admin().get("tenants");
+            let own = all["tenants"].as_array().unwrap().iter().find(|own| own["name"] == name);
+            own.unwrap()["usage"]["memory_bytes"].as_u64().unwrap()
+        };
+        broker.set_frozen(true);
+        (0..24).for_each(|_| client.post("j", &post));
+        client.diagnosed("j", &["slow_sink"]);
+        eventually("the charge", || used() > CEILING / 8);
+        let (while_frozen, status) = (used(), client.get("jobs/j"));
+        broker.set_frozen(false);
+        assert!(while_frozen < CEILING && status["written"].as_u64() < Some(800), "{status}");
+        client.wait_until("j", "written", 2400);
+        assert_eq!(all_values(&broker, &topic, 2400).len(), 2400);
+        eventually("the memory's return", || used() == 0);
+    }
 }

@@ -2,6 +2,9 @@
 
 mod faults;
 mod hosted;
+mod options;
+mod places;
+mod refusals;
 mod sink;
 mod source;
 mod tables;
@@ -13,15 +16,24 @@ use std::sync::LazyLock;
 
 use rdkafka::Message;
 
-use crate::support::{Broker, Job, Run, checkout, free_ports, lacks_program, out};
+use crate::support::{
+    Broker, Job, Run, checkout, eventually, free_ports, lacks_program, out, slow_link,
+};
 
-/// With the port on which it wants TLS and SASL.
-static SHARED: LazyLock<(Broker, u16)> = LazyLock::new(|| {
-    let [secure] = free_ports();
-    (Broker::start_with(|folder, ports| add_secure_listener(folder, ports, secure)), secure)
+/// With the port on which it wants TLS and SASL, and one at the end of a slow link.
+static SHARED: LazyLock<(Broker, u16, u16)> = LazyLock::new(|| {
+    let [secure, behind] = free_ports();
+    let slow = slow_link(behind, 200_000);
+    let prepare = |folder: &Path, ports| add_listeners(folder, ports, secure, [behind, slow]);
+    (Broker::start_with(prepare), secure, slow)
 });
 
-fn add_secure_listener(folder: &Path, [plain, controller]: [u16; 2], secure: u16) {
+fn add_listeners(
+    folder: &Path,
+    [plain, controller]: [u16; 2],
+    secure: u16,
+    [behind, slow]: [u16; 2],
+) {
     let keys = "-keystore keys.p12 -storepass changeit -alias broker";
     let script = format!(
         "keytool -genkeypair {keys} -keyalg EC -dname CN=broker -ext san=ip:127.0.0.1 && keytool -exportcert -rfc {keys} -file ca.pem"
@@ -30,9 +42,11 @@ fn add_secure_listener(folder: &Path, [plain, controller]: [u16; 2], secure: u16
     let open = format!("PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure}");
     let module = "sasl.jaas.config=org.apache.kafka.common.security";
     let settings = format!(
-        "listeners={open},CONTROLLER://127.0.0.1:{controller}
-         advertised.listeners={open}
-         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+        "listeners={open},SLOW://127.0.0.1:{behind},CONTROLLER://127.0.0.1:{controller}
+         advertised.listeners={open},SLOW://127.0.0.1:{slow}
+         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SLOW:PLAINTEXT,CONTROLLER:PLAINTEXT
+         authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+         allow.everyone.if.no.acl.found=true
          ssl.keystore.location={}/keys.p12
          ssl.keystore.password=changeit
          sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
@@ -76,6 +90,13 @@ fn values(broker: &Broker, topic: &str) -> Vec<String> {
         .collect()
 }
 
+/// Once there are at least `count`. A commit's markers reach the partitions a moment after its answer.
+#[track_caller]
+fn all_values(broker: &Broker, topic: &str, count: usize) -> Vec<String> {
+    eventually("the messages", || values(broker, topic).len() >= count);
+    values(broker, topic)
+}
+
 #[test]
 fn tls_with_plain_and_scram_works_both_ways_and_a_refusal_is_named() {
     let Some(broker) = broker() else { return };
@@ -111,6 +132,23 @@ fn tls_with_plain_and_scram_works_both_ways_and_a_refusal_is_named() {
         .run_on(1)
         .ends(1, &[])
         .says(&["certificate verify failed"]);
+}
+
+#[test]
+fn tls_trusts_the_systems_certificates_or_those_that_the_environment_names() {
+    let Some(broker) = broker().filter(|_| !lacks_program("unshare -rm true")) else { return };
+    let topic = broker.topic(1, &[]);
+    broker.send(&topic, 0, &["1"]);
+    let keys = ", end = 'latest', properties = { security.protocol = 'sasl_ssl', sasl.mechanism = 'PLAIN', sasl.username = 'job', sasl.password = 'plain-word' }";
+    let secure =
+        source(broker, &topic, keys).replace(&broker.address, &format!("127.0.0.1:{}", SHARED.1));
+    let authority = fs::read(broker.folder.path().join("ca.pem")).unwrap();
+    let job = Job::new(&[&secure, &out("'in'")]).file("ssl/certs/ca-certificates.crt", authority);
+    // Only this process sees the mounts.
+    let script = "mount --bind ssl /etc/ssl; [ ! -d /etc/pki ] || mount -t tmpfs none /etc/pki; plimsoll run job.toml";
+    job.sh(&format!("unset SSL_CERT_FILE SSL_CERT_DIR; unshare -rm sh -ec '{script}'"))
+        .gives(&["1"]);
+    job.sh("SSL_CERT_FILE=ssl/certs/ca-certificates.crt plimsoll run job.toml").gives(&["1"]);
 }
 
 #[test]

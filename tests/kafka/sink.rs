@@ -3,8 +3,8 @@ use std::fs;
 use rdkafka::Message;
 
 use crate::checkpoints::format::fixture;
-use crate::kafka::{broker, sink, values};
-use crate::support::{Job, Live, SOURCE};
+use crate::kafka::{SHARED, all_values, broker, sink, values};
+use crate::support::{Broker, Job, Live, SOURCE, eventually};
 
 const TIMED: &str = "operators.timed = { type = 'timestamps', input = 'in', field = 'ts', watermarks = 'ascending' }";
 
@@ -17,8 +17,7 @@ fn a_message_has_the_records_time_and_the_chosen_key() {
         let run = Job::new(&[SOURCE, TIMED, &sink(broker, &topic, "'timed'", keys)])
             .input(&lines)
             .run_on(2);
-        run.gives(&[])
-            .says(&["with its record's time, 1970-01-01T00:00:01Z; Kafka deletes by that time"]);
+        run.gives(&[]);
         assert_eq!(run.stderr.contains("delivers at least once"), !keys.contains("at-least-once"));
         let text = |bytes: Option<&[u8]>| {
             bytes.map_or("none".into(), |bytes| String::from_utf8_lossy(bytes).into_owned())
@@ -67,32 +66,51 @@ fn results_wait_for_their_checkpoint_unless_delivery_is_at_least_once() {
     assert_eq!(values(broker, &exact), ["1"]);
 }
 
+/// At the end of a link that carries 200 kB in its transactions' time-out.
+fn slow_sink(broker: &Broker, topic: &str) -> String {
+    sink(broker, topic, "'in'", ", properties.'transaction.timeout.ms' = 1000")
+        .replace(&broker.address, &format!("127.0.0.1:{}", SHARED.2))
+}
+
+#[test]
+fn results_that_are_too_many_for_a_transactions_time_out_go_in_several_and_each_once() {
+    let Some(broker) = broker() else { return };
+    let topic = broker.topic(1, &[]);
+    let lines: Vec<_> = (0..600).map(|number| format!("\"{number:01000}\"")).collect();
+    let job = Job::new(&[SOURCE, &slow_sink(broker, &topic)]).file("in.jsonl", lines.join("\n"));
+    let flags = ["--checkpoint-dir", "state", "--checkpoint-every", "1h"];
+    let mut live = Live::with_arguments(&job, &flags);
+    live.wait_until_it_says("outlasted its time-out");
+    live.wait_for("the first of them", |_| !values(broker, &topic).is_empty());
+    live.kill();
+    job.resume(&[]).gives(&[]);
+    assert!(all_values(broker, &topic, 600) == lines);
+}
+
 #[test]
 fn what_a_checkpoint_holds_is_sent_once_whether_or_not_its_run_got_that_far() {
     let Some(broker) = broker() else { return };
-    let (topic, long) = (broker.topic(1, &[]), "7".repeat(2000));
-    let job = Job::new(&[
-        SOURCE,
-        &sink(broker, &topic, "'in'", ", properties.'message.max.bytes' = 1000"),
-    ])
-    .input(&["1", &long]);
-    // The checkpoint is durable, and its transaction fails.
+    let (topic, long) = (broker.topic(1, &[]), "7".repeat(600_000));
+    let job = Job::new(&[SOURCE, &slow_sink(broker, &topic)]).input(&["1", &long, "3"]);
+    // The checkpoint is durable, and no transaction is long enough for its second message.
     job.resume(&[]).ends(1, &[]).says(&[
-        "Message size too large",
-        "raise `message.max.bytes`",
+        "outlasted its time-out of 1000 ms, even with one message",
+        "raise `transaction.timeout.ms`",
         "the next run sends them",
     ]);
-    assert!(values(broker, &topic).is_empty());
+    eventually("the first message", || values(broker, &topic) == ["1"]);
     job.edit("sinks.out", "sinks.other")
         .resume(&[])
         .ends(2, &[])
         .says(&["sink `out` may still owe results"]);
-    job.edit("sinks.other", "sinks.out").edit("= 1000", "= 9000");
+    job.edit("sinks.other", "sinks.out")
+        .edit(&format!("127.0.0.1:{}", SHARED.2), &broker.address)
+        .edit("= 1000", "= 60000");
     for _ in 0..2 {
         // As if it had crashed just after the commit.
         let _ = fs::remove_file(job.path("state/published"));
         job.resume(&[]).gives(&[]);
-        assert_eq!(values(broker, &topic), ["1", &long]);
+        assert!(all_values(broker, &topic, 3) == ["1", &long, "3"]);
     }
 }
 

@@ -6,7 +6,13 @@ use rdkafka::producer::BaseRecord;
 use crate::kafka::{broker, values};
 use crate::support::{Broker, Job, Live, eventually};
 
-fn table(broker: &Broker, name: &str, topic: &str, columns: &str, options: &str) -> String {
+pub(super) fn table(
+    broker: &Broker,
+    name: &str,
+    topic: &str,
+    columns: &str,
+    options: &str,
+) -> String {
     let address = &broker.address;
     format!(
         "CREATE TABLE {name} ({columns}) WITH ('connector' = 'kafka', 'topic' = '{topic}', 'properties.bootstrap.servers' = '{address}', {options});"

@@ -8,10 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -134,6 +137,29 @@ impl Broker {
             .unwrap();
     }
 
+    pub fn delete(&self, topic: &str) {
+        wait(self.admin().delete_topics(&[topic], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
+    }
+
+    /// It becomes the topic's only setting.
+    pub fn set(&self, topic: &str, name: &str, value: &str) {
+        let (admin, options, topic) =
+            (self.admin(), AdminOptions::new(), ResourceSpecifier::Topic(topic));
+        wait(admin.alter_configs([&AlterConfig::new(topic).set(name, value)], &options)).unwrap();
+        let is_set = || {
+            let settings =
+                wait(admin.describe_configs([&topic], &options)).unwrap().remove(0).unwrap();
+            settings.get(name).unwrap().value.as_deref() == Some(value)
+        };
+        let started = Instant::now();
+        while !is_set() {
+            assert!(started.elapsed() < PATIENCE, "{name} was not set");
+        }
+    }
+
     pub fn grow(&self, topic: &str, partitions: usize) {
         let grown = NewPartitions::new(topic, partitions);
         wait(self.admin().create_partitions([&grown], &AdminOptions::new()))
@@ -196,6 +222,27 @@ impl Broker {
         messages
     }
 
+    /// To partition 0. Unless it `ends`, the transaction is left open.
+    pub fn send_in_transaction(&self, topic: &str, values: &[&str], ends: bool) -> BaseProducer {
+        let producer = self.producer(&[("transactional.id", topic)]);
+        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+        for value in values {
+            producer.send(BaseRecord::<(), _>::to(topic).partition(0).payload(*value)).unwrap();
+        }
+        if ends { producer.commit_transaction(PATIENCE) } else { producer.flush(PATIENCE) }
+            .unwrap();
+        producer
+    }
+
+    /// For partition 0.
+    pub fn commit(&self, group: &str, topic: &str, offset: i64) {
+        let (mut list, started) = (TopicPartitionList::new(), Instant::now());
+        list.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
+        while let Err(error) = self.consumer(group).commit(&list, CommitMode::Sync) {
+            assert!(started.elapsed() < PATIENCE, "{error}");
+        }
+    }
+
     /// Of partition 0.
     pub fn committed(&self, group: &str, topic: &str) -> Option<i64> {
         let mut list = TopicPartitionList::new();
@@ -207,6 +254,10 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
+        // A frozen one would never see its input close.
+        if std::thread::panicking() && self.child.is_some() {
+            self.set_frozen(false);
+        }
         self.kill();
     }
 }

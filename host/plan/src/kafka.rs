@@ -32,6 +32,12 @@ pub struct KafkaSource {
     pub start: Bound,
     /// Whether offsets that the group has committed come before `start`.
     pub starts_from_group: bool,
+    /// Whether it is then an error that the group has no offset for a partition.
+    pub needs_group_offsets: bool,
+    /// Where a partition goes on when the broker does not have its offset. Without one, the job fails.
+    pub skips_to: Option<Bound>,
+    /// Not for a trial, which must leave the group as it is.
+    pub commits_offsets: bool,
     /// With one, the source is finite.
     pub end: Option<Bound>,
     /// With one, each value is read as a file is. Otherwise it is a record as it stands.
@@ -62,6 +68,8 @@ pub enum Bound {
 pub struct KafkaSink {
     pub topic: Topic,
     pub key: Key,
+    /// Whether a message's key is a JSON object of those fields, as with Flink's `'key.format' = 'json'`.
+    pub has_json_key: bool,
     /// `None` is exactly once with checkpoints, and at least once without.
     pub delivery: Option<Delivery>,
 }

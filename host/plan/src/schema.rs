@@ -119,7 +119,10 @@ fn sources() -> Value {
     let bound = |about: &str| json!({"examples": ["earliest", "latest"], "description": about});
     let consuming = vec![
         ("group", text("The consumer group that offsets are committed to.")),
-        ("start", bound("earliest, latest or a time. Default: the group's offsets, or earliest.")),
+        (
+            "start",
+            bound("earliest, latest, group or a time. Default: the group's offsets, or earliest."),
+        ),
         ("end", bound("earliest, latest or a time. It makes the source finite.")),
     ];
     let decoding = vec![
@@ -279,10 +282,13 @@ fn sinks() -> Value {
         ("path", text("The file, which is replaced.")),
         ("roll", text("A duration or a size, at which a checkpoint closes the file.")),
     ];
-    let delivery = vec![(
-        "delivery",
-        choice(&["exactly-once", "at-least-once"], "Default: exactly once with checkpoints."),
-    )];
+    let delivery = vec![
+        ("key_format", choice(&["text", "json"], "With json, a key is an object of its fields.")),
+        (
+            "delivery",
+            choice(&["exactly-once", "at-least-once"], "Default: exactly once with checkpoints."),
+        ),
+    ];
     group(
         "Where results go.",
         vec![

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use plimsoll_plan::{Decoding, Size, Topic};
+use plimsoll_plan::{Bound, KafkaSource, Size};
 use plimsoll_shares::lock;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
@@ -12,9 +12,10 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use crate::input::{Chunk, Position, Read, Reader, Supply};
+use crate::kafka::starts::{SKIP_REMEDY, TRUNCATION_REMEDY};
 use crate::kafka::values::append_value;
-use crate::kafka::watch::Status;
-use crate::kafka::{Offsets, Watch, config, explain, unusable};
+use crate::kafka::watch::{Status, Verifier};
+use crate::kafka::{Identity, Offsets, REQUEST_TIME, Watch, config, explain, native, unusable};
 use crate::{Waker, Warn};
 
 const DEFAULTS: [(&str, &str); 8] = [
@@ -30,12 +31,6 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("fetch.wait.max.ms", "50"),
 ];
 
-pub(super) const SKIP_REMEDY: &str = "to go on without them, add `\"auto.offset.reset\" = \"earliest\"` to the source's `properties`";
-
-pub(super) fn may_skip(topic: &Topic) -> bool {
-    topic.properties.get("auto.offset.reset").is_some_and(|reset| reset != "error")
-}
-
 struct Context(Arc<Status>);
 
 impl ClientContext for Context {
@@ -50,43 +45,49 @@ impl ClientContext for Context {
 impl ConsumerContext for Context {}
 
 /// One worker's client for one source.
+#[derive(Clone)]
 pub struct Consumer {
     client: Arc<BaseConsumer<Context>>,
-    topic: Topic,
+    source: Arc<KafkaSource>,
+    identity: Identity,
+    verifier: Verifier,
     waker: Waker,
     warn: Warn,
     max_record: Size,
-    decoding: Option<Arc<Decoding>>,
 }
 
 impl Consumer {
     pub fn new(watch: &Watch, waker: Waker, max_record: Size) -> Result<Self, String> {
-        let topic = watch.source.topic.clone();
-        let mut client: BaseConsumer<Context> = config(&topic, &DEFAULTS)
+        let topic = &watch.source.topic;
+        let mut client: BaseConsumer<Context> = config(topic, &DEFAULTS)
             .set("group.id", &watch.source.group)
             // Even if the job may skip, it is told first, so that it can say so.
             .set("auto.offset.reset", "error")
             .create_with_context(Context(watch.status.clone()))
-            .map_err(|error| unusable(&topic, &error))?;
+            .map_err(|error| unusable(topic, &error))?;
         let wake = waker.clone();
         client.set_nonempty_callback(move || wake());
         lock(&watch.status.wakers).push(waker.clone());
         Ok(Self {
             client: Arc::new(client),
-            topic,
+            source: Arc::new(watch.source.clone()),
+            identity: watch.identity,
+            verifier: watch.verifier.clone(),
             waker,
             warn: watch.warn.clone(),
             max_record,
-            decoding: watch.source.decoding.clone(),
         })
     }
 
     /// Takes in the client's reports. Call it often.
     pub fn serve(&self) -> Result<(), String> {
+        if let Some(cause) = self.client.context().0.replaced.get() {
+            return Err(cause.clone());
+        }
         match self.client.poll(Duration::ZERO) {
             Some(Ok(_)) => Err("a message missed its partition's queue, which is a bug".into()),
             Some(Err(KafkaError::MessageConsumptionFatal(code))) => {
-                Err(format!("cannot read {:?}: {code}", self.topic))
+                Err(format!("cannot read {:?}: {code}", self.source.topic))
             }
             Some(Err(_)) => self.serve(),
             None => Ok(()),
@@ -95,123 +96,140 @@ impl Consumer {
 
     /// Without `offsets`, it is read from its start.
     pub fn reader(&self, index: i32, offsets: Option<Offsets>) -> Result<Box<dyn Reader>, String> {
+        let topic = &self.source.topic;
         // Splitting comes first, or the first messages would go to the client's own queue.
-        let queue = self.client.split_partition_queue(&self.topic.name, index);
-        let mut queue = queue.ok_or_else(|| format!("cannot read {:?}", self.topic))?;
+        let queue = self.client.split_partition_queue(&topic.name, index);
+        let mut queue = queue.ok_or_else(|| format!("cannot read {topic:?}"))?;
         let wake = self.waker.clone();
         queue.set_nonempty_callback(move || wake());
-        let mut reader = PartitionReader {
-            client: self.client.clone(),
+        let start = Offsets { identity: Some(self.identity), ..offsets.unwrap_or_default() };
+        let reader = PartitionReader {
+            consumer: self.clone(),
             queue,
-            topic: self.topic.clone(),
             index,
-            warn: self.warn.clone(),
-            max_record: self.max_record,
-            decoding: self.decoding.clone(),
-            offsets: offsets.unwrap_or(Offsets { next: 0, end: None }),
-            fetched: offsets.map_or(0, |offsets| offsets.next),
+            offsets: start,
+            fetched: start,
             chunk: Chunk::default(),
+            held_since: None,
             is_caught_up: false,
-            has_lost_its_place: false,
+            may_be_at_marker: false,
+            is_rereading: start.last.is_some(),
+            is_lost: false,
             error: None,
         };
         if !reader.has_ended() {
-            reader.assign(
-                offsets.map_or(Offset::Beginning, |offsets| Offset::Offset(offsets.next)),
-            )?;
+            let first = start.last.map_or(start.next, |(offset, _)| offset);
+            reader.assign(offsets.map_or(Offset::Beginning, |_| Offset::Offset(first)), false)?;
         }
         Ok(Box::new(reader))
     }
 }
 
 struct PartitionReader {
-    client: Arc<BaseConsumer<Context>>,
+    consumer: Consumer,
     queue: PartitionQueue<Context>,
-    topic: Topic,
     index: i32,
-    warn: Warn,
-    max_record: Size,
-    decoding: Option<Arc<Decoding>>,
     /// Of what has been returned.
     offsets: Offsets,
-    /// Messages that have been taken from the queue, and the offset after them.
+    /// Messages that have been taken from the queue, and the offsets after them.
     chunk: Chunk,
-    fetched: i64,
+    fetched: Offsets,
+    /// Set while those wait for the topic's identity to be verified.
+    held_since: Option<Instant>,
     is_caught_up: bool,
-    has_lost_its_place: bool,
+    may_be_at_marker: bool,
+    /// It begins with the checkpoint's last message, to see that the log still has the same one.
+    is_rereading: bool,
+    /// The broker does not have the next offset, or has other messages before it.
+    is_lost: bool,
     error: Option<String>,
 }
 
 impl PartitionReader {
-    fn assign(&mut self, offset: Offset) -> Result<(), String> {
+    fn assign(&self, offset: Offset, is_again: bool) -> Result<(), String> {
+        let (client, topic) = (&self.consumer.client, &self.consumer.source.topic);
         let mut list = TopicPartitionList::new();
-        let assigned =
-            list.add_partition_offset(&self.topic.name, self.index, offset).and_then(|()| {
-                if self.has_lost_its_place {
-                    self.client.incremental_unassign(&list)?;
-                }
-                self.client.incremental_assign(&list)
-            });
-        assigned.map_err(|error| format!("cannot read {:?}: {}", self.topic, explain(&error)))
+        let assigned = list.add_partition_offset(&topic.name, self.index, offset).and_then(|()| {
+            if is_again {
+                client.incremental_unassign(&list)?;
+            }
+            client.incremental_assign(&list)
+        });
+        assigned.map_err(|error| format!("cannot read {topic:?}: {}", explain(&error)))
     }
 
     fn has_ended(&self) -> bool {
-        self.offsets.end.is_some_and(|end| self.fetched >= end)
+        self.fetched.end.is_some_and(|end| self.fetched.next >= end)
     }
 
     fn has_messages(&self) -> bool {
         !self.chunk.entries.is_empty() || self.chunk.tombstones > 0
     }
 
+    /// An offset that has moved past a marker is news too, or no checkpoint would come to commit it.
+    fn has_news(&self) -> bool {
+        self.has_messages() || self.is_lost || self.fetched.next != self.offsets.next
+    }
+
+    fn move_to(&mut self, next: i64) {
+        self.fetched.next = next.min(self.fetched.end.unwrap_or(i64::MAX));
+    }
+
     /// Takes one message or report from the queue. `false` if there is none to take.
     fn fetch(&mut self) -> bool {
-        if self.has_ended() || self.error.is_some() {
+        if self.has_ended() || self.is_lost || self.error.is_some() {
             return false;
         }
-        let error = match self.queue.poll(Duration::ZERO) {
-            None => return false,
-            Some(Err(error)) => error,
-            Some(Ok(message)) => {
-                let offset = message.offset();
-                if std::mem::take(&mut self.has_lost_its_place) {
-                    (self.warn)(&format!(
-                        "partition {} of {:?} no longer has offset {}, and goes on from {offset}",
-                        self.index, self.topic, self.fetched
-                    ));
+        let polled = self.queue.poll(Duration::ZERO).map(|polled| {
+            polled.map(|message| {
+                let (offset, Offsets { next, end, .. }) = (message.offset(), self.fetched);
+                if (next..end.unwrap_or(i64::MAX)).contains(&offset) {
+                    let Consumer { source, max_record, .. } = &self.consumer;
+                    append_value(&mut self.chunk, &message, source.decoding.as_ref(), *max_record);
                 }
-                if self.offsets.end.is_none_or(|end| offset < end) {
-                    append_value(
-                        &mut self.chunk,
-                        &message,
-                        self.decoding.as_ref(),
-                        self.max_record,
-                    );
-                }
-                self.fetched = (offset + 1).min(self.offsets.end.unwrap_or(i64::MAX));
-                self.is_caught_up = false;
-                return true;
-            }
-        };
-        self.error = self.handle(&error).err();
-        true
+                (offset, message.timestamp().to_millis())
+            })
+        });
+        match &polled {
+            Some(Ok((offset, time))) => self.note_message(*offset, *time),
+            Some(Err(error)) => self.error = self.handle(error).err(),
+            None if std::mem::take(&mut self.may_be_at_marker) => self.pass_markers(),
+            None => {}
+        }
+        polled.is_some()
+    }
+
+    fn note_message(&mut self, offset: i64, time: Option<i64>) {
+        (self.is_caught_up, self.may_be_at_marker) = (false, true);
+        if offset >= self.fetched.next {
+            (self.fetched.last, self.is_rereading) = (Some((offset, time)), false);
+            self.move_to(offset + 1);
+        } else if std::mem::take(&mut self.is_rereading) {
+            self.is_lost = self.fetched.last.is_some_and(|last| last.0 == offset && last.1 != time);
+        }
+    }
+
+    /// Transactions' markers have offsets, and librdkafka keeps them to itself.
+    fn pass_markers(&mut self) {
+        let Consumer { client, source, .. } = &self.consumer;
+        let position = native::position(client, &source.topic.name, self.index);
+        self.move_to(position.unwrap_or(0).max(self.fetched.next));
     }
 
     fn handle(&mut self, error: &KafkaError) -> Result<(), String> {
         use RDKafkaErrorCode as Code;
         if let KafkaError::PartitionEOF(_) = error {
-            // What lies between here and the end is transactions' markers, or was compacted away.
-            (self.is_caught_up, self.fetched) = (true, self.offsets.end.unwrap_or(self.fetched));
+            self.pass_markers();
+            // What lies between here and a finite source's end was compacted away.
+            self.move_to(self.fetched.end.unwrap_or(self.fetched.next));
+            self.is_caught_up = true;
             return Ok(());
         }
         match error.rdkafka_error_code() {
-            Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) if may_skip(&self.topic) => {
-                self.has_lost_its_place = true;
-                self.assign(Offset::Beginning)
+            Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) => {
+                self.is_lost = true;
+                Ok(())
             }
-            Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) => Err(format!(
-                "the broker no longer has offset {}, as retention has removed messages that were not yet read, or the topic was made anew\n{SKIP_REMEDY}",
-                self.fetched
-            )),
             // The watch reports these, and librdkafka tries again.
             Some(
                 Code::BrokerTransportFailure
@@ -229,14 +247,51 @@ impl PartitionReader {
             _ => Err(format!("it cannot be read: {}", explain(error))),
         }
     }
+
+    /// librdkafka has one error for a log that has lost its start and for one that has lost its end.
+    fn find_place(&mut self) -> Result<(), String> {
+        let (Consumer { client, source, warn, .. }, next) = (&self.consumer, self.fetched.next);
+        let bounds = || client.fetch_watermarks(&source.topic.name, self.index, REQUEST_TIME);
+        let Ok((first, end)) = plimsoll_shares::aside(bounds) else { return Ok(()) };
+        let (cause, remedy) = match next < first {
+            true => ("retention has removed messages that were not yet read", SKIP_REMEDY),
+            false => {
+                ("its log was truncated, and has lost messages that were read", TRUNCATION_REMEDY)
+            }
+        };
+        let place = match source.skips_to {
+            // Only the message that was to be read again is gone.
+            _ if self.is_rereading && (first..=end).contains(&next) => None,
+            Some(Bound::Latest) => Some(end),
+            Some(_) if next < first => Some(first),
+            _ => return Err(format!("it cannot go on from offset {next}, as {cause}\n{remedy}")),
+        };
+        if let Some(place) = place {
+            warn(&format!(
+                "partition {} of {:?} goes on from {place} and not from {next}, as {cause}",
+                self.index, source.topic
+            ));
+        }
+        (self.is_lost, self.is_rereading, self.fetched.last) = (false, false, None);
+        self.move_to(place.unwrap_or(next));
+        self.assign(Offset::Offset(self.fetched.next), true)
+    }
 }
 
 impl Reader for PartitionReader {
     fn supply(&mut self) -> Supply {
+        if let Some(since) = self.held_since {
+            return if self.consumer.verifier.covers(since) {
+                Supply::Ready
+            } else {
+                Supply::Awaited
+            };
+        }
         while !self.has_messages() && self.fetch() {}
-        if self.has_messages() || self.has_ended() || self.error.is_some() {
+        let is_cut_off = || self.consumer.client.context().0.is_cut_off.load(Ordering::Relaxed);
+        if self.has_news() || self.has_ended() || self.error.is_some() {
             Supply::Ready
-        } else if self.is_caught_up && !self.client.context().0.is_cut_off.load(Ordering::Relaxed) {
+        } else if self.is_caught_up && !is_cut_off() {
             Supply::Exhausted
         } else {
             Supply::Awaited
@@ -247,8 +302,17 @@ impl Reader for PartitionReader {
         // An empty message takes room too.
         let size =
             |chunk: &Chunk| chunk.bytes.len() + chunk.entries.len() + chunk.tombstones as usize;
-        while size(&self.chunk) < wanted && self.fetch() {}
-        self.offsets.next = self.fetched;
+        while self.held_since.is_none() && size(&self.chunk) < wanted && self.fetch() {}
+        if self.has_news() {
+            if !self.consumer.verifier.covers(*self.held_since.get_or_insert_with(Instant::now)) {
+                return Ok(Read::Silent);
+            }
+            self.held_since = None;
+            if self.is_lost && !self.has_messages() {
+                self.find_place()?;
+            }
+        }
+        self.offsets = self.fetched;
         match &self.error {
             _ if self.has_messages() => Ok(Read::Records(std::mem::take(&mut self.chunk))),
             Some(error) => Err(error.clone()),

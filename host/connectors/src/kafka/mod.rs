@@ -1,13 +1,20 @@
 //! Kafka, through librdkafka.
 
 mod consumer;
+mod identity;
+mod limits;
+mod native;
+mod outbox;
 mod producer;
+mod sender;
+mod starts;
 mod transactions;
 mod values;
 mod watch;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::{Problem, Topic};
@@ -19,7 +26,10 @@ use rdkafka::{ClientConfig, ClientContext};
 use serde::{Deserialize, Serialize};
 
 pub use self::consumer::Consumer;
-pub use self::producer::{Message, Sender};
+pub use self::identity::Identity;
+pub use self::outbox::{Message, Outbox};
+pub use self::producer::Destination;
+pub use self::sender::Sender;
 pub use self::transactions::Transactions;
 pub use self::watch::Watch;
 use crate::Warn;
@@ -27,12 +37,22 @@ use crate::Warn;
 /// How long one request may take.
 const REQUEST_TIME: Duration = Duration::from_secs(10);
 
+/// How long a job that is told to stop still waits for the broker.
+const STOP_WAIT: Duration = Duration::from_secs(5);
+
 /// A partition's position. Its serialized form is part of the checkpoint format.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Offsets {
     pub next: i64,
     /// The first that a finite source does not read.
     pub end: Option<i64>,
+    /// Of the topic that these are offsets in.
+    #[serde(default)]
+    pub identity: Option<Identity>,
+    /// The offset and the time of the last message that was read. If the message at that offset has
+    /// another time later, the log was truncated and has grown again.
+    #[serde(default)]
+    pub last: Option<(i64, Option<i64>)>,
 }
 
 /// How a job waits for its brokers.
@@ -70,9 +90,28 @@ fn config(topic: &Topic, defaults: &[(&str, &str)]) -> ClientConfig {
     for (name, value) in usual.iter().chain(defaults) {
         config.set(*name, *value);
     }
+    // The OpenSSL that is linked in looks where no system has its certificates, unless these say where.
+    if ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().all(|name| std::env::var_os(name).is_none()) {
+        config.set("ssl.ca.location", "probe");
+    }
     config.extend(topic.properties.clone());
     config.remove("transactional.id");
     config
+}
+
+/// Makes a call that may hang on a thread of its own, which a stop can leave behind.
+fn unless_stopped<T: Send + 'static>(
+    patience: &Patience,
+    call: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (answer, answered) = channel();
+    std::thread::Builder::new().name("kafka".into()).spawn(move || answer.send(call())).ok()?;
+    loop {
+        match answered.recv_timeout(STOP_WAIT) {
+            Err(RecvTimeoutError::Timeout) if !(patience.is_stopping)() => {}
+            answer => return answer.ok(),
+        }
+    }
 }
 
 /// Without the value of a property, which may be a password.

@@ -1,47 +1,84 @@
-//! Sends messages, and knows which have arrived.
+//! Sends an outbox's messages, and finds a way past those that the topic refuses.
+//!
+//! The topic's settings foretell most refusals. The broker has the last word, as they may have
+//! changed, or be closed to the job.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use plimsoll_core::Timestamp;
 use plimsoll_plan::Topic;
-use plimsoll_shares::{Stopwatch, lock};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext};
-use serde::{Deserialize, Serialize};
+use plimsoll_shares::lock;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{
+    BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
+};
+use rdkafka::{ClientConfig, ClientContext, Message as _};
 
-use crate::Waker;
-use crate::kafka::{Asker, Patience, config, explain, unusable};
+use crate::kafka::limits::Limits;
+use crate::kafka::outbox::messages;
+use crate::kafka::{Message, Patience, STOP_WAIT, config, explain, unusable};
+use crate::store::Fence;
 
-/// Its serialized form is part of the checkpoint format.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Message<'a> {
-    pub timestamp: Option<i64>,
-    #[serde(borrow)]
-    pub key: Option<&'a [u8]>,
-    #[serde(serialize_with = "plimsoll_core::as_bytes")]
-    pub value: &'a [u8],
-}
-
-pub(super) const DEFAULTS: [(&str, &str); 3] = [
+const DEFAULTS: [(&str, &str); 3] = [
     ("enable.idempotence", "true"),
     // As Java's clients place keys, so that topics which are joined agree.
     ("partitioner", "murmur2_random"),
-    ("queue.buffering.max.kbytes", "32768"),
+    // The topic's limit is the one that counts. A broker hangs up on a request above 100 MiB.
+    ("message.max.bytes", "100000000"),
 ];
+
+/// How much the client is given at a time, and what it needs for a message beside its bytes.
+const QUEUE_BYTES: usize = 8 << 20;
+const MESSAGE_BYTES: usize = 256;
 
 /// After this long without an answer, the user is told that the job waits.
 const LONG_WAIT: Duration = Duration::from_secs(5);
 
-/// How long a job that is told to stop still waits for the broker.
-pub(super) const STOP_WAIT: Duration = Duration::from_secs(5);
+/// How old the topic's settings may be when a result is set aside by them, or gets another time.
+const FRESH_FOR_REFUSALS: Duration = Duration::from_secs(1);
+const FRESH_FOR_TIMES: Duration = Duration::from_secs(60);
 
+/// Takes a result that will never be sent, and the cause.
+pub type SetAside = Arc<dyn Fn(&[u8], &str) + Send + Sync>;
+
+/// A sink's topic, and what the sink needs of its job.
+#[derive(Clone)]
+pub struct Destination {
+    pub topic: Topic,
+    pub patience: Patience,
+    pub fence: Fence,
+    pub set_aside: SetAside,
+}
+
+/// What is done with a message that has been refused, in the order in which it is tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Restamp,
+    /// Restamped and in a batch of its own, as librdkafka has one code for several faults in a batch.
+    Alone,
+    SetAside,
+}
+
+/// By the messages' places in one outbox.
+pub(super) type Verdicts = BTreeMap<usize, Verdict>;
+
+pub(super) struct Failure {
+    pub error: KafkaError,
+    /// All before this place in the outbox has been delivered or set aside.
+    pub place: usize,
+    /// Whether the topic refused something, and the next try will differ.
+    pub is_mended: bool,
+}
+
+#[derive(Default)]
 pub(super) struct Deliveries {
-    /// Messages on their way, from before and from after the last [`Sender::seal`].
-    outstanding: [AtomicUsize; 2],
-    pub error: Mutex<Option<KafkaError>>,
-    waker: Waker,
+    queued_bytes: AtomicUsize,
+    /// Each with its message's place.
+    errors: Mutex<Vec<(usize, KafkaError)>>,
 }
 
 impl ClientContext for Deliveries {}
@@ -49,131 +86,305 @@ impl ClientContext for Deliveries {}
 impl ProducerContext for Deliveries {
     type DeliveryOpaque = usize;
 
-    fn delivery(&self, result: &DeliveryResult, batch: usize) {
+    fn delivery(&self, result: &DeliveryResult, place: usize) {
+        let (Ok(message) | Err((_, message))) = result;
         if let Err((error, _)) = result {
-            lock(&self.error).get_or_insert_with(|| error.clone());
-            (self.waker)();
+            lock(&self.errors).push((place, error.clone()));
         }
-        self.outstanding[batch].fetch_sub(1, Ordering::Release);
+        let size = message.key().map_or(0, <[u8]>::len) + message.payload().map_or(0, <[u8]>::len);
+        self.queued_bytes.fetch_sub(size + MESSAGE_BYTES, Ordering::Release);
     }
 }
 
-/// Sends at once. Its clones share one producer.
-#[derive(Clone)]
-pub struct Sender {
-    pub(super) producer: ThreadedProducer<Deliveries>,
-    topic: Arc<Topic>,
-    patience: Patience,
-    batch: usize,
-    /// Runs while the broker is waited for.
-    pub waited: Arc<Stopwatch>,
+pub(super) struct Producer {
+    pub destination: Destination,
+    pub client: ThreadedProducer<Deliveries>,
+    config: ClientConfig,
+    limits: Limits,
+    asked_at: Instant,
+    /// The client's `batch.size`, and the most that it may be from here on.
+    batch_bytes: usize,
+    most_batch_bytes: usize,
+    is_compressed: bool,
+    /// The client would wait for ever for room for a larger message.
+    queue_bytes: usize,
+    has_restamped: bool,
 }
 
-impl Sender {
-    /// The waker is called if a message cannot be delivered.
-    pub fn open(topic: &Topic, patience: &Patience, waker: Waker) -> Result<Self, String> {
-        Asker::new(topic, "plimsoll", true)?.connect(patience)?;
-        // An outage is waited out.
-        let defaults = [&DEFAULTS[..], &[("message.timeout.ms", "0")]].concat();
-        Self::with_config(&config(topic, &defaults), topic, patience, waker)
-    }
+fn client(
+    topic: &Topic,
+    config: &ClientConfig,
+    batch_bytes: usize,
+) -> Result<ThreadedProducer<Deliveries>, String> {
+    let mut config = config.clone();
+    config.set("batch.size", batch_bytes.max(1).to_string());
+    config.create_with_context(Deliveries::default()).map_err(|error| unusable(topic, &error))
+}
 
-    pub(super) fn with_config(
-        config: &ClientConfig,
-        topic: &Topic,
-        patience: &Patience,
-        waker: Waker,
-    ) -> Result<Self, String> {
-        let deliveries =
-            Deliveries { outstanding: Default::default(), error: Mutex::default(), waker };
-        let producer =
-            config.create_with_context(deliveries).map_err(|error| unusable(topic, &error))?;
-        Ok(Self {
-            producer,
-            topic: Arc::new(topic.clone()),
-            patience: patience.clone(),
-            batch: 0,
-            waited: Arc::default(),
-        })
-    }
-
-    pub(super) fn deliveries(&self) -> &Deliveries {
-        rdkafka::producer::Producer::context(&self.producer)
-    }
-
-    /// Waits while the queue is full, which is how a slow broker slows the sources.
-    pub fn send(&self, message: Message) -> Result<(), String> {
-        self.try_send(message).map_err(|error| self.describe(&error))
-    }
-
-    pub(super) fn try_send(&self, message: Message) -> Result<(), KafkaError> {
-        self.deliveries().outstanding[self.batch].fetch_add(1, Ordering::Relaxed);
-        self.wait_for(|| {
-            let mut record =
-                BaseRecord::<[u8], [u8], _>::with_opaque_to(&self.topic.name, self.batch);
-            // Kafka has no time before 1970, and librdkafka takes 0 for the present.
-            record.timestamp = message.timestamp.map(|time| time.max(1));
-            (record.key, record.payload) = (message.key, Some(message.value));
-            match self.producer.send(record) {
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => Ok(false),
-                sent => sent.map(|()| true).map_err(|(error, _)| error),
+impl Producer {
+    pub fn new(destination: &Destination, transactional_id: Option<&str>) -> Result<Self, String> {
+        let topic = &destination.topic;
+        let mut config = config(topic, &DEFAULTS);
+        match transactional_id {
+            Some(id) => _ = config.set("transactional.id", id),
+            // An outage is waited out.
+            None if config.get("message.timeout.ms").is_none() => {
+                config.set("message.timeout.ms", "0");
             }
+            None => {}
+        }
+        let number = |name: &str| config.get(name)?.trim().parse::<usize>().ok();
+        let limits = Limits::ask(topic, &destination.patience).unwrap_or(Limits::ASSUMED);
+        let most_batch_bytes = number("batch.size").unwrap_or(1_000_000);
+        let batch_bytes = most_batch_bytes.min(limits.batch_bytes);
+        Ok(Self {
+            destination: destination.clone(),
+            client: client(topic, &config, batch_bytes)?,
+            limits,
+            asked_at: Instant::now(),
+            batch_bytes,
+            most_batch_bytes,
+            is_compressed: config.get("compression.codec").is_some_and(|codec| codec != "none"),
+            queue_bytes: number("queue.buffering.max.kbytes").map_or(usize::MAX, |kib| kib << 10),
+            has_restamped: false,
+            config,
         })
     }
 
-    /// Returns what waits for the messages so far. Call that before sealing again.
-    pub fn seal(&mut self) -> impl FnOnce() -> Result<(), String> + Send + use<> {
-        let sealed = self.clone();
-        self.batch = 1 - self.batch;
-        move || sealed.wait_until_delivered().map_err(|error| sealed.describe(&error))
+    /// Call this after a failure.
+    pub fn replace_client(&mut self) -> Result<(), String> {
+        self.batch_bytes = self.most_batch_bytes.min(self.limits.batch_bytes);
+        self.client = client(&self.destination.topic, &self.config, self.batch_bytes)?;
+        Ok(())
     }
 
-    pub(super) fn wait_until_delivered(&self) -> Result<(), KafkaError> {
-        self.wait_for(|| {
-            Ok(self.deliveries().outstanding[self.batch].load(Ordering::Acquire) == 0)
-        })?;
-        self.failure()
+    /// Sends the messages that start within `places`, and waits until they have arrived.
+    pub fn send(
+        &mut self,
+        outbox: &[u8],
+        places: Range<usize>,
+        verdicts: &mut Verdicts,
+    ) -> Result<(), Failure> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let mut wanted =
+            messages(outbox, places.start).take_while(|(place, _)| *place < places.end);
+        let unsent = wanted.find_map(|(place, message)| {
+            Some((place, self.enqueue(place, message, now, verdicts).err()?))
+        });
+        // A delivery's report says more than the error that follows from it, so all are waited for.
+        if let Err(error) = self.wait_for(|| self.queued_bytes() == 0) {
+            return Err(Failure { error, place: places.start, is_mended: false });
+        }
+        let mut errors = std::mem::take(&mut *lock(&self.client.context().errors));
+        errors.extend(unsent);
+        let cause = errors.iter().map(|(_, error)| error).min_by_key(|error| is_consequence(error));
+        let Some(error) = cause.cloned() else { return Ok(()) };
+        let is_mended = self.mend(outbox, &errors, now, verdicts);
+        let owed =
+            errors.iter().filter(|(place, _)| verdicts.get(place) != Some(&Verdict::SetAside));
+        let place = owed.map(|(place, _)| *place).min().unwrap_or(places.end);
+        Err(Failure { error, place, is_mended })
     }
 
-    fn failure(&self) -> Result<(), KafkaError> {
-        lock(&self.deliveries().error).clone().map_or(Ok(()), Err)
+    fn queued_bytes(&self) -> usize {
+        self.client.context().queued_bytes.load(Ordering::Acquire)
     }
 
-    /// Whether a message has been refused.
-    pub fn check(&self) -> Result<(), String> {
-        self.failure().map_err(|error| self.describe(&error))
-    }
-
-    fn wait_for(&self, is_done: impl Fn() -> Result<bool, KafkaError>) -> Result<(), KafkaError> {
-        if is_done()? {
+    fn enqueue(
+        &mut self,
+        place: usize,
+        message: Message,
+        now: i64,
+        verdicts: &mut Verdicts,
+    ) -> Result<(), KafkaError> {
+        let verdict = verdicts.get(&place).copied();
+        if verdict == Some(Verdict::SetAside) {
             return Ok(());
         }
+        if let Some(cause) = self.foreseen_refusal(&message) {
+            self.set_aside(place, &message, &cause, verdicts);
+            return Ok(());
+        }
+        let timestamp =
+            message.timestamp.filter(|&time| verdict.is_none() && self.keeps(time, now));
+        let room = if verdict == Some(Verdict::Alone) { 0 } else { QUEUE_BYTES };
+        self.wait_for(|| self.queued_bytes() <= room)?;
+        let deliveries = self.client.context().clone();
+        if !lock(&deliveries.errors).is_empty() {
+            return Err(KafkaError::Canceled);
+        }
+        let mut record = BaseRecord::with_opaque_to(&self.destination.topic.name, place);
+        // Kafka has no time before 1970, and librdkafka takes 0 for the present.
+        record.timestamp = timestamp.map(|time| time.max(1));
+        (record.key, record.payload) = (message.key, Some(message.value));
+        let (size, mut record, mut refusal) = (message.size() + MESSAGE_BYTES, Some(record), None);
+        deliveries.queued_bytes.fetch_add(size, Ordering::Relaxed);
+        let waited = self.wait_for(|| {
+            match record.take().map(|record| self.client.send(record)) {
+                Some(Err((KafkaError::MessageProduction(Code::QueueFull), back))) => {
+                    record = Some(back);
+                }
+                sent => refusal = sent.and_then(Result::err).map(|(error, _)| error),
+            }
+            record.is_none()
+        });
+        let Some(error) = waited.err().or(refusal) else {
+            return self.wait_for(|| room > 0 || self.queued_bytes() == 0);
+        };
+        deliveries.queued_bytes.fetch_sub(size, Ordering::Relaxed);
+        if error.rdkafka_error_code() != Some(Code::MessageSizeTooLarge) {
+            return Err(error);
+        }
+        let cause = too_large(&message, "`message.max.bytes` in the sink's `properties`");
+        self.set_aside(place, &message, &cause, verdicts);
+        Ok(())
+    }
+
+    /// Returns whether they have changed.
+    fn ask_for_limits(&mut self) -> bool {
+        let limits = Limits::ask(&self.destination.topic, &self.destination.patience);
+        let limits = limits.unwrap_or(self.limits);
+        self.asked_at = Instant::now();
+        std::mem::replace(&mut self.limits, limits) != limits
+    }
+
+    fn foreseen_refusal(&mut self, message: &Message) -> Option<String> {
+        if message.value.len() > self.queue_bytes {
+            return Some(too_large(
+                message,
+                "`queue.buffering.max.kbytes` in the sink's `properties`",
+            ));
+        }
+        self.limits.refusal(message, self.is_compressed)?;
+        if self.asked_at.elapsed() > FRESH_FOR_REFUSALS {
+            self.ask_for_limits();
+        }
+        self.limits.refusal(message, self.is_compressed)
+    }
+
+    /// Whether a message can keep its record's time.
+    fn keeps(&mut self, time: i64, now: i64) -> bool {
+        if !self.limits.takes_time(time, now) && self.asked_at.elapsed() > FRESH_FOR_TIMES {
+            self.ask_for_limits();
+        }
+        let keeps = self.limits.takes_time(time, now);
+        if !keeps {
+            self.note_restamping(time, now);
+        }
+        keeps
+    }
+
+    fn note_restamping(&mut self, time: i64, now: i64) {
+        if std::mem::replace(&mut self.has_restamped, true) {
+            return;
+        }
+        let (fate, settings) = match time > now {
+            true => ("refuse", "`message.timestamp.after.max.ms`"),
+            false => ("delete or refuse", "`retention.ms` and `message.timestamp.before.max.ms`"),
+        };
+        (self.destination.patience.warn)(&format!(
+            "{:?} would {fate} a message with its record's timestamp, {}, so such messages are sent with the present time\n  to keep their times, widen the topic's {settings}, and let the job read its settings",
+            self.destination.topic,
+            Timestamp(time)
+        ));
+    }
+
+    fn set_aside(&self, place: usize, message: &Message, cause: &str, verdicts: &mut Verdicts) {
+        verdicts.insert(place, Verdict::SetAside);
+        let cause = format!("topic `{}` cannot take it: {cause}", self.destination.topic.name);
+        (self.destination.set_aside)(message.value, &cause);
+    }
+
+    /// Returns whether anything has changed that bears on the errors.
+    fn mend(
+        &mut self,
+        outbox: &[u8],
+        errors: &[(usize, KafkaError)],
+        now: i64,
+        verdicts: &mut Verdicts,
+    ) -> bool {
+        let refusals = errors.iter().filter_map(|(place, error)| {
+            let code = error.rdkafka_error_code().filter(|&code| is_refusal(code))?;
+            Some((*place, messages(outbox, *place).next()?.1, code))
+        });
+        let refusals: Vec<_> = refusals.collect();
+        if refusals.is_empty() {
+            return false;
+        }
+        if self.ask_for_limits() {
+            return true;
+        }
+        for (place, message, code) in refusals {
+            let verdict = verdicts.get(&place).copied();
+            match (code, verdict, message.timestamp) {
+                (Code::InvalidTimestamp | Code::InvalidRecord, None, Some(time)) => {
+                    self.note_restamping(time, now);
+                    verdicts.insert(place, Verdict::Restamp);
+                }
+                // It had the present time, so a clock is wrong, and every result would be refused.
+                (Code::InvalidTimestamp, ..) => return false,
+                (Code::InvalidRecord, Some(Verdict::Alone), _) => {
+                    let cause = "the broker finds it invalid, as it does a message with no key in a compacted topic";
+                    self.set_aside(place, &message, cause, verdicts);
+                }
+                (Code::InvalidRecord, ..) => _ = verdicts.insert(place, Verdict::Alone),
+                // It went in a batch of its own.
+                _ if message.size() + 1 >= self.batch_bytes => {
+                    let cause = too_large(&message, "the topic's `max.message.bytes`");
+                    self.set_aside(place, &message, &cause, verdicts);
+                }
+                _ => self.most_batch_bytes = self.batch_bytes / 2,
+            }
+        }
+        true
+    }
+
+    fn wait_for(&self, mut is_done: impl FnMut() -> bool) -> Result<(), KafkaError> {
+        if is_done() {
+            return Ok(());
+        }
+        let Destination { topic, patience, .. } = &self.destination;
         let (started, mut has_warned) = (Instant::now(), false);
-        while !is_done()? {
-            self.failure()?;
-            if started.elapsed() > STOP_WAIT && (self.patience.is_stopping)() {
-                return Err(KafkaError::Flush(RDKafkaErrorCode::OperationTimedOut));
+        while !is_done() {
+            if started.elapsed() > STOP_WAIT && (patience.is_stopping)() {
+                return Err(KafkaError::Flush(Code::OperationTimedOut));
             }
             if started.elapsed() > LONG_WAIT && !std::mem::replace(&mut has_warned, true) {
-                (self.patience.warn)(&format!("{:?} takes no messages; the job waits", self.topic));
+                (patience.warn)(&format!("{topic:?} takes no messages; the job waits"));
             }
-            plimsoll_shares::aside(|| {
-                self.waited.time(|| std::thread::sleep(Duration::from_millis(1)))
-            });
+            std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
     }
 
-    pub(super) fn describe(&self, error: &KafkaError) -> String {
+    pub fn describe(&self, error: &KafkaError) -> String {
         let remedy = match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::MessageSizeTooLarge) => {
-                "\n  raise `message.max.bytes` in the sink's `properties`, and the topic's `max.message.bytes`"
-            }
-            Some(RDKafkaErrorCode::InvalidTimestamp) => {
-                "\n  a message has its record's time; widen the topic's `message.timestamp.before.max.ms` and `message.timestamp.after.max.ms`"
+            Some(Code::InvalidTimestamp) => {
+                "\n  it refuses even the present time; set this machine's clock, or the broker's"
             }
             _ => "",
         };
-        format!("cannot write to {:?}: {}{remedy}", self.topic, explain(error))
+        format!("cannot write to {:?}: {}{remedy}", self.destination.topic, explain(error))
     }
+}
+
+/// Whether the fault lies with a message, and not with the topic or the way there.
+fn is_refusal(code: Code) -> bool {
+    matches!(
+        code,
+        Code::MessageSizeTooLarge
+            | Code::MessageBatchTooLarge
+            | Code::InvalidTimestamp
+            | Code::InvalidRecord
+    )
+}
+
+/// Whether the message failed only because another did.
+fn is_consequence(error: &KafkaError) -> bool {
+    let code = error.rdkafka_error_code();
+    matches!(code, Some(Code::PurgeQueue | Code::PurgeInflight | Code::InvalidDifferentRecord))
+}
+
+fn too_large(message: &Message, limit: &str) -> String {
+    format!("it is too large, at {} bytes; raise {limit}", message.size())
 }

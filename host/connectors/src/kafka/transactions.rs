@@ -1,184 +1,234 @@
-//! Exactly once: a checkpoint's messages are sent in one transaction, after it is durable.
+//! Exactly once: a checkpoint's messages are sent in a transaction, after it is durable.
 //!
 //! The same transaction commits the checkpoint's number as the offset of a consumer group that has
-//! no other use. So whoever comes next can ask the broker whether the messages were sent.
+//! no other use. So whoever comes next can ask the broker whether the messages were sent. If they
+//! are too many for one transaction's time-out, the offset's metadata says how far each has got.
 
-use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use plimsoll_plan::Topic;
-use plimsoll_shares::lock;
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::Producer as _;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::kafka::producer::{DEFAULTS, STOP_WAIT};
-use crate::kafka::{Asker, Message, Patience, REQUEST_TIME, Sender, config};
+use crate::kafka::outbox::messages;
+use crate::kafka::producer::{Failure, Producer, Verdicts};
+use crate::kafka::{Asker, Destination, REQUEST_TIME, STOP_WAIT, unless_stopped};
+
+/// librdkafka's `transaction.timeout.ms`.
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How often a transaction of one message may outlast its time-out, though the brokers are there.
+const MOST_TIMEOUTS: u32 = 3;
+
+/// How far a sink's transactions have got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Progress {
+    pub checkpoint: u64,
+    /// Where in its outbox the messages start that are still owed, if any are.
+    pub owed_from: Option<usize>,
+}
 
 pub struct Transactions {
-    id: String,
     asker: Asker,
-    patience: Patience,
-    sender: Sender,
+    producer: Producer,
+    timeout: Duration,
+    /// How much of an outbox goes into one transaction.
+    portion_bytes: usize,
     /// Whether earlier producers with this id have been fenced, and their transactions settled.
     is_ready: bool,
-    /// What the broker had before the checkpoint that is being sent, and whether that may be committed.
-    sent: Option<u64>,
-    may_have_committed: bool,
+    /// What the broker is known to have, and what a commit that failed may have given it.
+    sent: Option<Progress>,
+    in_doubt: Option<Progress>,
 }
 
 enum Trouble {
-    Kafka(KafkaError),
+    /// Before a transaction began.
+    Unreachable(KafkaError),
+    /// The topic refused a message, and the next try will differ.
+    Mended,
+    Failed(KafkaError),
+    TimedOut {
+        had_one_message: bool,
+    },
     /// Another job has used the transactional id.
     Twin,
 }
 
-impl From<KafkaError> for Trouble {
-    fn from(error: KafkaError) -> Self {
-        Self::Kafka(error)
-    }
-}
-
 impl Transactions {
-    /// `name` is the same in every run of the sink, and no other's. Also returns the last checkpoint
-    /// that the broker knows to have been sent.
-    pub fn open(
-        topic: &Topic,
-        name: &str,
-        patience: &Patience,
-    ) -> Result<(Self, Option<u64>), String> {
+    /// `name` is the same in every run of the sink, and no other's.
+    pub fn open(destination: &Destination, name: &str) -> Result<Self, String> {
+        let Destination { topic, patience, fence, .. } = destination;
         let prefix = topic.properties.get("transactional.id").map_or("plimsoll", String::as_str);
         let id = format!("{prefix}-{name}");
-        let mut topic = topic.clone();
-        // This makes the broker wait for an open transaction before it gives the group's offset.
-        topic.properties.insert("isolation.level".into(), "read_committed".into());
-        let asker = Asker::new(&topic, &id, true)?;
+        let timeout = topic.properties.get("transaction.timeout.ms");
+        let timeout = timeout.and_then(|text| text.trim().parse().ok()).map(Duration::from_millis);
+        // Its `read_committed` makes the broker wait for an open transaction before it gives the offset.
+        let asker = Asker::new(topic, &id, true)?;
         asker.connect(patience)?;
-        let sender = sender(&topic, &id, patience)?;
         let this = Self {
-            id,
             asker,
-            patience: patience.clone(),
-            sender,
+            producer: Producer::new(destination, Some(&id))?,
+            timeout: timeout.unwrap_or(USUAL_TIMEOUT),
+            portion_bytes: usize::MAX,
             is_ready: true,
             sent: None,
-            may_have_committed: false,
+            in_doubt: None,
         };
+        fence.pass()?;
         let sent =
             this.asker.insist(patience, "begin transactions for a sink", |_| this.settle())?;
-        Ok((Self { sent, ..this }, sent))
+        Ok(Self { sent, ..this })
     }
 
-    fn progress(&self, offset: Offset) -> Result<TopicPartitionList, KafkaError> {
-        let mut list = TopicPartitionList::new();
-        list.add_partition_offset(&self.asker.topic.name, 0, offset)?;
-        Ok(list)
+    /// `None` if the broker knows of no transaction.
+    pub fn sent(&self) -> Option<Progress> {
+        self.sent
     }
 
-    /// Fences earlier producers, and returns the last checkpoint that any has sent.
-    fn settle(&self) -> Result<Option<u64>, KafkaError> {
-        self.sender.producer.init_transactions(REQUEST_TIME)?;
-        let asked = self.progress(Offset::Invalid)?;
+    /// Fences earlier producers, and returns how far they got.
+    fn settle(&self) -> Result<Option<Progress>, KafkaError> {
+        self.producer.client.init_transactions(REQUEST_TIME)?;
+        let mut asked = TopicPartitionList::new();
+        asked.add_partition(&self.asker.topic.name, 0);
         let answer = self.asker.consumer.committed_offsets(asked, REQUEST_TIME)?;
         let Some(element) = answer.elements().pop() else { return Ok(None) };
         element.error()?;
-        Ok(element.offset().to_raw().and_then(|number| number.try_into().ok()))
+        let checkpoint = element.offset().to_raw().and_then(|number| number.try_into().ok());
+        let owed_from = element.metadata().parse().ok();
+        Ok(checkpoint.map(|checkpoint| Progress { checkpoint, owed_from }))
     }
 
-    /// Sends the messages of checkpoint `number`, however often it has to try.
-    pub fn publish<'a, M: Iterator<Item = Message<'a>>>(
-        &mut self,
-        number: u64,
-        messages: impl Fn() -> M,
-    ) -> Result<(), String> {
+    /// Sends what is owed of checkpoint `number`'s outbox, however long the brokers are away.
+    pub fn publish(&mut self, number: u64, outbox: &[u8]) -> Result<(), String> {
+        let Destination { topic, patience, fence, .. } = self.producer.destination.clone();
+        let held = format!("checkpoint {number} holds these results, and the next run sends them");
         let (started, mut has_warned) = (Instant::now(), false);
-        while let Err(trouble) = self.attempt(number, messages()) {
-            let Trouble::Kafka(error) = trouble else {
-                return Err(format!(
-                    "another job sends to {:?} under this one's identity, as if from a copy of its checkpoints\n  stop one of the two, and give it checkpoints of its own",
-                    self.asker.topic
-                ));
+        let (mut verdicts, mut timeouts) = (Verdicts::new(), 0);
+        loop {
+            let start = match self.sent.filter(|sent| sent.checkpoint == number) {
+                Some(Progress { owed_from: None, .. }) => return Ok(()),
+                Some(Progress { owed_from: Some(place), .. }) => place,
+                None => 0,
             };
-            // A refused message says more than the failure of its transaction does.
-            let error = lock(&self.sender.deliveries().error).take().unwrap_or(error);
-            let cause = self.sender.describe(&error);
-            if is_lasting(&error)
-                || (started.elapsed() > STOP_WAIT && (self.patience.is_stopping)())
-            {
-                return Err(format!(
-                    "{cause}\n  checkpoint {number} holds these results, and the next run sends them"
-                ));
+            // A new producer would fence that of a successor.
+            fence.pass()?;
+            let Err(trouble) = self.attempt(number, outbox, start, &mut verdicts) else {
+                timeouts = 0;
+                continue;
+            };
+            let cause = match trouble {
+                Trouble::Twin => {
+                    return Err(format!(
+                        "another job sends to {topic:?} under this one's identity, as if from a copy of its checkpoints\n  stop one of the two, and give it checkpoints of its own"
+                    ));
+                }
+                Trouble::Mended => None,
+                Trouble::Unreachable(error) | Trouble::Failed(error) if is_lasting(&error) => {
+                    return Err(format!("{}\n  {held}", self.producer.describe(&error)));
+                }
+                Trouble::Unreachable(error) | Trouble::Failed(error) => {
+                    Some(self.producer.describe(&error))
+                }
+                Trouble::TimedOut { had_one_message } => {
+                    let cause = format!(
+                        "a transaction on {topic:?} outlasted its time-out of {} ms",
+                        self.timeout.as_millis()
+                    );
+                    let is_there = || self.asker.partitions(REQUEST_TIME).is_ok();
+                    timeouts += u32::from(had_one_message && is_there());
+                    if timeouts > MOST_TIMEOUTS {
+                        return Err(format!(
+                            "{cause}, even with one message\n  raise `transaction.timeout.ms` in the sink's `properties`; {held}"
+                        ));
+                    }
+                    Some(cause)
+                }
+            };
+            if let Some(cause) = cause {
+                if started.elapsed() > STOP_WAIT && (patience.is_stopping)() {
+                    return Err(format!("{cause}\n  {held}"));
+                }
+                if !std::mem::replace(&mut has_warned, true) {
+                    (patience.warn)(&format!("{cause}; still trying"));
+                }
+                std::thread::sleep(Duration::from_millis(200));
             }
-            if !std::mem::replace(&mut has_warned, true) {
-                (self.patience.warn)(&format!("{cause}; still trying"));
-            }
-            std::thread::sleep(Duration::from_millis(200));
             // Whatever became of the transaction, a new producer settles it.
-            (self.sender, self.is_ready) =
-                (sender(&self.asker.topic, &self.id, &self.patience)?, false);
+            self.producer.replace_client()?;
+            self.is_ready = false;
         }
-        (self.sent, self.may_have_committed) = (Some(number), false);
-        Ok(())
     }
 
-    fn attempt<'a>(
+    /// Sends one portion, or finds that an earlier try did.
+    fn attempt(
         &mut self,
-        number: u64,
-        mut messages: impl Iterator<Item = Message<'a>>,
+        checkpoint: u64,
+        outbox: &[u8],
+        start: usize,
+        verdicts: &mut Verdicts,
     ) -> Result<(), Trouble> {
         if !std::mem::replace(&mut self.is_ready, true) {
-            match self.settle()? {
-                Some(found) if found == number && self.may_have_committed => return Ok(()),
-                found @ Some(_) if found != self.sent => return Err(Trouble::Twin),
-                _ => self.may_have_committed = false,
+            let found = self.settle().map_err(Trouble::Unreachable)?;
+            let in_doubt = self.in_doubt.take();
+            if found.is_some() && found == in_doubt {
+                self.sent = found;
+                return Ok(());
+            } else if found.is_some() && found != self.sent {
+                return Err(Trouble::Twin);
             }
         }
-        let producer = &self.sender.producer;
-        producer.begin_transaction()?;
-        messages.try_for_each(|message| self.sender.try_send(message))?;
-        self.send_progress(number)?;
-        self.sender.wait_until_delivered()?;
-        self.may_have_committed = true;
-        Ok(producer.commit_transaction(REQUEST_TIME)?)
-    }
-
-    /// librdkafka waits here past any time limit for a broker that hangs, so a thread does it that a
-    /// stop can leave behind.
-    fn send_progress(&self, number: u64) -> Result<(), KafkaError> {
-        let group = self.asker.consumer.group_metadata().ok_or(KafkaError::Canceled)?;
-        let (producer, progress) =
-            (self.sender.producer.clone(), self.progress(Offset::Offset(number as i64))?);
-        let (answer, answered) = channel();
-        let send = move || {
-            answer.send(producer.send_offsets_to_transaction(&progress, &group, REQUEST_TIME))
+        let first_from = |least: usize| {
+            messages(outbox, start).map(|(place, _)| place).find(|&place| place >= least)
         };
-        std::thread::Builder::new()
-            .name("kafka".into())
-            .spawn(send)
-            .map_err(|_| KafkaError::Canceled)?;
-        loop {
-            match answered.recv_timeout(STOP_WAIT) {
-                Err(RecvTimeoutError::Timeout) if !(self.patience.is_stopping)() => {}
-                answer => {
-                    return answer
-                        .unwrap_or(Err(KafkaError::Flush(RDKafkaErrorCode::OperationTimedOut)));
+        let limit = Some(start.saturating_add(self.portion_bytes)).filter(|&at| at < outbox.len());
+        let progress = Progress { checkpoint, owed_from: limit.and_then(first_from) };
+        let (end, began) = (progress.owed_from.unwrap_or(outbox.len()), Instant::now());
+        self.producer.client.begin_transaction().map_err(Trouble::Failed)?;
+        let sent = self.producer.send(outbox, start..end, verdicts).and_then(|()| {
+            self.commit(progress).map_err(|error| Failure { error, place: end, is_mended: false })
+        });
+        match sent {
+            Ok(()) => {
+                (self.sent, self.in_doubt) = (Some(progress), None);
+                if began.elapsed() < self.timeout / 4 {
+                    self.portion_bytes = self.portion_bytes.max(2 * (end - start));
                 }
+                Ok(())
             }
+            Err(Failure { is_mended: true, .. }) => Err(Trouble::Mended),
+            // librdkafka ends its requests a little before the time-out.
+            Err(Failure { error, place, .. })
+                if began.elapsed() > self.timeout * 3 / 4 && !is_lasting(&error) =>
+            {
+                self.portion_bytes = ((place - start) / 2).max(1);
+                let had_one_message = first_from(start + 1).is_none_or(|second| second >= end);
+                Err(Trouble::TimedOut { had_one_message })
+            }
+            Err(Failure { error, .. }) => Err(Trouble::Failed(error)),
         }
     }
-}
 
-fn sender(topic: &Topic, id: &str, patience: &Patience) -> Result<Sender, String> {
-    let mut config = config(topic, &DEFAULTS);
-    config.set("transactional.id", id);
-    Sender::with_config(&config, topic, patience, Arc::new(|| {}))
+    fn commit(&mut self, progress: Progress) -> Result<(), KafkaError> {
+        let group = self.asker.consumer.group_metadata().ok_or(KafkaError::Canceled)?;
+        let mut offsets = TopicPartitionList::new();
+        let mut element = offsets.add_partition(&self.asker.topic.name, 0);
+        element.set_offset(Offset::Offset(progress.checkpoint as i64))?;
+        progress.owed_from.iter().for_each(|place| element.set_metadata(place.to_string()));
+        let (client, limit) = (self.producer.client.clone(), self.timeout.max(REQUEST_TIME));
+        self.in_doubt = Some(progress);
+        // librdkafka waits here past any time limit for a broker that hangs.
+        let commit = move || {
+            client.send_offsets_to_transaction(&offsets, &group, limit)?;
+            client.commit_transaction(limit)
+        };
+        unless_stopped(&self.producer.destination.patience, commit)
+            .unwrap_or(Err(KafkaError::Flush(Code::OperationTimedOut)))
+    }
 }
 
 /// Whether trying again is of no use.
 fn is_lasting(error: &KafkaError) -> bool {
-    use RDKafkaErrorCode as Code;
     let code = match error {
         KafkaError::Transaction(error) => Some(error.code()),
         other => other.rdkafka_error_code(),
@@ -186,10 +236,13 @@ fn is_lasting(error: &KafkaError) -> bool {
     matches!(
         code,
         Some(
-            Code::MessageSizeTooLarge
-                | Code::MessageBatchTooLarge
-                | Code::InvalidTimestamp
+            Code::InvalidTimestamp
                 | Code::InvalidRecord
+                | Code::InvalidTopic
+                | Code::InvalidTransactionTimeout
+                | Code::PolicyViolation
+                | Code::UnsupportedCompressionType
+                | Code::UnsupportedForMessageFormat
                 | Code::UnknownTopic
                 | Code::UnknownTopicOrPartition
                 | Code::TopicAuthorizationFailed

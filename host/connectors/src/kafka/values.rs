@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use plimsoll_core::headers;
 use plimsoll_formats::{Chunk, Decoder, Entry, Envelope, Flow, KEPT_OF_TOO_LONG, too_long};
-use plimsoll_plan::{Decoding, Size};
+use plimsoll_plan::{Decoding, Format, Size};
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 
@@ -18,6 +18,9 @@ pub(super) fn append_value(
 ) {
     let Some(value) = message.payload() else { return chunk.tombstones += 1 };
     let Some(decoding) = decoding else { return append(chunk, message, value, None, max_record) };
+    if decoding.format == Some(Format::Raw) {
+        return append_raw(chunk, message, value, decoding, max_record);
+    }
     let mut decoder = Decoder::new("", decoding, max_record);
     decoder.feed(|buffer| buffer.extend_from_slice(value));
     let decoded = decoder.decode(Flow::Ended).unwrap_or_default();
@@ -34,6 +37,27 @@ pub(super) fn append_value(
     for entry in decoded.entries {
         append(chunk, message, &decoded.bytes[entry.place], entry.fault, max_record);
     }
+}
+
+/// The whole value is one record, or for a SQL table the text of its one column.
+fn append_raw(
+    chunk: &mut Chunk,
+    message: &BorrowedMessage,
+    value: &[u8],
+    decoding: &Decoding,
+    max_record: Size,
+) {
+    let decoded = decoding.encoding.map(|encoding| encoding.decode_without_bom_handling(value).0);
+    let value = decoded.as_deref().map_or(value, str::as_bytes);
+    let Some([column]) = decoding.columns.as_deref() else {
+        return append(chunk, message, value, None, max_record);
+    };
+    let mut row = b"{".to_vec();
+    plimsoll_json::write_string(&mut row, column);
+    row.push(b':');
+    plimsoll_json::write_string(&mut row, &String::from_utf8_lossy(value));
+    row.push(b'}');
+    append(chunk, message, &row, None, max_record);
 }
 
 fn append(

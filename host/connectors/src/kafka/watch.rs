@@ -1,17 +1,18 @@
-//! One source's topic as a whole: where to start, new partitions, outages and the group's offsets.
+//! One source's topic as a whole: its identity, new partitions, outages and the group's offsets.
 
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use plimsoll_plan::{Bound, KafkaSource};
+use plimsoll_plan::KafkaSource;
 use plimsoll_shares::lock;
+use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
-use rdkafka::error::KafkaResult;
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::error::KafkaError;
 
-use crate::kafka::{Asker, Offsets, Patience, REQUEST_TIME, explain};
+use crate::kafka::starts::{Starts, list};
+use crate::kafka::{Asker, Identity, Offsets, Patience, REQUEST_TIME, explain};
 use crate::{Waker, Warn};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
@@ -22,24 +23,45 @@ const RECOVERY_TIME: Duration = Duration::from_secs(3);
 /// How long a job that ends waits for its last offsets to be committed.
 const LAST_COMMIT_TIME: Duration = Duration::from_secs(5);
 
+/// librdkafka's `fetch.error.backoff.ms`.
+const USUAL_BACKOFF: Duration = Duration::from_millis(500);
+
 pub struct Watch {
     pub source: KafkaSource,
     pub(super) status: Arc<Status>,
     pub(super) warn: Warn,
     /// Where each partition starts that there was at first.
     pub starts: Vec<Offsets>,
-    commits: Sender<Commit>,
+    pub(super) identity: Identity,
+    pub(super) verifier: Verifier,
 }
 
-/// Partitions' next offsets, and whom to tell.
-type Commit = (Vec<(i32, i64)>, Sender<()>);
+enum Request {
+    /// Partitions' next offsets, and whom to tell.
+    Commit(Vec<(i32, i64)>, Sender<()>),
+    Verify,
+}
 
-#[derive(Default)]
+/// Keeps a reader from passing on the messages of a topic that has taken the place of its own.
+#[derive(Clone)]
+pub(super) struct Verifier {
+    status: Arc<Status>,
+    requests: Sender<Request>,
+    /// When a topic is deleted, a fetch fails and librdkafka backs off. So for a little less than
+    /// that after a check, no message can be another topic's.
+    grace: Duration,
+}
+
 pub(super) struct Status {
     partitions: AtomicI32,
     /// While it is set, a partition's silence says nothing about its records.
     pub is_cut_off: AtomicBool,
     pub wakers: Mutex<Vec<Waker>>,
+    /// When the last check began that found the same topic, and whether another is on its way.
+    verified_at: Mutex<Instant>,
+    is_asked: AtomicBool,
+    /// Why the job cannot go on, once the topic is another.
+    pub replaced: OnceLock<String>,
 }
 
 impl Watch {
@@ -53,19 +75,35 @@ impl Watch {
     ) -> Result<Self, String> {
         let asker = Asker::new(&source.topic, &source.group, false)?;
         let count = asker.connect(patience)?;
-        let starts = Starts { asker: &asker, source, patience, count };
+        let asked_at = Instant::now();
+        let identity = asker.insist(patience, "learn the identity", |_| {
+            Identity::ask(&asker, REQUEST_TIME).map_err(KafkaError::MetadataFetch)
+        })?;
+        let starts = Starts { asker: &asker, source, patience, count, identity };
         let starts = match saved {
             Some(saved) => starts.resumed(saved)?,
             None => starts.fresh(source.starts_from_group && !ignores_group)?,
         };
-        let status = Arc::new(Status { partitions: count.into(), ..Status::default() });
-        let (commits, requests) = channel();
+        let status = Arc::new(Status {
+            partitions: count.into(),
+            is_cut_off: false.into(),
+            wakers: Mutex::default(),
+            verified_at: asked_at.into(),
+            is_asked: false.into(),
+            replaced: OnceLock::new(),
+        });
+        let (requests, asked) = channel();
         let (shared, warn) = (status.clone(), patience.warn.clone());
         std::thread::Builder::new()
             .name("kafka".into())
-            .spawn(move || keep_watch(&asker, &shared, &requests, &warn))
+            .spawn(move || keep_watch(&asker, identity, &shared, &asked, &warn))
             .map_err(|error| format!("cannot start a thread: {error}"))?;
-        Ok(Self { source: source.clone(), status, warn: patience.warn.clone(), starts, commits })
+        let backoff = source.topic.properties.get("fetch.error.backoff.ms");
+        let backoff = backoff.and_then(|text| text.trim().parse().ok()).map(Duration::from_millis);
+        let grace = backoff.unwrap_or(USUAL_BACKOFF).min(USUAL_BACKOFF) * 4 / 5;
+        let verifier = Verifier { status: status.clone(), requests, grace };
+        let warn = patience.warn.clone();
+        Ok(Self { source: source.clone(), status, warn, starts, identity, verifier })
     }
 
     pub fn partitions(&self) -> i32 {
@@ -75,51 +113,83 @@ impl Watch {
     /// For lag monitors. The job does not depend on it, so it waits only for its `last`.
     pub fn commit(&self, offsets: Vec<(i32, i64)>, last: bool) {
         let (done, answer) = channel();
-        if !offsets.is_empty() && self.commits.send((offsets, done)).is_ok() && last {
+        let is_wanted = self.source.commits_offsets && !offsets.is_empty();
+        if is_wanted && self.verifier.requests.send(Request::Commit(offsets, done)).is_ok() && last
+        {
             let _ = answer.recv_timeout(LAST_COMMIT_TIME);
         }
     }
 }
 
-fn list(
-    topic: &str,
-    offsets: impl Iterator<Item = (i32, Offset)>,
-) -> KafkaResult<TopicPartitionList> {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in offsets {
-        list.add_partition_offset(topic, partition, offset)?;
+impl Verifier {
+    /// Whether what was fetched before `fetched_at` is known to come from the job's own topic. If it
+    /// is not known yet, the wakers are called when it may be.
+    pub fn covers(&self, fetched_at: Instant) -> bool {
+        let unchecked = fetched_at.saturating_duration_since(*lock(&self.status.verified_at));
+        // It asks ahead of need, so that a busy partition never waits.
+        if unchecked > self.grace / 2 && !self.status.is_asked.swap(true, Ordering::Relaxed) {
+            let _ = self.requests.send(Request::Verify);
+        }
+        unchecked <= self.grace
     }
-    Ok(list)
 }
 
-/// Runs until the [`Watch`] is dropped.
-fn keep_watch(asker: &Asker, status: &Status, requests: &Receiver<Commit>, warn: &Warn) {
+impl Status {
+    fn verify(&self, asker: &Asker, identity: Identity) {
+        self.is_asked.store(false, Ordering::Relaxed);
+        let asked_at = Instant::now();
+        match Identity::ask(asker, 2 * PROBE_PERIOD).map(|now| identity.check(now, &asker.topic)) {
+            Ok(Ok(())) => *lock(&self.verified_at) = asked_at,
+            Ok(Err(cause)) => _ = self.replaced.set(cause),
+            // The next probe tries again, and says what is wrong.
+            Err(_) => self.is_asked.store(true, Ordering::Relaxed),
+        }
+        lock(&self.wakers).iter().for_each(|wake| wake());
+    }
+}
+
+/// Runs until the [`Watch`] is dropped, or its topic is replaced.
+fn keep_watch(
+    asker: &Asker,
+    identity: Identity,
+    status: &Status,
+    requests: &Receiver<Request>,
+    warn: &Warn,
+) {
     let (mut failed_at, mut is_down, mut has_warned) = (None::<Instant>, false, false);
-    let mut uncommitted = None;
-    loop {
-        match requests.recv_timeout(PROBE_PERIOD) {
-            Ok(commit) => uncommitted = requests.try_iter().last().or(Some(commit)),
-            Err(RecvTimeoutError::Timeout) => {}
+    let (mut uncommitted, mut probed_at) = (None, Instant::now());
+    while status.replaced.get().is_none() {
+        let first = match requests.recv_timeout(PROBE_PERIOD.saturating_sub(probed_at.elapsed())) {
             Err(RecvTimeoutError::Disconnected) => return,
-        }
-        match asker.partitions(2 * PROBE_PERIOD) {
-            Ok(count) => {
-                status.partitions.fetch_max(count, Ordering::Relaxed);
-                if std::mem::take(&mut is_down) {
-                    warn(&format!("{:?} can be read again", asker.topic));
-                }
-            }
-            Err(code) => {
-                failed_at = Some(Instant::now());
-                if !std::mem::replace(&mut is_down, true) {
-                    warn(&format!("{}; the job waits", asker.describe(code)));
-                }
+            first => first.ok(),
+        };
+        for request in first.into_iter().chain(requests.try_iter()) {
+            if let Request::Commit(offsets, done) = request {
+                uncommitted = Some((offsets, done));
             }
         }
-        let is_cut_off = is_down || failed_at.is_some_and(|at| at.elapsed() < RECOVERY_TIME);
-        status.is_cut_off.store(is_cut_off, Ordering::Relaxed);
-        lock(&status.wakers).iter().for_each(|wake| wake());
-        if let Some((offsets, _done)) = uncommitted.take_if(|_| !is_down) {
+        if uncommitted.is_some() || probed_at.elapsed() >= PROBE_PERIOD {
+            match asker.partitions(2 * PROBE_PERIOD) {
+                Ok(count) => {
+                    status.partitions.fetch_max(count, Ordering::Relaxed);
+                    if std::mem::take(&mut is_down) {
+                        warn(&format!("{:?} can be read again", asker.topic));
+                    }
+                }
+                Err(code) => {
+                    failed_at = Some(Instant::now());
+                    if !std::mem::replace(&mut is_down, true) {
+                        warn(&format!("{}; the job waits", asker.describe(code)));
+                    }
+                }
+            }
+            let is_cut_off = is_down || failed_at.is_some_and(|at| at.elapsed() < RECOVERY_TIME);
+            status.is_cut_off.store(is_cut_off, Ordering::Relaxed);
+            probed_at = Instant::now();
+        }
+        status.verify(asker, identity);
+        let may_commit = !is_down && status.replaced.get().is_none();
+        if let Some((offsets, _done)) = uncommitted.take_if(|_| may_commit) {
             let offsets = offsets.into_iter().map(|(index, next)| (index, Offset::Offset(next)));
             let committed = list(&asker.topic.name, offsets)
                 .and_then(|list| asker.consumer.commit(&list, CommitMode::Sync));
@@ -130,122 +200,5 @@ fn keep_watch(asker: &Asker, status: &Status, requests: &Receiver<Commit>, warn:
                 warn(&format!("cannot commit offsets, so lag monitors may be behind: {why}"));
             }
         }
-    }
-}
-
-struct Starts<'a> {
-    asker: &'a Asker,
-    source: &'a KafkaSource,
-    patience: &'a Patience,
-    count: i32,
-}
-
-impl Starts<'_> {
-    /// Each partition's offset, where the answer has one.
-    fn ask(
-        &self,
-        what: &str,
-        asked: Offset,
-        request: impl Fn(
-            &dyn Fn() -> KafkaResult<TopicPartitionList>,
-        ) -> KafkaResult<TopicPartitionList>,
-    ) -> Result<Vec<Option<i64>>, String> {
-        let topic = &self.source.topic.name;
-        self.asker.insist(self.patience, what, |_| {
-            let answer = request(&|| list(topic, (0..self.count).map(|index| (index, asked))))?;
-            let mut offsets = vec![None; self.count as usize];
-            for element in answer.elements() {
-                element.error()?;
-                if let (Offset::Offset(offset), Some(place)) =
-                    (element.offset(), offsets.get_mut(element.partition() as usize))
-                {
-                    *place = Some(offset);
-                }
-            }
-            Ok(offsets)
-        })
-    }
-
-    fn at(&self, bound: Bound) -> Result<Vec<i64>, String> {
-        let (asked, otherwise) = match bound {
-            Bound::Earliest => (Offset::Beginning, vec![0; self.count as usize]),
-            Bound::Latest => (Offset::End, vec![0; self.count as usize]),
-            Bound::At(time) => (Offset::Offset(time.0), self.at(Bound::Latest)?),
-        };
-        let found = self.ask("list the offsets", asked, |list| {
-            self.asker.consumer.offsets_for_times(list()?, REQUEST_TIME)
-        })?;
-        Ok(found.into_iter().zip(otherwise).map(|(found, other)| found.unwrap_or(other)).collect())
-    }
-
-    fn ends(&self) -> Result<Vec<Option<i64>>, String> {
-        Ok(match self.source.end {
-            Some(end) => self.at(end)?.into_iter().map(Some).collect(),
-            None => vec![None; self.count as usize],
-        })
-    }
-
-    fn fresh(&self, from_group: bool) -> Result<Vec<Offsets>, String> {
-        let starts = self.at(self.source.start)?.into_iter().zip(self.ends()?);
-        let mut starts: Vec<_> = starts.map(|(next, end)| Offsets { next, end }).collect();
-        if from_group {
-            let committed = self.ask("read the group's offsets", Offset::Invalid, |list| {
-                self.asker.consumer.committed_offsets(list()?, REQUEST_TIME)
-            })?;
-            if committed.iter().any(Option::is_some) {
-                (self.patience.warn)(&format!(
-                    "starting from the offsets of group `{}`; set `start` to begin elsewhere",
-                    self.source.group
-                ));
-            }
-            for (start, committed) in starts.iter_mut().zip(committed) {
-                start.next = committed.unwrap_or(start.next);
-            }
-            self.check(&mut starts, "the group's offsets", "set `start`")?;
-        }
-        Ok(starts)
-    }
-
-    /// A partition that is newer than the checkpoint is read from its start.
-    fn resumed(&self, saved: &[(i32, Offsets)]) -> Result<Vec<Offsets>, String> {
-        let starts = self.at(Bound::Earliest)?.into_iter().zip(self.ends()?);
-        let mut starts: Vec<_> = starts.map(|(next, end)| Offsets { next, end }).collect();
-        for &(index, Offsets { next, end }) in saved {
-            let start = starts.get_mut(index as usize).ok_or_else(|| {
-                format!(
-                    "{:?} no longer has the checkpoint's partition {index}, so it was made anew\n  to read it from `start`, add --drop-state for its source",
-                    self.source.topic
-                )
-            })?;
-            *start = Offsets { next, end: start.end.map(|now| end.unwrap_or(now)) };
-        }
-        self.check(&mut starts, "the checkpoint", "add --drop-state for its source")?;
-        Ok(starts)
-    }
-
-    /// Whether the topic still has what is to be read next.
-    fn check(&self, starts: &mut [Offsets], whose: &str, start_over: &str) -> Result<(), String> {
-        let (topic, kept) = (&self.source.topic, self.at(Bound::Earliest)?);
-        for ((index, start), (first, last)) in
-            starts.iter_mut().enumerate().zip(kept.into_iter().zip(self.at(Bound::Latest)?))
-        {
-            let next = start.next;
-            let gone = format!(
-                "offsets {next} to {} of partition {index} of {topic:?} were removed, by retention or by hand, before they were read",
-                first - 1
-            );
-            let is_wanted = start.end.is_none_or(|end| next < end);
-            if next < first && is_wanted && !super::consumer::may_skip(topic) {
-                return Err(format!("{gone}\n  {}", super::consumer::SKIP_REMEDY));
-            } else if next < first && is_wanted {
-                (self.patience.warn)(&gone);
-                start.next = first;
-            } else if next > last && !self.source.topic.properties.contains_key("isolation.level") {
-                return Err(format!(
-                    "partition {index} of {topic:?} ends at offset {last}, before offset {next} in {whose}, so it was made anew or has lost messages\n  to read it from `start`, {start_over}"
-                ));
-            }
-        }
-        Ok(())
     }
 }

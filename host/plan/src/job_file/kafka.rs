@@ -1,43 +1,44 @@
 //! `type = "kafka"`, for sources and sinks.
 
-use std::collections::BTreeMap;
+pub(super) mod properties;
 
 use jiff::tz::TimeZone;
 use plimsoll_core::TimeReader;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
+use self::properties::Side;
 use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
 use crate::job_file::{decoding, keys};
 use crate::{Bound, Delivery, KafkaSink, KafkaSource, KeyPart, Problem, Topic};
 
-/// Properties that Plimsoll sets itself, and what to do in their place.
-const RESERVED: [(&str, &str); 6] = [
-    ("bootstrap.servers", "use the key `brokers`"),
-    ("metadata.broker.list", "use the key `brokers`"),
-    ("group.id", "use the key `group`"),
-    ("enable.auto.commit", "remove it; offsets are committed with each checkpoint"),
-    ("enable.auto.offset.store", "remove it; offsets are committed with each checkpoint"),
-    ("enable.partition.eof", "remove it; that is how a backlog is told from silence"),
-];
-
 pub(super) fn read_source(section: &mut Section, settings: &Settings) -> Option<KafkaSource> {
-    let topic = read_topic(section);
-    let (group, start) = (section.get("group", Reader::text), section.get("start", read_bound));
+    let topic = read_topic(section, Side::Reading);
+    let (group, start) = (section.get("group", Reader::text), section.get("start", read_start));
     let end = section.get("end", read_bound);
-    if let (Some(Bound::At(start)), Some(Bound::At(end))) = (start, end)
+    if let (Some(Some(Bound::At(start))), Some(Bound::At(end))) = (start, end)
         && end <= start
     {
         section.fault("end", "`end` is not after `start`", "swap them, or choose a later `end`");
     }
     let is_decoded = decoding::KEYS.iter().any(|key| section.mentions(key));
     let decoding = Some(decoding::read(section).into()).filter(|_| is_decoded);
+    let topic = topic?;
+    let reset = topic.properties.get("auto.offset.reset").map(|reset| reset.trim().to_lowercase());
+    let skips_to = match reset.as_deref() {
+        Some("smallest" | "earliest" | "beginning") => Some(Bound::Earliest),
+        Some("largest" | "latest" | "end") => Some(Bound::Latest),
+        _ => None,
+    };
     Some(KafkaSource {
         decoding,
-        topic: topic?,
-        starts_from_group: group.is_some() && start.is_none() && end.is_none(),
+        topic,
+        starts_from_group: start.map_or(group.is_some() && end.is_none(), |start| start.is_none()),
+        needs_group_offsets: reset.is_some() && skips_to.is_none(),
+        skips_to,
+        commits_offsets: true,
         group: group.unwrap_or_else(|| format!("plimsoll-{}", settings.name)),
-        start: start.unwrap_or(Bound::Earliest),
+        start: start.flatten().or(skips_to).unwrap_or(Bound::Earliest),
         end,
     })
 }
@@ -47,18 +48,23 @@ pub(super) fn read_sink(section: &mut Section) -> Option<KafkaSink> {
         [("exactly-once", Delivery::ExactlyOnce), ("at-least-once", Delivery::AtLeastOnce)];
     let key = keys::read_key_names(section, "key");
     let key = key.map_or(vec![KeyPart::Own], |names| keys::key_of(&names));
+    let has_json_key =
+        section.choice("key_format", &[("text", false), ("json", true)]) == Some(true);
+    if has_json_key && key.iter().any(|part| matches!(part, KeyPart::Own)) {
+        let cause = "a key in JSON is an object, and needs its fields' names";
+        section.fault("key_format", cause, "list the fields in `key`, without `@key`");
+    }
     let delivery = section.choice("delivery", &deliveries);
-    Some(KafkaSink { topic: read_topic(section)?, key, delivery })
+    Some(KafkaSink { topic: read_topic(section, Side::Writing)?, key, has_json_key, delivery })
 }
 
-fn read_topic(section: &mut Section) -> Option<Topic> {
+fn read_topic(section: &mut Section, side: Side) -> Option<Topic> {
     let brokers = section.require("brokers", "\"localhost:9092\"").get("brokers", read_brokers);
     let name = section.require("topic", "\"events\"").get("topic", read_topic_name);
-    let mut properties = BTreeMap::new();
-    if let Some(table) = section.get("properties", Reader::table) {
-        read_properties(section.reader, "", table, &mut properties);
-    }
-    let topic = Topic { brokers: brokers?, name: name?, properties };
+    let table = section.get("properties", Reader::table);
+    let properties = table.map(|table| properties::read(section.reader, table, side));
+    let topic =
+        Topic { brokers: brokers?, name: name?, properties: properties.unwrap_or_default() };
     section.reader.accept(section.span.clone(), section.reader.surroundings.check_topic(&topic))?;
     Some(topic)
 }
@@ -84,34 +90,12 @@ fn read_topic_name(reader: &Reader, value: Value) -> Option<String> {
     reader.report(value.span(), Problem::new(format!("{name:?} cannot be a topic"), remedy))
 }
 
-/// `a.b = 1` without quotes is a table inside a table, and means what `"a.b" = 1` does.
-fn read_properties(
-    reader: &Reader,
-    prefix: &str,
-    table: &DeTable,
-    properties: &mut BTreeMap<String, String>,
-) {
-    for (key, value) in table {
-        let name = format!("{prefix}{}", key.get_ref());
-        let text = match value.get_ref() {
-            DeValue::Table(inner) => {
-                read_properties(reader, &format!("{name}."), inner, properties);
-                continue;
-            }
-            DeValue::Boolean(boolean) => Some(boolean.to_string()),
-            DeValue::Integer(_) => reader.integer(value).map(|integer| integer.to_string()),
-            _ => reader.text(value),
-        };
-        let Some(text) = text else { continue };
-        let checked = match RESERVED.iter().find(|(reserved, _)| *reserved == name) {
-            Some((_, remedy)) => {
-                Err(Problem::new(format!("Plimsoll sets `{name}` itself"), *remedy))
-            }
-            None => reader.surroundings.check_kafka_property(&name, &text),
-        };
-        reader.accept(key.span(), checked);
-        properties.insert(name, text);
+/// `Some(None)` is the group's offsets.
+fn read_start(reader: &Reader, value: Value) -> Option<Option<Bound>> {
+    if value.get_ref().is_str() && reader.text(value)?.eq_ignore_ascii_case("group") {
+        return Some(None);
     }
+    read_bound(reader, value).map(Some)
 }
 
 fn read_bound(reader: &Reader, value: Value) -> Option<Bound> {

@@ -4,13 +4,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use plimsoll_connectors::Waker;
-use plimsoll_connectors::kafka::{Message, Sender, Transactions};
+use plimsoll_connectors::kafka::{Destination, Message, Outbox, Sender, Transactions};
 use plimsoll_connectors::output::Encoder;
-use plimsoll_core::{Duration, Record, Timestamp, Watermark};
+use plimsoll_core::{Duration, Record, Watermark};
 use plimsoll_json::{FieldId, Kind, Scanner, Value};
-use plimsoll_plan::{Delivery, KafkaSink, Sink, SinkFormat};
-
-use plimsoll_shares::{Stopwatch, lock};
+use plimsoll_plan::{Delivery, KafkaSink, KeyPart, Sink, SinkFormat};
+use plimsoll_shares::{Exceeded, Quota, Stopwatch, lock};
 
 use crate::Ending;
 use crate::checkpoint::{Block, Draft, Resume};
@@ -19,50 +18,62 @@ use crate::context::{Context, Origins};
 use crate::sinks::{Urgency, allow_repeats};
 use crate::stream::{key_fields, write_key};
 
-/// With this much waiting, a checkpoint comes early. With twice as much, the job waits for that.
-const FULL_OUTBOX_BYTES: usize = 16 << 20;
-
-/// How long a broker keeps a message, unless it is told otherwise.
-const USUAL_RETENTION: Duration = Duration(7 * Duration::DAY.0);
-
 /// A broker forgets a group's offsets, by default after a week. Before this, it will not have.
 const SURE_MEMORY: Duration = Duration::DAY;
 
 pub(super) struct TopicSink {
-    context: Context,
-    name: String,
     way: Way,
     waited: Arc<Stopwatch>,
     scanner: Scanner,
     key_fields: Vec<Option<FieldId>>,
+    /// For a key that is a JSON object, what comes before each field's value.
+    key_names: Option<Vec<Vec<u8>>>,
     is_trace: bool,
     key: Vec<u8>,
     line: Vec<u8>,
-    /// The user is told, once, of a message from before this.
-    old_before: Timestamp,
+    /// Set once results have been dropped for want of memory. No cut may follow.
+    overflow: Option<Exceeded>,
 }
 
 enum Way {
     AtOnce(Sender),
-    /// With the [`Message`]s since the last cut, end to end.
-    Transactions(Arc<Mutex<Transactions>>, Vec<u8>),
+    /// With the messages since the last cut.
+    Transactions(Arc<Mutex<Transactions>>, Outbox),
 }
 
 pub(super) enum TopicCut {
     AtOnce(Option<Box<dyn FnOnce() -> Result<(), String> + Send>>),
-    Transaction(Arc<Mutex<Transactions>>, Vec<u8>, Arc<Stopwatch>),
-}
-
-fn messages(mut outbox: &[u8]) -> impl Iterator<Item = Message<'_>> {
-    std::iter::from_fn(move || {
-        let message;
-        (message, outbox) = postcard::take_from_bytes(outbox).ok()?;
-        Some(message)
-    })
+    Transaction(Arc<Mutex<Transactions>>, Outbox, Arc<Stopwatch>),
 }
 
 fn failed(sink: &Sink) -> impl Fn(String) -> Ending {
     |cause| Ending::Failed(format!("sink `{}`: {cause}", sink.name))
+}
+
+fn destination(context: &Context, sink: &Sink, kafka: &KafkaSink) -> Destination {
+    let (keeper, name) = (context.clone(), sink.name.clone());
+    Destination {
+        topic: kafka.topic.clone(),
+        patience: context.shared.patience.clone(),
+        fence: context.fence().clone(),
+        set_aside: Arc::new(move |result, cause| keeper.set_aside_result(&name, result, cause)),
+    }
+}
+
+fn memory(context: &Context) -> Option<&Quota> {
+    context.hosting().map(|hosting| &hosting.resources.memory)
+}
+
+fn key_names(kafka: &KafkaSink) -> Vec<Vec<u8>> {
+    let name = |(index, part): (usize, &KeyPart)| {
+        let mut bytes = vec![if index == 0 { b'{' } else { b',' }];
+        if let KeyPart::Field(name) = part {
+            plimsoll_json::write_string(&mut bytes, name);
+        }
+        bytes.push(b':');
+        bytes
+    };
+    kafka.key.iter().enumerate().map(name).collect()
 }
 
 /// Fences the sink's earlier runs, and sends what the checkpoint holds unless one of them did.
@@ -72,8 +83,9 @@ pub(super) fn settle(
     kafka: &KafkaSink,
 ) -> Result<Transactions, Ending> {
     let name = format!("{}-{}", context.identity(), sink.name);
-    let (mut transactions, sent) =
-        Transactions::open(&kafka.topic, &name, &context.shared.patience).map_err(failed(sink))?;
+    let mut transactions =
+        Transactions::open(&destination(context, sink, kafka), &name).map_err(failed(sink))?;
+    let sent = transactions.sent().map(|sent| sent.checkpoint);
     context
         .keeper()
         .inspect(|keeper| _ = keeper.highest_sent.fetch_max(sent.unwrap_or(0), Ordering::Relaxed));
@@ -88,7 +100,7 @@ pub(super) fn settle(
     if sent.unwrap_or(*published) > number {
         allow_repeats(&sink.name, "has published results that came after", context, resume)?;
     }
-    if let Some(outbox) = saved.outbox.filter(|_| sent.unwrap_or(0).max(*published) < number) {
+    if let Some(outbox) = saved.outbox.filter(|_| sent <= Some(number) && *published < number) {
         if sent.is_none() && WallClock::default().now() - checkpoint.manifest.taken_at > SURE_MEMORY
         {
             allow_repeats(
@@ -98,9 +110,7 @@ pub(super) fn settle(
                 resume,
             )?;
         }
-        transactions
-            .publish(number, || messages(checkpoint.block(outbox)))
-            .map_err(failed(sink))?;
+        transactions.publish(number, checkpoint.block(outbox)).map_err(failed(sink))?;
     }
     Ok(transactions)
 }
@@ -119,7 +129,7 @@ impl TopicSink {
                 handed.and_then(|resume| Some(resume.checkpoint.block(resume.sink(sink)?.outbox?)));
             Way::Transactions(
                 Arc::new(Mutex::new(settle(origins, sink, kafka)?)),
-                outbox.unwrap_or_default().into(),
+                Outbox::new(outbox.unwrap_or_default().into(), memory(context)),
             )
         } else {
             if resume
@@ -128,23 +138,24 @@ impl TopicSink {
             {
                 settle(origins, sink, kafka)?;
             }
-            let mut sender = Sender::open(&kafka.topic, &context.shared.patience, waker.clone())
-                .map_err(failed(sink))?;
-            sender.waited = context.sink_wait(sink);
-            Way::AtOnce(sender)
+            let (destination, waited) =
+                (destination(context, sink, kafka), context.sink_wait(sink));
+            let outbox = Outbox::new(Vec::new(), memory(context));
+            Way::AtOnce(
+                Sender::open(&destination, outbox, waited, waker.clone()).map_err(failed(sink))?,
+            )
         };
         let mut scanner = Scanner::default();
         Ok(Self {
-            context: context.clone(),
-            name: sink.name.clone(),
             way,
             waited: context.sink_wait(sink),
             key_fields: key_fields(&kafka.key, &mut scanner),
+            key_names: kafka.has_json_key.then(|| key_names(kafka)),
             scanner,
             is_trace: sink.format == SinkFormat::Trace,
             key: Vec::new(),
             line: Vec::new(),
-            old_before: WallClock::default().now() - USUAL_RETENTION,
+            overflow: None,
         })
     }
 
@@ -155,47 +166,51 @@ impl TopicSink {
             self.scanner.scan(record.bytes).map_err(unreadable)?;
         }
         self.key.clear();
-        write_key(&mut self.key, &self.key_fields, record, &self.scanner);
+        if let Some(names) = &self.key_names {
+            for (name, field) in names.iter().zip(&self.key_fields) {
+                let value = field.and_then(|field| self.scanner.get(record.bytes, field));
+                self.key.extend_from_slice(name);
+                self.key.extend_from_slice(value.unwrap_or(Value::NULL).bytes());
+            }
+            self.key.push(b'}');
+        } else {
+            write_key(&mut self.key, &self.key_fields, record, &self.scanner);
+        }
         let key = Value::parse(&self.key).unwrap_or(Value::NULL);
         let text = key.text();
         let key = text.as_deref().map_or(key.bytes(), str::as_bytes);
         let key =
             Some(key).filter(|_| Value::parse(&self.key).is_ok_and(|key| key.kind() != Kind::Null));
-        if let Some(time) = record.timestamp.filter(|&time| time < self.old_before) {
-            self.old_before = Timestamp::MIN;
-            self.context.warn(&format!(
-                "sink `{}` sends a message with its record's time, {time}; Kafka deletes by that time unless the topic has `message.timestamp.type=LogAppendTime` or a long `retention.ms`",
-                self.name
-            ));
-        }
         let timestamp = record.timestamp.map(|time| time.0);
         self.line.clear();
         if self.is_trace {
             encoder.record(timestamp, record.bytes, &mut self.line)?;
         }
         let value = if self.is_trace { self.line.trim_ascii_end() } else { record.bytes };
-        self.way.send(Message { timestamp, key, value })
+        self.way.send(Message { timestamp, key, value }, &mut self.overflow)
     }
 
     pub fn watermark(&mut self, encoder: &mut Encoder, watermark: Watermark) -> Result<(), String> {
         self.line.clear();
         encoder.watermark(watermark.0, &mut self.line);
-        self.way.send(Message { timestamp: None, key: None, value: self.line.trim_ascii_end() })
+        let message = Message { timestamp: None, key: None, value: self.line.trim_ascii_end() };
+        self.way.send(message, &mut self.overflow)
     }
 
     pub fn check(&self) -> Result<(), String> {
         match &self.way {
             Way::AtOnce(sender) => sender.check(),
-            Way::Transactions(..) => Ok(()),
+            Way::Transactions(..) => self.overflow.map_or(Ok(()), |exceeded| {
+                Err(format!("too many results at once wait for Kafka: {}", exceeded.advice()))
+            }),
         }
     }
 
+    /// A full outbox calls for a checkpoint. If it is twice as full, the job waits for that.
     pub fn urgency(&self) -> Urgency {
         match &self.way {
-            Way::Transactions(_, outbox) if outbox.len() >= 2 * FULL_OUTBOX_BYTES => {
-                Urgency::BeforeAnythingElse
-            }
-            Way::Transactions(_, outbox) if outbox.len() >= FULL_OUTBOX_BYTES => Urgency::Soon,
+            Way::Transactions(_, outbox) if outbox.fullness() >= 2 => Urgency::BeforeAnythingElse,
+            Way::Transactions(_, outbox) if outbox.fullness() == 1 => Urgency::Soon,
             _ => Urgency::None,
         }
     }
@@ -203,29 +218,29 @@ impl TopicSink {
     pub fn cut(&mut self) -> TopicCut {
         match &mut self.way {
             Way::AtOnce(sender) => TopicCut::AtOnce(Some(Box::new(sender.seal()))),
-            Way::Transactions(transactions, outbox) => TopicCut::Transaction(
-                transactions.clone(),
-                std::mem::take(outbox),
-                self.waited.clone(),
-            ),
+            Way::Transactions(transactions, outbox) => {
+                TopicCut::Transaction(transactions.clone(), outbox.take(), self.waited.clone())
+            }
         }
     }
 
     /// What no checkpoint holds is not sent, as the next run will make it again.
     pub fn close(self) -> Result<(), String> {
         match self.way {
-            Way::AtOnce(mut sender) => sender.seal()().and_then(|()| sender.seal()()),
+            Way::AtOnce(sender) => sender.seal()(),
             Way::Transactions(..) => Ok(()),
         }
     }
 }
 
 impl Way {
-    fn send(&mut self, message: Message) -> Result<(), String> {
+    fn send(&mut self, message: Message, overflow: &mut Option<Exceeded>) -> Result<(), String> {
         match self {
             Self::AtOnce(sender) => sender.send(message),
             Self::Transactions(_, outbox) => {
-                postcard::to_io(&message, outbox).map(drop).map_err(|error| error.to_string())
+                // It is no fault of this record's, so `check` reports it.
+                *overflow = overflow.or_else(|| outbox.push(message).err());
+                Ok(())
             }
         }
     }
@@ -236,16 +251,16 @@ impl TopicCut {
         match self {
             Self::AtOnce(wait) => wait.take().map_or(Ok(()), |wait| wait()).map(|()| None),
             Self::Transaction(_, outbox, _) => {
-                Ok((!outbox.is_empty()).then(|| draft.add([outbox.clone()])))
+                Ok((!outbox.bytes().is_empty()).then(|| draft.add([outbox.bytes().into()])))
             }
         }
     }
 
     pub fn publish(self, number: u64) -> Result<bool, String> {
         match self {
-            Self::Transaction(transactions, outbox, waited) if !outbox.is_empty() => waited
-                .time(|| lock(&transactions).publish(number, || messages(&outbox)))
-                .map(|()| true),
+            Self::Transaction(transactions, outbox, waited) if !outbox.bytes().is_empty() => {
+                waited.time(|| lock(&transactions).publish(number, outbox.bytes())).map(|()| true)
+            }
             _ => Ok(false),
         }
     }

@@ -35,9 +35,13 @@ pub(super) fn go_without_checkpoints(
     const REMEDY: &str = "add --checkpoint-dir DIR, or `dir` under [checkpoint]";
     let rolls =
         plan.sinks.iter().find(|sink| matches!(sink.target, Target::File { roll: Some(_), .. }));
+    let insists = plan.sinks.iter().find(|sink| {
+        matches!(&sink.target, Target::Kafka(kafka) if kafka.delivery == Some(Delivery::ExactlyOnce))
+    });
     let flags = &options.checkpoints;
     let needs = [
         rolls.map(|sink| format!("`roll` of sink `{}`", sink.name)),
+        insists.map(|sink| format!("delivery exactly once by sink `{}`", sink.name)),
         flags.every.map(|_| "--checkpoint-every".into()),
         flags.reset_watermarks.then(|| "--reset-watermarks".into()),
         flags.allow_repeats.then(|| "--allow-repeats".into()),

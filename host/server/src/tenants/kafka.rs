@@ -60,6 +60,10 @@ impl Settings {
 
     /// Call this before librdkafka sees the property, as it acts on some at once.
     pub(crate) fn allow_property(&self, name: &str, value: &str) -> Result<(), Problem> {
+        // `add_prefix` keeps any such id within the tenant's own.
+        if name == "transactional.id" {
+            return Ok(());
+        }
         let allows = |entry: &String| {
             entry.split_once('=').map_or(entry == name, |only| only == (name, value))
         };

@@ -1,9 +1,14 @@
 //! The options of a table whose connector is Kafka.
+//!
+//! One table may be both read and written, so each use takes only the options that are for it.
 
+use plimsoll_expr::Type;
 use toml::de::DeValue;
 
+use crate::job_file::kafka::properties::Side;
 use crate::job_file::script::keys::Keys;
 use crate::job_file::script::options::{Names, Options};
+use crate::suggest;
 
 pub(super) const OPTIONS: Names = &[
     "topic",
@@ -22,17 +27,61 @@ pub(super) const OPTIONS: Names = &[
 ];
 
 impl<'s> Options<'_, 's> {
-    fn topic(&self, keys: &mut Keys<'s>) {
+    fn topic(&self, keys: &mut Keys<'s>, side: Side) {
+        self.refuse_both("format", "value.format");
         self.copy(keys, &[("topic", "topic"), ("properties.bootstrap.servers", "brokers")]);
-        for (name, setting) in self
-            .prefixed("properties.")
-            .filter(|(name, _)| !matches!(*name, "bootstrap.servers" | "group.id"))
-        {
+        for (name, setting) in self.prefixed("properties.").filter(|(name, _)| {
+            !matches!(*name, "bootstrap.servers" | "group.id") && !side.ignores(name)
+        }) {
             keys.put(
                 &["properties", name],
                 DeValue::String(setting.value.as_str().into()),
                 &setting.span,
             );
+        }
+    }
+
+    /// For two names of one option.
+    fn refuse_both(&self, one: &str, other: &str) {
+        if let (Some(first), Some(second)) = (self.table.option(one), self.table.option(other))
+            && first.value != second.value
+        {
+            let cause = format!("'{one}' and '{other}' are one option, and differ");
+            self.reader.fault(second.key_span.clone(), cause, "remove one");
+        }
+    }
+
+    fn key(&self, keys: &mut Keys<'s>) {
+        let format = self.choice("key.format", &[("json", "json"), ("raw", "raw")]);
+        let Some(fields) = self.table.option("key.fields") else {
+            if let Some(format) = self.table.option("key.format") {
+                let remedy = "add it, with `;` between the key's columns";
+                self.reader.fault(
+                    format.key_span.clone(),
+                    "'key.format' needs 'key.fields'",
+                    remedy,
+                );
+            }
+            return;
+        };
+        let (names, columns): (Vec<_>, _) =
+            (fields.value.split(';').map(str::trim).collect(), &self.table.stored);
+        let type_of =
+            |name: &str| columns.iter().find(|(own, ..)| own == name).map(|(_, ty, _)| ty);
+        if let Some(name) = names.iter().find(|name| type_of(name).is_none()) {
+            let known: Vec<_> = columns.iter().map(|(name, ..)| &**name).collect();
+            let cause =
+                format!("'key.fields' names `{name}`, which is no stored column of the table");
+            self.reader.fault(fields.span.clone(), cause, suggest(name, &known, "it has"));
+        } else if format == Some("raw")
+            && !matches!(names[..], [only] if type_of(only) == Some(&Type::Text))
+        {
+            let remedy = "use 'json', or remove 'key.format' to send other values as their text";
+            self.reader.fault(fields.span.clone(), "a 'raw' key is one STRING column", remedy);
+        }
+        keys.words("key", names, &fields.span);
+        if format == Some("json") {
+            keys.word("key_format", "json");
         }
     }
 
@@ -58,25 +107,30 @@ impl<'s> Options<'_, 's> {
 }
 
 pub(super) fn source<'s>(options: &Options<'_, 's>, source: &mut Keys<'s>) {
-    options.topic(source);
+    options.topic(source, Side::Reading);
     options.copy(source, &[("properties.group.id", "group")]);
+    if source.has("group") {
+        // That is the default mode, also for a table that is bounded.
+        source.word("start", "group");
+    }
     let (latest, timestamp) = (("latest-offset", "latest"), ("timestamp", "timestamp"));
     options.bound(
         source,
         "start",
         "startup",
-        &[("group-offsets", ""), ("earliest-offset", "earliest"), latest, timestamp],
+        &[("group-offsets", "group"), ("earliest-offset", "earliest"), latest, timestamp],
     );
     options.bound(source, "end", "bounded", &[("unbounded", ""), latest, timestamp]);
 }
 
 pub(super) fn sink<'s>(options: &Options<'_, 's>, keys: &mut Keys<'s>) {
-    let table = options.table;
     keys.word("type", "kafka");
-    options.topic(keys);
-    options.choice("key.format", &[("json", ()), ("raw", ())]);
-    if let Some(fields) = table.option("key.fields") {
-        keys.words("key", fields.value.split(';').map(str::trim), &fields.span);
+    options.topic(keys, Side::Writing);
+    options.key(keys);
+    options.refuse_both("sink.transactional-id-prefix", "properties.transactional.id");
+    if let Some(prefix) = options.table.option("sink.transactional-id-prefix") {
+        let text = DeValue::String(prefix.value.as_str().into());
+        keys.put(&["properties", "transactional.id"], text, &prefix.span);
     }
     let guarantees = [
         ("exactly-once", "exactly-once"),
