@@ -176,3 +176,11 @@ fn lines_keep_their_order_however_fast_the_file_is_rotated() {
         live.stop().gives(&[]);
     }
 }
+
+#[test]
+fn a_folder_is_followed_with_the_subfolders_that_it_gains() {
+    let job = Job::new(&[&following("in/**"), &out("'in'")]).file("in/a/1.jsonl", "1\n");
+    resumes_with(&job, "in/a/1.jsonl", &["1"]);
+    let job = job.file("in/_temporary/2.jsonl", "2\n").file("in/b/c/3.jsonl", "3\n");
+    resumes_with(&job, "in/a/1.jsonl", &["3"]);
+}

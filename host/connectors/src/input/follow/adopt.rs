@@ -103,8 +103,12 @@ impl Files {
         }
         let mut total = self.streams.values().map(|stream| stream.tracks.len()).sum::<usize>();
         for (path, mut seen) in listing {
-            if !schemes.is_empty() && (seen.is_own || seen.owner.is_none()) {
-                self.apply_schemes(&schemes, &path, &mut seen);
+            if let Some(name) = self.by_scheme(&schemes, &path, &seen) {
+                if !self.is_no_copy(&path, name) {
+                    self.stream(name).is_in_motion = true;
+                    continue;
+                }
+                (seen.owner, seen.is_own) = (Some(name.clone()), false);
             }
             let Some(owner) = &seen.owner else { continue };
             let original = self.original_of(&path, &seen);
@@ -142,16 +146,29 @@ impl Files {
         schemes
     }
 
-    fn apply_schemes(&self, schemes: &Schemes, path: &Path, seen: &mut Seen) {
-        let has_partition = |name| self.streams.get(name).is_some_and(|own| own.has_partition);
-        let mut alike = schemes.get(&Scheme::shape(path)).into_iter().flatten();
-        let fitting = alike.find(|(scheme, _, since)| seen.modified > *since && scheme.fits(path));
-        if let Some((_, name, _)) =
-            fitting.filter(|_| !seen.owner.as_ref().is_some_and(has_partition))
-            && self.starts(path, &self.own_path(name)).is_ok_and(|is_copy| !is_copy)
+    /// The partition whose rotated file this is, if its name alone does not say so.
+    fn by_scheme<'a>(&self, schemes: &'a Schemes, path: &Path, seen: &Seen) -> Option<&'a String> {
+        let has_partition =
+            |name: &String| self.streams.get(name).is_some_and(|own| own.has_partition);
+        if schemes.is_empty()
+            || seen.owner.as_ref().is_some_and(|name| !seen.is_own || has_partition(name))
         {
-            (seen.owner, seen.is_own) = (Some(name.clone()), false);
+            return None;
         }
+        let mut alike = schemes.get(&Scheme::shape(path))?.iter();
+        let fitting = alike.find(|(scheme, _, since)| seen.modified > *since && scheme.fits(path));
+        fitting.map(|(_, name, _)| name)
+    }
+
+    /// Whether `path` is surely no copy of the partition's current file, which may just have been truncated.
+    fn is_no_copy(&self, path: &Path, partition: &str) -> bool {
+        let is_intact = |track: &Track| {
+            View::open(&self.root, &track.path)
+                .is_ok_and(|mut view| view.find(track.print).is_some())
+        };
+        let tracks = self.streams.get(partition).into_iter().flat_map(|stream| &stream.tracks);
+        self.starts(path, &self.own_path(partition)).is_ok_and(|is_copy| !is_copy)
+            && tracks.filter(|track| track.has_own_name()).all(is_intact)
     }
 
     fn adopt(
@@ -189,11 +206,13 @@ impl Files {
     }
 
     fn is_from_before_first_run(&self, partition: &str, path: &Path, seen: &Seen) -> bool {
-        // A checkpoint without times does not list the old files that have a date inside their names.
+        // A checkpoint without times does not list the old files that have dates in their names or lie beside a link's target.
+        let is_unlisted =
+            date_in(path).is_some() || self.targets.contains_key(&self.path_of(partition));
         let tracks = self.streams.get(partition).into_iter().flat_map(|stream| &stream.tracks);
         let untimed = tracks.filter(|own| own.first_modified.is_none() && !own.is_ignored);
         let oldest = untimed.map(|track| track.modified).min();
-        self.is_first_scan || (date_in(path).is_some() && Some(seen.modified) < oldest)
+        self.is_first_scan || (is_unlisted && Some(seen.modified) < oldest)
     }
 
     /// Whether the new file only repeats the start of another of the partition's files.
