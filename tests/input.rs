@@ -234,6 +234,15 @@ fn a_file_that_is_truncated_or_rewritten_during_the_run_fails_the_job() {
 }
 
 #[test]
+fn standard_input_from_a_file_that_is_truncated_fails_the_job() {
+    let job = Job::new(&["sources.in.type = 'stdin'", &out("'in'")]).file("data", padded_numbers());
+    let mut live = Live::of(job.shell("exec plimsoll run job.toml --parallelism 1 <data"));
+    live.next_line();
+    job.sh(": >data").gives(&[]);
+    assert_eq!(live.finish().says(&["its file was truncated"]).status, 1);
+}
+
+#[test]
 fn a_file_that_grows_or_loses_its_name_during_the_run_is_read_whole() {
     for (change, added) in [("echo 1 >>in.jsonl", 1), ("echo 1 >new; mv new in.jsonl", 0)] {
         let run = changed_during_the_run("in.jsonl", padded_numbers().as_bytes(), change);

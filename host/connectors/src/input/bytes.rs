@@ -75,7 +75,7 @@ impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(
             formatter,
-            "{} while the job was running; run the job on a copy, or give the source `follow = true`",
+            "{} while the job was running; run the job on a copy, or read the file with `follow = true`",
             self.0
         )
     }

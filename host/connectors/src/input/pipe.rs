@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use rustix::fs::FileType;
+
 use crate::Waker;
 use crate::input::Supply;
-use crate::input::bytes::{Filled, explain, unpacked};
+use crate::input::bytes::{Change, Filled, explain, unpacked};
 
 const BLOCK_BYTES: usize = 64 << 10;
 const QUEUED_BLOCKS: usize = 16;
@@ -46,7 +48,14 @@ impl PipeBytes {
     }
 }
 
+/// `None` unless standard input is a regular file.
+fn stdin_length() -> Option<i64> {
+    let stat = rustix::fs::fstat(io::stdin()).ok()?;
+    FileType::from_raw_mode(stat.st_mode).is_file().then_some(stat.st_size)
+}
+
 fn pump(path: Option<PathBuf>, sender: &SyncSender<Block>, waker: &Waker) -> io::Result<()> {
+    let (is_stdin, first_length) = (path.is_none(), stdin_length());
     let mut stream = match path {
         Some(path) => unpacked(File::open(path)?)?,
         None => unpacked(io::stdin())?,
@@ -54,6 +63,9 @@ fn pump(path: Option<PathBuf>, sender: &SyncSender<Block>, waker: &Waker) -> io:
     let mut block = vec![0; BLOCK_BYTES];
     loop {
         match stream.read(&mut block) {
+            Ok(0) if is_stdin && stdin_length() < first_length => {
+                return Err(io::Error::other(Change("its file was truncated")));
+            }
             Ok(0) => return Ok(()),
             Ok(count) if sender.send(Ok(block[..count].to_vec())).is_ok() => waker(),
             Ok(_) => return Ok(()),
