@@ -66,7 +66,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                     continue;
                 }
                 _ if route.contains("/sources/") => [true, false],
-                ("GET", "jobs") => [false, true],
+                ("GET", "jobs" | "usage") => [false, true],
                 _ => [false, false],
             };
             for (client, is_allowed) in [&sender, &reader].into_iter().zip(allowed) {
@@ -83,6 +83,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             );
             match (&*method, &*route) {
                 ("PUT", _) => assert!(matches!(ask(&stranger, "").status, 400 | 422)),
+                (_, "usage") => assert_eq!(ask(&stranger, "").is(200)["tenant"], "stranger"),
                 (_, "jobs") => assert_eq!(ask(&stranger, "").is(200), json!({"jobs": []})),
                 _ => assert_eq!(
                     ask(&stranger, "").is(404),
@@ -97,7 +98,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             }
         }
     }
-    assert_eq!(walked, 22);
+    assert_eq!(walked, 23);
     assert_eq!(
         (
             owner.get("jobs/j")["state"].as_str(),

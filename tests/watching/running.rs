@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use serde_json::{Value, json};
 
 use crate::checkpoints::{event, sum};
+use crate::follow::following;
 use crate::host::{HTTP, events};
 use crate::support::{Host, Job, Live, Run, SOURCE, eventually, out};
 use crate::watching::{has, sums};
@@ -57,6 +59,17 @@ fn a_silent_run_says_why_and_its_console_needs_the_token() {
     live.close_input();
     let last = entries(&live.finish().stderr).pop().unwrap();
     assert_eq!([&last["read"], &last["written"], &last["late"]], [2, 2, 0]);
+}
+
+#[test]
+fn a_followed_folder_that_cannot_be_read_is_named_as_what_holds_the_watermark() {
+    let job = Job::new(&[&sums(&following("*.log"), "")]).file("a.log", events("a", [1, 12]));
+    let mut live = Live::with_arguments(&job, &["--log-format", "json"]);
+    live.gives(&[&sum("a", 0, 1)]);
+    let limit = Rlimit { current: Some(3), ..getrlimit(Resource::Nofile) };
+    prlimit(Pid::from_raw(live.id() as i32), Resource::Nofile, limit).unwrap();
+    live.wait_until_it_says("unreadable_file");
+    has(&json!(live.said()), &["Source `in` cannot read", "Too many open files"]);
 }
 
 #[test]

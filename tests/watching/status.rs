@@ -35,6 +35,12 @@ fn the_newest_bad_and_late_records_show_with_their_causes_whatever_the_jobs_stat
         }
     };
     shows_the_newest(&host);
+    host.admin()
+        .sh(
+            &files,
+            "plimsoll tail j timed.errors --last 200 | wc -l; plimsoll tail j sums.late --last 1",
+        )
+        .gives(&["200", r#"{"k":"a","ts":200}"#]);
     host.admin().ask("POST", "jobs/j/stop", "").is(200);
     shows_the_newest(&host);
     host.kill();
@@ -46,6 +52,18 @@ fn the_newest_bad_and_late_records_show_with_their_causes_whatever_the_jobs_stat
     let fresh = json!({"job": sums(HTTP, ""), "fresh": true});
     let why = &host.admin().ask("PUT", "jobs/j", fresh.to_string()).is(200)["diagnosis"];
     assert_eq!([&why["late"], &why["bad"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_result_that_a_sink_has_set_aside_shows_as_bad() {
+    let sink = "sinks.out = { type = 'file', path = 'out.csv', input = 'in' }";
+    let (host, job) = (Host::running(), Job::new(&[HTTP, sink]));
+    host.admin().sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    host.admin().post("job", "{\"a\":1}\n{\"b\":2}");
+    host.admin().diagnosed("job", &["failed"]);
+    let script = "plimsoll start job --skip-record; plimsoll stop job --drain; plimsoll why job";
+    let said = json!(host.admin().sh(&job, script).stdout);
+    has(&said, &["`plimsoll tail job sinks.out.errors`", r#"{"b":2}"#]);
 }
 
 #[test]

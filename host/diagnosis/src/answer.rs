@@ -67,6 +67,7 @@ pub enum Cause {
     Failed,
     TenantCeiling,
     NoFile,
+    UnreadableFile,
     BadRecords,
     WrongUnit,
     FutureTimestamp,

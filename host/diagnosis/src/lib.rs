@@ -34,6 +34,7 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
                 .filter(|each| each.cause != Cause::AllQuiet || !has_bad_times),
         );
         findings.extend(sources::without_files(job, audience));
+        findings.extend(sources::unreadable(job));
         findings.extend(pace::findings(job, audience));
     }
     findings.sort_by_key(|finding| finding.cause);

@@ -14,7 +14,7 @@ const LONG_ABSENCE: Duration = Duration(2000);
 pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> {
     let steps = job.plan.steps.iter().zip(&job.steps).enumerate();
     let findings = steps.filter_map(|(index, (step, vitals))| {
-        let since = vitals.fileless_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
+        let since = vitals.files.absent_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
         let Kind::Source(Source::Followed(patterns, _)) = &step.kind else { return None };
         let globs: Vec<_> = patterns.globs.iter().map(|glob| format!("`{glob}`")).collect();
         let is_relative = patterns.globs.iter().any(|glob| !glob.starts_with('/'));
@@ -37,6 +37,20 @@ pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> 
     findings.collect()
 }
 
+/// Followed sources with a file or a folder that cannot be read.
+pub(crate) fn unreadable(job: &Snapshot) -> Vec<Finding> {
+    let findings = job.steps.iter().enumerate().filter_map(|(index, vitals)| {
+        let (since, what) = vitals.files.unreadable.as_ref()?;
+        (job.now - *since >= LONG_ABSENCE).then(|| {
+            let name = &job.plan.steps[index].name;
+            let text = format!("Source `{name}` cannot read {what}. The watermark waits, so that no record is lost.");
+            let remedy = "Mend that cause, or move the file away. The job keeps trying, and goes on by itself.";
+            Finding::new(Cause::UnreadableFile, text, remedy.into()).in_step(job, index).since(*since)
+        })
+    });
+    findings.collect()
+}
+
 /// How records would get into the job. It is empty if each source is [without files](without_files).
 pub(crate) fn how_to_feed(job: &Snapshot, audience: Audience) -> String {
     let steps = job.plan.steps.iter().zip(&job.steps);
@@ -47,7 +61,7 @@ pub(crate) fn how_to_feed(job: &Snapshot, audience: Audience) -> String {
                 format!("Check what feeds source `{name}`, or try it with “Post records”.")
             }
             Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
-            Source::Followed(..) if vitals.fileless_since.is_some() => return None,
+            Source::Followed(..) if vitals.files.absent_since.is_some() => return None,
             Source::Kafka(_) => {
                 format!("Check the topic of source `{name}`, and where the source starts in it.")
             }

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
-use plimsoll_core::Timestamp;
 use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
-use crate::monitor::{Bulletin, Monitor};
+use crate::monitor::{Bulletin, FileVitals, Monitor};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Dispatch {
     bulletins: Vec<Bulletin>,
     /// By step, the nanoseconds in its guest since the last dispatch.
     guest_times: Vec<u64>,
-    fileless: BTreeMap<usize, Option<Timestamp>>,
+    files: BTreeMap<usize, FileVitals>,
 }
 
 impl Monitor {
@@ -27,13 +26,13 @@ impl Monitor {
                 .iter()
                 .map(|time| time.swap(0, Ordering::Relaxed))
                 .collect(),
-            fileless: lock(&self.fileless).clone(),
+            files: lock(&self.files).clone(),
         }
     }
 
     pub(crate) fn receive(&self, process: usize, dispatch: Dispatch) {
-        let Dispatch { bulletins, guest_times, fileless } = dispatch;
-        lock(&self.fileless).extend(fileless);
+        let Dispatch { bulletins, guest_times, files } = dispatch;
+        lock(&self.files).extend(files);
         self.guest_times
             .iter()
             .zip(guest_times)

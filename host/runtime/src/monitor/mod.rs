@@ -24,7 +24,7 @@ pub use self::bulletin::{Heard, Leap, PartitionVitals, Signs, Standing};
 pub(crate) use self::dispatch::Dispatch;
 pub use self::notices::{Notice, Notices};
 pub use self::sample::{Arrival, Dot, Trace};
-use self::snapshot::Totals;
+use self::snapshot::{FileVitals, Totals};
 pub use self::snapshot::{SinkVitals, Snapshot, StepVitals};
 pub(crate) use self::tracer::Tracer;
 use crate::clock::WallClock;
@@ -51,8 +51,8 @@ pub struct Monitor {
     history: Mutex<VecDeque<Totals>>,
     /// By step, its counts at two moments that are some records apart.
     marks: Mutex<Vec<[StepCounts; 2]>>,
-    /// By followed source, since when no file has matched its path.
-    fileless: Mutex<BTreeMap<usize, Option<Timestamp>>>,
+    /// By followed source.
+    files: Mutex<BTreeMap<usize, FileVitals>>,
     /// By the steps' names. In a host, these two outlast the run.
     traces: Arc<Mutex<BTreeMap<String, Trace>>>,
     notices: Arc<Mutex<Notices>>,
@@ -81,7 +81,7 @@ impl Monitor {
             elsewhere: Mutex::default(),
             history: Mutex::default(),
             marks: Mutex::new(vec![Default::default(); plan.steps.len()]),
-            fileless: Mutex::default(),
+            files: Mutex::default(),
             traces: Arc::default(),
             notices: Arc::default(),
         }
@@ -159,11 +159,15 @@ impl Monitor {
         }
     }
 
-    /// Says whether any file matches the path of a followed source.
-    pub(crate) fn note_files(&self, source: usize, has_any: bool) {
-        let mut fileless = lock(&self.fileless);
-        let since = fileless.entry(source).or_default();
-        *since = (!has_any).then(|| since.unwrap_or_else(|| WallClock::default().now()));
+    /// What a followed source's last scan has found: whether any file matches, and what it cannot read.
+    pub(crate) fn note_files(&self, source: usize, has_any: bool, unreadable: Option<String>) {
+        let mut files = lock(&self.files);
+        let files = files.entry(source).or_default();
+        let since =
+            |earlier: Option<Timestamp>| earlier.unwrap_or_else(|| WallClock::default().now());
+        let blocked_since = files.unreadable.take().map(|(since, _)| since);
+        files.absent_since = (!has_any).then(|| since(files.absent_since));
+        files.unreadable = unreadable.map(|what| (since(blocked_since), what));
     }
 
     pub(crate) fn guest_time(&self, step: usize) -> Arc<AtomicU64> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use plimsoll_core::{Pending, Timestamp, Watermark};
 use plimsoll_plan::{Plan, Roster};
 use plimsoll_shares::lock;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
 use crate::monitor::{Monitor, PartitionVitals};
@@ -49,8 +50,16 @@ pub struct StepVitals {
     pub guest_time: Duration,
     /// How many workers are in its guest, on average.
     pub in_guest: f64,
-    /// For a followed source: since when no file has matched its path.
-    pub fileless_since: Option<Timestamp>,
+    pub files: FileVitals,
+}
+
+/// What is wrong with a followed source's files.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FileVitals {
+    /// Since when no file has matched its path.
+    pub absent_since: Option<Timestamp>,
+    /// Since when something cannot be read, and what and why.
+    pub unreadable: Option<(Timestamp, String)>,
 }
 
 pub struct SinkVitals {
@@ -163,7 +172,7 @@ impl Monitor {
                     step.pending.take().into_iter().chain(holdings.pending.clone()).min();
             }
         }
-        lock(&self.fileless).iter().for_each(|(&step, &since)| steps[step].fileless_since = since);
+        lock(&self.files).iter().for_each(|(&step, files)| steps[step].files = files.clone());
         partitions.sort_by_key(|each| (each.step, each.number));
         Snapshot {
             plan: self.plan.clone(),

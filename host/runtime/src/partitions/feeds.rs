@@ -140,9 +140,9 @@ impl Feeds {
                 index: None,
                 name,
             }));
-            self.context
-                .monitor()
-                .inspect(|monitor| monitor.note_files(source, !follower.has_no_file()));
+            self.context.monitor().inspect(|monitor| {
+                monitor.note_files(source, !follower.has_no_file(), follower.unreadable())
+            });
         }
         for (source, watch) in self.context.watches() {
             let Some(size) = self.topic_sizes.get_mut(&source) else { continue };

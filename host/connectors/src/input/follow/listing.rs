@@ -57,6 +57,7 @@ impl Files {
         for stream in self.streams.values_mut() {
             (stream.is_blocked, stream.is_in_motion) = (false, false);
         }
+        self.unreadable = None;
         let names = self.names();
         let mut users = BTreeMap::<PathBuf, BTreeSet<String>>::new();
         for path in &names.all {

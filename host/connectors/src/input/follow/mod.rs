@@ -62,6 +62,8 @@ struct Files {
     targets: HashMap<PathBuf, PathBuf>,
     is_first_scan: bool,
     has_no_file: bool,
+    /// The first thing that the last scan could not read, and why.
+    unreadable: Option<String>,
     next_scan: Instant,
     keeps_open: bool,
 }
@@ -87,6 +89,7 @@ impl Follower {
             targets: HashMap::new(),
             is_first_scan: saved.is_none(),
             has_no_file: false,
+            unreadable: None,
             next_scan: Instant::now(),
             keeps_open: saved.unwrap_or_default().len() <= MAX_OPEN_FILES,
         };
@@ -134,6 +137,11 @@ impl Follower {
         self.0.borrow().has_no_file
     }
 
+    /// What holds the watermark because it cannot be read, with the cause.
+    pub fn unreadable(&self) -> Option<String> {
+        self.0.borrow().unreadable.clone()
+    }
+
     /// One whose name the source does not follow ends at once.
     pub fn reader(&self, name: &str) -> Box<dyn Reader> {
         let files = &mut *self.0.borrow_mut();
@@ -176,6 +184,7 @@ impl Files {
     /// Until the next scan, the partition holds the watermark and takes on no new file.
     fn block(&mut self, partition: &str, unreadable: &str, cause: &dyn Display) {
         self.stream(partition).is_blocked = true;
+        self.unreadable.get_or_insert_with(|| format!("{unreadable}: {cause}"));
         self.warn_once(format!(
             "cannot read {unreadable}, and will keep trying; the watermark waits for it: {cause}"
         ));
