@@ -44,14 +44,16 @@ impl JobFault {
         let rest = rest.lines().next().unwrap_or_default();
         let (own, after) = rest.split_at(rest.ceil_char_boundary(span.len()));
         let lead = before.rsplit('\n').next().unwrap_or_default();
-        let start = |part: &str| part[..part.floor_char_boundary(MOST_BYTES)].to_owned();
+        let cut = |part: &str| if part.len() > MOST_BYTES { "…" } else { "" };
+        let start =
+            |part: &str| [&part[..part.floor_char_boundary(MOST_BYTES)], cut(part)].concat();
         let end = &lead[lead.ceil_char_boundary(lead.len().saturating_sub(MOST_BYTES))..];
         let Problem { cause, remedy } = problem.clone();
         Self {
             line: before.matches('\n').count() + 1,
             cause,
             remedy,
-            excerpt: [end.into(), start(own), start(after)],
+            excerpt: [[cut(lead), end].concat(), start(own), start(after)],
         }
     }
 }
