@@ -4,6 +4,8 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
+use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
+
 use crate::checkpoints::sum;
 use crate::cluster::sums;
 use crate::host::events;
@@ -158,9 +160,14 @@ fn a_caller_that_is_no_peer_keeps_nobody_out() {
     eventually("its port", || TcpStream::connect(address).is_ok());
     let (_silent, mut noisy) =
         (TcpStream::connect(address).unwrap(), TcpStream::connect(address).unwrap());
-    noisy.write_all(&[&b"plimsoll peer 1"[..], &[0; 65]].concat()).unwrap();
-    let mut answer = Vec::new();
-    noisy.read_to_end(&mut answer).unwrap();
+    noisy.write_all(b"plimsoll peer 1\x01").unwrap();
+    noisy.read_exact(&mut [0; 16]).unwrap();
+    let mut connector = SslConnector::builder(SslMethod::tls()).unwrap();
+    connector.set_verify(SslVerifyMode::NONE);
+    let mut noisy = connector.build().connect("peer", noisy).unwrap();
+    // A challenge and a proof, and the same in return.
+    let mut answer = [1; 64];
+    noisy.write_all(&[0; 64]).and_then(|()| noisy.read_exact(&mut answer)).unwrap();
     assert!(answer.ends_with(&[0; 32]), "a caller with no proof gets none");
     Run::of(&mut job.process(&hosts, 1, &[])).gives(&[]);
     first.finish().gives(&[&sum("a", 0, 2)]);
@@ -168,8 +175,6 @@ fn a_caller_that_is_no_peer_keeps_nobody_out() {
 
 #[test]
 fn links_use_tls_with_no_flag() {
-    use std::io::{Read, Write};
-
     let (job, hosts) = (job(), hosts(2));
     let peer = TcpListener::bind(hosts.split(',').nth(1).unwrap()).unwrap();
     let _caller = Live::of(job.process(&hosts, 0, &[]));

@@ -128,8 +128,8 @@ fn every_kind_of_state_carries_over_at_any_parallelism() {
         format!(
             "{{\"k\":\"k{}\",\"ts\":{},\"v\":{},\"f\":0.5,\"set\":[{}]}}\n",
             random.u8(..4),
-            time - random.i64(..30),
-            random.i64(..900),
+            time - random.i64(0..30),
+            random.i64(0..900),
             time + 300
         )
     };

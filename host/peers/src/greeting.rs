@@ -17,6 +17,7 @@ use openssl::sign::Signer;
 use openssl::ssl::{SslAcceptor, SslConnector, SslMethod, SslStream, SslVerifyMode, SslVersion};
 
 use crate::Cluster;
+use crate::tls::CLOSING;
 
 const MAGIC: &[u8; 15] = b"plimsoll peer 1";
 const MAX_TERMS_BYTES: usize = 64 << 10;
@@ -93,6 +94,7 @@ pub(crate) fn greet(
 
 fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, Rebuff> {
     let mut connector = SslConnector::builder(SslMethod::tls()).map_err(broken)?;
+    connector.set_options(CLOSING);
     connector.set_verify(SslVerifyMode::NONE);
     connector.set_min_proto_version(Some(SslVersion::TLS1_3)).map_err(broken)?;
     let connector = connector.build().configure().map_err(broken)?;

@@ -8,8 +8,11 @@ use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use openssl::pkey::PKey;
-use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
+use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod, SslOptions};
 use openssl::x509::{X509, X509Name};
+
+/// A peer that is killed closes its socket with no word. What it sends has lengths, so a cut shows all the same.
+pub(crate) const CLOSING: SslOptions = SslOptions::IGNORE_UNEXPECTED_EOF;
 
 /// PEM files.
 pub struct Tls {
@@ -42,6 +45,7 @@ pub fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, String> {
         .set_private_key_file(key, SslFiletype::PEM)
         .and_then(|()| builder.check_private_key());
     keyed.map_err(|error| unusable("key", key, error))?;
+    builder.set_options(CLOSING);
     Ok(builder.build())
 }
 
@@ -61,5 +65,6 @@ pub(crate) fn self_signed_acceptor() -> Result<SslAcceptor, ErrorStack> {
     let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
     builder.set_certificate(&certificate.build())?;
     builder.set_private_key(&key)?;
+    builder.set_options(CLOSING);
     Ok(builder.build())
 }

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use plimsoll_connectors::Root;
 use plimsoll_plan::{Location, Sink};
 use plimsoll_runtime::{Checkpoints, Handover, Job, Outline};
 use plimsoll_shares::lock;
@@ -122,7 +123,6 @@ impl HostedJob {
         meant.map_or(Ok(()), |meant| self.check_meant(meant, restores))?;
         let Loaded { job, root, mut notes } = load::load(&self.estate, &self.name, &spec)?;
         load::check_brokers(&self.estate, &job.plan)?;
-        self.check_files(&job, &root, &flags)?;
         let (plan, record) = (&job.plan, self.record());
         let files =
             plan.sinks.iter().filter_map(Sink::path).filter(|path| !path.starts_with("/dev"));
@@ -148,7 +148,7 @@ impl HostedJob {
         }
         let can_hand_over = self.check_fit(&job, &flags)?
             && record.current().is_some_and(|old| old.workers == version.workers);
-        self.admit(tenant, Pending { version, flags })?;
+        self.admit(tenant, Pending { version, flags }, &job, &root)?;
         let handover = match turn.take() {
             Some(runner) if can_hand_over => runner.hand_over(),
             runner => runner.map(Runner::stop).and(None),
@@ -226,8 +226,8 @@ impl HostedJob {
         admits(&newest, None).map(|()| false).map_err(|cause| Error::refused(cause, UNTOUCHED))
     }
 
-    /// Holds the version to the tenant's ceilings, and makes it the pending one.
-    fn admit(&self, tenant: &Tenant, pending: Pending) -> Result<()> {
+    /// Holds the version to the tenant's ceilings and to its own files, and makes it the pending one.
+    fn admit(&self, tenant: &Tenant, pending: Pending, job: &Job, root: &Root) -> Result<()> {
         let _admitting = lock(&tenant.admitting);
         let (settings, version) = (self.estate.settings(), pending.version.clone());
         let mut others = tenant.jobs();
@@ -253,6 +253,7 @@ impl HostedJob {
                 return Err(Error::refused(cause, "write to another file, or remove that job"));
             }
         }
+        self.check_files(job, root, &pending.flags)?;
         if self.estate.commons.is_closing() {
             return Err(Error::closing());
         }
