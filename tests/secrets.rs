@@ -15,7 +15,7 @@ fn checkpoints_hold_no_value_and_only_their_owner_reads_them() {
         "operators.p = { type = 'process', input = 'timed', key = '${KEY}', component = 'GUESTS/probe-unruly.wasm', config.deep = ['x${TOKEN}'] }",
         "sinks.out = { type = 'file', path = '${FILE}.jsonl', input = 'p' }",
     ])
-    .lines("hush-folder/a.jsonl", &[r#"{"hush-key":"a","ts":1}"#]);
+    .lines("hush-folder/a.jsonl", &["{}", r#"{"hush-key":"a","ts":1}"#]);
     let run_to = |line: &str, token: &str| {
         let variables = format!(
             "NAME=hush-name FOLDER=hush-folder KEY=hush-key FILE=hush-file TOKEN='{token}'"
@@ -27,13 +27,13 @@ fn checkpoints_hold_no_value_and_only_their_owner_reads_them() {
         live.wait_for_checkpoint(&job, line);
         live.stop().gives(&[]);
     };
-    run_to("line 1", "hush-\"token");
+    run_to("${FOLDER}/a.jsonl: read to line 2", "hush-\"token");
     job.sh("find state -perm /077; ! grep -ra hush state").gives(&[]);
 
     // The same folder, with no variable. Neither is it read again, nor is its state lost.
     job.edit("${FOLDER}", "hush-folder");
     job.sh(r#"echo '{"hush-key":"a","ts":2}' >>hush-folder/a.jsonl"#).gives(&[]);
-    run_to("line 2", "another");
+    run_to("line 3", "another");
     assert_eq!(job.sh("cat hush-file.jsonl").pick(&["/count"]), ["1", "2"]);
 
     job.sh("NAME=hush-name KEY=other FILE=hush-file TOKEN= plimsoll run job.toml --checkpoint-dir state")

@@ -72,3 +72,21 @@ fn state_shows_positions_watermarks_sizes_and_one_keys_state() {
     assert_eq!(of_key("1002.0")[0], "j (join), key 1002");
     assert_eq!(of_key("c")[0], "no step holds anything for the key c");
 }
+
+#[test]
+fn version_2_knows_its_path_its_columns_types_and_the_order_of_its_times() {
+    // It had read 00:00, 01:00 and 02:00 in the night when Berlin's clocks go back, a late record and a bad one.
+    let job = fixture("checkpoint-2/followed");
+    let more = "printf '%s\\n' '7,2024-10-27 02:00' '7,2024-10-26 13:00' '7,2024-10-27 03:00' >>meters/readings.csv";
+    let mut live = Live::of(job.shell(&format!(
+        "{more}; FOLDER=meters exec plimsoll run job.toml --checkpoint-dir state"
+    )));
+    live.wait_for("two more hours", |_| job.read("out.csv").lines().count() == 5);
+    live.stop().gives(&[]).says(&["3 read"]);
+    job.sh("tail -n 2 out.csv; cat state/set-aside/hourly.late/*").gives(&[
+        "A7,2024-10-27T00:00:00Z,2024-10-27T01:00:00Z,1",
+        "7,2024-10-27T01:00:00Z,2024-10-27T02:00:00Z,1",
+        r#"{"meter":"A7","time":"2024-10-26 12:00"}"#,
+        r#"{"meter":"7","time":"2024-10-26 13:00"}"#,
+    ]);
+}

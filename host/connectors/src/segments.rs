@@ -1,10 +1,11 @@
 //! A log on disk that grows at one end and is deleted from the other: a folder of files, each named
-//! by the offset of its first byte.
+//! by the offset of its first byte. They hold users' records, so only their owner can read them.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use plimsoll_shares::{Claim, Quota};
@@ -22,7 +23,7 @@ pub(crate) struct Segments {
 impl Segments {
     pub fn open(folder: &Path, extension: &'static str, disk: &Quota) -> io::Result<Self> {
         if !folder.is_dir() {
-            fs::create_dir_all(folder)?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             folder.ancestors().take(2).try_for_each(|made| Root::Anywhere.sync_folder_of(made))?;
         }
         let mut list = Vec::new();
@@ -69,7 +70,12 @@ impl Segments {
 
     /// `start` is not before the end.
     pub fn add(&mut self, start: u64) -> io::Result<File> {
-        let file = File::create(self.path(start))?;
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(self.path(start))?;
         self.list.pop_back_if(|last| last.start == start);
         self.list.push_back(start..start);
         Ok(file)

@@ -1,9 +1,7 @@
 //! Spools by name, each made when it is first needed.
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -58,8 +56,6 @@ impl SpoolFolder {
         if let Some(spool) = open.get(&name) {
             return Ok(spool.clone());
         }
-        // They hold the user's records.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let spool = Spool::open(
             &self.path(&name),
             Spool::RESULTS_KEPT,

@@ -1,6 +1,6 @@
 //! Keeps the values of `${VAR}` out of a manifest, where paths, topics and fields' names could hold them.
 //!
-//! A value is stored as `${#LENGTH:HASH}`. So a run that resumes can still tell whether a path or a topic is
+//! A value is stored as `${#LENGTH:HASH:NAME}`. So a run that resumes can still tell whether a path or a topic is
 //! the same, whichever variable it comes from now, if any.
 
 use std::collections::HashMap;
@@ -15,9 +15,10 @@ const OPENING: &str = "${#";
 
 pub(crate) struct Redaction(Secrets);
 
-fn placeholder(identity: &str, value: &str) -> String {
+/// The start of a value's placeholder, up to the variable's name.
+fn fingerprint(identity: &str, value: &str) -> String {
     let hash = sha256(format!("{identity}{value}").as_bytes());
-    format!("{OPENING}{}:{}}}", value.len(), &hash[..16])
+    format!("{OPENING}{}:{}:", value.len(), &hash[..16])
 }
 
 /// The plan's own texts that those of a manifest are made from.
@@ -66,10 +67,12 @@ impl Redaction {
     pub fn new(job: &Job, identity: &str) -> Self {
         let texts = if job.variables.is_empty() { String::new() } else { texts_of_plan(&job.plan) };
         // A value that is in none of them could only match by chance, and may be another by the next run.
-        let values = job.variables.values();
+        let values = job.variables.iter();
         let values =
-            values.filter(|value| value.len() >= Secrets::SHORTEST && texts.contains(*value));
-        Self(Secrets::replacing(values.map(|value| (value.clone(), placeholder(identity, value)))))
+            values.filter(|(_, value)| value.len() >= Secrets::SHORTEST && texts.contains(*value));
+        Self(Secrets::replacing(values.map(|(name, value)| {
+            (value.clone(), format!("{}{name}}}", fingerprint(identity, value)))
+        })))
     }
 
     /// `None` if there is nothing to hide.
@@ -85,20 +88,31 @@ pub(super) fn undo(manifest: &mut Manifest, job: &Job) {
     let (identity, mut known) = (manifest.identity.clone(), HashMap::new());
     let find = |wanted: &str| {
         let length: usize = wanted[OPENING.len()..].split_once(':')?.0.parse().ok()?;
-        let is_wanted = |value: &&str| placeholder(&identity, value) == wanted;
+        let is_wanted = |value: &&str| wanted.starts_with(&fingerprint(&identity, value));
         job.variables.values().map(String::as_str).find(is_wanted).map(String::from).or_else(|| {
             let texts = texts_of_plan(&job.plan);
             let parts = (0..texts.len()).filter_map(|at| texts.get(at..)?.get(..length));
             parts.into_iter().find(is_wanted).map(String::from)
         })
     };
+    replace_placeholders(manifest, |wanted| {
+        known.entry(wanted.to_owned()).or_insert_with(|| find(wanted)).clone()
+    });
+}
+
+/// For people, each value is shown as its `${NAME}`.
+pub(super) fn show_names(manifest: &mut Manifest) {
+    replace_placeholders(manifest, |stored| Some(format!("${{{}", stored.splitn(3, ':').nth(2)?)));
+}
+
+fn replace_placeholders(manifest: &mut Manifest, mut with: impl FnMut(&str) -> Option<String>) {
     change_texts(manifest, |text| {
         let found = text.match_indices(OPENING);
         let found =
             found.filter_map(|(at, _)| Some(text[at..=at + text[at..].find('}')?].to_owned()));
-        for wanted in found.collect::<Vec<_>>() {
-            if let Some(value) = known.entry(wanted.clone()).or_insert_with(|| find(&wanted)) {
-                *text = text.replace(&wanted, value);
+        for placeholder in found.collect::<Vec<_>>() {
+            if let Some(value) = with(&placeholder) {
+                *text = text.replace(&placeholder, &value);
             }
         }
     });

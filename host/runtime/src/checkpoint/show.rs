@@ -14,14 +14,15 @@ use plimsoll_core::{
 use plimsoll_json::{Value, excerpt, write_canonical, write_string};
 use plimsoll_plan::{self as plan, Computation, Location, Shape};
 
-use crate::checkpoint::{Archive, Checkpoint, PartitionState, SinkState, StepState};
+use crate::checkpoint::{Archive, Checkpoint, PartitionState, SinkState, StepState, redaction};
 use crate::log::printable;
 
 /// The newest whole checkpoint, or with `key` what each step holds for that key.
 pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<String, String> {
-    let checkpoint = Archive::look_into(location)?.newest_whole(warn)?.ok_or_else(|| {
+    let mut checkpoint = Archive::look_into(location)?.newest_whole(warn)?.ok_or_else(|| {
         format!("there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir")
     })?;
+    redaction::show_names(&mut checkpoint.manifest);
     let manifest = &checkpoint.manifest;
     let mut text = format!(
         "checkpoint {} of job `{}`{}, taken at {} (format {}, {})\n",

@@ -20,7 +20,16 @@ impl Kept {
     }
 
     pub fn record(&mut self, context: &Context, record: &Record) {
-        write_embedded(&mut self.buffer, record.bytes);
+        let secrets = &context.shared.secrets;
+        if self.port == Port::ERRORS && !secrets.is_empty() {
+            // The partition's name may hold a variable's value. The cause has been seen to.
+            let error = String::from_utf8_lossy(record.bytes);
+            let (place, rest) = error.split_at(error.find(",\"position\":").unwrap_or(0));
+            let (step, partition) = place.split_at(place.find(",\"partition\":").unwrap_or(0));
+            self.buffer.extend([step, &secrets.hide_beside(partition, &[]), rest].concat().bytes());
+        } else {
+            write_embedded(&mut self.buffer, record.bytes);
+        }
         self.buffer.push(b'\n');
         if self.buffer.len() >= FULL_BUFFER_BYTES {
             self.flush(context);
