@@ -183,3 +183,24 @@ fn a_stop_does_not_wait_for_a_broker_that_hangs() {
     pass(&job, &broker, &topic, "3");
     assert_eq!(values(&broker, &topic), ["1", "2", "3"]);
 }
+
+#[test]
+fn a_topic_is_read_while_its_group_has_no_coordinator() {
+    if lacks_kafka() {
+        return;
+    }
+    // One broker cannot make the topic for offsets with three replicas.
+    let broker = Broker::start_with(|folder, _| {
+        std::fs::write(folder.join("extra.properties"), "offsets.topic.replication.factor=3")
+            .unwrap()
+    });
+    let topic = broker.topic(1, &[]);
+    let job = Job::new(&[&source(&broker, &topic, ""), &out("'in'")]);
+    let mut live = Live::resume(&job, 1);
+    for offset in 1..=8 {
+        broker.send(&topic, 0, &["1"]);
+        live.gives(&["1"]).wait_for_checkpoint(&job, &format!("next offset {offset}"));
+    }
+    // librdkafka gives a commit up only after 45 seconds, and no read has waited for that.
+    assert!(!live.said().contains("cannot commit offsets"), "{}", live.said());
+}

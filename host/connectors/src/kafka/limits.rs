@@ -39,7 +39,10 @@ impl Limits {
             let resource = ResourceSpecifier::Topic(&name);
             let answer = client.describe_configs([&resource], &options);
             let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
-            Self::of(&runtime.block_on(answer).ok()?.pop()?.ok()?)
+            let answer = runtime.block_on(answer);
+            // Closing it takes up to a tenth of a second, which an upgrade's pause should not.
+            let _ = std::thread::Builder::new().name("kafka".into()).spawn(move || drop(client));
+            Self::of(&answer.ok()?.pop()?.ok()?)
         };
         unless_stopped(patience, ask).flatten()
     }

@@ -36,9 +36,11 @@ pub struct Watch {
     pub(super) verifier: Verifier,
 }
 
+/// Partitions' next offsets, and whom to tell.
+type Commit = (Vec<(i32, i64)>, Sender<()>);
+
 enum Request {
-    /// Partitions' next offsets, and whom to tell.
-    Commit(Vec<(i32, i64)>, Sender<()>),
+    Commit(Commit),
     Verify,
 }
 
@@ -93,11 +95,11 @@ impl Watch {
             replaced: OnceLock::new(),
         });
         let (requests, asked) = channel();
+        let ((commits, to_commit), asker) = (channel(), Arc::new(asker));
+        let (own, warn) = (asker.clone(), patience.warn.clone());
+        spawn(move || keep_committing(&own, &to_commit, &warn))?;
         let (shared, warn) = (status.clone(), patience.warn.clone());
-        std::thread::Builder::new()
-            .name("kafka".into())
-            .spawn(move || keep_watch(&asker, identity, &shared, &asked, &warn))
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        spawn(move || keep_watch(&asker, identity, &shared, &asked, &commits, &warn))?;
         let backoff = source.topic.properties.get("fetch.error.backoff.ms");
         let backoff = backoff.and_then(|text| text.trim().parse().ok()).map(Duration::from_millis);
         let grace = backoff.unwrap_or(USUAL_BACKOFF).min(USUAL_BACKOFF) * 4 / 5;
@@ -114,7 +116,9 @@ impl Watch {
     pub fn commit(&self, offsets: Vec<(i32, i64)>, last: bool) {
         let (done, answer) = channel();
         let is_wanted = self.source.commits_offsets && !offsets.is_empty();
-        if is_wanted && self.verifier.requests.send(Request::Commit(offsets, done)).is_ok() && last
+        if is_wanted
+            && self.verifier.requests.send(Request::Commit((offsets, done))).is_ok()
+            && last
         {
             let _ = answer.recv_timeout(LAST_COMMIT_TIME);
         }
@@ -154,9 +158,10 @@ fn keep_watch(
     identity: Identity,
     status: &Status,
     requests: &Receiver<Request>,
+    commits: &Sender<Commit>,
     warn: &Warn,
 ) {
-    let (mut failed_at, mut is_down, mut has_warned) = (None::<Instant>, false, false);
+    let (mut failed_at, mut is_down) = (None::<Instant>, false);
     let (mut uncommitted, mut probed_at) = (None, Instant::now());
     while status.replaced.get().is_none() {
         let first = match requests.recv_timeout(PROBE_PERIOD.saturating_sub(probed_at.elapsed())) {
@@ -164,8 +169,8 @@ fn keep_watch(
             first => first.ok(),
         };
         for request in first.into_iter().chain(requests.try_iter()) {
-            if let Request::Commit(offsets, done) = request {
-                uncommitted = Some((offsets, done));
+            if let Request::Commit(commit) = request {
+                uncommitted = Some(commit);
             }
         }
         if uncommitted.is_some() || probed_at.elapsed() >= PROBE_PERIOD {
@@ -189,16 +194,30 @@ fn keep_watch(
         }
         status.verify(asker, identity);
         let may_commit = !is_down && status.replaced.get().is_none();
-        if let Some((offsets, _done)) = uncommitted.take_if(|_| may_commit) {
-            let offsets = offsets.into_iter().map(|(index, next)| (index, Offset::Offset(next)));
-            let committed = list(&asker.topic.name, offsets)
-                .and_then(|list| asker.consumer.commit(&list, CommitMode::Sync));
-            if let Err(error) = committed
-                && !std::mem::replace(&mut has_warned, true)
-            {
-                let why = explain(&error);
-                warn(&format!("cannot commit offsets, so lag monitors may be behind: {why}"));
-            }
+        if let Some(commit) = uncommitted.take_if(|_| may_commit) {
+            let _ = commits.send(commit);
         }
     }
+}
+
+/// It has a thread of its own, as a group's coordinator may be away while the topic can be read.
+fn keep_committing(asker: &Asker, commits: &Receiver<Commit>, warn: &Warn) {
+    let mut has_warned = false;
+    while let Ok(first) = commits.recv() {
+        let (offsets, _done) = commits.try_iter().last().unwrap_or(first);
+        let offsets = offsets.into_iter().map(|(index, next)| (index, Offset::Offset(next)));
+        let committed = list(&asker.topic.name, offsets)
+            .and_then(|list| asker.consumer.commit(&list, CommitMode::Sync));
+        if let Err(error) = committed
+            && !std::mem::replace(&mut has_warned, true)
+        {
+            let why = explain(&error);
+            warn(&format!("cannot commit offsets, so lag monitors may be behind: {why}"));
+        }
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), String> {
+    let thread = std::thread::Builder::new().name("kafka".into()).spawn(work);
+    thread.map(drop).map_err(|error| format!("cannot start a thread: {error}"))
 }
