@@ -57,6 +57,9 @@ pub struct DataFlags {
     /// The columns that stay text
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     text: Vec<String>,
+    /// The columns that are numbers, though they look like versions or codes
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    numbers: Vec<String>,
     /// `.` or `,`
     #[arg(long, value_name = "CHARACTER")]
     decimal: Option<String>,
@@ -94,6 +97,7 @@ impl DataFlags {
             ("columns", self.columns),
             ("nulls", self.nulls),
             ("text", self.text),
+            ("numbers", self.numbers),
             ("decimal", one(self.decimal)),
             ("arrival", one(self.arrival)),
             ("on_error", one(self.on_error.clone())),

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::checkpoints::format::fixture;
 use crate::input::reading;
 use crate::support::{Job, Live, Run, out};
 
@@ -47,6 +48,120 @@ fn a_column_has_one_type() {
     reading("in.log", r", pattern = '(?<id>\S+) (?<n>\S+)'", "404 1\nf00 NA\n")
         .run()
         .gives(&[r#"{"id":"404","n":1}"#, r#"{"id":"f00","n":null}"#]);
+}
+
+#[test]
+fn decimals_are_told_from_versions() {
+    for (name, cells) in [
+        ("price", &["10.5", "10.50", "9.5"][..]),
+        ("unit_price", &["3.1", "3.10"]),
+        ("c", &["10.5", "10.50", "9.5"]),
+        ("c", &["3.1", "3.10", "4.99"]),
+        ("c", &["3.1", "3.10", "9.05"]),
+        ("c", &["3.1", "3.10", "-2"]),
+        ("c", &["3.1", "3.10", "1.125"]),
+        ("c", &["3.1", "3.10", "2e-5"]),
+        ("c", &["3.1", "3.10", "2.0", "2.00"]),
+        ("release_rate", &["9.5", "1.25"]),
+        ("version_share", &["0.5", "0.25"]),
+        ("heat_release", &["9.5", "-1.25"]),
+    ] {
+        assert_eq!(column(name, cells), cells.join(" "), "{name}");
+    }
+    assert_eq!(column("go", &["1.2", "1.20", "1.21"]), r#""1.2" "1.20" "1.21""#);
+    assert_eq!(column("os release", &["22.04", "22.10"]), r#""22.04" "22.10""#);
+    let quiet = reading("in.csv", "", "price\n10.5\n10.50\n").run();
+    assert!(!quiet.stderr.contains("warning"), "{}", quiet.stderr);
+}
+
+#[test]
+fn numbers_that_are_taken_for_text_get_one_warning_and_a_key_settles_them() {
+    let job = |keys: &str, cells: [&str; 2]| {
+        let source = format!("sources.in = {{ type = 'file', path = '*.csv'{keys} }}");
+        let job =
+            Job::new(&[&source, &out("'in'")]).file("a.csv", format!("n,c\n1,{}\n", cells[0]));
+        job.file("b.csv", format!("n,c\n2,{}\n", cells[1])).run_on(2)
+    };
+    for (cells, numbers) in [
+        (["3.1", "3.10"], ["3.1", "3.10"]),
+        (["+2", "-.5"], ["2", "-0.5"]),
+        (["1.5", ".5"], ["1.5", "0.5"]),
+    ] {
+        let rows = |[a, b]: [String; 2]| format!("{{\"n\":1,\"c\":{a}}}\n{{\"n\":2,\"c\":{b}}}\n");
+        let texts = rows(cells.map(|cell| format!("\"{cell}\"")));
+        for (keys, expected, warnings) in [
+            ("", &texts, usize::from(cells[0] != "+2")),
+            (", text = ['c']", &texts, 0),
+            (", numbers = ['c']", &rows(numbers.map(String::from)), 0),
+        ] {
+            let run = job(keys, cells);
+            assert_eq!(&run.stdout, expected);
+            assert_eq!(run.stderr.matches("`numbers`").count(), warnings, "{}", run.stderr);
+        }
+    }
+    ask("in.csv", "n,ver\n1,007\n2,2.10\n3,x\n", "SELECT ver FROM t", &["--numbers", "ver"])
+        .gives(&[r#"{"ver":7}"#, r#"{"ver":2.10}"#, r#"{"ver":"x"}"#])
+        .says(&["`ver` is listed under `numbers`, but has `x`"]);
+    reading("in.csv", ", text = 'c', numbers = 'c'", "c\n1\n")
+        .refused()
+        .says(&["`c` is also under `text`"]);
+}
+
+const TO_FILE: &str = "sinks.out = { type = 'file', input = 'in', path = 'out.jsonl' }";
+
+fn count(job: &Job, part: &str) -> usize {
+    job.read("out.jsonl").matches(part).count()
+}
+
+#[test]
+fn a_file_that_comes_after_a_stop_keeps_the_checkpoints_types() {
+    let stopped = |last: &str| {
+        let job = Job::new(&["sources.in = { type = 'file', path = '*.csv' }", TO_FILE])
+            .file("a.csv", format!("k,n\n{}{last},1\n", "7,1\n".repeat(50_000)));
+        job.stop_after(10);
+        job
+    };
+    let job = stopped("7").file("b.csv", "k,n,new\n7,1,5\nA7,1,B5\n");
+    job.resume(&["--parallelism", "2"]).gives(&[]).says(&["`k` has numbers", "`A7`"]);
+    assert_eq!(
+        [r#""k":7,"#, r#""k":"7""#, r#""new":"5""#].map(|part| count(&job, part)),
+        [50_002, 0, 1]
+    );
+
+    // The file that made the column text has ended, and is gone.
+    let job = Job::new(&["sources.in = { type = 'file', path = '*.csv' }", TO_FILE])
+        .file("a.csv", "k,n\nA7,1\n")
+        .file("b.csv", format!("k,n\n{}", "7,1\n".repeat(50_000)));
+    job.stop_after(1000);
+    std::fs::remove_file(job.path("a.csv")).unwrap();
+    let job = job.file("c.csv", "n,k\n1,7\n");
+    job.resume(&["--parallelism", "3"]).gives(&[]);
+    assert_eq!([r#""k":"7""#, r#""k":7"#].map(|part| count(&job, part)), [50_001, 0]);
+}
+
+#[test]
+fn a_new_file_is_typed_cell_by_cell_after_a_checkpoint_of_version_1() {
+    let job = fixture("checkpoint-1/files")
+        .file("in-3.csv", "k,at,ts,v,f\n7,1,8000,1,1\nA7,1,8000,1,1\n");
+    let text = job.read("job.toml") + "\n[sinks.rows]\ntype = 'stdout'\ninput = 'in'\n";
+    let run = job.file("job.toml", text).resume(&[]);
+    assert!(
+        run.stdout.contains(r#"{"k":7,"#) && run.stdout.contains(r#"{"k":"A7","#),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn a_followed_files_new_column_is_surveyed() {
+    let job =
+        Job::new(&["sources.in = { type = 'file', path = '*.csv', follow = true }", &out("'in'")])
+            .file("a.csv", "id,n\nA7,1\n");
+    let mut live = Live::resume(&job, 1);
+    live.gives(&[r#"{"id":"A7","n":1}"#]);
+    live.stop();
+    let job = job.file("b.csv", "id,new\n7,5\n8,B5\n");
+    Live::resume(&job, 2).gives(&[r#"{"id":"7","new":"5"}"#, r#"{"id":"8","new":"B5"}"#]);
 }
 
 /// Far more rows than settle the types. `id` shows its type only in row 5,000, and `late` only at the end.

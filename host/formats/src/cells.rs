@@ -1,12 +1,13 @@
 //! Writes a cell of CSV, or a group of a pattern, as its column's type says.
 
-use std::sync::PoisonError;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use plimsoll_json::{Number, excerpt, write_string};
 use plimsoll_plan::{ColumnType, ColumnTypes, Decimal, Decoding};
 use serde::{Deserialize, Serialize};
 
-use crate::survey::{Cell, Survey};
+use crate::survey::{Cell, Survey, tidied};
 
 const USUAL_NULLS: [&str; 3] = ["NA", "N/A", "null"];
 
@@ -38,6 +39,7 @@ pub(crate) struct Typing {
     longest_word: usize,
     has_numbers_for_null: bool,
     types: ColumnTypes,
+    settled: Arc<Mutex<BTreeMap<String, ColumnType>>>,
     pub warnings: Vec<String>,
 }
 
@@ -49,8 +51,9 @@ pub(crate) struct Column {
     label: Vec<u8>,
     /// The same with padding, if it fits.
     padded_label: Option<[u8; SHORT]>,
-    /// Whether the source lists it under `text`.
+    /// Whether the source lists it under `text`, or under `numbers`.
     is_text: bool,
+    is_numeric: bool,
 }
 
 impl Column {
@@ -62,9 +65,14 @@ impl Column {
             text == name || (!decoding.is_declared && text.to_lowercase() == name.to_lowercase())
         };
         let is_text = decoding.text.iter().any(is_listed);
+        let is_numeric = decoding.numbers.iter().any(is_listed);
         Self {
             name: name.into(),
-            ty: if is_text { ColumnType::Words } else { ColumnType::Mixed },
+            ty: match (is_text, is_numeric) {
+                (true, _) => ColumnType::Words,
+                (_, true) => ColumnType::Numbers,
+                _ => ColumnType::Mixed,
+            },
             padded_label: [&label[..], &[0; SHORT]]
                 .concat()
                 .first_chunk()
@@ -72,6 +80,7 @@ impl Column {
                 .filter(|_| label.len() <= SHORT),
             label,
             is_text,
+            is_numeric,
         }
     }
 }
@@ -86,50 +95,65 @@ impl Typing {
             nulls,
             are_nulls_usual: decoding.nulls.is_none(),
             types: decoding.types.clone(),
+            settled: decoding.settled.clone(),
             warnings: Vec::new(),
             decimal: decoding.decimal,
             takes_commas: delimiter == Some(b';'),
         }
     }
 
+    /// Whether a survey could tell anything of these columns.
+    pub fn lacks_types(&self, columns: &[Column]) -> bool {
+        let settled = self.settled.lock().unwrap_or_else(PoisonError::into_inner);
+        columns.iter().any(|column| !settled.contains_key(&column.name))
+    }
+
     /// Gives the columns the types that the surveys of their first cells have found.
     pub fn settle(&mut self, columns: &mut [Column], surveys: &[Survey]) {
-        for (column, survey) in
-            columns.iter_mut().zip(surveys).filter(|(column, _)| !column.is_text)
-        {
-            column.ty = self.agreed(&column.name, survey.found());
-            self.warnings
-                .extend(survey.warning(&column.name).filter(|_| column.ty == ColumnType::Codes));
+        for (column, survey) in columns.iter_mut().zip(surveys) {
+            self.settle_one(column, survey);
         }
     }
 
-    /// Gives the columns the types that a bookmark has.
+    fn settle_one(&mut self, column: &mut Column, survey: &Survey) {
+        let (own, warning) = match &self.types {
+            ColumnTypes::Mixed => (ColumnType::Mixed, None),
+            ColumnTypes::OfFirstRows => survey.finding(),
+            ColumnTypes::OfFiles(_, surveyed) => {
+                let found = surveyed.get().and_then(|all| all.get(&column.name));
+                let found = found.filter(|(ty, _)| *ty != ColumnType::Open);
+                found.cloned().unwrap_or((ColumnType::Mixed, None))
+            }
+        };
+        self.agree(column, own);
+        self.warnings.extend(warning.filter(|_| column.ty == ColumnType::Codes));
+    }
+
+    /// Gives the columns the types that a bookmark has. One that has none took each cell by itself.
     pub fn restore(&self, columns: &mut [Column], types: &[ColumnType]) {
         let types = types.iter().chain(std::iter::repeat(&ColumnType::Mixed));
-        for (column, &ty) in columns.iter_mut().zip(types).filter(|(column, _)| !column.is_text) {
-            // The files that follow must agree with it.
-            self.agreed(&column.name, ty);
-            column.ty = ty;
+        for (column, &ty) in columns.iter_mut().zip(types) {
+            self.agree(column, ty);
+            // It has warned of its misfit.
+            if ty == ColumnType::Mixed
+                && matches!(column.ty, ColumnType::Numbers | ColumnType::Booleans)
+            {
+                column.ty = ty;
+            }
         }
     }
 
-    /// The type that the source's other files have for the column, if `own` is what this one shows.
-    fn agreed(&self, name: &str, own: ColumnType) -> ColumnType {
-        match &self.types {
-            ColumnTypes::Mixed => ColumnType::Mixed,
-            ColumnTypes::OfFirstRows => own,
-            ColumnTypes::OfFiles(_, surveyed) => {
-                let ty = surveyed.get().and_then(|all| all.get(name).copied());
-                ty.filter(|ty| *ty != ColumnType::Open).unwrap_or(ColumnType::Mixed)
-            }
-            ColumnTypes::OfFirstFile(known) => {
-                let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
-                let ty = known.entry(name.into()).or_default();
-                if *ty == ColumnType::Open {
-                    *ty = own;
-                }
-                *ty
-            }
+    /// Gives the column the type that the source has settled on, which is `own` if it has none yet.
+    fn agree(&self, column: &mut Column, own: ColumnType) {
+        if matches!(self.types, ColumnTypes::Mixed) {
+            return;
+        }
+        let mut settled = self.settled.lock().unwrap_or_else(PoisonError::into_inner);
+        if !column.is_text && !column.is_numeric {
+            column.ty = settled.get(&column.name).copied().unwrap_or(own);
+        }
+        if column.ty != ColumnType::Open {
+            settled.insert(column.name.clone(), column.ty);
         }
     }
 
@@ -227,7 +251,15 @@ impl Typing {
         if column.is_text && !text.is_empty() {
             return write_text(out, text);
         }
-        let (cell, respelt) = self.cell(text, is_quoted);
+        let (cell, respelt) = match self.cell(text, is_quoted) {
+            (Cell::Text, _)
+                if column.is_numeric
+                    && let Some(number) = tidied(text) =>
+            {
+                (Cell::Number, Some(number))
+            }
+            found => found,
+        };
         match (column.ty, cell) {
             (_, Cell::Null | Cell::UsualNull)
             | (ColumnType::Numbers, Cell::Number)
@@ -255,14 +287,15 @@ impl Typing {
         if column.ty == ColumnType::Open {
             let mut survey = Survey::of(&column.name);
             survey.note(text, cell);
-            column.ty = self.agreed(&column.name, survey.found());
-            return;
+            return self.settle_one(column, &survey);
         }
         let first = if column.ty == ColumnType::Numbers { "numbers" } else { "booleans" };
         let (name, text) = (excerpt(column.name.as_bytes()), excerpt(text.as_bytes()));
-        self.warnings.push(format!(
-            "the column `{name}` has {first} in its first rows, and later `{text}`; to read all of it as text, list it under `text`"
-        ));
+        self.warnings.push(if column.is_numeric {
+            format!("the column `{name}` is listed under `numbers`, but has `{text}`, which stays text; see `nulls` and `decimal`")
+        } else {
+            format!("the column `{name}` has {first} in its first rows, and later `{text}`; to read all of it as text, list it under `text`")
+        });
         column.ty = ColumnType::Mixed;
     }
 

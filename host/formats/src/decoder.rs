@@ -7,13 +7,13 @@ use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Size, extension};
 use serde::{Deserialize, Serialize};
 
 use crate::cells::{Column, Marks};
-use crate::csv::{Csv, Dialect, Head, without_footer};
+use crate::csv::{Csv, Dialect, Head, column_names, without_footer};
 use crate::json::{Elements, Place};
 use crate::lines::Lines;
 use crate::sniff::{SNIFFED_LINES, Sample, refuse_binary};
 use crate::text_lines::TextLines;
 use crate::transcoder::Transcoder;
-use crate::{Chunk, UTF8_MARK};
+use crate::{Chunk, Survey, UTF8_MARK};
 
 /// The layout is settled on this much at most.
 const MAX_SNIFFED_BYTES: usize = 1 << 20;
@@ -74,6 +74,8 @@ pub struct Decoder {
     converted: usize,
     fed: u64,
     warnings: Vec<String>,
+    /// Of the columns, from when they are settled until a record is taken out.
+    surveys: Vec<Survey>,
     /// It is reported after the records that came before it.
     error: Option<String>,
 }
@@ -106,6 +108,19 @@ impl Bookmark {
     pub fn after_lines(lines: u64) -> Self {
         Self { lines, ..Self::default() }
     }
+
+    /// The columns that it has settled. Without types, it took each cell by itself.
+    pub fn column_types(&self, decoding: &Decoding) -> Vec<(String, ColumnType)> {
+        let names: Vec<_> = match (&self.layout, &decoding.pattern) {
+            (Some(Layout::Csv { columns: Some(header), .. }), _) => column_names(header).collect(),
+            (Some(Layout::Lines), Some(pattern)) => {
+                pattern.capture_names().flatten().map(String::from).collect()
+            }
+            _ => Vec::new(),
+        };
+        let types = self.types.iter().copied().chain(std::iter::repeat(ColumnType::Mixed));
+        names.into_iter().zip(types).filter(|(_, ty)| *ty != ColumnType::Open).collect()
+    }
 }
 
 impl Decoder {
@@ -121,6 +136,7 @@ impl Decoder {
             converted: 0,
             fed: 0,
             warnings: Vec::new(),
+            surveys: Vec::new(),
             error: None,
         }
     }
@@ -214,9 +230,9 @@ impl Decoder {
         }
     }
 
-    /// Each column of cells, with the type that it has settled on.
-    pub fn column_types(&self) -> impl Iterator<Item = (&str, ColumnType)> {
-        self.columns().iter().map(|column| (&*column.name, column.ty))
+    /// What the first rows have shown of each column, once it has [settled](Self::settle).
+    pub fn into_surveys(self) -> Vec<Survey> {
+        self.surveys
     }
 
     pub fn is_settled(&self) -> bool {
@@ -281,6 +297,7 @@ impl Decoder {
         if let Some(error) = &self.error {
             return Err(error.clone());
         }
+        self.surveys.clear();
         let has_ended = flow == Flow::Ended;
         let mut chunk = Chunk::default();
         match &mut self.state {
@@ -359,11 +376,7 @@ impl Decoder {
                 to_line_feeds(&mut self.buffer);
             }
         }
-        let is_for_survey = match &self.decoding.types {
-            ColumnTypes::OfFirstRows => true,
-            ColumnTypes::OfFirstFile(known) => known.lock().is_ok_and(|known| known.is_empty()),
-            ColumnTypes::Mixed | ColumnTypes::OfFiles(..) => false,
-        };
+        let is_for_survey = matches!(self.decoding.types, ColumnTypes::OfFirstRows);
         let sample = Sample {
             text: &self.buffer[mark..],
             has_ended,
@@ -415,14 +428,14 @@ impl Decoder {
         };
         self.state = self.start(Some(layout), lines + skipped_lines);
         let rows = if is_for_survey { &of_cells.text[start..] } else { &[] };
-        match &mut self.state {
-            _ if matches!(self.decoding.types, ColumnTypes::Mixed) => {}
+        self.surveys = match &mut self.state {
+            _ if matches!(self.decoding.types, ColumnTypes::Mixed) => Vec::new(),
             State::Csv(csv) => csv.survey(rows, of_cells.has_ended && is_for_survey),
             State::Lines(_, Some(text)) => {
                 text.survey(Sample { text: rows, ..of_cells }.surveyed_lines())
             }
-            _ => {}
-        }
+            _ => Vec::new(),
+        };
         self.buffer.drain(..mark + start);
         Ok(())
     }

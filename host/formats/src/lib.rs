@@ -14,10 +14,12 @@ mod sniff;
 mod survey;
 mod text_lines;
 mod transcoder;
+mod versions;
 
 pub use advice::{Advice, advice};
 pub use chunk::{Chunk, Entry, Envelope, KEPT_OF_TOO_LONG, too_long};
 pub use decoder::{Bookmark, Decoder, Flow};
+pub use survey::Survey;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 

@@ -1,16 +1,15 @@
 //! Settles a column's type, from the cells of a file's first rows.
 
-use std::collections::HashMap;
-
 use plimsoll_json::{Number, excerpt};
 use plimsoll_plan::ColumnType;
+
+use crate::versions::Fractions;
 
 /// What people write where a number is missing.
 const PLACEHOLDERS: [&str; 13] =
     ["n/a", "na", "n.a.", "#n/a", "nan", "null", "none", "nil", "\\n", "-", "--", "–", "?"];
 
-/// Words in a column's name that say what its cells cannot: that `3.10` is no number, and `NA` is a place.
-const OF_VERSIONS: [&str; 3] = ["version", "ver", "release"];
+/// Words in a column's name that say that `NA` is a place.
 const OF_PLACES: [&str; 4] = ["country", "continent", "region", "iso2"];
 
 /// What one cell is, taken by itself.
@@ -31,17 +30,32 @@ pub(crate) fn is_placeholder(text: &str) -> bool {
     is_spreadsheets_error || PLACEHOLDERS.iter().any(|known| known.eq_ignore_ascii_case(text))
 }
 
+/// As JSON spells a number that has a plus, leading zeros, or no digit on one side of its point.
+pub(crate) fn tidied(text: &str) -> Option<String> {
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let bare = digits.strip_suffix('.').unwrap_or(digits).trim_start_matches('0');
+    let zero = if bare.starts_with(|first: char| first.is_ascii_digit()) { "" } else { "0" };
+    let number = format!("{sign}{zero}{bare}");
+    let has_digits = digits
+        .strip_prefix('.')
+        .unwrap_or(digits)
+        .starts_with(|first: char| first.is_ascii_digit());
+    (has_digits && Number::is_json(number.as_bytes())).then_some(number)
+}
+
+/// What one column's cells have shown.
 #[derive(Default)]
-pub(crate) struct Survey {
-    is_of_versions: bool,
-    is_of_places: bool,
+pub struct Survey {
+    name: String,
+    /// Those of the name, in small letters.
+    words: Vec<String>,
     found: ColumnType,
-    /// Each number with a fraction, without its last zeros, and how many of those it had.
-    zeros: HashMap<String, usize>,
+    fractions: Fractions,
     has_numbers: bool,
     has_na: bool,
-    /// The first text that a key would make a number or null, and whether there is any other text.
-    near_number: Option<String>,
+    /// The first text that a key would make a number or null, and that key.
+    near_number: Option<(String, &'static str)>,
     has_other_text: bool,
 }
 
@@ -53,29 +67,29 @@ impl Survey {
             spaced.extend((before.is_lowercase() && each.is_uppercase()).then_some(' '));
             spaced.extend(each.to_lowercase());
         }
-        let has = |words: &[&str]| {
-            spaced.split(|each: char| !each.is_alphanumeric()).any(|word| words.contains(&word))
-        };
-        Self { is_of_versions: has(&OF_VERSIONS), is_of_places: has(&OF_PLACES), ..Self::default() }
+        let words = spaced.split(|each: char| !each.is_alphanumeric());
+        let words = words.filter(|word| !word.is_empty()).map(String::from).collect();
+        Self { name: name.into(), words, ..Self::default() }
     }
 
-    pub fn note(&mut self, text: &str, cell: Cell) {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn note(&mut self, text: &str, cell: Cell) {
         let own = match cell {
             Cell::Null | Cell::UsualNull => {
                 self.has_na |= cell == Cell::UsualNull && text == "NA";
                 return;
             }
-            Cell::Number
-                if text.contains('.')
-                    && !text.contains(',')
-                    && (self.is_of_versions || self.is_respelt(text)) =>
-            {
-                ColumnType::Codes
+            Cell::Number => {
+                self.has_numbers = true;
+                self.fractions.note(text);
+                ColumnType::Numbers
             }
-            Cell::Number => ColumnType::Numbers,
             Cell::Boolean => ColumnType::Booleans,
-            Cell::Text if is_placeholder(text) || Number::is_localized(text) => {
-                self.near_number.get_or_insert_with(|| text.into());
+            Cell::Text if let Some(key) = mending_key(text) => {
+                self.near_number.get_or_insert_with(|| (text.into(), key));
                 ColumnType::Codes
             }
             Cell::Text => {
@@ -87,32 +101,60 @@ impl Survey {
                 }
             }
         };
-        self.has_numbers |= cell == Cell::Number;
         self.found = self.found.with(own);
     }
 
-    /// As numbers, `3.1` and `3.10` would be one value.
-    fn is_respelt(&mut self, text: &str) -> bool {
-        let bare = text.trim_end_matches('0');
-        let zeros = text.len() - bare.len();
-        !text.contains(['e', 'E'])
-            && !bare.ends_with('.')
-            && *self.zeros.entry(bare.into()).or_insert(zeros) != zeros
+    /// Takes in the same column of another file.
+    pub fn add(&mut self, other: Self) {
+        self.found = self.found.with(other.found);
+        self.fractions.add(other.fractions);
+        self.has_numbers |= other.has_numbers;
+        self.has_na |= other.has_na;
+        self.near_number = self.near_number.take().or(other.near_number);
+        self.has_other_text |= other.has_other_text;
     }
 
-    pub fn found(&self) -> ColumnType {
-        let is_namibia = self.found == ColumnType::Open && self.has_na && self.is_of_places;
-        if is_namibia { ColumnType::Words } else { self.found }
+    /// The type, and a warning if it is text and may have been meant as numbers.
+    pub fn finding(&self) -> (ColumnType, Option<String>) {
+        let name = excerpt(self.name.as_bytes());
+        let is_of_places = self.words.iter().any(|word| OF_PLACES.contains(&&**word));
+        match self.found {
+            ColumnType::Open if self.has_na && is_of_places => (ColumnType::Words, None),
+            ColumnType::Numbers
+                if let Some(sign) = self.fractions.sign_of_versions(&self.words) =>
+            {
+                let warning = format!(
+                    "the column `{name}` is taken for versions, which are text, as {sign}; list it under `numbers` or `text` to settle that"
+                );
+                (ColumnType::Codes, Some(warning))
+            }
+            found => {
+                // Without a number beside them, these may be dashes or phone numbers.
+                let is_doubtful = |(text, key): &&(String, &str)| {
+                    let is_fraction = *key == "numbers" && text.contains('.');
+                    !self.has_other_text && (self.has_numbers || *key == "decimal" || is_fraction)
+                };
+                let warning = self.near_number.as_ref().filter(is_doubtful).map(|(text, key)| {
+                    let text = excerpt(text.as_bytes());
+                    format!(
+                        "the column `{name}` is text, as it has `{text}`; `{key}` makes it numbers"
+                    )
+                });
+                (found, warning)
+            }
+        }
     }
+}
 
-    /// For a column that is text, and was more likely meant as numbers.
-    pub fn warning(&self, name: &str) -> Option<String> {
-        let text = self.near_number.as_ref().filter(|_| !self.has_other_text)?;
-        let key = match is_placeholder(text) {
-            true => self.has_numbers.then_some("nulls")?,
-            false => "decimal",
-        };
-        let name = excerpt(name.as_bytes());
-        Some(format!("the column `{name}` is text, as it has `{text}`; `{key}` makes it numbers"))
+/// The source's key that would make this text a number or null.
+fn mending_key(text: &str) -> Option<&'static str> {
+    if is_placeholder(text) {
+        Some("nulls")
+    } else if Number::is_localized(text) {
+        Some("decimal")
+    } else {
+        let is_near = text.starts_with(|first| matches!(first, '+' | '-' | '.' | '0'..='9'))
+            && (text.starts_with('+') || text.contains('.'));
+        (is_near && tidied(text).is_some()).then_some("numbers")
     }
 }

@@ -44,10 +44,11 @@ impl TextLines {
     }
 
     /// Settles the groups' types.
-    pub fn survey<'a>(&mut self, lines: impl Iterator<Item = &'a [u8]>) {
-        let Self::Groups(groups) = self else { return };
+    pub fn survey<'a>(&mut self, lines: impl Iterator<Item = &'a [u8]>) -> Vec<Survey> {
+        let Self::Groups(groups) = self else { return Vec::new() };
         let Groups { pattern, found, columns, numbers, typing } = &mut **groups;
         let mut surveys: Vec<_> = columns.iter().map(|column| Survey::of(&column.name)).collect();
+        let lines = typing.lacks_types(columns).then_some(lines).into_iter().flatten();
         for line in lines.filter_map(|line| str::from_utf8(line).ok()) {
             if pattern.captures_read(found, line).is_some() {
                 for (survey, &number) in surveys.iter_mut().zip(&*numbers) {
@@ -57,6 +58,7 @@ impl TextLines {
             }
         }
         typing.settle(columns, &surveys);
+        surveys
     }
 
     pub fn restore(&mut self, types: &[ColumnType]) {

@@ -30,11 +30,14 @@ pub struct Decoding {
     pub is_declared: bool,
     /// Whether it is known to be JSON, as one document or as lines.
     pub is_json: bool,
-    /// These four are for cells and groups.
+    /// These are for cells and groups.
     pub nulls: Option<Vec<String>>,
     pub text: Vec<String>,
+    pub numbers: Vec<String>,
     pub decimal: Option<Decimal>,
     pub types: ColumnTypes,
+    /// The types that records have been given, here or before a checkpoint. They go before `types`.
+    pub settled: Arc<Mutex<BTreeMap<String, ColumnType>>>,
     pub arrival: Option<String>,
 }
 
@@ -60,13 +63,14 @@ pub enum ColumnTypes {
     /// For messages, which have no rows to go by, and for a table that declares its types.
     #[default]
     Mixed,
-    /// The first rows of its only file or pipe.
+    /// The first rows of whichever file or pipe first has the column.
     OfFirstRows,
     /// The first rows of all these files, which are surveyed before any is read.
-    OfFiles(Arc<[PathBuf]>, Arc<OnceLock<BTreeMap<String, ColumnType>>>),
-    /// The first rows of whichever followed file first has the column.
-    OfFirstFile(Arc<Mutex<BTreeMap<String, ColumnType>>>),
+    OfFiles(Arc<[PathBuf]>, Arc<OnceLock<BTreeMap<String, Finding>>>),
 }
+
+/// What a survey makes of a column, and a warning if that is in doubt.
+type Finding = (ColumnType, Option<String>);
 
 impl ColumnType {
     /// The type that holds the cells of both.
@@ -81,6 +85,11 @@ impl ColumnType {
 }
 
 impl Decoding {
+    /// A copy that knows of no settled types.
+    pub fn unsettled(&self, types: ColumnTypes) -> Self {
+        Self { types, settled: Arc::default(), ..self.clone() }
+    }
+
     /// Whether the records of the file called `name` are made of cells. `None` if only its bytes can tell.
     pub fn has_cells(&self, name: &str) -> Option<bool> {
         match (self.format, &*extension(name)) {

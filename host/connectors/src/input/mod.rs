@@ -5,6 +5,7 @@ mod file;
 mod follow;
 mod pipe;
 mod stream;
+mod types;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::file::FilePosition;
 pub use self::follow::{FollowedFile, Follower, rotated_from};
 pub use self::stream::{Sample, open, sample};
+pub use self::types::SourceTypes;
 use crate::kafka::Offsets;
 use crate::{Root, Waker, queue};
 

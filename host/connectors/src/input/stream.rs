@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use plimsoll_formats::{Bookmark, Decoder, Flow};
+use plimsoll_formats::{Bookmark, Decoder, Flow, Survey};
 use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Partition};
 
 use crate::Root;
@@ -72,17 +72,17 @@ fn survey(
     paths: &[PathBuf],
     decoding: &Decoding,
     options: &ReadOptions,
-) -> BTreeMap<String, ColumnType> {
+) -> BTreeMap<String, (ColumnType, Option<String>)> {
     const READ_BYTES: usize = 32 << 10;
-    let alone = Arc::new(Decoding { types: ColumnTypes::OfFirstRows, ..decoding.clone() });
     let options = ReadOptions { keep_open: true, bytes_read: Arc::default(), ..options.clone() };
     let most_bytes = (SURVEYED_BYTES / paths.len().clamp(1, MOST_SURVEYED_FILES)) as u64;
-    let mut types = BTreeMap::<String, ColumnType>::new();
+    let mut surveys = BTreeMap::<String, Survey>::new();
     for path in paths.iter().step_by(paths.len().div_ceil(MOST_SURVEYED_FILES).max(1)) {
         let name = path.to_string_lossy();
         if decoding.has_cells(&name) == Some(false) || !is_file(path, &options) {
             continue;
         }
+        let alone = Arc::new(decoding.unsettled(ColumnTypes::OfFirstRows));
         let mut decoder = Decoder::new(&name, &alone, options.max_record);
         let (mut file, mut flow) = (FileBytes::new(path.clone(), options.clone()), Flow::More);
         while flow == Flow::More && !decoder.is_settled() && decoder.error().is_none() {
@@ -93,12 +93,11 @@ fn survey(
             };
             decoder.settle(flow);
         }
-        for (name, own) in decoder.column_types() {
-            let ty = types.entry(name.into()).or_default();
-            *ty = ty.with(own);
+        for own in decoder.into_surveys() {
+            surveys.entry(own.name().into()).or_insert_with(|| Survey::of(own.name())).add(own);
         }
     }
-    types
+    surveys.into_iter().map(|(name, survey)| (name, survey.finding())).collect()
 }
 
 /// A file's first records, and how they were read.
@@ -115,8 +114,7 @@ pub fn sample(
     options: ReadOptions,
     count: usize,
 ) -> Result<Sample, String> {
-    let decoding =
-        Arc::new(Decoding { types: ColumnTypes::OfFirstRows, ..Decoding::clone(decoding) });
+    let decoding = Arc::new(decoding.unsettled(ColumnTypes::OfFirstRows));
     let decoder = Decoder::new(&path.to_string_lossy(), &decoding, options.max_record);
     let mut stream = Stream {
         bytes: Bytes::File(FileBytes::new(path.into(), options)),

@@ -46,10 +46,7 @@ impl Csv {
         max_record: Size,
         lines: u64,
     ) -> Self {
-        let columns = (1..).zip(&names).map(|(number, name)| match name.as_str() {
-            "" => Column::new(&format!("column_{number}"), decoding),
-            name => Column::new(name, decoding),
-        });
+        let columns = column_names(&names).map(|name| Column::new(&name, decoding));
         let table = Table {
             columns: columns.collect(),
             least_cells: names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
@@ -78,8 +75,9 @@ impl Csv {
     }
 
     /// Settles the columns' types, from rows that are yet to be decoded.
-    pub fn survey(&mut self, text: &[u8], has_ended: bool) {
+    pub fn survey(&mut self, text: &[u8], has_ended: bool) -> Vec<Survey> {
         let table = &mut self.table;
+        let text = if table.typing.lacks_types(&table.columns) { text } else { &[] };
         let mut surveys: Vec<_> =
             table.columns.iter().map(|column| Survey::of(&column.name)).collect();
         Rows::new(table.dialect, self.max_record, 0).split(text, has_ended, |row| {
@@ -91,6 +89,7 @@ impl Csv {
             }
         });
         table.typing.settle(&mut table.columns, &surveys);
+        surveys
     }
 
     pub fn restore(&mut self, types: &[ColumnType]) {
@@ -115,6 +114,14 @@ impl Csv {
         chunk.warn(&mut self.table.typing.warnings);
         chunk
     }
+}
+
+/// One that the header leaves empty goes by its number.
+pub(crate) fn column_names(header: &[String]) -> impl Iterator<Item = String> {
+    (1..).zip(header).map(|(number, name)| match name.as_str() {
+        "" => format!("column_{number}"),
+        name => name.into(),
+    })
 }
 
 /// Up to the last `lines` that have a letter or a digit.

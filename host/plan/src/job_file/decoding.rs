@@ -13,7 +13,7 @@ const MAX_PATTERN_BYTES: usize = 4 << 20;
 
 const MOST_FOOTER_LINES: usize = 100;
 
-pub(super) const KEYS: [&str; 13] = [
+pub(super) const KEYS: [&str; 14] = [
     "format",
     "encoding",
     "records",
@@ -26,6 +26,7 @@ pub(super) const KEYS: [&str; 13] = [
     "columns",
     "nulls",
     "text",
+    "numbers",
     "decimal",
 ];
 
@@ -52,7 +53,7 @@ pub(super) fn read(section: &mut Section) -> Decoding {
         format != Format::Csv && !(format == Format::Lines && section.mentions("pattern"))
     }) {
         section.refuse(
-            &["nulls", "text", "decimal"],
+            &["nulls", "text", "numbers", "decimal"],
             "unless there are cells: in `csv`, or in `lines` with a `pattern`",
         );
     }
@@ -69,6 +70,7 @@ pub(super) fn read(section: &mut Section) -> Decoding {
         columns: section.get("columns", read_columns),
         nulls: section.get("nulls", read_list),
         text: section.get("text", read_list).unwrap_or_default(),
+        numbers: section.get("numbers", read_list).unwrap_or_default(),
         decimal: section.choice("decimal", &[(".", Decimal::Point), (",", Decimal::Comma)]),
         ..Decoding::default()
     };
@@ -80,6 +82,10 @@ pub(super) fn read(section: &mut Section) -> Decoding {
         if own.is_some() && own == decoding.delimiter {
             section.fault(key, format!("`{key}` is the delimiter"), "choose another character");
         }
+    }
+    let text: HashSet<_> = decoding.text.iter().map(|name| name.to_lowercase()).collect();
+    if let Some(name) = decoding.numbers.iter().find(|name| text.contains(&name.to_lowercase())) {
+        section.fault("numbers", format!("`{name}` is also under `text`"), "list it only once");
     }
     decoding
 }

@@ -111,7 +111,7 @@ fn read_files(section: &mut Section, settings: &mut Settings, draft: &mut Draft)
         refuse_replay(section, settings, "a followed file");
         let globs = patterns.into_iter().map(|(pattern, _)| pattern).collect();
         let patterns = Patterns { folder: reader.surroundings.resolve(""), globs };
-        let types = ColumnTypes::OfFirstFile(Arc::default());
+        let types = ColumnTypes::OfFirstRows;
         return Some(Source::Followed(patterns, read_decoding(section, Clock::Wall, types)));
     }
     draft.partitions = files.into_iter().map(|(path, name)| (name, Feed::File(path))).collect();

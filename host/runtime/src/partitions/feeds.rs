@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::Waker;
-use plimsoll_connectors::input::{self, FollowedFile, Follower, Position, ReadOptions, Reader};
+use plimsoll_connectors::input::{
+    self, FollowedFile, Follower, Position, ReadOptions, Reader, SourceTypes,
+};
 use plimsoll_connectors::kafka::Consumer;
-use plimsoll_plan::{Feed, Kind, Partition, Sink, Source};
+use plimsoll_plan::{Decoding, Feed, Kind, Partition, Sink, Source, Step};
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::Resume;
 use crate::context::{Context, Origins};
 
 /// With more partitions than this, files are closed between reads.
@@ -36,6 +40,8 @@ impl Found {
 pub(super) struct Feeds {
     context: Context,
     options: ReadOptions,
+    /// The plan's, with the types that columns have had so far.
+    decodings: BTreeMap<usize, Arc<Decoding>>,
     followers: BTreeMap<usize, Follower>,
     consumers: BTreeMap<usize, Consumer>,
     /// On the first worker, how many partitions of each live topic have been found.
@@ -56,11 +62,18 @@ impl Feeds {
             waker,
             bytes_read: context.options().progress.bytes.clone(),
         };
+        let decodings = plan.steps.iter().enumerate().filter_map(|(index, step)| {
+            let decoding = step.kind.decoding()?;
+            let types = resume.map(|resume| saved_types(resume, step, decoding));
+            Some((index, types.unwrap_or_default().bind(decoding)))
+        });
+        let decodings: BTreeMap<_, _> = decodings.collect();
         let own = plan.steps.iter().enumerate().skip(context.worker).step_by(context.workers());
         let followers = own.filter_map(|(index, step)| {
-            let Kind::Source(Source::Followed(patterns, decoding)) = &step.kind else {
+            let Kind::Source(Source::Followed(patterns, _)) = &step.kind else {
                 return None;
             };
+            let decoding = decodings.get(&index)?;
             let saved = resume.and_then(|resume| resume.step(step)?.files.as_deref());
             let outputs = plan.sinks.iter().filter_map(Sink::path).map(Path::to_owned).collect();
             let warn = context.shared.patience.warn.clone();
@@ -77,6 +90,7 @@ impl Feeds {
         Self {
             context: context.clone(),
             followers: followers.collect(),
+            decodings,
             options,
             has_looked: false,
             consumers: BTreeMap::new(),
@@ -94,8 +108,11 @@ impl Feeds {
         let (source, step) = (partition.source, &self.context.plan().steps[partition.source]);
         let watch = self.context.watches().find(|(step, _)| *step == source);
         Ok(match (&step.kind, &partition.feed, watch) {
-            (Kind::Source(Source::Bytes(decoding) | Source::Stdin(decoding)), ..) => {
-                Some(input::open(partition, decoding, self.options.clone(), position))
+            (Kind::Source(Source::Bytes(_) | Source::Stdin(_)), ..) => {
+                let decoding = self.decodings.get(&source);
+                decoding.map(|decoding| {
+                    input::open(partition, decoding, self.options.clone(), position)
+                })
             }
             (_, &Feed::Kafka { index }, Some((_, watch))) => {
                 let failed = |cause| format!("source `{}`: {cause}", step.name);
@@ -162,4 +179,16 @@ impl Feeds {
     pub fn save(&self) -> Vec<(usize, Vec<FollowedFile>)> {
         self.followers.iter().map(|(&source, follower)| (source, follower.save())).collect()
     }
+}
+
+fn saved_types(resume: &Resume, source: &Step, decoding: &Decoding) -> SourceTypes {
+    let followed = resume.step(source).and_then(|saved| saved.files.as_deref());
+    let positions: Vec<_> =
+        resume.partitions_of(source).filter_map(|saved| saved.position.as_ref()).collect();
+    let types = SourceTypes::of_files(decoding, &positions, followed.unwrap_or_default());
+    // Version 1 took each cell by itself, and names no columns of a pipe or of files that have gone.
+    let has_piped =
+        positions.iter().any(|position| matches!(position, Position::Pipe { lines: 1.. }));
+    let is_unnamed = has_piped || (followed.is_some() && types.is_empty());
+    if resume.checkpoint.version == 1 && is_unnamed { SourceTypes::mixed() } else { types }
 }

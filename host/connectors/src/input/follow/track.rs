@@ -24,7 +24,7 @@ pub struct FollowedFile {
     pub path: String,
     pub(super) inode: u64,
     print: Print,
-    bookmark: Bookmark,
+    pub(in crate::input) bookmark: Bookmark,
     /// It was rotated away before the job first started, and is not read.
     pub is_ignored: bool,
     /// It has been rotated away and read to its end.
