@@ -38,6 +38,8 @@ fn a_column_has_one_type() {
         ("c", &["2.9", "2.9.1"], r#""2.9" "2.9.1""#),
         ("appVersion", &["2.9", "2.10"], r#""2.9" "2.10""#),
         ("c", &["NA", "FR", "null", ""], r#""NA" "FR" "null" null"#),
+        ("c", &["NA", "EU1"], r#""NA" "EU1""#),
+        ("zone", &["NA", "eu-west-1"], r#""NA" "eu-west-1""#),
         ("country_code", &["NA", "NA"], r#""NA" "NA""#),
         ("c", &["NA", "2025-01-31"], r#"null "2025-01-31""#),
         ("c", &["NA", "1", "1.0", "2.50", "-3", "1e3", "2.5E-7"], "null 1 1.0 2.50 -3 1e3 2.5E-7"),
@@ -68,6 +70,7 @@ fn decimals_are_told_from_versions() {
     ] {
         assert_eq!(column(name, cells), cells.join(" "), "{name}");
     }
+    assert_eq!(column("python", &["3.10", "3.9", "3.11"]), r#""3.10" "3.9" "3.11""#);
     assert_eq!(column("go", &["1.2", "1.20", "1.21"]), r#""1.2" "1.20" "1.21""#);
     assert_eq!(column("os release", &["22.04", "22.10"]), r#""22.04" "22.10""#);
     let quiet = reading("in.csv", "", "price\n10.5\n10.50\n").run();
@@ -115,28 +118,27 @@ fn count(job: &Job, part: &str) -> usize {
 
 #[test]
 fn a_file_that_comes_after_a_stop_keeps_the_checkpoints_types() {
-    let stopped = |last: &str| {
-        let job = Job::new(&["sources.in = { type = 'file', path = '*.csv' }", TO_FILE])
-            .file("a.csv", format!("k,n\n{}{last},1\n", "7,1\n".repeat(50_000)));
-        job.stop_after(10);
-        job
-    };
-    let job = stopped("7").file("b.csv", "k,n,new\n7,1,5\nA7,1,B5\n");
+    // More than is read at once.
+    let rows = format!("7,{}\n", "x".repeat(100)).repeat(20_000);
+    let job = Job::new(&["sources.in = { type = 'file', path = '*.csv' }", TO_FILE])
+        .file("a.csv", format!("k,n\n{rows}"));
+    job.stop_after(10);
+    let job = job.file("b.csv", "k,n,new\n7,1,5\nA7,1,B5\n");
     job.resume(&["--parallelism", "2"]).gives(&[]).says(&["`k` has numbers", "`A7`"]);
     assert_eq!(
         [r#""k":7,"#, r#""k":"7""#, r#""new":"5""#].map(|part| count(&job, part)),
-        [50_002, 0, 1]
+        [20_001, 0, 1]
     );
 
     // The file that made the column text has ended, and is gone.
     let job = Job::new(&["sources.in = { type = 'file', path = '*.csv' }", TO_FILE])
         .file("a.csv", "k,n\nA7,1\n")
-        .file("b.csv", format!("k,n\n{}", "7,1\n".repeat(50_000)));
+        .file("b.csv", format!("k,n\n{rows}"));
     job.stop_after(1000);
     std::fs::remove_file(job.path("a.csv")).unwrap();
     let job = job.file("c.csv", "n,k\n1,7\n");
     job.resume(&["--parallelism", "3"]).gives(&[]);
-    assert_eq!([r#""k":"7""#, r#""k":7"#].map(|part| count(&job, part)), [50_001, 0]);
+    assert_eq!([r#""k":"7""#, r#""k":7"#].map(|part| count(&job, part)), [20_001, 0]);
 }
 
 #[test]
@@ -145,11 +147,35 @@ fn a_new_file_is_typed_cell_by_cell_after_a_checkpoint_of_version_1() {
         .file("in-3.csv", "k,at,ts,v,f\n7,1,8000,1,1\nA7,1,8000,1,1\n");
     let text = job.read("job.toml") + "\n[sinks.rows]\ntype = 'stdout'\ninput = 'in'\n";
     let run = job.file("job.toml", text).resume(&[]);
+    run.says(&["source `in` goes on taking each cell by itself"]);
     assert!(
         run.stdout.contains(r#"{"k":7,"#) && run.stdout.contains(r#"{"k":"A7","#),
         "{}",
         run.stderr
     );
+}
+
+#[test]
+fn types_outlast_a_pipe_and_followed_files_that_are_gone() {
+    let job = Job::new(&["sources.in = { type = 'stdin' }", &out("'in'")]);
+    for (id, workers) in [("A7", 2), ("7", 1), ("8", 2)] {
+        let mut live = Live::resume(&job, workers);
+        live.send(&format!("id,n\n{id},1"));
+        live.gives(&[&format!(r#"{{"id":"{id}","n":1}}"#)]);
+        live.stop();
+    }
+
+    let job =
+        Job::new(&["sources.in = { type = 'file', path = '*.csv', follow = true }", &out("'in'")])
+            .file("a.csv", "id,n\nA7,1\n");
+    let mut live = Live::resume(&job, 2);
+    live.gives(&[r#"{"id":"A7","n":1}"#]);
+    live.wait_for_checkpoint(&job, "a.csv");
+    std::fs::remove_file(job.path("a.csv")).unwrap();
+    live.wait_for("a checkpoint without the file", |_| !job.state(&[]).stdout.contains("a.csv"));
+    live.stop();
+    let job = job.file("b.csv", "id,n\n7,2\n");
+    Live::resume(&job, 1).gives(&[r#"{"id":"7","n":2}"#]);
 }
 
 #[test]
@@ -333,6 +359,7 @@ fn a_message_names_the_cause_and_the_key_that_mends_it() {
             ["--nulls", "#REF!"],
             "10",
         ),
+        ("(1 row)", ["count of the rows", "`footer = 1`"], ["--footer", "1"], "10"),
         ("Total,10", ["row of totals", "`footer = 1`"], ["--footer", "1"], "10"),
         ("Grand total: 10\n", ["row of totals", "`footer = 1`"], ["--footer", "1"], "10"),
     ] {
@@ -390,4 +417,63 @@ fn headings_over_groups_of_columns_are_a_title() {
         .run()
         .gives(&[r#"{"a":"x","b":"y","c":"z","d":1,"e":2}"#])
         .says(&["line 2 is taken for the header"]);
+}
+
+#[test]
+fn a_single_column_loses_no_rows_to_a_title() {
+    for names in [
+        &["Smith, John"][..],
+        &["Smith,John"],
+        &["Smith; John", "Doe; Jane", "Lee; Al"],
+        &["Doe, Jane", "Al", "Lee, Al"],
+    ] {
+        let run = reading("in.csv", "", format!("name\n{}\n", names.join("\n"))).run();
+        let rows: String = names.iter().map(|name| format!("{{\"name\":\"{name}\"}}\n")).collect();
+        assert_eq!(run.says(&["one column", "`delimiter`"]).stdout, rows);
+    }
+    reading("in.csv", ", decimal = ','", "kwh\n1,5\n2,5\n")
+        .run()
+        .gives(&[r#"{"kwh":1.5}"#, r#"{"kwh":2.5}"#]);
+    reading("in.csv", ", delimiter = ','", "name\nSmith, John\n")
+        .run()
+        .ends(1, &[])
+        .says(&["line 2"]);
+    reading("in.csv", ", delimiter = ';'", "Staff\na; b\nx; y\n")
+        .run()
+        .gives(&[r#"{"a":"x","b":"y"}"#]);
+    reading("in.csv", "", "Staff\na, b\nx, 1\n").run().gives(&[r#"{"a":"x","b":1}"#]);
+    reading("in.csv", "", "Staff\n\na,b\n").run().gives(&[]);
+}
+
+#[test]
+fn three_digits_after_a_mark_may_be_thousands() {
+    for (data, decimal) in [("t;kwh\n1;1.204\n2;980\n", ","), ("t;kwh\n1;1,204\n2;980\n", ".")] {
+        reading("in.csv", "", data).run().ends(1, &[]).says(&["thousands", "`decimal = "]);
+        reading("in.csv", &format!(", decimal = '{decimal}'"), data)
+            .run()
+            .gives(&[r#"{"t":1,"kwh":1204}"#, r#"{"t":2,"kwh":980}"#]);
+    }
+    reading("in.csv", "", "t;kwh\n0,5;1,204\n2;980\n")
+        .run()
+        .gives(&[r#"{"t":0.5,"kwh":1.204}"#, r#"{"t":2,"kwh":980}"#]);
+}
+
+#[test]
+fn na_that_was_null_before_words_came_is_warned_of() {
+    let job = Job::new(&["sources.in = { type = 'stdin' }", &out("'in'")]);
+    let mut live = Live::start(&job, 1);
+    live.send("n,k\n1,NA");
+    live.gives(&[r#"{"n":1,"k":null}"#]);
+    live.send("2,DE");
+    live.wait_until_it_says("`k` has turned out to be words");
+}
+
+#[test]
+fn an_amount_with_a_sign_is_never_advised_to_be_null() {
+    for amount in ["$12.50", "(12.50)"] {
+        let run = summed("in.csv", &format!("ts,x\n2025-03-01 10:00:00,{amount}\n"), "SUM(x)", &[]);
+        assert!(!run.says(&["currency signs"]).stderr.contains("nulls"), "{}", run.stderr);
+    }
+    summed("in.csv", "ts,x\n2025-03-01 10:00:00,n/a\n", "SUM(x)", &["--nulls", "-"])
+        .says(&["\"n/a\" added to `nulls`"]);
 }

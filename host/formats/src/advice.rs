@@ -37,6 +37,15 @@ pub fn advice(decoding: &Decoding, name: &str, cause: &str, record: &[u8]) -> Op
     }
     let set = |key: &str, value: &str| setting(decoding, key, value);
     let footer = format!("leave out the file's last line with {}", set("footer", "1"));
+    // The key replaces the list that holds now.
+    let nulls = |text: &str| match &decoding.nulls {
+        _ if decoding.is_declared => set("nulls", text),
+        Some(_) => format!("{text:?} added to `nulls`"),
+        None => format!(
+            "{}, and add any of `NA`, `N/A` and `null` that the file has, as it replaces those",
+            set("nulls", text)
+        ),
+    };
     let totals = (format!("it looks like a row of totals; {footer}"), true);
     let (text, is_certain) = match Value::parse_object(record) {
         Ok(object) => {
@@ -48,7 +57,7 @@ pub fn advice(decoding: &Decoding, name: &str, cause: &str, record: &[u8]) -> Op
             let blamed = texts().find(|(_, value, _)| cause.contains(&excerpt(value.bytes())));
             let lacks_time = cause.contains("time") && cause.contains(" is null");
             match blamed {
-                Some((_, _, text)) if is_totals(&text) => totals,
+                Some((_, _, text)) if is_totals(&text) || is_row_count(&text) => totals,
                 Some((name, _, text)) if Number::is_localized(&text) => {
                     let marks = [(".", ','), (",", '.')].into_iter().filter_map(|(mark, other)| {
                         let number = Number::respelt(&text, mark.chars().next()?, Some(other))?;
@@ -60,15 +69,26 @@ pub fn advice(decoding: &Decoding, name: &str, cause: &str, record: &[u8]) -> Op
                 Some((name, _, text)) if is_placeholder(&text) => (
                     format!(
                         "in `{name}`, `{text}` stands for no value; make it null with {}",
-                        set("nulls", &text)
+                        nulls(&text)
                     ),
                     true,
                 ),
+                Some((name, _, text))
+                    if cause.contains("number")
+                        && text.contains(|each: char| each.is_ascii_digit()) =>
+                {
+                    (
+                        format!(
+                            "`{text}` in `{name}` is not a plain number; remove units, currency signs and brackets from the file, or with an expression"
+                        ),
+                        false,
+                    )
+                }
                 Some((name, _, text)) if cause.contains("number") && text.len() <= LONGEST_NULL => {
                     (
                         format!(
                             "if `{text}` in `{name}` stands for no value, make it null with {}",
-                            set("nulls", &text)
+                            nulls(&text)
                         ),
                         false,
                     )
@@ -108,6 +128,9 @@ pub fn advice(decoding: &Decoding, name: &str, cause: &str, record: &[u8]) -> Op
                     format!("if quotes mean nothing in this file, set {}", set("quote", "")),
                     false,
                 ),
+                _ if is_row_count(&row) => {
+                    (format!("it looks like a count of the rows; {footer}"), true)
+                }
                 _ if row.split([',', ';', '\t', '|']).any(is_totals) => totals,
                 Some(other) => (
                     format!(
@@ -129,6 +152,12 @@ fn is_totals(cell: &str) -> bool {
     let cell = cell.to_lowercase();
     let words = cell.split(|each: char| !each.is_alphanumeric()).filter(|word| !word.is_empty());
     words.take(2).any(|word| TOTALS.contains(&word))
+}
+
+/// Such as `(2 rows)` and `(2 rows affected)`, with which databases' shells end.
+fn is_row_count(line: &str) -> bool {
+    let words = line.trim().trim_start_matches('(').split_once(' ');
+    words.is_some_and(|(count, rest)| count.parse::<u64>().is_ok() && rest.starts_with("row"))
 }
 
 /// As a SQL table's option, or else as a source's key and as a flag.

@@ -54,6 +54,8 @@ pub(crate) struct Column {
     /// Whether the source lists it under `text`, or under `numbers`.
     is_text: bool,
     is_numeric: bool,
+    /// Whether `NA` or the like was taken for null before the column had a type.
+    has_early_null: bool,
 }
 
 impl Column {
@@ -81,6 +83,7 @@ impl Column {
             label,
             is_text,
             is_numeric,
+            has_early_null: false,
         }
     }
 }
@@ -261,6 +264,7 @@ impl Typing {
             found => found,
         };
         match (column.ty, cell) {
+            (ColumnType::Open, Cell::UsualNull) => self.note_early_null(column, text),
             (_, Cell::Null | Cell::UsualNull)
             | (ColumnType::Numbers, Cell::Number)
             | (ColumnType::Booleans, Cell::Boolean) => {}
@@ -280,6 +284,16 @@ impl Typing {
         }
     }
 
+    /// The column's name, or another file, may say that it is text.
+    #[cold]
+    fn note_early_null(&mut self, column: &mut Column, text: &str) {
+        if !std::mem::replace(&mut column.has_early_null, true) {
+            let mut survey = Survey::of(&column.name);
+            survey.note(text, Cell::UsualNull);
+            self.settle_one(column, &survey);
+        }
+    }
+
     /// For a column's first value, or its first that is not of its type. What has been written cannot be
     /// taken back, so its numbers stay numbers, and equal texts stay one key.
     #[cold]
@@ -287,7 +301,14 @@ impl Typing {
         if column.ty == ColumnType::Open {
             let mut survey = Survey::of(&column.name);
             survey.note(text, cell);
-            return self.settle_one(column, &survey);
+            self.settle_one(column, &survey);
+            if column.has_early_null && column.ty == ColumnType::Words {
+                let name = excerpt(column.name.as_bytes());
+                self.warnings.push(format!(
+                    "the column `{name}` has turned out to be words, so `NA`, `N/A` and `null` are text from here on, and were null before; list it under `text`, or those under `nulls`"
+                ));
+            }
+            return;
         }
         let first = if column.ty == ColumnType::Numbers { "numbers" } else { "booleans" };
         let (name, text) = (excerpt(column.name.as_bytes()), excerpt(text.as_bytes()));

@@ -10,7 +10,7 @@ const PLACEHOLDERS: [&str; 13] =
     ["n/a", "na", "n.a.", "#n/a", "nan", "null", "none", "nil", "\\n", "-", "--", "–", "?"];
 
 /// Words in a column's name that say that `NA` is a place.
-const OF_PLACES: [&str; 4] = ["country", "continent", "region", "iso2"];
+const OF_PLACES: [&str; 5] = ["country", "continent", "region", "zone", "iso2"];
 
 /// What one cell is, taken by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +94,10 @@ impl Survey {
             }
             Cell::Text => {
                 self.has_other_text = true;
-                if text.bytes().any(|byte| byte.is_ascii_digit()) {
+                // `EU1` is of a kind with `NA`.
+                let is_abbreviation =
+                    text.len() <= 5 && matches!(text.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', ..]);
+                if !is_abbreviation && text.bytes().any(|byte| byte.is_ascii_digit()) {
                     ColumnType::Codes
                 } else {
                     ColumnType::Words
@@ -120,6 +123,9 @@ impl Survey {
         let is_of_places = self.words.iter().any(|word| OF_PLACES.contains(&&**word));
         match self.found {
             ColumnType::Open if self.has_na && is_of_places => (ColumnType::Words, None),
+            ColumnType::Codes if self.has_na && is_of_places && !self.has_numbers => {
+                (ColumnType::Words, None)
+            }
             ColumnType::Numbers
                 if let Some(sign) = self.fractions.sign_of_versions(&self.words) =>
             {

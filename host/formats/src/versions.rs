@@ -84,10 +84,13 @@ impl Fractions {
         if minors.iter().zip(before).any(|(minor, before)| minor - before > WIDEST_GAP) {
             return None;
         }
-        let has_twin = |&&(major, minor): &&(u64, u8)| {
-            (1..10).contains(&minor) && self.versions.contains(&(major, minor * 10))
-        };
-        let (major, minor) = self.versions.iter().filter(has_twin).min()?;
-        Some(format!("it has both `{major}.{minor}` and `{major}.{minor}0`"))
+        // A program that writes quantities drops all last zeros, or none.
+        let has = |major, minor| self.versions.contains(&(major, minor));
+        let pairs = self.versions.iter().filter(|(_, minor)| (1..10).contains(minor));
+        let pairs = pairs.filter_map(|&(major, short)| {
+            Some((major, short, [short * 10, 10].into_iter().find(|&long| has(major, long))?))
+        });
+        let (major, short, long) = pairs.min()?;
+        Some(format!("it has both `{major}.{short}` and `{major}.{long}`"))
     }
 }

@@ -153,6 +153,10 @@ fn sources() -> Value {
             texts("The cells that stand for null. Default: NA, N/A and null, except among words."),
         ),
         ("text", texts("The columns whose cells stay text.")),
+        (
+            "numbers",
+            texts("The columns that are numbers, though they look like versions or codes."),
+        ),
         ("decimal", choice(&[".", ","], "The decimal mark. Thousands may then be grouped.")),
     ];
     let arrival = vec![(

@@ -177,13 +177,14 @@ impl Head {
         let &Sample { text, has_ended, is_all, .. } = sample;
         let (declared, start) = declared_delimiter(text)
             .map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
-        let (dialect, rows) = dialect(
-            &Sample { text: &text[start..], ..*sample },
-            decoding,
-            decoding.delimiter.or(declared),
-        );
+        let (body, given) =
+            (Sample { text: &text[start..], ..*sample }, decoding.delimiter.or(declared));
+        let (mut dialect, mut rows) = dialect(&body, decoding, given);
         if dialect.delimiter == b';' && decoding.decimal.is_none() {
             refuse_mixed_marks(&rows)?;
+            if !decoding.is_declared {
+                refuse_thousands(&body, dialect)?;
+            }
         }
         if let Some(names) = &decoding.columns {
             match rows.first().filter(|_| decoding.is_declared) {
@@ -201,7 +202,15 @@ impl Head {
                 warning: None,
             }));
         }
-        let index = header_index(&rows);
+        let mut index = header_index(&rows);
+        let is_one_column = is_one_column(&body, &rows, index, given.is_some());
+        if is_one_column {
+            index = 0;
+            if given.is_none() {
+                dialect.delimiter = if dialect.delimiter == b',' { b'\t' } else { b',' };
+                rows = first_rows(&body, dialect);
+            }
+        }
         let header = match rows.get(index) {
             Some(header) if is_all || index + 1 < rows.len() => header,
             None if has_ended => {
@@ -223,7 +232,9 @@ impl Head {
         let names = names
             .and_then(distinct)
             .map_err(|cause| format!("in the header on line {line}, {cause}"))?;
-        let warning = if index > 0 {
+        let warning = if is_one_column {
+            given.is_none().then(|| "the first line has one cell, so the file is read as one column; if that line is a title, set `delimiter`".into())
+        } else if index > 0 {
             Some(format!(
                 "line {line} is taken for the header, and what stands above it for a title"
             ))
@@ -284,6 +295,28 @@ fn header_index(rows: &[Sampled]) -> usize {
     }
 }
 
+/// Whether the row at `index` is no header under a title, but a value under a header, as `Smith, John` is.
+fn is_one_column(
+    sample: &Sample,
+    rows: &[Sampled],
+    index: usize,
+    is_delimiter_given: bool,
+) -> bool {
+    let Some(row) = rows.get(index).filter(|row| index > 0 && row.cells.is_ok()) else {
+        return false;
+    };
+    let is_list = rows[..index].iter().all(|above| above.cells().len() == 1)
+        && row.line - rows[0].line == index as u64;
+    let line = String::from_utf8_lossy(
+        sample.text.get(rows[index - 1].end.0..row.end.0).unwrap_or_default(),
+    );
+    let is_prose = [", ", "; "].iter().any(|mark| line.contains(mark))
+        && (row.has_data() || !rows.iter().any(Sampled::has_data));
+    let is_value = is_prose || Number::is_localized(line.trim());
+    let leaves_no_rows = sample.has_ended && index + 1 == rows.len();
+    is_list && (leaves_no_rows || (is_value && !is_delimiter_given))
+}
+
 fn distinct(names: Vec<String>) -> Result<Vec<String>, String> {
     let mut seen = HashSet::new();
     match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
@@ -307,6 +340,45 @@ fn refuse_mixed_marks(rows: &[Sampled]) -> Result<(), String> {
     match cells().find(|(_, cell)| has_commas && is_doubtful(cell)) {
         Some((line, cell)) => {
             Err(format!("it has decimal commas, and `{cell}` on line {line}; {WHICH_MARK}"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Beside `980`, `1.204` is as likely a thousand and some, unless another cell shows which mark is the decimal one.
+fn refuse_thousands(sample: &Sample, dialect: Dialect) -> Result<(), String> {
+    #[derive(Default)]
+    struct Column<'a> {
+        grouped: Option<&'a str>,
+        has_small: bool,
+        has_large: bool,
+    }
+    let mut columns = Vec::<Column>::new();
+    let mut decimal_marks = HashSet::new();
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    for (index, cell) in sample.surveyed_lines().flat_map(|line| dialect.cut(line).enumerate()) {
+        let cell = str::from_utf8(cell).unwrap_or_default().trim_matches('"');
+        let digits = cell.strip_prefix('-').unwrap_or(cell);
+        let (whole, rest) = digits.split_at(digits.find(['.', ',']).unwrap_or(digits.len()));
+        if !is_digits(whole) || !(rest.is_empty() || is_digits(&rest[1..])) {
+            continue;
+        }
+        if columns.len() <= index {
+            columns.resize_with(index + 1, Column::default);
+        }
+        let (column, is_small) = (&mut columns[index], whole.len() <= 3 && !whole.starts_with('0'));
+        match rest.chars().next() {
+            None if whole.len() > 3 => column.has_large = true,
+            None => column.has_small |= is_small,
+            Some(_) if is_small && rest.len() == 4 => _ = column.grouped.get_or_insert(cell),
+            Some(mark) => _ = decimal_marks.insert(mark),
+        }
+    }
+    let doubtful = columns.iter().filter(|column| column.has_small && !column.has_large);
+    let mut cells = doubtful.filter_map(|column| column.grouped);
+    match cells.find(|cell| !decimal_marks.iter().any(|&mark| cell.contains(mark))) {
+        Some(cell) => {
+            Err(format!("`{cell}` may be a fraction, or have its thousands grouped; {WHICH_MARK}"))
         }
         None => Ok(()),
     }

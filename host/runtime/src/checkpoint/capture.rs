@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::mpsc::Sender;
 
-use plimsoll_connectors::input::{FollowedFile, Position};
+use plimsoll_connectors::input::{FollowedFile, Position, SourceTypes};
 use plimsoll_core::{Captured, LiveKeys, Watermark};
 use serde::{Deserialize, Serialize};
 
@@ -22,10 +22,11 @@ pub(crate) struct Part {
     pub is_last: bool,
     pub is_finished: bool,
     pub is_drained: bool,
-    /// These three are by step.
+    /// These four are by step.
     pub keys: Vec<(usize, Captured)>,
     pub times: Vec<(usize, Time)>,
     pub files: Vec<(usize, Vec<FollowedFile>)>,
+    pub types: Vec<(usize, SourceTypes)>,
     pub partitions: Vec<PartitionPart>,
     /// By partition, the first of its rows that wait on this worker.
     pub unmerged: HashMap<u32, Place>,

@@ -158,7 +158,7 @@ fn drop_state(manifest: &mut Manifest, name: &str) {
         |partition: &PartitionState| matches!(partition.position, Some(Position::Posted(_)));
     manifest.partitions.retain(|partition| partition.source != name || is_posted(partition));
     for step in manifest.steps.iter_mut().filter(|step| step.name == name) {
-        (step.block, step.files) = (Block::default(), None);
+        (step.block, step.files, step.types) = (Block::default(), None, None);
     }
     for input in times(manifest).flat_map(|time| &mut time.inputs) {
         input.partitions.retain(|(source, ..)| source != name);

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_connectors::input::{FollowedFile, Position};
+use plimsoll_connectors::input::{FollowedFile, Position, SourceTypes};
 use plimsoll_connectors::output::parts::FileEnd;
 use plimsoll_core::watermark::Status;
 use plimsoll_core::{Timestamp, Watermark};
@@ -57,6 +57,9 @@ pub(crate) struct StepState {
     pub block: Block,
     /// For a source that follows files.
     pub files: Option<Vec<FollowedFile>>,
+    /// For a source of cells. They outlast the files that settled them.
+    #[serde(default)]
+    pub types: Option<SourceTypes>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

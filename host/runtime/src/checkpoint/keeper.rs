@@ -297,5 +297,9 @@ fn step_state(
         keys,
         block: draft.add(pieces),
         files: parts.iter_mut().find_map(|part| take(&mut part.files, index)),
+        types: parts
+            .iter_mut()
+            .filter_map(|part| take(&mut part.types, index))
+            .reduce(|all, own| all.with(own)),
     }
 }

@@ -11,7 +11,7 @@ use plimsoll_connectors::input::{
     self, FollowedFile, Follower, Position, ReadOptions, Reader, SourceTypes,
 };
 use plimsoll_connectors::kafka::Consumer;
-use plimsoll_plan::{Decoding, Feed, Kind, Partition, Sink, Source, Step};
+use plimsoll_plan::{ColumnTypes, Decoding, Feed, Kind, Partition, Sink, Source, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Resume;
@@ -64,7 +64,7 @@ impl Feeds {
         };
         let decodings = plan.steps.iter().enumerate().filter_map(|(index, step)| {
             let decoding = step.kind.decoding()?;
-            let types = resume.map(|resume| saved_types(resume, step, decoding));
+            let types = resume.map(|resume| saved_types(context, resume, step, decoding));
             Some((index, types.unwrap_or_default().bind(decoding)))
         });
         let decodings: BTreeMap<_, _> = decodings.collect();
@@ -176,16 +176,48 @@ impl Feeds {
         Ok(self.followers.values().map(Follower::time_until_scan).min())
     }
 
+    /// A table that declares its types has none to keep.
+    pub fn types(&self) -> Vec<(usize, SourceTypes)> {
+        let steps = &self.context.plan().steps;
+        let settles = |source: usize| {
+            steps[source]
+                .kind
+                .decoding()
+                .is_some_and(|own| !matches!(own.types, ColumnTypes::Mixed))
+        };
+        let own = self.decodings.iter().filter(|(source, _)| settles(**source));
+        let types = own.map(|(&source, decoding)| (source, SourceTypes::of(decoding)));
+        types.filter(|(_, types)| !types.is_empty()).collect()
+    }
+
     pub fn save(&self) -> Vec<(usize, Vec<FollowedFile>)> {
         self.followers.iter().map(|(&source, follower)| (source, follower.save())).collect()
     }
 }
 
-fn saved_types(resume: &Resume, source: &Step, decoding: &Decoding) -> SourceTypes {
+fn saved_types(
+    context: &Context,
+    resume: &Resume,
+    source: &Step,
+    decoding: &Decoding,
+) -> SourceTypes {
+    if let Some(types) = resume.step(source).and_then(|saved| saved.types.clone()) {
+        return types;
+    }
     let followed = resume.step(source).and_then(|saved| saved.files.as_deref());
     let positions: Vec<_> =
         resume.partitions_of(source).filter_map(|saved| saved.position.as_ref()).collect();
     let types = SourceTypes::of_files(decoding, &positions, followed.unwrap_or_default());
+    if resume.checkpoint.version == 1
+        && context.worker == 0
+        && !types.is_empty()
+        && !decoding.is_declared
+    {
+        context.warn(&format!(
+            "source `{}` goes on taking each cell by itself, in new files too, as the checkpoint's keys were typed that way\n  list identifiers and codes under `text`, or start over with --fresh to give each column one type",
+            source.name
+        ));
+    }
     // Version 1 took each cell by itself, and names no columns of a pipe or of files that have gone.
     let has_piped =
         positions.iter().any(|position| matches!(position, Position::Pipe { lines: 1.. }));

@@ -401,6 +401,7 @@ impl Partitions {
     pub fn save(&self, part: &mut Part) {
         part.rank = self.replay.as_ref().map_or(i64::MIN, |replay| replay.clock.0);
         (part.files, part.is_drained) = (self.feeds.save(), self.pipeline.has_drained);
+        part.types = self.feeds.types();
         self.partitions.iter().for_each(|partition| partition.save(&self.context, part));
     }
 
