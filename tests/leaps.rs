@@ -43,7 +43,15 @@ fn steps() -> [String; 4] {
 #[test]
 fn a_leap_goes_to_its_own_window_wherever_it_stands() {
     let every_tenth: Vec<i64> = (0..600).step_by(10).collect();
-    for wrong in [vec![0], vec![1], vec![0, 1, 2], vec![599], (100..199).collect(), every_tenth] {
+    for wrong in [
+        vec![0],
+        vec![1],
+        (0..11).collect(),
+        (0..600).step_by(2).collect(),
+        vec![599],
+        (100..199).collect(),
+        every_tenth,
+    ] {
         let time = |index: i64| if wrong.contains(&index) { FUTURE } else { START + 1000 * index };
         let right_in = |minute: i64| {
             (60 * minute..60 * (minute + 1)).filter(|index| !wrong.contains(index)).count()
@@ -95,7 +103,7 @@ fn a_year_is_no_leap_and_the_hundredth_in_a_row_moves_time_on() {
     let (year, beyond) = (366 * DAY, 732 * DAY + 1);
     assert_eq!(
         times(vec![0, 0, year, beyond]),
-        format!("t0 w-1 t0 t{year} w{} t{beyond} end", year - 1)
+        format!("t0 w-1 t0 t{year} w{} t{beyond} w{} end", year - 1, beyond - 1)
     );
 
     let gap = times([vec![0; 20], (FUTURE..FUTURE + 101).collect()].concat());
@@ -161,4 +169,55 @@ fn a_replay_judges_by_its_arrivals() {
         .file("in.jsonl", arrivals.collect::<String>())
         .run()
         .gives(&[&count(START, 2), &count(START + MINUTE, 1), &count(START + 9 * HOUR, 1)]);
+}
+
+#[test]
+fn bad_records_before_the_first_timestamp_do_not_hide_that_it_leaps() {
+    let step = ASCENDING.replace(" }", ", on_error = 'skip' }");
+    for junk in [14, 15, 500] {
+        let text = "{}\n".repeat(junk) + &lines([FUTURE].into_iter().chain(START..START + 300));
+        let job = Job::new(&[SOURCE, &step, COUNTS]).file("in.jsonl", text);
+        job.run().gives(&[&count(START, 300), &count(FUTURE, 1)]);
+    }
+}
+
+#[test]
+fn a_followed_backlogs_first_record_is_compared_with_the_next() {
+    let long = |time| format!(r#"{{"ts":{time},"padding":"{}"}}"#, "x".repeat(2000)) + "\n";
+    let times = [START, START - 800 * DAY, START - 800 * DAY + 1, START - 799 * DAY];
+    let step = ASCENDING.replace(" }", ", interval = 'record' }");
+    let job = Job::new(&[&SOURCE.replace(" }", ", follow = true }"), &step, COUNTS]);
+    let job = job.file("in.jsonl", times.map(long).concat());
+    Live::start(&job, 1).gives(&[&count(START - 800 * DAY, 2)]);
+}
+
+#[test]
+fn clocks_that_are_stuck_in_1970_do_not_keep_windows_open() {
+    let times = (0..300).map(|index| if index % 50 == 0 { 0 } else { START + 1000 * index });
+    let job = Job::new(&["sources.in.type = 'stdin'", ASCENDING, COUNTS]);
+    let mut live = Live::start(&job, 1);
+    live.send(lines(times).trim());
+    // Time moves on once the others outnumber them by a hundred, and by then three have come.
+    live.gives(&[&count(0, 3), &count(START, 58)]);
+}
+
+#[test]
+fn a_partition_whose_clock_is_fast_does_not_hold_the_others_back() {
+    let start = now() / MINUTE * MINUTE - 10 * MINUTE;
+    for keys in [" }", ", idle_after = '1s' }"] {
+        let source = "sources.in = { type = 'file', path = '?.jsonl', follow = true }";
+        let job = Job::new(&[source, &ASCENDING.replace(" }", keys), COUNTS])
+            .file("a.jsonl", lines([start, start + 1, start + MINUTE]))
+            .file("b.jsonl", lines([start + 9 * HOUR]));
+        Live::start(&job, 2).gives(&[&count(start, 2)]);
+    }
+}
+
+#[test]
+fn a_live_job_believes_the_present_at_once_after_a_clock_that_was_never_set() {
+    let start = now() / MINUTE * MINUTE - 10 * MINUTE;
+    let step = ASCENDING.replace(" }", ", interval = 'record' }");
+    let job = Job::new(&[&SOURCE.replace(" }", ", follow = true }"), &step, COUNTS])
+        .file("in.jsonl", lines([0, start, start + MINUTE]));
+    Live::start(&job, 1).gives(&[&count(0, 1), &count(start, 1)]);
 }

@@ -39,6 +39,10 @@ fn the_repeated_hour_is_settled_by_the_order_of_the_stream() {
             assert_read_back(watermarks, &minutes);
             let of_two_meters: Vec<_> = minutes.iter().flat_map(|&minute| [minute; 2]).collect();
             assert_read_back(watermarks, &of_two_meters);
+            if step > 1 {
+                assert_read_back(watermarks, &minutes.repeat(2));
+                assert_read_back(watermarks, &Vec::from_iter(minutes.into_iter().rev()));
+            }
         }
     }
     assert_read_back("watermarks = 'ascending'", &[-90, -50, -35, 5, 50, 70]);
@@ -75,7 +79,7 @@ fn an_abbreviation_is_one_of_the_steps_zone() {
 
     for keys in [keys, "watermarks = 'ascending'"] {
         let run = job(keys, &["2024-11-03 01:30:00 IST"]).run();
-        run.ends(1, &[]).says(&["`IST` can stand for several zones; set `timezone`"]);
+        run.ends(1, &[]).says(&["`IST` is no abbreviation of the step's `timezone`"]);
     }
 }
 

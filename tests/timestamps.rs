@@ -77,9 +77,7 @@ fn times_are_read_in_each_format_and_rounded_down() {
 
 #[test]
 fn arithmetic_on_times_saturates() {
-    // With `max_ahead`, the end of the input lets the second record move the watermark.
-    let job =
-        traced(SOURCE, "field = 'ts', watermarks = 'bounded', max_delay = '1d', max_ahead = '1d'");
+    let job = traced(SOURCE, "field = 'ts', watermarks = 'bounded', max_delay = '1d'");
     let run = job.file("in.jsonl", stamped(&[i64::MIN, i64::MAX])).run();
     assert_eq!(run.times(), format!("t{} t{} w{} end", i64::MIN, i64::MAX, i64::MAX - 86_400_001));
 }

@@ -107,7 +107,7 @@ impl TimeReader {
         }
         if let Some(word) = value.text().and_then(|text| self.abbreviation(text.trim())) {
             return format!(
-                "the time field `{field}` is {shown}, and `{word}` can stand for several zones; set `timezone` to the one that is meant, by a name such as `Europe/Berlin`"
+                "the time field `{field}` is {shown}, and `{word}` is no abbreviation of the step's `timezone`; set that to the zone that is meant, such as `America/New_York` for `EST`, or write the word into a `format`"
             );
         }
         let wanted = match self {

@@ -173,6 +173,11 @@ impl PartitionTime {
         }
     }
 
+    /// It goes idle at `time`, unless it would anyway, or has a record with [activity](Self::note_activity) before.
+    pub fn expect_idleness(&mut self, time: Timestamp) {
+        self.progress.idle_at.get_or_insert(time);
+    }
+
     #[inline]
     pub fn admit(&mut self, timestamp: Timestamp) {
         self.progress.highest = self.progress.highest.max(Some(timestamp));

@@ -100,7 +100,7 @@ impl Lane {
             let saved = match state {
                 State::Map(merge, _) => SavedStep::Map(merge.current()),
                 State::Timestamps(state) => {
-                    SavedStep::Timestamps(Box::new(state.save()), state.save_order())
+                    SavedStep::Timestamps(Box::new(state.save()), state.save_history())
                 }
             };
             (plan.steps[*step].filed_name(), saved)
@@ -119,9 +119,9 @@ impl Lane {
                 }
                 (Some((_, State::Timestamps(state))), SavedStep::Timestamps(saved, order)) => {
                     state.restore(*saved, revives);
-                    state.restore_order(order);
+                    state.restore_history(order);
                 }
-                (Some((_, State::Timestamps(state))), SavedStep::TimestampsWithoutOrder(saved)) => {
+                (Some((_, State::Timestamps(state))), SavedStep::TimestampsV1(saved)) => {
                     state.restore(*saved, revives)
                 }
                 _ => {}

@@ -295,7 +295,7 @@ impl Pipeline {
 /// Returns how many of the rows are records.
 fn send_rows(batch: &Batch, outlets: &mut Outlets) -> usize {
     let records = batch.rows.iter().filter(|row| !row.is_signal()).count();
-    if !outlets.has_edges(Port::MAIN) {
+    if !outlets.is_read(Port::MAIN) {
         outlets.count(Port::MAIN, records);
         return records;
     }

@@ -31,12 +31,12 @@ pub(super) struct SavedPartition<'a> {
 pub(super) enum SavedStep {
     Map(Watermark),
     /// Only version 1 has this.
-    TimestampsWithoutOrder(Box<SavedTime>),
-    Timestamps(Box<SavedTime>, SavedOrder),
+    TimestampsV1(Box<SavedTime>),
+    Timestamps(Box<SavedTime>, SavedHistory),
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct SavedOrder {
+pub(super) struct SavedHistory {
     pub leaps: Leaps,
     pub order: StreamOrder,
 }

@@ -8,7 +8,7 @@ use plimsoll_plan::{Clock, Plan, Stamp, Timestamps};
 use serde::{Deserialize, Serialize};
 
 use crate::Signs;
-use crate::partitions::saved::{SavedOrder, SavedTime};
+use crate::partitions::saved::{SavedHistory, SavedTime};
 use crate::stream::{Moment, Phase};
 
 /// A replay does at most about this many ticks in one go, so that a long gap takes little memory.
@@ -23,7 +23,7 @@ pub(super) struct TimeState {
     /// `None` if every timestamp is believed, or `max_ahead` judges them.
     pub leaps: Option<Leaps>,
     /// Whether the job's clock is one that timestamps can be held against.
-    has_clock: bool,
+    pub has_clock: bool,
     /// Whether it can be silent in a job that is not live.
     pub is_pipe: bool,
     /// `None` if no local time occurs twice.
@@ -182,11 +182,14 @@ impl TimeState {
         }
     }
 
-    pub fn save_order(&self) -> SavedOrder {
-        SavedOrder { leaps: self.leaps.unwrap_or_default(), order: self.order.unwrap_or_default() }
+    pub fn save_history(&self) -> SavedHistory {
+        SavedHistory {
+            leaps: self.leaps.unwrap_or_default(),
+            order: self.order.unwrap_or_default(),
+        }
     }
 
-    pub fn restore_order(&mut self, saved: SavedOrder) {
+    pub fn restore_history(&mut self, saved: SavedHistory) {
         (self.leaps, self.order) =
             (self.leaps.and(Some(saved.leaps)), self.order.and(Some(saved.order)));
     }
@@ -211,7 +214,7 @@ impl TimeState {
     pub fn reset(&mut self) {
         self.time.reset();
         self.signs = Signs::NONE;
-        self.restore_order(SavedOrder::default());
+        self.restore_history(SavedHistory::default());
         self.guard.iter_mut().for_each(AheadGuard::reset);
         self.open_inputs = self.inputs;
     }

@@ -6,6 +6,7 @@ mod vitals;
 use plimsoll_connectors::input::{Chunk, Entry, Read, Reader, Supply};
 use plimsoll_core::watermark::leap::FIRST_SAMPLE;
 use plimsoll_core::{Duration, Timestamp, Watermark};
+use plimsoll_plan::{OnError, Plan};
 
 use crate::Heard;
 use crate::context::Context;
@@ -23,8 +24,9 @@ use crate::stream::{Digest, Moment, Phase};
 /// What a partition's first chunk is limited to, until it is known how much the steps make of it.
 const CAUTIOUS_BYTES: usize = 1024;
 
-/// The size of its further chunks, until a map lets a record through to a `timestamps` step.
-const FILTERED_BYTES: usize = 64 << 10;
+/// What is read at once to find its first timestamps, in a job with few files.
+const SAMPLE_BYTES: usize = 64 << 10;
+const FEW_FILES: usize = 1000;
 
 /// Chunks shrink once the steps emit more than this many times what they are given.
 const USUAL_GROWTH: usize = 8;
@@ -248,6 +250,20 @@ impl Partition {
         }
     }
 
+    /// Of a chunk that may hold the partition's first timestamps. Where some records give none, how many
+    /// the chunk has must not depend on the parallelism, as `wanted` does.
+    fn first_size(&self, wanted: usize, plan: &Plan) -> usize {
+        let skips = |step: usize| plan.steps[step].on_error == OnError::Skip;
+        let has_maps = self.lane.has_maps();
+        let may_skip = skips(self.lane.source) || self.lane.times().any(|(step, _)| skips(step));
+        if !has_maps && !may_skip && !self.can_be_silent() {
+            return wanted;
+        }
+        // Each file's first chunk waits in memory until all have one.
+        let may_grow = has_maps && self.growth.is_none_or(|growth| growth > USUAL_GROWTH);
+        if may_grow || plan.partitions.len() > FEW_FILES { CAUTIOUS_BYTES } else { SAMPLE_BYTES }
+    }
+
     /// With the records' digest, if another worker may have made it.
     fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> (Read, Option<Digest>) {
         let (early, digest) = self.ahead.as_mut().and_then(|ahead| ahead.take(pipeline)).unzip();
@@ -256,20 +272,13 @@ impl Partition {
                 Input::Reader(reader) => reader.supply() == Supply::Exhausted,
                 Input::Guest(polling) => !polling.has_ended,
             };
+        let first_size = self.lane.is_starting().then(|| self.first_size(wanted, pipeline.plan()));
         let read = match &mut self.input {
             _ if self.is_drained => Ok(Read::End),
-            Input::Reader(reader) => early.unwrap_or_else(|| {
-                if self.lane.is_starting() && !reader.can_be_silent() {
-                    // How many records a map lets through must not depend on the parallelism.
-                    let wanted = match self.growth {
-                        _ if !self.lane.has_maps() => wanted,
-                        Some(..=USUAL_GROWTH) => FILTERED_BYTES,
-                        _ => CAUTIOUS_BYTES,
-                    };
-                    read_first(&mut **reader, wanted)
-                } else {
-                    reader.read(wanted)
-                }
+            Input::Reader(reader) => early.unwrap_or_else(|| match first_size {
+                Some(size) if reader.can_be_silent() => reader.read(size),
+                Some(size) => read_first(&mut **reader, size),
+                None => reader.read(wanted),
             }),
             Input::Guest(polling) => Ok(if polling.has_ended { Read::End } else { Read::Silent }),
         };

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_connectors::input::Chunk;
+use plimsoll_core::watermark::leap::{self, Leaps};
 use plimsoll_core::watermark::{AheadGuard, Due, Signal, Verdict};
 use plimsoll_core::{Duration, Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
 use plimsoll_plan::{Behind, Clock};
@@ -199,10 +200,6 @@ struct Run<'a> {
 impl Run<'_> {
     #[inline(always)]
     fn handle_record(&mut self, record: &Record, clock: Timestamp) -> Result<(), Box<Fault>> {
-        if let Some(busy) = self.state.time.end_quiet() {
-            self.outlets.signal(busy);
-        }
-        self.state.time.note_activity(clock);
         self.outlets.attribute_to(record);
         let time = self.state.time.highest().or(self.start);
         let bound = time.map_or(Timestamp::MAX, |time| self.state.bound(time, clock));
@@ -213,7 +210,10 @@ impl Run<'_> {
         };
         let mut stamped = match stamped {
             Ok(stamped) => stamped,
-            Err(failure) => return fault::handle(failure, Subject::Record(record), self.outlets),
+            Err(failure) => {
+                self.note_activity(clock);
+                return fault::handle(failure, Subject::Record(record), self.outlets);
+            }
         };
         if let Some(later) = stamped.later {
             stamped.timestamp = self.state.choose([stamped.timestamp, later]);
@@ -221,16 +221,30 @@ impl Run<'_> {
         let calendar_clock = self.state.calendar_clock(clock);
         if let Some(leaps) = &mut self.state.leaps {
             if stamped.timestamp <= bound {
-                leaps.interrupt(calendar_clock);
+                leaps
+                    .interrupt(Some(stamped.timestamp) > self.state.time.highest(), calendar_clock);
+            } else if time
+                .is_some_and(|time| leap::sets_the_clock(stamped.timestamp, time, calendar_clock))
+            {
+                *leaps = Leaps::default();
             } else if !leaps.count(stamped.timestamp, calendar_clock) {
                 self.pass_leap(record, stamped.timestamp, clock);
                 return Ok(());
             }
         }
+        self.note_activity(clock);
         match self.rules.max_ahead.or(self.state.guard.as_ref().map(|guard| guard.max_ahead)) {
             Some(max_ahead) => self.guard(record, stamped, max_ahead, clock, is_scanned),
             None => self.admit(record, stamped, clock, is_scanned),
         }
+    }
+
+    #[inline(always)]
+    fn note_activity(&mut self, clock: Timestamp) {
+        if let Some(busy) = self.state.time.end_quiet() {
+            self.outlets.signal(busy);
+        }
+        self.state.time.note_activity(clock);
     }
 
     #[inline(always)]
@@ -417,6 +431,7 @@ impl Run<'_> {
         if self.state.open_inputs == 0 {
             self.state.guard.iter_mut().for_each(AheadGuard::end);
             self.release_held(clock)?;
+            self.believe_last_leaps(clock);
             self.outlets.signal(Signal::End);
         }
         Ok(())
