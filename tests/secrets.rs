@@ -89,3 +89,22 @@ fn a_report_holds_no_value() {
     let report = job.read("r.html");
     assert!(report.contains("${FIELD}") && !report.contains("hush"));
 }
+
+#[test]
+fn a_file_that_has_a_value_in_its_name_by_chance_is_still_known_when_the_variable_changes() {
+    let job = Job::new(&[
+        "sources.in = { type = 'file', path = 'logs/*.log', follow = true }",
+        "sinks.out = { type = 'file', path = 'out-${RUN}.jsonl', input = 'in' }",
+    ])
+    .lines("logs/blue.log", &["1"]);
+    for (run, line) in [("blue", 1), ("green", 2)] {
+        let script = format!(
+            "RUN={run} exec plimsoll run job.toml --checkpoint-dir state --checkpoint-every 20ms"
+        );
+        let mut live = Live::of(job.shell(&script));
+        live.wait_for_checkpoint(&job, &format!("logs/blue.log: read to line {line}"));
+        live.stop();
+        job.sh("echo 2 >>logs/blue.log").gives(&[]);
+    }
+    job.sh("cat out-blue.jsonl out-green.jsonl").gives(&["1", "2"]);
+}

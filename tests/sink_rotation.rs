@@ -71,10 +71,11 @@ fn a_file_that_is_put_in_its_place_keeps_what_it_has() {
     let mut live = Live::resume(&job, 1);
     append(&job, 1);
     live.wait_for_checkpoint(&job, "line 1");
-    job.sh("printf 'n\\n0' >edited; mv edited out.csv").gives(&[]);
+    job.sh("cp -r state before; printf 'n\\n0' >edited; mv edited out.csv").gives(&[]);
     append(&job, 2);
     wait_for(&job, &mut live, "n\n0\n2\n");
     live.kill();
+    job.sh("rm -r state; mv before state").gives(&[]);
     append(&job, 3);
     wait_for(&job, &mut Live::resume(&job, 1), "n\n0\n2\n3\n");
 }

@@ -130,3 +130,23 @@ fn a_renamed_sink_does_not_empty_its_file_unasked() {
         .says(&["the state of `sinks.results` is dropped"]);
     assert_eq!(written + &job.read("out.jsonl"), four_sums());
 }
+
+#[test]
+fn a_sinks_file_is_not_continued_in_another_format() {
+    let (jsonl, csv) = ("format = 'jsonl'", "format = 'csv'");
+    for (before, after) in [
+        (jsonl, csv),
+        (csv, jsonl),
+        (csv, "delimiter = ';', format = 'csv'"),
+        (csv, "columns = ['n'], format = 'csv'"),
+    ] {
+        let job = forty();
+        job.edit("path = 'out.jsonl'", &format!("path = 'out', {before}")).stop_after(25);
+        let written = job.read("out");
+        job.edit(before, after)
+            .resume(&[])
+            .ends(2, &[])
+            .says(&["with another format, delimiter or columns"]);
+        assert_eq!(job.read("out"), written);
+    }
+}

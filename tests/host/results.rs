@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::host::{ECHO, HTTP};
-use crate::support::{Client, Host, Job, Live, out, trace};
+use crate::support::{Client, Host, Job, Live, eventually, out, trace};
 
 #[test]
 fn tail_prints_the_newest_or_follows_or_resumes_and_repeats_nothing_after_a_crash() {
@@ -135,4 +135,16 @@ fn logs_have_what_guests_print_and_what_was_skipped_as_text() {
         admin.sh(&job, "plimsoll logs j --last 1 --json").pick(&["/text"]),
         [r"[m] a \u{1b}[2J"]
     );
+}
+
+#[test]
+fn a_job_that_passes_its_own_limit_is_given_up_and_tail_says_what_it_withholds() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let admin = host.admin();
+    admin.deploy("j", &format!("limits.state = '8KiB'\n{}", crate::host::counting("one")));
+    admin.post("j", (0..1000).map(|key| format!("{{\"k\":\"{key}\"}}\n")).collect::<String>());
+    eventually("its end", || host.said().contains("gave up after 3 restarts"));
+    admin.sh(&job, "plimsoll tail j out --last 1").gives(&[]).says(&["--uncommitted shows it"]);
+    let first = admin.sh(&job, "plimsoll tail j out --last 9999 --uncommitted").pick(&["/key"]);
+    assert_eq!(first[..2], ["0", "1"]);
 }

@@ -122,6 +122,9 @@ fn a_result_with_no_key_for_a_compacted_topic_is_set_aside() {
     job.resume(&[]).says(&["it has no key, and the topic is compacted"]);
     assert_eq!(all_values(broker, &topic, 2), [lines[0], lines[2]]);
     assert!(is_kept(&job, "keyless"));
+
+    let job = Job::new(&[SOURCE, &sink(broker, &topic, "'in'", "")]).input(&lines);
+    job.resume(&[]).ends(1, &[]).says(&["is compacted", "give the sink a `key`"]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn read(
     show: impl Fn(&Entry) -> String,
 ) -> Result<(), Status> {
     let (host, mut end, mut is_out) = (job.asking.connect()?, None, false);
-    let mut has_warned = false;
+    let (mut has_warned, mut was_withheld) = (false, false);
     loop {
         let place = match &range {
             Range::All => None,
@@ -96,6 +96,11 @@ fn read(
             written => written.map_err(|error| {
                 fail(FAILED, format!("cannot write to standard output: {error}"))
             })?,
+        }
+        if page.withheld && !std::mem::replace(&mut was_withheld, true) {
+            say(
+                "warning: the job has made more since its last checkpoint, and will make that again; --uncommitted shows it",
+            );
         }
         if page.finished || (!follows && (page.next >= *end || page.entries.is_empty())) {
             return Ok(());

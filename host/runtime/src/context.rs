@@ -1,7 +1,7 @@
 //! What the parts of one worker know of the job.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use plimsoll_connectors::Root;
 use plimsoll_connectors::kafka::{Patience, Watch};
@@ -11,9 +11,9 @@ use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
 use crate::checkpoint::{KeeperHandle, Redaction, Resume};
-use crate::log::StepLog;
+use crate::log::{Bucket, StepLog};
 use crate::partitions::Board;
-use crate::set_aside::SetAside;
+use crate::set_aside::DeadLetters;
 use crate::stream::Wiring;
 use crate::{Control, Hosting, Monitor, Options, Secrets};
 
@@ -36,7 +36,8 @@ pub(crate) struct Shared {
     pub identity: String,
     pub keeper: Option<KeeperHandle>,
     pub fence: Fence,
-    pub set_aside: SetAside,
+    pub set_aside: DeadLetters,
+    pub refusal_warnings: Mutex<Bucket>,
     pub secrets: Secrets,
     pub redaction: Redaction,
     pub root: Root,

@@ -19,11 +19,13 @@ pub(crate) struct Fault {
     pub message: String,
     /// What could be set aside to get past it.
     pub culprit: Option<String>,
+    /// Whether a record, timer or window has caused it, so that another run would fail alike.
+    pub recurs: bool,
 }
 
 impl Fault {
     pub fn new(label: Label, message: String) -> Self {
-        Self { label, message, culprit: None }
+        Self { label, message, culprit: None, recurs: false }
     }
 }
 
@@ -165,7 +167,8 @@ pub(crate) fn handle(
 pub(crate) fn fail(cause: &str, subject: Subject, outlets: &Outlets) -> Box<Fault> {
     let (context, step) = outlets.step();
     let (name, what) = (&context.plan().steps[step].name, subject.describe(context, cause));
-    Box::new(Fault::new(outlets.next_label(), format!("step `{name}` failed on {what}")))
+    let fault = Fault::new(outlets.next_label(), format!("step `{name}` failed on {what}"));
+    Box::new(Fault { recurs: true, ..fault })
 }
 
 /// Counts it, logs it, and sends it to `NAME.errors`.

@@ -1,7 +1,7 @@
 //! What a host gives one run of a job, and gets back from it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -59,6 +59,7 @@ pub struct Findings {
     pub(crate) before: Mutex<Figures>,
     pub(crate) all_totals: Mutex<BTreeMap<usize, Totals>>,
     pub(crate) culprit: Mutex<Option<String>>,
+    pub(crate) recurs: AtomicBool,
     pub(crate) discards: Discards,
     /// Whether the checkpoint that it started from has final watermarks from this drain.
     pub(crate) was_drained: AtomicBool,
@@ -70,6 +71,11 @@ impl Hosting {
         let all_totals = lock(&self.findings.all_totals);
         (!all_totals.is_empty())
             .then(|| lock(&self.findings.before).plus(plan, all_totals.values()))
+    }
+
+    /// Whether another run would fail as this one has, because the cause lies in the job or its input.
+    pub fn would_fail_again(&self) -> bool {
+        self.findings.recurs.load(Ordering::Relaxed) || self.culprit().is_some()
     }
 
     /// The record, timer or window that has failed the job, if one has.

@@ -194,6 +194,10 @@ fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
         (Ending::Finished | Ending::Stopped | Ending::Interrupted, Some(failure)) => {
             Err(Ending::Failed(failure.clone()))
         }
+        // A keeper that fails gives its lease back, which the sinks may have noticed first.
+        (Ending::Failed(_), Some(failure)) if context.fence().check().is_err() => {
+            Err(Ending::Failed(failure.clone()))
+        }
         (ending, _) => Ok(ending),
     }
 }

@@ -23,7 +23,7 @@ pub const SET_ASIDE_FOLDER: &str = "set-aside";
 const LIVE_BURST: f64 = 100_000.0;
 const PIPE_BURST: f64 = 1000.0;
 
-pub(crate) enum SetAside {
+pub(crate) enum DeadLetters {
     Spools(Arc<SpoolFolder>),
     Log(Mutex<Bucket>),
 }
@@ -50,12 +50,12 @@ pub(crate) fn output_name(plan: &Plan, step: usize, port: Port) -> String {
     format!("{}.{}", plan.steps[step].name, if port == Port::LATE { "late" } else { "errors" })
 }
 
-/// Whether the spool is a sink's. No run makes its records again, so no checkpoint has its position.
+/// Whether the spool is a sink's. Its results may be set aside after their checkpoint, so none has its position.
 pub fn is_of_sink(spool: &str) -> bool {
     spool.strip_prefix("sinks.").is_some_and(|rest| rest.ends_with(".errors"))
 }
 
-impl SetAside {
+impl DeadLetters {
     pub fn open(
         plan: &Plan,
         options: &Options,
@@ -107,7 +107,7 @@ impl SetAside {
     pub fn keep(&self, context: &Context, name: &str, lines: &[u8]) -> Result<(), String> {
         match self {
             Self::Spools(spools) => {
-                context.fence().pass()?;
+                context.fence().wait_for_lease()?;
                 let kept = spools.get(name).and_then(|spool| {
                     spool.append(lines)?;
                     if is_of_sink(name) { spool.sync() } else { Ok(()) }
@@ -160,6 +160,7 @@ impl Context {
         write_embedded(&mut line, record);
         line.extend_from_slice(b"}\n");
         let fate = match set_aside.keep(self, &name, &line) {
+            Ok(()) if !lock(&self.shared.refusal_warnings).admits() => return,
             Ok(()) => set_aside.whereabouts(self, &name),
             Err(failure) => Some(format!("{failure}; it was {}", String::from_utf8_lossy(record))),
         };

@@ -5,6 +5,7 @@
 //! hands on its output. Between two rounds, every step has seen exactly what comes before the cut.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::Clock;
@@ -215,9 +216,10 @@ impl Worker<'_, '_> {
                 self.halt = sinks.write(&complete).err();
             }
             if let Some(fault) = self.fault.take_if(|fault| fault.label <= complete) {
-                self.context
-                    .hosting()
-                    .inspect(|hosting| *lock(&hosting.findings.culprit) = fault.culprit);
+                if let Some(hosting) = self.context.hosting() {
+                    *lock(&hosting.findings.culprit) = fault.culprit;
+                    hosting.findings.recurs.store(fault.recurs, Ordering::Relaxed);
+                }
                 return Err(Ending::Failed(fault.message));
             }
             if complete == cut {

@@ -14,7 +14,7 @@ const FRAMING_BYTES: usize = 68;
 pub(super) struct Limits {
     /// Of a batch of messages, after compression.
     pub batch_bytes: usize,
-    is_compacted: bool,
+    pub is_compacted: bool,
     /// How far from the present a message's time may lie, in milliseconds.
     ahead: i64,
     behind: i64,

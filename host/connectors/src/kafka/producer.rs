@@ -43,7 +43,7 @@ const FRESH_FOR_REFUSALS: Duration = Duration::from_secs(1);
 const FRESH_FOR_TIMES: Duration = Duration::from_secs(60);
 
 /// Takes a result that will never be sent, and the cause.
-pub type SetAside = Arc<dyn Fn(&[u8], &str) + Send + Sync>;
+pub type OnRefused = Arc<dyn Fn(&[u8], &str) + Send + Sync>;
 
 /// A sink's topic, and what the sink needs of its job.
 #[derive(Clone)]
@@ -51,7 +51,8 @@ pub struct Destination {
     pub topic: Topic,
     pub patience: Patience,
     pub fence: Fence,
-    pub set_aside: SetAside,
+    pub has_key: bool,
+    pub set_aside: OnRefused,
 }
 
 /// What is done with a message that has been refused, in the order in which it is tried.
@@ -135,6 +136,12 @@ impl Producer {
         }
         let number = |name: &str| config.get(name)?.trim().parse::<usize>().ok();
         let limits = Limits::ask(topic, &destination.patience).unwrap_or(Limits::ASSUMED);
+        if limits.is_compacted && !destination.has_key {
+            return Err(format!(
+                "topic `{}` is compacted, and takes no message without a key\n  give the sink a `key`",
+                topic.name
+            ));
+        }
         let most_batch_bytes = number("batch.size").unwrap_or(1_000_000);
         let batch_bytes = most_batch_bytes.min(limits.batch_bytes);
         Ok(Self {
@@ -220,11 +227,9 @@ impl Producer {
         let (size, mut record, mut refusal) = (message.size() + MESSAGE_BYTES, Some(record), None);
         deliveries.queued_bytes.fetch_add(size, Ordering::Relaxed);
         let waited = self.wait_for(|| {
-            match record.take().map(|record| self.client.send(record)) {
-                Some(Err((KafkaError::MessageProduction(Code::QueueFull), back))) => {
-                    record = Some(back);
-                }
-                sent => refusal = sent.and_then(Result::err).map(|(error, _)| error),
+            match record.take().and_then(|record| self.client.send(record).err()) {
+                Some((KafkaError::MessageProduction(Code::QueueFull), back)) => record = Some(back),
+                failure => refusal = failure.map(|(error, _)| error),
             }
             record.is_none()
         });

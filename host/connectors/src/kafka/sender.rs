@@ -62,7 +62,7 @@ impl Shared {
 fn deliver(producer: &mut Producer, outbox: &[u8]) -> Result<(), String> {
     let (mut start, mut verdicts) = (0, Verdicts::new());
     loop {
-        producer.destination.fence.pass()?;
+        producer.destination.fence.wait_for_lease()?;
         match producer.send(outbox, start..outbox.len(), &mut verdicts) {
             Ok(()) => return Ok(()),
             Err(failure) if failure.is_mended => start = failure.place,

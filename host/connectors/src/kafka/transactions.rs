@@ -75,7 +75,7 @@ impl Transactions {
             sent: None,
             in_doubt: None,
         };
-        fence.pass()?;
+        fence.wait_for_lease()?;
         let sent =
             this.asker.insist(patience, "begin transactions for a sink", |_| this.settle())?;
         Ok(Self { sent, ..this })
@@ -112,7 +112,7 @@ impl Transactions {
                 None => 0,
             };
             // A new producer would fence that of a successor.
-            fence.pass()?;
+            fence.wait_for_lease()?;
             let Err(trouble) = self.attempt(number, outbox, start, &mut verdicts) else {
                 timeouts = 0;
                 continue;

@@ -64,7 +64,10 @@ pub struct Listeners {
 }
 
 /// All that a writer had been given at one moment.
-pub struct Mark(Receiver<Marked>);
+pub enum Mark {
+    Pending(Receiver<Marked>),
+    Written(Marked),
+}
 
 fn stopped<E>(_: E) -> io::Error {
     io::Error::other("an earlier write failed")
@@ -73,7 +76,10 @@ fn stopped<E>(_: E) -> io::Error {
 impl Mark {
     /// Waits until that has been written, and with `syncs` until a file has it on the disk. Returns how far a regular file goes.
     pub fn wait(self, syncs: bool) -> io::Result<Option<FileEnd>> {
-        let (file, end) = self.0.recv().map_err(stopped)?;
+        let (file, end) = match self {
+            Self::Pending(mark) => mark.recv().map_err(stopped)?,
+            Self::Written(marked) => marked,
+        };
         if syncs && file.metadata()?.is_file() {
             file.sync_data()?;
         }
@@ -100,7 +106,7 @@ impl Thread {
     }
 
     fn obey(&mut self, order: Order) -> io::Result<()> {
-        self.listeners.fence.pass().map_err(io::Error::other)?;
+        self.listeners.fence.wait_for_lease().map_err(io::Error::other)?;
         self.follow_path()?;
         match order {
             Order::Write(block) => self.file.write(&block)?,
@@ -191,17 +197,16 @@ impl Writer {
         self.flush();
         let (marked, mark) = channel();
         self.order(Order::Mark(marked));
-        Mark(mark)
+        Mark::Pending(mark)
     }
 
     /// Closes the file as a part. What follows goes to an empty one.
     pub fn roll(&mut self) -> io::Result<Mark> {
         self.flush();
-        let ((marked, mark), (rolled, roll)) = (channel(), channel());
+        let (rolled, roll) = channel();
         self.order(Order::Roll(rolled));
         let rolled = plimsoll_shares::aside(|| self.waited.time(|| roll.recv()));
-        let _ = marked.send(rolled.map_err(|gone| self.take_error().unwrap_or(stopped(gone)))?);
-        Ok(Mark(mark))
+        rolled.map(Mark::Written).map_err(|gone| self.take_error().unwrap_or(stopped(gone)))
     }
 
     /// Why writing has stopped, if it has.

@@ -82,7 +82,7 @@ struct State {
     is_flushing: bool,
     is_closed: bool,
     /// Whether somebody is to call [`Queue::shrink_keys`].
-    has_key_tender: bool,
+    is_shrink_scheduled: bool,
     /// Whether it had no folder when it was opened, and has not been read since.
     was_missing: bool,
     /// The frame that the job has come to.
@@ -106,7 +106,7 @@ impl Queue {
             unsynced_bytes: 0,
             is_flushing: false,
             is_closed: false,
-            has_key_tender: false,
+            is_shrink_scheduled: false,
             was_missing,
             cuts: VecDeque::new(),
             waker: None,
@@ -139,15 +139,15 @@ impl Queue {
     /// Says that a post with a key comes. If this returns `true`, the caller must have
     /// [`shrink_keys`](Self::shrink_keys) run every few seconds, until that returns `true`.
     pub fn expect_key(&self) -> bool {
-        !std::mem::replace(&mut lock(&self.state).has_key_tender, true)
+        !std::mem::replace(&mut lock(&self.state).is_shrink_scheduled, true)
     }
 
     /// Frees the table of keys if no post has needed it since the last call. Returns whether it has.
     pub fn shrink_keys(&self) -> bool {
         let is_in_use = lock(&self.writing).keys.shrink_if_idle();
         let mut state = lock(&self.state);
-        state.has_key_tender = is_in_use || state.is_flushing;
-        !state.has_key_tender
+        state.is_shrink_scheduled = is_in_use || state.is_flushing;
+        !state.is_shrink_scheduled
     }
 
     /// The bytes that have been accepted and not read.

@@ -44,7 +44,7 @@ impl Outage {
     }
 
     /// Whether to go on waiting.
-    pub fn is_borne(&mut self, client: &Client, cause: &dyn std::fmt::Display) -> bool {
+    pub fn keeps_waiting(&mut self, client: &Client, cause: &dyn std::fmt::Display) -> bool {
         let lasted = self.began.elapsed();
         let Some(patience) = client.patience.get() else { return lasted < OUTAGE_AT_START };
         if lasted > LONG_WAIT && !std::mem::replace(&mut self.has_warned, true) {
@@ -108,7 +108,7 @@ impl Client {
             match self.runtime.block_on(request()) {
                 // Each lasting refusal, such as 403 or 404, has a variant of its own.
                 Err(ref error @ Error::Generic { .. })
-                    if outage.get_or_insert_with(Outage::begin).is_borne(self, error) => {}
+                    if outage.get_or_insert_with(Outage::begin).keeps_waiting(self, error) => {}
                 answer => return answer,
             }
             std::thread::sleep(pause);

@@ -26,7 +26,7 @@ struct Tenure {
 #[derive(Default)]
 struct State {
     /// When the last renewal that is known to have worked was sent.
-    renewed_at: Option<Moment>,
+    renewed_at: Option<BothClocks>,
     /// Why the last renewal failed, if it did.
     failure: Option<String>,
     is_closed: bool,
@@ -35,9 +35,9 @@ struct State {
 
 /// By two clocks, as the monotonic one stands still while the machine sleeps.
 #[derive(Clone, Copy)]
-pub(super) struct Moment(Instant, SystemTime);
+pub(super) struct BothClocks(Instant, SystemTime);
 
-impl Moment {
+impl BothClocks {
     pub fn now() -> Self {
         Self(Instant::now(), SystemTime::now())
     }
@@ -59,7 +59,7 @@ impl Fence {
     }
 
     /// Call this just before each write. It waits while the lease may have run out.
-    pub fn pass(&self) -> Result<(), String> {
+    pub fn wait_for_lease(&self) -> Result<(), String> {
         let Some(tenure) = &self.0 else { return Ok(()) };
         let mut outage = Outage::begin();
         loop {
@@ -70,7 +70,7 @@ impl Fence {
             }
             let cause = state.failure.clone().unwrap_or_else(|| "no answer".into());
             drop(state);
-            if !outage.is_borne(&tenure.client, &cause) {
+            if !outage.keeps_waiting(&tenure.client, &cause) {
                 return Err(format!(
                     "cannot renew the lease on {}: {cause}\n  run the job again when the store answers",
                     tenure.client.url
@@ -92,7 +92,7 @@ impl Fence {
         self.change(|state| state.waker = Some(waker));
     }
 
-    pub(super) fn extend(&self, asked_at: Moment) {
+    pub(super) fn extend(&self, asked_at: BothClocks) {
         self.change(|state| (state.renewed_at, state.failure) = (Some(asked_at), None));
     }
 

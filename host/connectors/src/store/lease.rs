@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use object_store::{Error, ObjectStoreExt, PutMode, UpdateVersion};
 
 use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
-use crate::store::fence::{Fence, Moment, TERM};
+use crate::store::fence::{BothClocks, Fence, TERM};
 use crate::store::{LOCK, held_by_another};
 
 const RENEWAL: Duration = Duration::from_secs(1);
@@ -119,7 +119,7 @@ impl Holder {
         let (version, asked_at) = loop {
             // The contents differ each time, and so the version does.
             let contents = format!("{}{:016x}\n", self.name, RandomState::new().hash_one(0));
-            let asked_at = Moment::now();
+            let asked_at = BothClocks::now();
             if let Some(version) = self.put(contents.clone(), mode).await? {
                 break (version, asked_at);
             }

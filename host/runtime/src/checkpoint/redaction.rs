@@ -3,9 +3,9 @@
 //! A value is stored as `${#LENGTH:HASH:NAME}`. So a run that resumes can still tell whether a path or a topic is
 //! the same, whichever variable it comes from now, if any.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use plimsoll_plan::{Kind, Plan, Shape, SinkFormat, Source};
+use plimsoll_plan::{Kind, Plan, Shape, SinkFormat, Source, Step};
 use plimsoll_sandbox::sha256;
 
 use crate::checkpoint::{Manifest, fit};
@@ -13,7 +13,15 @@ use crate::{Job, Secrets, sinks};
 
 const OPENING: &str = "${#";
 
-pub(crate) struct Redaction(Secrets);
+/// It hides only what the job itself names. A text that comes from the data could hold a value by chance,
+/// and could not be restored once the variable has another.
+pub(crate) struct Redaction {
+    texts: HashSet<String>,
+    /// The values that are in those texts.
+    in_plan: Secrets,
+    /// By source, the values that are in its globs.
+    followed: HashMap<String, Secrets>,
+}
 
 /// The start of a value's placeholder, up to the variable's name.
 fn fingerprint(identity: &str, value: &str) -> String {
@@ -21,64 +29,90 @@ fn fingerprint(identity: &str, value: &str) -> String {
     format!("{OPENING}{}:{}:", value.len(), &hash[..16])
 }
 
-/// The plan's own texts that those of a manifest are made from.
-fn texts_of_plan(plan: &Plan) -> String {
-    let mut texts = vec![plan.name.clone()];
+/// The plan's own texts that a manifest may hold.
+fn texts_of_plan(plan: &Plan) -> HashSet<String> {
+    let mut texts = HashSet::from([plan.name.clone()]);
     for step in &plan.steps {
         texts.extend(texts_of_shape(&mut Shape::of(&step.kind)).map(std::mem::take));
         texts.extend(step.kind.guest().map(|guest| guest.name.clone()));
-        if let Kind::Source(Source::Followed(patterns, _)) = &step.kind {
-            texts.extend(patterns.globs.iter().cloned());
-        }
+        texts.extend(globs(step).iter().cloned());
     }
     for sink in &plan.sinks {
-        texts.push(sinks::target(sink));
+        texts.insert(sinks::target(sink));
         if let SinkFormat::Csv { columns: Some(columns), .. } = &sink.format {
             texts.extend(columns.iter().cloned());
         }
     }
     texts.extend(plan.partitions.iter().map(|partition| partition.name.clone()));
-    texts.join("\n")
+    texts
+}
+
+fn globs(step: &Step) -> &[String] {
+    match &step.kind {
+        Kind::Source(Source::Followed(patterns, _)) => &patterns.globs,
+        _ => &[],
+    }
 }
 
 fn texts_of_shape(shape: &mut Shape) -> impl Iterator<Item = &mut String> {
     shape.reads.iter_mut().chain(shape.keys.iter_mut().flatten()).chain(&mut shape.holds)
 }
 
-fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(&mut String)) {
-    change(&mut manifest.job);
+/// `change` is also given the source, if the text names one of its files or partitions.
+fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &mut String)) {
+    change(None, &mut manifest.job);
     for step in &mut manifest.steps {
-        texts_of_shape(&mut step.shape).for_each(&mut change);
-        step.component.iter_mut().for_each(|component| change(&mut component.name));
+        let component = step.component.iter_mut().map(|component| &mut component.name);
+        texts_of_shape(&mut step.shape).chain(component).for_each(|text| change(None, text));
         for file in step.files.iter_mut().flatten() {
-            [&mut file.partition, &mut file.path].into_iter().for_each(&mut change);
+            change(Some(&step.name), &mut file.partition);
+            change(Some(&step.name), &mut file.path);
         }
     }
-    manifest.partitions.iter_mut().for_each(|partition| change(&mut partition.name));
+    for partition in &mut manifest.partitions {
+        change(Some(&partition.source), &mut partition.name);
+    }
     for sink in &mut manifest.sinks {
-        sink.columns.iter_mut().flatten().chain([&mut sink.target]).for_each(&mut change);
+        let texts = sink.columns.iter_mut().flatten().chain([&mut sink.target]);
+        texts.for_each(|text| change(None, text));
     }
     for input in fit::times(manifest).flat_map(|time| &mut time.inputs) {
-        input.partitions.iter_mut().for_each(|(_, name, _)| change(name));
+        input.partitions.iter_mut().for_each(|(source, name, _)| change(Some(source), name));
     }
 }
 
 impl Redaction {
     pub fn new(job: &Job, identity: &str) -> Self {
-        let texts = if job.variables.is_empty() { String::new() } else { texts_of_plan(&job.plan) };
-        // A value that is in none of them could only match by chance, and may be another by the next run.
-        let values = job.variables.iter();
-        let values =
-            values.filter(|(_, value)| value.len() >= Secrets::SHORTEST && texts.contains(*value));
-        Self(Secrets::replacing(values.map(|(name, value)| {
-            (value.clone(), format!("{}{name}}}", fingerprint(identity, value)))
-        })))
+        let texts =
+            if job.variables.is_empty() { HashSet::new() } else { texts_of_plan(&job.plan) };
+        let hiding = |is_used: &dyn Fn(&str) -> bool| {
+            let variables = job.variables.iter();
+            let used =
+                variables.filter(|(_, value)| value.len() >= Secrets::SHORTEST && is_used(value));
+            Secrets::replacing(used.map(|(name, value)| {
+                (value.clone(), format!("{}{name}}}", fingerprint(identity, value)))
+            }))
+        };
+        let followed = job.plan.steps.iter().filter(|step| !globs(step).is_empty()).map(|step| {
+            (
+                step.name.clone(),
+                hiding(&|value| globs(step).iter().any(|glob| glob.contains(value))),
+            )
+        });
+        let in_plan = hiding(&|value| texts.iter().any(|text| text.contains(value)));
+        let texts = if in_plan.is_empty() { HashSet::new() } else { texts };
+        Self { in_plan, texts, followed: followed.collect() }
     }
 
     /// `None` if there is nothing to hide.
     pub fn apply(&self, manifest: &Manifest) -> Option<Manifest> {
-        let mut manifest = (!self.0.is_empty()).then(|| manifest.clone())?;
-        change_texts(&mut manifest, |text| *text = self.0.hide_beside(text, &[]));
+        let mut manifest = (!self.in_plan.is_empty()).then(|| manifest.clone())?;
+        change_texts(&mut manifest, |source, text| {
+            let of_globs = source.and_then(|source| self.followed.get(source));
+            if let Some(secrets) = of_globs.or(self.texts.contains(text).then_some(&self.in_plan)) {
+                *text = secrets.hide_beside(text, &[]);
+            }
+        });
         Some(manifest)
     }
 }
@@ -91,8 +125,10 @@ pub(super) fn undo(manifest: &mut Manifest, job: &Job) {
         let is_wanted = |value: &&str| wanted.starts_with(&fingerprint(&identity, value));
         job.variables.values().map(String::as_str).find(is_wanted).map(String::from).or_else(|| {
             let texts = texts_of_plan(&job.plan);
-            let parts = (0..texts.len()).filter_map(|at| texts.get(at..)?.get(..length));
-            parts.into_iter().find(is_wanted).map(String::from)
+            let mut parts = texts.iter().flat_map(|text| {
+                (0..text.len()).filter_map(move |at| text.get(at..)?.get(..length))
+            });
+            parts.find(is_wanted).map(String::from)
         })
     };
     replace_placeholders(manifest, |wanted| {
@@ -106,7 +142,7 @@ pub(super) fn show_names(manifest: &mut Manifest) {
 }
 
 fn replace_placeholders(manifest: &mut Manifest, mut with: impl FnMut(&str) -> Option<String>) {
-    change_texts(manifest, |text| {
+    change_texts(manifest, |_, text| {
         let found = text.match_indices(OPENING);
         let found =
             found.filter_map(|(at, _)| Some(text[at..=at + text[at..].find('}')?].to_owned()));

@@ -11,7 +11,7 @@ use plimsoll_connectors::output::{Encoder, Listeners, Mark, SinkFile, Writer};
 use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Waker};
 use plimsoll_core::{Record, Timestamp, Watermark};
-use plimsoll_plan::{Roll, Sink, Target};
+use plimsoll_plan::{Roll, Sink, SinkFormat, Target};
 use plimsoll_shares::Claim;
 
 use crate::Ending;
@@ -73,13 +73,23 @@ fn ending(path: Option<&Path>, error: &io::Error) -> Ending {
     }
 }
 
+/// Only CSV has columns, and its header shows the rest.
+fn has_same_format(root: &Root, path: &Path, sink: &Sink, saved: &SinkState) -> bool {
+    let mut header = Vec::new();
+    Encoder::new(&sink.format, saved.columns.as_deref()).begin_file(&mut header);
+    // A file that has just been closed as a part is not at this path.
+    let start = root.ends(path, header.len() as u64).unwrap_or_default();
+    matches!(sink.format, SinkFormat::Csv { .. }) == saved.columns.is_some()
+        && (start.is_empty() || start.starts_with(&header))
+}
+
 impl Start {
     pub fn check(Origins { context, resume }: Origins, sink: &Sink) -> Result<Self, Ending> {
         let Target::File { path, roll } = &sink.target else { return Ok(Self::default()) };
         let root = context.root();
         let part = if roll.is_some() { parts::next_part(root, path) } else { 1 };
         let anew = Self { end: FileEnd { part, ..FileEnd::default() }, ..Self::default() };
-        let Some((resume, &SinkState { file: Some(end), begun_at, .. })) =
+        let Some((resume, saved @ &SinkState { file: Some(end), begun_at, .. })) =
             resume.and_then(|resume| Some((resume, resume.sink(sink)?)))
         else {
             return Ok(anew);
@@ -101,6 +111,13 @@ impl Start {
                 sink.name
             ))
         })?;
+        if end.length > 0 && end.restarts == 0 && !has_same_format(root, path, sink, saved) {
+            return Err(Ending::Refused(format!(
+                "sink `{0}` would go on in {1} with another format, delimiter or columns\n  set them as they were, or go on in an empty file with --drop-state sinks.{0}",
+                sink.name,
+                path.display()
+            )));
+        }
         Ok(Self { end: FileEnd { part: part.max(end.part), ..end }, begun_at, is_resumed: true })
     }
 }
@@ -113,7 +130,7 @@ impl Lines {
         waker: &Waker,
     ) -> Result<Self, Ending> {
         let (path, root, fence) = (sink.path(), context.root(), context.fence());
-        fence.pass().map_err(Ending::Failed)?;
+        fence.wait_for_lease().map_err(Ending::Failed)?;
         if let Some((path, hosting)) = path.zip(context.hosting()) {
             let tidied = match is_resumed {
                 // A crash may have come between the first checkpoint and the deleting.
@@ -284,7 +301,7 @@ impl LinesCut {
 
     pub fn publish(self) -> Result<bool, String> {
         let Some(path) = &self.path else { return Ok(false) };
-        self.fence.pass()?;
+        self.fence.wait_for_lease()?;
         if let Some(part) = self.closed {
             parts::publish(&self.root, path, part).map_err(|error| failure(Some(path), &error))?;
         }

@@ -50,12 +50,23 @@ fn failed(sink: &Sink) -> impl Fn(String) -> Ending {
     |cause| Ending::Failed(format!("sink `{}`: {cause}", sink.name))
 }
 
+/// `false` if the sink names no field, and no step of the job gives a record a key.
+fn may_have_keys(context: &Context, kafka: &KafkaSink) -> bool {
+    use plimsoll_plan::{Kind, Source};
+    let gives_keys = |kind: &Kind| match kind {
+        Kind::Source(source) => matches!(source, Source::Kafka(_) | Source::Guest(_)),
+        kind => !matches!(kind, Kind::Timestamps(_) | Kind::Select(_)),
+    };
+    kafka.key != [KeyPart::Own] || context.plan().steps.iter().any(|step| gives_keys(&step.kind))
+}
+
 fn destination(context: &Context, sink: &Sink, kafka: &KafkaSink) -> Destination {
     let (keeper, name) = (context.clone(), sink.name.clone());
     Destination {
         topic: kafka.topic.clone(),
         patience: context.shared.patience.clone(),
         fence: context.fence().clone(),
+        has_key: may_have_keys(context, kafka),
         set_aside: Arc::new(move |result, cause| keeper.set_aside_result(&name, result, cause)),
     }
 }

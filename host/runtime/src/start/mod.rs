@@ -22,8 +22,8 @@ use self::resuming::look_back;
 use crate::checkpoint::{Archive, Checkpoint, Handover, Keeper, KeeperHandle, Redaction, Resume};
 use crate::cluster::Settlement;
 use crate::context::Shared;
-use crate::log::{StepLog, printable};
-use crate::set_aside::{SetAside, kept_outputs};
+use crate::log::{Bucket, StepLog, printable};
+use crate::set_aside::{DeadLetters, kept_outputs};
 use crate::stream::Wiring;
 use crate::{Ending, Job, Monitor, Options, Secrets};
 
@@ -53,7 +53,7 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
             }
             None => (location.map(Archive::hold).transpose().map_err(Ending::Failed)?, None),
         };
-    let set_aside = SetAside::open(&plan, &options, location).map_err(Ending::Failed)?;
+    let set_aside = DeadLetters::open(&plan, &options, location).map_err(Ending::Failed)?;
     let next_number = archive.as_ref().map_or(1, Archive::next_number);
     let (resume, identity) = match &mut archive {
         Some(archive) => look_back(job, archive, handed, &mut options, &warn)?,
@@ -123,7 +123,7 @@ pub(crate) fn prepare_as_settled(
         (keeper, handle)
     });
     // Only the first process writes anything.
-    let (fence, set_aside) = (Fence::default(), SetAside::in_log(&job.plan));
+    let (fence, set_aside) = (Fence::default(), DeadLetters::in_log(&job.plan));
     set_up(
         job,
         options,
@@ -157,7 +157,7 @@ struct Found {
     watches: Watches,
     keeper: Option<(Keeper, KeeperHandle)>,
     fence: Fence,
-    set_aside: SetAside,
+    set_aside: DeadLetters,
 }
 
 fn set_up(
@@ -212,6 +212,7 @@ fn set_up(
         wiring: Wiring::new(&plan, kept),
         sandbox: job.sandbox.clone(),
         roster: placing.roster,
+        refusal_warnings: Bucket::new(10.0),
         secrets: Secrets::new(&job.variables),
         redaction: Redaction::new(job, &identity),
         identity,

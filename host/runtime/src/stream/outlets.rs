@@ -209,7 +209,7 @@ impl Outlets {
         self.ports[Port::LATE.0].records
     }
 
-    pub fn has_edges(&self, port: Port) -> bool {
+    pub fn is_read(&self, port: Port) -> bool {
         self.ports[port.0].is_read
     }
 
@@ -222,7 +222,7 @@ impl Outlets {
     pub fn signal(&mut self, signal: Signal) {
         let cause_length = self.cause.path.len();
         for port in (0..self.ports.len()).map(Port) {
-            if self.has_edges(port) {
+            if self.is_read(port) {
                 self.cause.push_number(self.emitted);
                 self.emitted += 1;
                 self.send_signal(port, signal);

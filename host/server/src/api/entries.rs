@@ -88,7 +88,8 @@ async fn read(
         let (has_finished, cpu) = (job.has_finished(), tenant.estate.resources.cpu.clone());
         let Committed { spool, end } = find(&job)?;
         let end = if uncommitted { u64::MAX } else { end };
-        let is_coming = spool.position() > end && job.checkpoint_soon();
+        let has_uncommitted = spool.position() > end;
+        let is_coming = has_uncommitted && job.checkpoint_soon();
         if is_coming
             && end < made
             && (last.is_some() || cursor >= end || cursor == 0)
@@ -118,6 +119,7 @@ async fn read(
                 next: show_cursor(next),
                 end: show_cursor(end),
                 finished: has_finished && next >= end,
+                withheld: has_uncommitted && !is_coming,
             });
         }
         caller.check_again()?;

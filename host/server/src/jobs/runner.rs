@@ -82,6 +82,7 @@ impl Runner {
             control: control.clone(),
             launch,
             trial: Arc::new(Mutex::new(trial)),
+            would_fail_again: false,
         };
         let thread = std::thread::Builder::new().name("job".into()).spawn(|| supervisor.run());
         let thread = thread
@@ -111,6 +112,8 @@ struct Supervisor {
     control: Arc<Control>,
     launch: Launch,
     trial: Arc<Mutex<Option<Trial>>>,
+    /// Of the last run.
+    would_fail_again: bool,
 }
 
 impl Supervisor {
@@ -154,7 +157,7 @@ impl Supervisor {
             }
             let pause = pauses.next().copied();
             // A record fails the same way each time. Any other cause may go by itself.
-            let gives_up = pause.is_none() && (failure.culprit.is_some() || self.launch.drains);
+            let gives_up = pause.is_none() && (self.would_fail_again || self.launch.drains);
             self.job.note(|record| {
                 record.failure = Some(failure);
                 record.wanted = if gives_up { Wanted::Failed } else { record.wanted };
@@ -177,6 +180,7 @@ impl Supervisor {
     }
 
     fn run_once(&mut self) -> Result<Option<Handover>, LastFailure> {
+        self.would_fail_again = false;
         let (job, launch) = (self.job.clone(), &mut self.launch);
         let failure = |message: &str, culprit| LastFailure { message: job.hide(message), culprit };
         let loaded = match launch.job.take() {
@@ -218,6 +222,8 @@ impl Supervisor {
         state.run = None;
         hosting.figures(&loaded.plan).into_iter().for_each(|figures| state.figures = figures);
         drop(state);
+        self.would_fail_again =
+            hosting.would_fail_again() || matches!(summary.ending, Ending::Refused(_));
         match summary.ending {
             Ending::Finished | Ending::AlreadyFinished => {
                 job.log("finished");

@@ -34,7 +34,7 @@ struct Change {
     actor: Actor,
     restores: Option<u64>,
     /// The version that the user means to replace, or in a rollback to restore.
-    meant: Option<u64>,
+    expected: Option<u64>,
 }
 
 impl HostedJob {
@@ -59,7 +59,7 @@ impl HostedJob {
                 })?,
             };
         }
-        self.change(turn, tenant, Change { spec, flags, actor, restores: None, meant: replaces })
+        self.change(turn, tenant, Change { spec, flags, actor, restores: None, expected: replaces })
     }
 
     pub fn roll_back(
@@ -79,20 +79,22 @@ impl HostedJob {
         };
         let flags = Flags { drop_state, ..Flags::default() };
         let (spec, restores) = (earlier.spec.clone(), Some(earlier.number));
-        self.change(turn, tenant, Change { spec, flags, actor, restores, meant: to })
+        self.change(turn, tenant, Change { spec, flags, actor, restores, expected: to })
     }
 
     /// Another deploy may have landed since the user looked at the job.
-    fn check_meant(&self, meant: u64, restores: Option<u64>) -> Result<()> {
+    fn check_version(&self, expected: u64, restores: Option<u64>) -> Result<()> {
         let (name, current) = (&self.name, self.record().current().map_or(0, |own| own.number));
         let cause = match restores {
-            _ if meant == restores.unwrap_or(current) => return Ok(()),
+            _ if expected == restores.unwrap_or(current) => return Ok(()),
             Some(earlier) => format!(
-                "job `{name}` is at version {current}, so a rollback would go to version {earlier} and not to version {meant}"
+                "job `{name}` is at version {current}, so a rollback would go to version {earlier} and not to version {expected}"
             ),
-            None if meant == 0 => format!("there is a job `{name}` already, at version {current}"),
+            None if expected == 0 => {
+                format!("there is a job `{name}` already, at version {current}")
+            }
             None if current == 0 => format!("there is no job `{name}` to replace"),
-            None => format!("job `{name}` is at version {current}, and not at version {meant}"),
+            None => format!("job `{name}` is at version {current}, and not at version {expected}"),
         };
         Err(Error::conflict(cause, "nothing was changed; look at the job again before you go on"))
     }
@@ -118,9 +120,9 @@ impl HostedJob {
         self: &Arc<Self>,
         turn: &mut Turn,
         tenant: &Tenant,
-        Change { spec, mut flags, actor, restores, meant }: Change,
+        Change { spec, mut flags, actor, restores, expected }: Change,
     ) -> Result<Vec<String>> {
-        meant.map_or(Ok(()), |meant| self.check_meant(meant, restores))?;
+        expected.map_or(Ok(()), |expected| self.check_version(expected, restores))?;
         let Loaded { job, root, mut notes } = load::load(&self.estate, &self.name, &spec)?;
         load::check_brokers(&self.estate, &job.plan)?;
         let (plan, record) = (&job.plan, self.record());

@@ -166,6 +166,9 @@ pub struct Entries {
     pub end: String,
     /// The job has finished, and there is nothing after `next`.
     pub finished: bool,
+    /// Whether a job that does not run has made further results, which only `uncommitted` gives.
+    #[serde(default)]
+    pub withheld: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -91,19 +91,21 @@ impl SinkFile {
             Err(error) if error.kind() == ErrorKind::NotFound => parts::create(root, path),
             opened => opened,
         }?)?;
-        let (length, mut last) = (self.file.metadata()?.len(), [b'\n']);
+        let (mut length, mut last) = (self.file.metadata()?.len(), [b'\n']);
         if length > 0 {
             self.file.read_exact_at(&mut last, length - 1)?;
+        }
+        if last != [b'\n'] {
+            self.file.write_all(b"\n")?;
+            length += 1;
         }
         let checksum = parts::checksum(&self.file, length)?;
         self.end = FileEnd { length, checksum, restarts: self.end.restarts + 1, ..self.end };
         if *is_checkpointed {
-            self.end.note_restart(root, path)?;
+            self.file.sync_data().and_then(|()| self.end.note_restart(root, path))?;
         }
         if length == 0 && had_lines {
             self.write(&self.header.clone())?;
-        } else if last != [b'\n'] {
-            self.write(b"\n")?;
         }
         Ok(Some(what))
     }
