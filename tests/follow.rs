@@ -1,5 +1,6 @@
 //! `follow = true`.
 
+mod archives;
 mod descriptors;
 mod rotation;
 

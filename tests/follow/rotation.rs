@@ -7,7 +7,7 @@ use crate::support::{Job, Live, long_or_short, out};
 
 /// Runs until it has given `lines`, and checks that it has no more by giving `app` one.
 #[track_caller]
-fn resumes_with(job: &Job, app: &str, lines: &[&str]) -> String {
+pub fn resumes_with(job: &Job, app: &str, lines: &[&str]) -> String {
     let mut live = Live::resume(job, 1);
     live.gives(lines);
     job.append(app, "\"more\"\n");
@@ -183,4 +183,48 @@ fn a_folder_is_followed_with_the_subfolders_that_it_gains() {
     resumes_with(&job, "in/a/1.jsonl", &["1"]);
     let job = job.file("in/_temporary/2.jsonl", "2\n").file("in/b/c/3.jsonl", "3\n");
     resumes_with(&job, "in/a/1.jsonl", &["3"]);
+}
+
+#[test]
+fn rotations_into_a_folder_for_each_month_or_day_are_read_in_order_after_a_stop() {
+    let days =
+        [["2024", "11", "30"], ["2024", "12", "31"], ["2025", "01", "01"], ["2025", "02", "01"]];
+    for name in ["Y-M/app-Y-M-D.log", "Y/M/app-Y-M-D.log", "old/Y/M/D/app.log", "old/Y-M/app-1.log"]
+    {
+        let [old, a, b, c] = days.map(|[year, month, day]| {
+            let path = name.replace('Y', year).replace('M', month).replace('D', day);
+            format!("mkdir -p $(dirname {path}); mv app.log {path}; gzip {path}")
+        });
+        loses_nothing(
+            "app.log",
+            "app.log",
+            &format!("{OLD}app.log; {old}; sleep 0.02"),
+            [&a, &b, &c],
+        );
+    }
+}
+
+#[test]
+fn a_link_is_pointed_into_each_months_folder_while_the_job_is_down() {
+    let point = |month| {
+        format!(
+            "mkdir -p logs/{month}; touch logs/{month}/app.log; ln -sfn logs/{month}/app.log current"
+        )
+    };
+    let rotations = ["2025/12", "2026/01", "2026/02"].map(point);
+    loses_nothing(
+        "current",
+        "current",
+        &point("2025/11"),
+        rotations.each_ref().map(|each| &**each),
+    );
+}
+
+#[test]
+fn a_neighbours_numbered_folder_is_not_taken_for_rotations() {
+    let rotations = [1, 2, 3].map(|month| {
+        let to = format!("2025-0{month}");
+        format!("mkdir -p n1/{to} n2/{to}; mv n1/app.log n1/{to}; {OLD}n2/{to}/app.log")
+    });
+    loses_nothing("n1/app.log", "n1/app.log", "mkdir n1", rotations.each_ref().map(|each| &**each));
 }

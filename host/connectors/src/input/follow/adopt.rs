@@ -3,23 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::globs::is_absence;
 use crate::input::follow::listing::{Listing, Modified, Seen};
-use crate::input::follow::names::{Scheme, date_in, has_packed_name, perhaps_copied_from};
+use crate::input::follow::names::{
+    Scheme, Shape, date_in, has_packed_name, has_sealed_name, perhaps_copied_from, shapes,
+};
+use crate::input::follow::sealed::latest_write;
 use crate::input::follow::track::Track;
 use crate::input::follow::view::View;
 use crate::input::follow::{Files, MAX_OPEN_FILES, rotated_from};
 
 /// By their shape, each with its partition and the time after which files were rotated into it unseen.
-type Schemes = HashMap<PathBuf, Vec<(Scheme, String, Modified)>>;
-
-fn is_being_written(seen: &Seen) -> bool {
-    const SECONDS: u64 = 2;
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
-    now.abs_diff(seen.modified.0) <= SECONDS
-}
+pub(super) type Schemes = HashMap<Shape, Vec<(Scheme, String, Modified)>>;
 
 impl Files {
     /// The partition whose file this one may be a copy of.
@@ -41,7 +37,8 @@ impl Files {
         let tracks = self.streams.values().flat_map(|stream| &stream.tracks);
         let known: HashSet<_> = tracks.map(|track| (&track.path, track.inode)).collect();
         let is_new = |(path, seen): &(&PathBuf, &Seen)| {
-            seen.owner.is_some() && !known.contains(&(*path, seen.stamp.inode))
+            (seen.owner.is_some() || has_packed_name(path))
+                && !known.contains(&(*path, seen.stamp.inode))
         };
         let (mut copies, mut doubted) = (HashSet::new(), HashSet::new());
         for (path, seen) in listing.iter().filter(is_new).collect::<Vec<_>>() {
@@ -51,12 +48,14 @@ impl Files {
                 .filter(|unpacked| !seen.is_own || listing[unpacked].is_matched);
             let current = original.as_ref().map(|name| self.own_path(name));
             // An archive is known by its start alone, which the files of one log may share.
-            let current = current.filter(|_| !has_packed_name(path) || is_being_written(seen));
+            let current = current.filter(|_| !has_packed_name(path) || seen.is_being_written());
             doubted.extend(original);
             for other in unpacked.into_iter().chain(current) {
                 match self.starts(path, &other) {
                     Ok(false) => continue,
-                    Ok(true) if seen.is_own && seen.stamp.length > 0 && !is_being_written(seen) => {
+                    Ok(true)
+                        if seen.is_own && seen.stamp.length > 0 && !seen.is_being_written() =>
+                    {
                         self.warn_of_copy(path)
                     }
                     Ok(true) => {}
@@ -104,7 +103,8 @@ impl Files {
         let mut total = self.streams.values().map(|stream| stream.tracks.len()).sum::<usize>();
         for (path, mut seen) in listing {
             if let Some(name) = self.by_scheme(&schemes, &path, &seen) {
-                if !self.is_no_copy(&path, name) {
+                // A scheme that has only just been learnt leaves its sealed archives to the next scan.
+                if has_sealed_name(&path) || !self.is_no_copy(&path, name) {
                     self.stream(name).is_in_motion = true;
                     continue;
                 }
@@ -128,7 +128,7 @@ impl Files {
     }
 
     /// What the known files show of rotations that no name gives away, such as to `app-1.log` or `old/app.log.1`.
-    fn schemes(&self) -> Schemes {
+    pub(super) fn schemes(&self) -> Schemes {
         let mut schemes = Schemes::new();
         for (name, stream) in &self.streams {
             let is_telling = |track: &&Track| {
@@ -138,16 +138,22 @@ impl Files {
             };
             for track in stream.tracks.iter().filter(is_telling) {
                 let since = track.first_modified.unwrap_or(track.modified);
-                let scheme = Scheme::of(&stream.own_path, &track.path);
-                let known = schemes.entry(Scheme::shape(&track.path)).or_default();
-                known.extend(scheme.map(|scheme| (scheme, name.clone(), since)));
+                if let Some(scheme) = Scheme::of(&stream.own_path, &track.path) {
+                    let known = schemes.entry(scheme.shape.clone()).or_default();
+                    known.push((scheme, name.clone(), since));
+                }
             }
         }
         schemes
     }
 
     /// The partition whose rotated file this is, if its name alone does not say so.
-    fn by_scheme<'a>(&self, schemes: &'a Schemes, path: &Path, seen: &Seen) -> Option<&'a String> {
+    pub(super) fn by_scheme<'a>(
+        &self,
+        schemes: &'a Schemes,
+        path: &Path,
+        seen: &Seen,
+    ) -> Option<&'a String> {
         let has_partition =
             |name: &String| self.streams.get(name).is_some_and(|own| own.has_partition);
         if schemes.is_empty()
@@ -155,8 +161,9 @@ impl Files {
         {
             return None;
         }
-        let mut alike = schemes.get(&Scheme::shape(path))?.iter();
-        let fitting = alike.find(|(scheme, _, since)| seen.modified > *since && scheme.fits(path));
+        let mut alike = shapes(path).filter_map(|shape| schemes.get(&shape)).flatten();
+        let written = latest_write(path, seen);
+        let fitting = alike.find(|(scheme, _, since)| written > *since && scheme.fits(path));
         fitting.map(|(_, name, _)| name)
     }
 
@@ -181,7 +188,9 @@ impl Files {
         let mut track = self.new_track(owner, path.into(), seen.stamp.inode);
         (track.modified, track.first_modified) = (seen.modified, Some(seen.modified));
         (track.is_found, track.is_current) = (true, seen.is_own);
-        track.is_ignored = !seen.is_matched && self.is_from_before_first_run(owner, path, seen);
+        track.is_ignored = !seen.is_matched
+            && (self.is_from_before_first_run(owner, path, seen)
+                || self.was_passed_over_packed(owner, path, seen));
         let mut partition = owner;
         match track.open().map(drop) {
             Err(_) if track.is_ignored => {}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use plimsoll_plan::MAX_PARTITIONS;
 
@@ -18,11 +19,23 @@ pub(super) type Modified = (i64, i64);
 pub(super) struct Seen {
     pub stamp: Stamp,
     pub modified: Modified,
+    /// Whether that second is over, so that any further write has a later one.
+    pub is_quiet: bool,
+    /// When it was last written to, renamed or given a time.
+    pub changed: Modified,
     /// The partition that it would belong to; `None` if it is none of the source's business.
     pub owner: Option<String>,
     /// Whether it has that partition's own name, and not that of a rotated file.
     pub is_own: bool,
     pub is_matched: bool,
+}
+
+impl Seen {
+    pub fn is_being_written(&self) -> bool {
+        const SECONDS: u64 = 2;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+        now.abs_diff(self.modified.0) <= SECONDS
+    }
 }
 
 pub(super) type Listing = BTreeMap<PathBuf, Seen>;
@@ -48,7 +61,7 @@ impl Names {
     }
 }
 
-fn folder_of(path: &Path) -> PathBuf {
+pub(super) fn folder_of(path: &Path) -> PathBuf {
     path.parent().unwrap_or(path).into()
 }
 
@@ -67,21 +80,13 @@ impl Files {
                 users.entry(folder).or_default().insert(self.name_of(owner));
             }
         }
-        let mut searched = BTreeSet::new();
         for (name, stream) in &self.streams {
             for track in &stream.tracks {
                 users.entry(folder_of(&track.path)).or_default().insert(name.clone());
-                if track.missed_at.is_some() && track.is_sought() {
-                    searched.insert(folder_of(&track.path));
-                }
             }
         }
-        // Rotation may have put a file that is missed into a subfolder, as logrotate's `olddir` does.
-        for folder in searched {
-            let entries = self.root.list(&folder).unwrap_or_default().into_iter();
-            for (name, _) in entries.filter(|(_, is_folder)| *is_folder) {
-                users.entry(folder.join(name)).or_default();
-            }
+        for folder in self.archive_folders() {
+            users.entry(folder).or_default();
         }
         let mut listing = Listing::new();
         for (folder, users) in users {
@@ -109,6 +114,9 @@ impl Files {
         listing: &mut Listing,
     ) -> io::Result<bool> {
         let before = Stamp::of(&self.root.metadata(folder)?);
+        // The file system's clock lags a little.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let second = now.saturating_sub(Duration::from_millis(50)).as_secs() as i64;
         let mut entries = self.root.list(folder)?;
         // Rotation moves files to higher numbers, and so towards the names that are yet to be looked at.
         entries.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
@@ -121,6 +129,8 @@ impl Files {
                     let seen = Seen {
                         stamp: Stamp::of(&metadata),
                         modified: (metadata.mtime(), metadata.mtime_nsec()),
+                        is_quiet: metadata.mtime() < second,
+                        changed: (metadata.ctime(), metadata.ctime_nsec()),
                         owner,
                         is_own: is_own == Some(true),
                         is_matched: is_own == Some(true) || names.matched.contains(&path),

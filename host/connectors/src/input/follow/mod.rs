@@ -4,9 +4,11 @@
 //! Files are known by their contents, so neither a rename nor a copy makes one look new.
 
 mod adopt;
+mod folders;
 mod listing;
 mod names;
 mod scan;
+mod sealed;
 mod stream;
 mod track;
 mod view;

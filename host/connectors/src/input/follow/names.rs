@@ -4,14 +4,43 @@ use std::path::{Path, PathBuf};
 
 const SEPARATORS: [char; 3] = ['.', '-', '_'];
 
-/// The file's name without `.gz` or `.zst`.
-fn unpacked_name(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name).into()
+const PACKED: [&str; 2] = ["gz", "zst"];
+
+/// The extensions of archives that the job cannot unpack.
+const SEALED: [&str; 19] = [
+    "7z", "Z", "br", "bz2", "deflate", "lz", "lz4", "lzma", "lzo", "rar", "snappy", "sz", "tar",
+    "tbz2", "tgz", "txz", "xz", "z", "zip",
+];
+
+fn has_extension(path: &Path, among: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| among.iter().any(|each| extension == *each))
 }
 
 pub(super) fn has_packed_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "gz" || extension == "zst")
+    has_extension(path, &PACKED)
+}
+
+pub(super) fn has_sealed_name(path: &Path) -> bool {
+    has_extension(path, &SEALED) || (has_packed_name(path) && is_packed_tar(path))
+}
+
+fn is_packed_tar(path: &Path) -> bool {
+    has_extension(&path.with_extension(""), &["tar"])
+}
+
+/// The path without `.gz`, `.xz`, `.tar.gz` or the like.
+pub(super) fn unpacked_path(path: &Path) -> PathBuf {
+    if !has_packed_name(path) && !has_sealed_name(path) {
+        path.into()
+    } else if is_packed_tar(path) {
+        path.with_extension("").with_extension("")
+    } else {
+        path.with_extension("")
+    }
+}
+
+fn unpacked_name(path: &Path) -> String {
+    unpacked_path(path).file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 fn digit_runs(text: &str) -> Vec<&str> {
@@ -49,18 +78,32 @@ fn is_date(tag: &str) -> bool {
 
 /// The digits of the date in the file's name, if later dates have higher ones.
 pub(super) fn date_in(path: &Path) -> Option<String> {
-    let name = unpacked_name(path);
-    let runs = digit_runs(&name);
+    first_date(&unpacked_name(path))
+}
+
+fn first_date(text: &str) -> Option<String> {
+    let runs = digit_runs(text);
     let first = (0..runs.len()).find(|&at| is_date(&runs[at..].join("-")))?;
     leading_date(&runs[first..]).map(<[&str]>::concat)
+}
+
+/// Whether `path` is `other` with the same or a higher number, as `app.log.3.xz` is of `app.log.2`.
+pub(super) fn is_shifted_from(path: &Path, other: &Path) -> bool {
+    let [own, from] = [path, other].map(unpacked_name);
+    path.parent() == other.parent()
+        && (own == from
+            || (masked(&own) == masked(&from)
+                && !digit_runs(&own).into_iter().any(|run| run.len() >= 4)
+                && (own.len(), &own) > (from.len(), &from)))
 }
 
 /// What `name` is without a tag that stands before its extension, or at its start.
 fn without_inner_tag(name: &str, is_tag: impl Fn(&str) -> bool) -> Vec<String> {
     let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
-    let before_extension = stem.rmatch_indices(SEPARATORS).filter_map(|(at, _)| {
-        (at > 0 && is_tag(&stem[at + 1..])).then(|| format!("{}.{extension}", &stem[..at]))
-    });
+    let before_extension = stem
+        .rmatch_indices(SEPARATORS)
+        .filter(|&(at, _)| at > 0 && is_tag(&stem[at + 1..]))
+        .map(|(at, _)| format!("{}.{extension}", &stem[..at]));
     let at_start = stem.match_indices(SEPARATORS).filter(|&(at, _)| is_tag(&name[..at]));
     before_extension.chain(at_start.map(|(at, _)| name[at + 1..].into())).collect()
 }
@@ -100,13 +143,53 @@ pub(super) fn resembles(other: &Path, path: &Path) -> bool {
         || (name.starts_with(&*stem) && (has_extension || has_packed_name(other)))
 }
 
+/// Whether `other` has the name of `path`, with or without a tag, in whatever folder.
+pub(super) fn is_named_after(other: &Path, path: &Path) -> bool {
+    let bases = [rotated_from(other), perhaps_copied_from(other), vec![unpacked_path(other)]];
+    bases.iter().flatten().any(|base| base.file_name() == path.file_name())
+}
+
+/// With `#` for each number.
+pub(super) fn masked(text: &str) -> String {
+    let each = pieces(text).into_iter();
+    let bytes = each.flat_map(|piece| if piece[0].is_ascii_digit() { b"#" } else { piece });
+    String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into()
+}
+
 /// The name in pieces: each run of digits, and each other character.
 fn pieces(name: &str) -> Vec<&[u8]> {
     name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).collect()
 }
 
+/// A folder, and the rest of a path with `#` for each number.
+pub(super) type Shape = (PathBuf, String);
+
+fn shape_below(base: &Path, path: &Path) -> Shape {
+    let rest = unpacked_path(path.strip_prefix(base).unwrap_or(path));
+    (base.into(), masked(&rest.to_string_lossy()))
+}
+
+/// The shapes of all schemes that `path` may fit.
+pub(super) fn shapes(path: &Path) -> impl Iterator<Item = Shape> {
+    path.ancestors().skip(1).map(move |base| shape_below(base, path))
+}
+
+/// The folder below which the numbers in the path of `rotated` change from one rotation to the next.
+pub(super) fn fixed_folder<'a>(own: &Path, rotated: &'a Path) -> &'a Path {
+    let folder = rotated.parent().unwrap_or(rotated);
+    // Beside the file's own folder, one that has only a number is more likely a neighbour's.
+    let changes = |shared: &&Path| {
+        own.parent() == Some(shared)
+            || first_date(&folder.to_string_lossy())
+                .is_some_and(|date| first_date(&shared.to_string_lossy()) != Some(date))
+    };
+    folder.ancestors().find(|each| own.starts_with(each)).filter(changes).unwrap_or(folder)
+}
+
 /// How one partition's files are rotated, as learnt from where one of them went.
 pub(super) struct Scheme {
+    /// All paths that fit have it.
+    pub shape: Shape,
     example: PathBuf,
     /// How many pieces at its start and its end it shares with the partition's own name.
     kept: (usize, usize),
@@ -120,17 +203,11 @@ impl Scheme {
         let start = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
         let rests = from[start..].iter().rev().zip(to[start..].iter().rev());
         let end = rests.take_while(|(a, b)| a == b).count();
-        (Self::shape(own) != Self::shape(rotated) || date_in(rotated).is_some())
-            .then(|| Self { example: rotated.into(), kept: (start, end) })
-    }
-
-    /// The path with `#` for each number in its name. All paths that fit a scheme have the same.
-    pub fn shape(path: &Path) -> PathBuf {
-        let name = unpacked_name(path);
-        let masked = pieces(&name)
-            .into_iter()
-            .flat_map(|piece| if piece[0].is_ascii_digit() { b"#" } else { piece });
-        path.with_file_name(&*String::from_utf8_lossy(&masked.copied().collect::<Vec<_>>()))
+        let base = fixed_folder(own, rotated);
+        let (shape, is_in_dated_folder) =
+            (shape_below(base, rotated), Some(base) != rotated.parent());
+        (shape != shape_below(base, own) || is_in_dated_folder || date_in(rotated).is_some())
+            .then(|| Self { shape, example: rotated.into(), kept: (start, end) })
     }
 
     /// `path` must have the scheme's shape.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::globs::is_absence;
 use crate::input::follow::listing::{Listing, Seen};
-use crate::input::follow::names::resembles;
+use crate::input::follow::names::{date_in, has_sealed_name, resembles};
 use crate::input::follow::stream::Stream;
 use crate::input::follow::track::{Placing, Track};
 use crate::input::follow::view::View;
@@ -35,6 +35,7 @@ impl Files {
             seen.is_own || !self.outputs.iter().any(|output| paths::is_part_of(path, output))
         });
         self.begin_scan(&listing);
+        let passed_over = self.pair_twins(&mut listing);
         // Copies are found before the originals are checked. So if an original is truncated in the
         // meantime, its copy is either passed over for now, or found as the original.
         let (copies, doubted) = self.copies(&listing);
@@ -53,7 +54,8 @@ impl Files {
         self.seek(&mut search, |_| true, Search::in_its_place);
         self.seek(&mut search, |_| true, Search::under_another_name);
         self.seek(&mut search, |_| true, Search::miss);
-        search.listing.retain(|path, _| !copies.contains(path));
+        search.listing.retain(|path, _| !copies.contains(path) && !passed_over.contains(path));
+        self.account_for_sealed(&mut search.listing);
         self.adopt_all(search.listing);
         self.is_first_scan = false;
         self.tidy();
@@ -68,6 +70,7 @@ impl Files {
                 // What was taken for a copy is a file of its own after all if it grows.
                 let has_grown = |seen: &Seen| seen.is_own && seen.stamp.length > track.print.length;
                 !(track.is_ignored && listing.get(&track.path).is_some_and(has_grown))
+                    || has_sealed_name(&track.path)
             });
         }
         self.streams = streams;
@@ -145,7 +148,7 @@ impl Files {
             }
             // An empty file cannot be known again, so a new rotated one is taken to be what became of it.
             let is_lost = if track.print.length == 0 { !has_new_rotation } else { track.is_given_up() };
-            if is_lost && is_unfinished {
+            if is_lost && is_unfinished && !track.is_sealed_away {
                 (self.warn)(&format!(
                     "{name} was replaced, truncated or removed, and no copy is beside it; any lines that it had after line {lines} are lost"
                 ));
@@ -155,16 +158,18 @@ impl Files {
     }
 }
 
-/// Whether `path` could be what rotation has made of the track's file: by its name, in its folder or one below.
+/// Whether `path` could be what rotation has made of the track's file: by its name, in its folder or below it.
 fn is_named_alike(path: &Path, seen: &Seen, track: &Track, own_path: &Path) -> bool {
     let is_near = |name: &Path| {
-        let folder = path.parent();
-        folder == name.parent() || (!seen.is_own && folder.and_then(Path::parent) == name.parent())
+        let is_below = name.parent().is_some_and(|folder| path.starts_with(folder));
+        path.parent() == name.parent() || (is_below && (!seen.is_own || date_in(path).is_some()))
     };
-    [own_path, &track.path].into_iter().any(|name| {
-        is_near(name)
-            && (resembles(path, name) || rotated_from(name).iter().any(|old| resembles(path, old)))
-    })
+    !has_sealed_name(path)
+        && [own_path, &track.path].into_iter().any(|name| {
+            is_near(name)
+                && (resembles(path, name)
+                    || rotated_from(name).iter().any(|old| resembles(path, old)))
+        })
 }
 
 /// One that is not read and could not be opened is known by its inode and its time alone.
@@ -174,7 +179,10 @@ fn is_unopened(track: &Track) -> bool {
 
 impl Search {
     fn claim(&mut self, track: &mut Track, path: PathBuf) {
-        track.modified = self.listing.remove(&path).map_or(track.modified, |seen| seen.modified);
+        if let Some(seen) = self.listing.remove(&path) {
+            (track.modified, track.is_quiet) = (seen.modified, seen.is_quiet);
+        }
+        (track.was_read_whole, track.is_sealed_away) = (false, false);
         (track.path, track.is_found, track.missed_at, track.misses) = (path, true, None, 0);
     }
 

@@ -33,6 +33,14 @@ pub struct FollowedFile {
     first_modified: Option<Modified>,
     #[serde(default)]
     is_unplaced: bool,
+    #[serde(default)]
+    modified: Modified,
+    #[serde(default)]
+    is_quiet: bool,
+    #[serde(default)]
+    is_read_whole: bool,
+    #[serde(default)]
+    is_sealed_away: bool,
 }
 
 impl FollowedFile {
@@ -62,6 +70,12 @@ pub(super) struct Track {
     /// When it had last been written to: as of the last look, and of the first.
     pub modified: Modified,
     pub first_modified: Option<Modified>,
+    /// Whether the last look came after the second of `modified`.
+    pub is_quiet: bool,
+    /// By the checkpoint, it had been read to its end as of `modified`. It has not been found since.
+    pub was_read_whole: bool,
+    /// An archive that the job cannot unpack has been taken to be what became of it.
+    pub is_sealed_away: bool,
     pub view: Option<View>,
     /// While the file is closed.
     unpacking: Option<Unpacking>,
@@ -95,6 +109,9 @@ impl Track {
             stamp: None,
             modified: Modified::default(),
             first_modified: None,
+            is_quiet: false,
+            was_read_whole: false,
+            is_sealed_away: false,
             view: None,
             unpacking: None,
             print: Edges::default().print(),
@@ -115,6 +132,8 @@ impl Track {
     pub fn resume(&mut self, saved: &FollowedFile) {
         self.decoder.resume(&saved.bookmark);
         (self.print, self.first_modified) = (saved.print, saved.first_modified);
+        (self.modified, self.is_quiet) = (saved.modified, saved.is_quiet);
+        (self.was_read_whole, self.is_sealed_away) = (saved.is_read_whole, saved.is_sealed_away);
         self.is_ignored = saved.is_ignored;
         self.drained_at = saved.is_finished.then(Instant::now);
         self.placing = if saved.is_unplaced { Placing::New } else { Placing::Placed };
@@ -131,7 +150,15 @@ impl Track {
             is_finished: !self.has_own_name() && self.drained_at.is_some(),
             first_modified: self.first_modified,
             is_unplaced: self.placing != Placing::Placed,
+            modified: self.modified,
+            is_quiet: self.is_quiet,
+            is_read_whole: self.was_read_whole || self.is_read_whole(),
+            is_sealed_away: self.is_sealed_away,
         }
+    }
+
+    pub fn is_read_whole(&self) -> bool {
+        self.drained_at.is_some() && !self.decoder.is_mid_record()
     }
 
     pub fn has_own_name(&self) -> bool {
@@ -201,6 +228,7 @@ impl Track {
     /// Whether it may have more, and is still being looked for.
     pub fn is_sought(&self) -> bool {
         !self.is_ignored
+            && !self.is_sealed_away
             && self.stamp.is_none()
             && (self.is_current || self.drained_at.is_none())
             && !self.is_given_up()
