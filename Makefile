@@ -1,6 +1,6 @@
 # Everything uses the release profile, because wasmtime is slow to build and once is enough.
 
-.PHONY: build guests demo demo-kafka demo-host test lint bench dist
+.PHONY: build guests demo demo-kafka demo-host test compare lint bench dist
 
 build:
 	cargo build --release --locked
@@ -23,6 +23,9 @@ test: guests
 	tools/python-tools pytest==9.2.0 check-jsonschema==0.40.0 schemathesis==4.32.5 || echo 'The tests that need these are skipped.'
 	tools/node-tools || echo 'The tests in a browser are skipped.'
 	cargo test --release --locked
+
+compare: build
+	cargo test --release --locked --test end_to_end both_binaries -- --ignored --nocapture
 
 lint: guests
 	tools/lint

@@ -3,6 +3,7 @@
 mod draw;
 mod model;
 mod operators;
+mod other_binary;
 
 use plimsoll_runtime::{Calling, Checkpoints, Duration, Ending, Options};
 use serde_json::Value;
