@@ -2,14 +2,15 @@
 
 mod briefs;
 mod leaps;
+mod max_ahead;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_connectors::input::Chunk;
 use plimsoll_core::watermark::leap::{self, Leaps};
-use plimsoll_core::watermark::{AheadGuard, Due, Signal, Verdict};
-use plimsoll_core::{Duration, Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
+use plimsoll_core::watermark::{AheadGuard, Due, Signal};
+use plimsoll_core::{Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
 use plimsoll_plan::{Behind, Clock};
 
 use crate::context::Context;
@@ -17,7 +18,7 @@ use crate::fault::{self, Fault, Subject};
 use crate::monitor::Tracer;
 use crate::partitions::ranking::Rise;
 use crate::partitions::stamping::{Stamped, Stamper};
-use crate::partitions::time_state::{Held, TimeState};
+use crate::partitions::time_state::TimeState;
 use crate::stream::{Content, Digest, Inbox, Label, Moment, Outlets, Phase, Pick, Row};
 use crate::{Leap, Observer, StepCounts};
 
@@ -361,69 +362,6 @@ impl Run<'_> {
             step: self.step,
             to: self.state.time.watermark(),
         });
-    }
-
-    /// `max_ahead`: a replay and a live job have a clock to judge by, and other input only the records around.
-    fn guard(
-        &mut self,
-        record: &Record,
-        stamped: Stamped,
-        max_ahead: Duration,
-        clock: Timestamp,
-        is_scanned: bool,
-    ) -> Result<(), Box<Fault>> {
-        let timestamp = stamped.timestamp;
-        match &mut self.state.guard {
-            None if timestamp - clock > max_ahead => self.reject(record, timestamp, "the clock"),
-            Some(guard) if !guard.is_ordinary(timestamp) => {
-                guard.offer(
-                    timestamp,
-                    Held {
-                        bytes: record.bytes.into(),
-                        key: record.key.map(Vec::from),
-                        headers: record.values.into(),
-                        position: record.origin.map_or(0, |origin| origin.position),
-                    },
-                );
-                return self.release_held(clock);
-            }
-            guard => {
-                guard.iter_mut().for_each(|guard| guard.admit(timestamp));
-                return self.admit(record, stamped, clock, is_scanned);
-            }
-        }
-        Ok(())
-    }
-
-    fn release_held(&mut self, clock: Timestamp) -> Result<(), Box<Fault>> {
-        while let Some((verdict, timestamp, held)) =
-            self.state.guard.as_mut().and_then(AheadGuard::poll)
-        {
-            let record = Record {
-                bytes: &held.bytes,
-                key: held.key.as_deref(),
-                values: &held.headers,
-                origin: self.outlets.cause.moment.origin(held.position),
-                ..Record::default()
-            };
-            // Each takes its own turn in the merge, as it would have if it had not been held.
-            self.state.released = self.outlets.cause.moment.next_beat();
-            self.outlets.cause.moment = self.state.released;
-            self.outlets.attribute_to(&record);
-            match verdict {
-                Verdict::Admit => self.admit(&record, Stamped::at(timestamp), clock, false)?,
-                Verdict::Reject => self.reject(&record, timestamp, "the records around it"),
-            }
-        }
-        Ok(())
-    }
-
-    fn reject(&mut self, record: &Record, timestamp: Timestamp, beyond: &str) {
-        let max_ahead = self.rules.max_ahead.unwrap_or_default();
-        let cause = format!(
-            "its timestamp {timestamp} is more than `max_ahead` ({max_ahead}) beyond {beyond}"
-        );
-        fault::set_aside(&cause, Subject::Record(record), self.outlets);
     }
 
     fn end_input(&mut self, clock: Timestamp) -> Result<(), Box<Fault>> {
