@@ -105,7 +105,10 @@ impl Keeper {
             self.next_number =
                 self.next_number.max(handle.highest_sent.load(Ordering::Relaxed) + 1);
             let started = Instant::now();
-            let kept = self.keep(context, parts).map_err(|failure| handle.failure.set(failure));
+            // With the lease lost, that is the cause of whatever has failed.
+            let kept = self.keep(context, parts).map_err(|failure| {
+                handle.failure.set(context.fence().check().err().unwrap_or(failure))
+            });
             *lock(&handle.last_duration) = started.elapsed();
             handle.pending.fetch_sub(1, Ordering::AcqRel);
             handle.waker.get().iter().for_each(|wake| wake());
