@@ -55,7 +55,7 @@ fn answer(case: &str) -> String {
     text(&format!("tests/sql/cases/{case}.jsonl"))
 }
 
-/// `docs/sql.md` lists these differences, and each has a test below.
+/// `docs/reference/flink.md` lists these differences, and each has a test below.
 const DIFFERENT: [&str; 5] = [
     "cast_to_a_decimal_too_narrow",
     "csv_types_and_quotes",

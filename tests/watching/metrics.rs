@@ -67,7 +67,7 @@ fn a_token_gets_its_own_tenants_metrics_and_the_docs_list_them_all() {
     };
     assert_eq!(
         names(&text),
-        names(&fs::read_to_string(checkout().join("docs/monitoring.md")).unwrap())
+        names(&fs::read_to_string(checkout().join("docs/reference/metrics.md")).unwrap())
     );
     assert!(names(&example("alerts.yml")).is_subset(&names(&text)));
 }
