@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 use plimsoll_authoring::{Kind, Language};
-use plimsoll_plan::{Location, MAX_PARALLELISM, parse_duration};
-use plimsoll_runtime::{Checkpoints, Duration};
+use plimsoll_plan::{Location, MAX_PARALLELISM};
 
+use crate::checkpoint_flags::CheckpointFlags;
 use crate::client::ClientCommand;
 use crate::cluster::ClusterFlags;
+use crate::flag_values::location;
 use crate::init::Init;
+use crate::monitoring::MonitoringFlags;
 use crate::serve::Serve;
 use crate::sql::Sql;
 use crate::tune::Tune;
-use crate::watching::WatchingFlags;
 
 /// An event-time stream processor that runs your functions as WebAssembly.
 #[derive(Parser)]
@@ -48,7 +49,7 @@ pub enum Command {
         #[command(flatten)]
         checkpoints: CheckpointFlags,
         #[command(flatten)]
-        watching: WatchingFlags,
+        monitoring: MonitoringFlags,
         #[command(flatten)]
         cluster: Box<ClusterFlags>,
     },
@@ -126,65 +127,4 @@ pub enum Command {
 pub enum LogFormat {
     Text,
     Json,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Checkpoints")]
-// Clap leaves the group empty where there are flattened flags.
-#[group(args = ["checkpoint_dir", "checkpoint_every", "fresh", "drop_state", "reset_watermarks", "allow_repeats"])]
-#[group(conflicts_with_all = ["verify", "watch"])]
-pub struct CheckpointFlags {
-    /// Keep checkpoints in this folder or object store (s3://...), and resume from the newest
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = location)]
-    checkpoint_dir: Option<Location>,
-    /// How often [default: 10s, or 1s with a Kafka sink that delivers exactly once]
-    #[arg(long, value_name = "DURATION", value_parser = period)]
-    checkpoint_every: Option<Duration>,
-    #[command(flatten)]
-    resume: ResumeFlags,
-}
-
-#[derive(Args)]
-pub struct ResumeFlags {
-    /// Delete the job's state and start over
-    #[arg(long, conflicts_with_all = ["drop_state", "reset_watermarks", "allow_repeats"])]
-    pub fresh: bool,
-    /// Go on without the state of this step, or of this sink as sinks.NAME; may be repeated
-    #[arg(long, value_name = "STEP")]
-    pub drop_state: Vec<String>,
-    /// Keep all state, but let time start over, as after a timestamp from the future
-    #[arg(long)]
-    pub reset_watermarks: bool,
-    /// Go on even though a sink has published results that will be made again
-    #[arg(long)]
-    pub allow_repeats: bool,
-}
-
-impl From<CheckpointFlags> for Checkpoints {
-    fn from(CheckpointFlags { checkpoint_dir, checkpoint_every, resume }: CheckpointFlags) -> Self {
-        let ResumeFlags { fresh, drop_state, reset_watermarks, allow_repeats } = resume;
-        Self {
-            dir: checkpoint_dir,
-            every: checkpoint_every,
-            fresh,
-            reset_watermarks,
-            allow_repeats,
-            drop_state,
-        }
-    }
-}
-
-fn location(text: &str) -> Result<Location, String> {
-    if text.is_empty() {
-        return Err("name a folder, or an object store's URL".into());
-    }
-    Ok(Location::parse(text, |path| path.into()))
-}
-
-pub fn period(text: &str) -> Result<Duration, String> {
-    match parse_duration(text) {
-        Ok(period) if period > Duration::ZERO => Ok(period),
-        Ok(_) => Err("it must be at least 1ms".into()),
-        Err(problem) => Err(format!("{}; {}", problem.cause, problem.remedy)),
-    }
 }

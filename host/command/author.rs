@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use indicatif::HumanBytes;
 use plimsoll_authoring::{Kind, Language, Project};
 use plimsoll_runtime::{LoadError, Survey};
+use tracing::info;
 
-use crate::run::refuse;
-use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, say};
+use crate::load::refuse;
+use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail};
 
 const USUAL_COMPONENT: &str = "guest.wasm";
 
@@ -19,19 +20,19 @@ pub fn new(folder: &Path, language: Language, kind: Kind) -> Result<(), Status> 
         shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
     };
     let (own, job) = (quoted(folder), quoted(&folder.join("job.toml")));
-    say(&format!(
+    info!(
         "Wrote {} in {own}. Next:\n  plimsoll build {own}\n  plimsoll run {job}",
         files.join(", ")
-    ));
+    );
     Ok(())
 }
 
 pub fn wit(folder: &Path) -> Result<(), Status> {
     plimsoll_authoring::write_wit(folder).map_err(|error| fail(WRONG_INPUT, error))?;
-    say(&format!(
+    info!(
         "Wrote the package plimsoll:guest in {}. Its worlds are in worlds.wit.",
         folder.display()
-    ));
+    );
     Ok(())
 }
 
@@ -41,7 +42,7 @@ pub fn build(folder: &Path, out: Option<PathBuf>) -> Result<(), Status> {
         Some(out) => out,
         None => expected_component(folder).map_err(|error| {
             let status = refuse(error);
-            say("`build` reads job.toml only to find the component's path; `--out` gives that instead");
+            info!("`build` reads job.toml only to find the component's path; `--out` gives that instead");
             status
         })?.ok_or_else(|| {
             let remedy = format!(
@@ -51,11 +52,11 @@ pub fn build(folder: &Path, out: Option<PathBuf>) -> Result<(), Status> {
         })?,
     };
     let size = project.build(&out, cache_dir().as_deref()).map_err(|error| fail(FAILED, error))?;
-    say(&format!("Built {} ({})", out.display(), HumanBytes(size as u64)));
+    info!("Built {} ({})", out.display(), HumanBytes(size as u64));
     Ok(())
 }
 
-/// Where the project's job looks for it, in which other projects' components may be too. `None` if
+/// The path at which the project's job expects this project's component. The job may name others too. `None` if
 /// that is not clear.
 pub fn expected_component(folder: &Path) -> Result<Option<PathBuf>, LoadError> {
     let (job, usual) = (folder.join("job.toml"), folder.join(USUAL_COMPONENT));

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
+use anyhow::bail;
 use clap::{Args, ValueHint};
-use plimsoll_peers::{Cluster, Tls, Unjoined, gather};
+use plimsoll_peers::{Cluster, JoinError, Tls, connect};
 use plimsoll_plan::{Language, MAX_PARALLELISM, References};
 use plimsoll_runtime::{Duration, Job, Peers, read_job_file};
+use tracing::warn;
 
-use crate::arguments::period;
-use crate::{FAILED, Status, WRONG_INPUT, fail, run, say};
+use crate::flag_values::period;
+use crate::{FAILED, Status, WRONG_INPUT, fail, load};
 
 const SECRET: &str = "PLIMSOLL_CLUSTER_SECRET";
 const SHORTEST_GOOD_SECRET: usize = 16;
@@ -35,11 +37,11 @@ pub struct ClusterFlags {
     peer_timeout: Option<Duration>,
 }
 
-/// A name is not looked up yet, as its machine may still be starting.
-fn host(text: &str) -> Result<String, String> {
+/// Checks the form only. The name is not resolved yet, as its machine may still be starting.
+fn host(text: &str) -> anyhow::Result<String> {
     match text.trim().rsplit_once(':').map(|(name, port)| (name, port.parse::<u16>())) {
         Some((name, Ok(1..))) if !name.is_empty() => Ok(text.trim().into()),
-        _ => Err("write HOST:PORT, as in a:7471,b:7471".into()),
+        _ => bail!("write HOST:PORT, as in a:7471,b:7471"),
     }
 }
 
@@ -80,12 +82,12 @@ impl ClusterFlags {
                 "--hosts needs a secret\n  set {SECRET} to the same long, random text on every machine"
             ));
         } else if secret.len() < SHORTEST_GOOD_SECRET {
-            say(&format!(
-                "warning: {SECRET} is short enough to guess; use {SHORTEST_GOOD_SECRET} random characters or more"
-            ));
+            warn!(
+                "{SECRET} is short enough to guess; use {SHORTEST_GOOD_SECRET} random characters or more"
+            );
         }
 
-        let text = read_job_file(path).map_err(run::refuse)?;
+        let text = read_job_file(path).map_err(load::refuse)?;
         let variables =
             References::of(&text, Language::of(path, &text), |name| std::env::var(name).ok())
                 .variables;
@@ -97,17 +99,17 @@ impl ClusterFlags {
             secret,
             tls: tls_cert.zip(tls_key).map(|(certificate, key)| Tls { certificate, key }),
             terms,
-            patience: std::time::Duration::from_millis(
+            timeout: std::time::Duration::from_millis(
                 peer_timeout.map_or(30_000, |time| time.0.unsigned_abs()),
             ),
             on_loss: Arc::new(end_at_once),
         };
-        match gather(cluster) {
+        match connect(cluster) {
             Ok(links) => {
                 Ok(Some(Peers::new(process, links)).filter(|peers| !peers.is_alone()).map(Arc::new))
             }
-            Err(Unjoined::Refused(cause)) => refuse(cause),
-            Err(Unjoined::Failed(cause)) => Err(fail(FAILED, cause)),
+            Err(JoinError::Refused(cause)) => refuse(cause),
+            Err(JoinError::Failed(cause)) => Err(fail(FAILED, cause)),
         }
     }
 }

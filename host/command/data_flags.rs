@@ -68,7 +68,7 @@ pub struct DataFlags {
     on_error: Option<String>,
 }
 
-/// What a job file would say of some files.
+/// The keys of a source and of its `timestamps` step, as a job file would have them.
 pub struct Data {
     pub source: Keys,
     pub times: Keys,
@@ -121,19 +121,14 @@ fn keys(all: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Keys {
 }
 
 impl Data {
-    /// It has a `timestamps` step if the field is known.
+    /// A job that only reads the files. It has a `timestamps` step if the time field is known.
     pub fn job(&self) -> Result<Job, Status> {
         let text = reading(&self.source, self.times.get("field").map(|_| &self.times));
         Job::of_text(text, "flags.toml".as_ref(), Arc::new(Sandbox::new(cache_dir()))).map_err(
             |error| match error {
                 // The user has never seen the text that they point into.
                 LoadError::Faults { faults, .. } => {
-                    faults.iter().for_each(|fault| {
-                        _ = fail(
-                            WRONG_INPUT,
-                            format!("{}\n  {}", fault.problem.cause, fault.problem.remedy),
-                        )
-                    });
+                    faults.iter().for_each(|fault| _ = fail(WRONG_INPUT, &fault.problem));
                     WRONG_INPUT
                 }
                 error => fail(WRONG_INPUT, error),

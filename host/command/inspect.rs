@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use indicatif::HumanBytes;
-use plimsoll_plan::Problem;
 use plimsoll_runtime::{KindSummary, Sandbox};
 
 use crate::{Status, WRONG_INPUT, cache_dir, fail, print};
 
 pub fn inspect(path: &Path) -> Result<(), Status> {
-    let refuse = |Problem { cause, remedy }| fail(WRONG_INPUT, format!("{cause}\n  {remedy}"));
+    let refuse = |problem| fail(WRONG_INPUT, problem);
     let inspection = Sandbox::new(cache_dir()).inspect(path).map_err(refuse)?;
     let size = path.metadata().map_or(0, |file| file.len());
     let kinds = match &inspection.kinds {

@@ -2,12 +2,17 @@
 
 mod arguments;
 mod author;
+mod checkpoint_flags;
 mod client;
 mod cluster;
 mod data_flags;
+mod flag_values;
+mod html_file;
+mod infer;
 mod init;
 mod inspect;
-mod page;
+mod load;
+mod monitoring;
 mod pipes;
 mod progress;
 mod report;
@@ -19,7 +24,6 @@ mod table;
 mod tune;
 mod verify;
 mod watch;
-mod watching;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -28,12 +32,11 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use plimsoll_runtime::show_checkpoint;
-
-use plimsoll_server::log::{self, say};
+use plimsoll_server::log;
+use tracing::{error, info, warn};
 
 use crate::arguments::{Arguments, Command, LogFormat};
-
-use crate::run::Manner;
+use crate::run::RunOptions;
 
 /// An exit status other than 0. Its cause has been reported.
 type Status = u8;
@@ -46,26 +49,26 @@ fn main() -> ExitCode {
         return status.into();
     }
     let command = Arguments::parse().command;
-    if let Command::Run { log_format: LogFormat::Json, .. }
-    | Command::Serve { log_format: LogFormat::Json, .. } = command
-    {
-        log::use_json();
-    }
+    log::install(matches!(
+        command,
+        Command::Run { log_format: LogFormat::Json, .. }
+            | Command::Serve { log_format: LogFormat::Json, .. }
+    ));
     let result = match command {
         Command::Run { job, parallelism, verify, watch: true, .. } => {
             watch::watch(&job, parallelism, verify)
         }
         Command::Run { job, parallelism, verify: true, .. } => {
-            run::load(&job).and_then(|job| verify::verify(&job, parallelism))
+            load::load(&job).and_then(|job| verify::verify(&job, parallelism))
         }
-        Command::Run { job: path, parallelism, checkpoints, watching, cluster, .. } => {
-            run::load(&path).and_then(|job| {
+        Command::Run { job: path, parallelism, checkpoints, monitoring, cluster, .. } => {
+            load::load(&path).and_then(|job| {
                 run::run(
                     &job,
-                    Manner {
+                    RunOptions {
                         parallelism,
                         checkpoints: checkpoints.into(),
-                        watching,
+                        monitoring,
                         cluster: *cluster,
                         path,
                     },
@@ -73,14 +76,14 @@ fn main() -> ExitCode {
             })
         }
         Command::State { dir, key } => {
-            let warn = Arc::new(|message: &str| say(&format!("warning: {message}")));
+            let warn = Arc::new(|message: &str| warn!("{message}"));
             let shown = show_checkpoint(&dir, key.as_deref(), &(warn as _));
             shown.map_err(|cause| fail(FAILED, cause)).and_then(|text| print(text.as_bytes()))
         }
         Command::Check { job: path } => {
-            run::load(&path).map(|job| say(&report::checked(&path, &job.plan)))
+            load::load(&path).map(|job| info!("{}", report::checked(&path, &job.plan)))
         }
-        Command::Explain { job } => run::load(&job).and_then(|job| {
+        Command::Explain { job } => load::load(&job).and_then(|job| {
             print(plimsoll_runtime::harmless(&plimsoll_plan::explain(&job.plan)).as_bytes())
         }),
         Command::Sql(flags) => sql::sql(*flags),
@@ -103,7 +106,7 @@ fn main() -> ExitCode {
 }
 
 fn fail(status: Status, cause: impl std::fmt::Display) -> Status {
-    say(&format!("error: {cause:#}"));
+    error!("{cause:#}");
     status
 }
 
@@ -116,8 +119,18 @@ fn print(output: &[u8]) -> Result<(), Status> {
     }
 }
 
-fn cache_dir() -> Option<PathBuf> {
+fn print_json(value: &impl serde::Serialize) -> Result<(), Status> {
+    let json = serde_json::to_string(value).map_err(|error| fail(FAILED, error))?;
+    print((json + "\n").as_bytes())
+}
+
+/// Plimsoll's folder under the one that an XDG `variable` names, or else under `fallback` in the home folder.
+fn xdg_folder(variable: &str, fallback: &str) -> Option<PathBuf> {
     let configured =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("plimsoll"))
+        std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(configured.or_else(|| Some(std::env::home_dir()?.join(fallback)))?.join("plimsoll"))
+}
+
+fn cache_dir() -> Option<PathBuf> {
+    xdg_folder("XDG_CACHE_HOME", ".cache")
 }

@@ -10,14 +10,13 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use plimsoll_plan::{Plan, Target};
 use plimsoll_runtime::Progress;
-
-use crate::say;
+use plimsoll_server::log;
 
 /// A job that is over sooner shows no bar.
 const FIRST_DRAW: Duration = Duration::from_millis(500);
 const REDRAW: Duration = Duration::from_millis(100);
 
-pub struct Display {
+pub struct ProgressDisplay {
     bar: ProgressBar,
     /// Dropping the sender stops the thread.
     drawing: Option<(Sender<()>, JoinHandle<()>)>,
@@ -31,7 +30,7 @@ fn total_bytes(plan: &Plan) -> Option<u64> {
                 || sink.path().is_some_and(|path| path.starts_with("/dev/fd"))
         });
     if !std::io::stderr().is_terminal()
-        || plimsoll_server::log::is_json()
+        || log::is_json()
         || results_on_screen
         || plan.is_live
         || plan.partitions.is_empty()
@@ -45,7 +44,7 @@ fn total_bytes(plan: &Plan) -> Option<u64> {
     sizes.sum()
 }
 
-impl Display {
+impl ProgressDisplay {
     /// Only a process that `reads_all` knows how far the job has got.
     pub fn start(plan: &Plan, progress: Arc<Progress>, reads_all: bool) -> Self {
         let bar = ProgressBar::hidden();
@@ -76,7 +75,7 @@ impl Display {
     /// Prints lines above the bar.
     pub fn log(&self) -> Arc<dyn Fn(&str) + Send + Sync> {
         let bar = self.bar.clone();
-        Arc::new(move |line| bar.suspend(|| say(line)))
+        Arc::new(move |line| bar.suspend(|| log::runtime_line(line)))
     }
 
     pub fn finish(self) {

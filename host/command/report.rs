@@ -1,13 +1,15 @@
 //! What the command says when it is done.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
 use plimsoll_plan::{Kind, Language, Plan, Source};
 use plimsoll_runtime::{Ending, StepCounts, Summary};
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Such as "1 step" or "2 steps".
+pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1.into() { "" } else { "s" })
 }
 
 pub fn checked(path: &Path, plan: &Plan) -> String {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use plimsoll_peers::Tls;
-use plimsoll_server::Serving;
+use plimsoll_server::ServerConfig;
 
-use crate::{FAILED, Status, WRONG_INPUT, fail};
+use crate::{FAILED, Status, WRONG_INPUT, fail, xdg_folder};
 
 pub const USUAL_ADDRESS: &str = "127.0.0.1:7470";
 
@@ -16,7 +16,7 @@ pub struct Serve {
     /// Where jobs, tenants and checkpoints are kept [default: ~/.local/share/plimsoll]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     data: Option<PathBuf>,
-    #[arg(long, value_name = "HOST:PORT", default_value = USUAL_ADDRESS, value_parser = Serving::address)]
+    #[arg(long, value_name = "HOST:PORT", default_value = USUAL_ADDRESS, value_parser = ServerConfig::address)]
     listen: SocketAddr,
     /// Serve TLS with this certificate and its chain, in PEM
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "tls_key")]
@@ -30,9 +30,7 @@ pub struct Serve {
 }
 
 pub fn usual_data_folder() -> Option<PathBuf> {
-    let configured =
-        std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("plimsoll"))
+    xdg_folder("XDG_DATA_HOME", ".local/share")
 }
 
 pub fn serve(
@@ -50,5 +48,5 @@ pub fn serve(
     let data = data
         .or_else(usual_data_folder)
         .ok_or_else(|| fail(WRONG_INPUT, "there is no home folder; give --data DIR"))?;
-    plimsoll_server::serve(Serving { data, listen, tls }).map_err(|cause| fail(FAILED, cause))
+    plimsoll_server::serve(ServerConfig { data, listen, tls }).map_err(|cause| fail(FAILED, cause))
 }

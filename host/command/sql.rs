@@ -7,15 +7,14 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::bail;
 use clap::Args;
-use plimsoll_plan::{
-    GivenTable, Partition, Plan, SinkFormat, Target, is_name, parse_duration, suggest,
-};
+use plimsoll_plan::{GivenTable, Partition, Plan, SinkFormat, Target, is_name, suggest};
 use plimsoll_runtime::{Duration, Job, Sandbox, harmless};
 
 use crate::data_flags::DataFlags;
-use crate::run::Manner;
-use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, init, run, table};
+use crate::run::RunOptions;
+use crate::{FAILED, Status, WRONG_INPUT, cache_dir, fail, flag_values, infer, load, run, table};
 
 #[derive(Args)]
 #[command(mut_arg("field", |field| field.long("rowtime").help("The field that has each record's time, for windows and joins; of A,B each table takes the first that it has")))]
@@ -27,24 +26,18 @@ pub struct Sql {
     #[arg(long = "table", value_name = "NAME=FILE", value_parser = named_file)]
     tables: Vec<(String, String)>,
     /// How far out of order the rowtime may be [default: the most that it is in the files, or 0s for a pipe]
-    #[arg(long, value_name = "DURATION", requires = "field", value_parser = delay)]
+    #[arg(long, value_name = "DURATION", requires = "field", value_parser = flag_values::delay)]
     max_delay: Option<Duration>,
     #[command(flatten)]
     data: DataFlags,
 }
 
-fn named_file(text: &str) -> Result<(String, String), String> {
+fn named_file(text: &str) -> anyhow::Result<(String, String)> {
     match text.split_once('=') {
         Some((name, file)) if is_name(name) && !file.is_empty() => Ok((name.into(), file.into())),
-        _ => Err("write a name of letters, digits and `_`, then `=` and the file, as in events=events.jsonl".into()),
-    }
-}
-
-fn delay(text: &str) -> Result<Duration, String> {
-    match parse_duration(text) {
-        Ok(delay) if delay >= Duration::ZERO => Ok(delay),
-        Ok(_) => Err("it cannot be negative".into()),
-        Err(problem) => Err(format!("{}; {}", problem.cause, problem.remedy)),
+        _ => bail!(
+            "write a name of letters, digits and `_`, then `=` and the file, as in events=events.jsonl"
+        ),
     }
 }
 
@@ -71,10 +64,10 @@ pub fn sql(flags: Sql) -> Result<(), Status> {
         ));
     }
     let job = Job::of_query(flags.query, &given, Arc::new(Sandbox::new(cache_dir())))
-        .map_err(run::refuse)?;
+        .map_err(load::refuse)?;
     match std::io::stdout().is_terminal() {
         true => run_into_table(&job),
-        false => run::run(&job, Manner::default()),
+        false => run::run(&job, RunOptions::default()),
     }
 }
 
@@ -92,7 +85,7 @@ impl Sql {
         // A pipe can be read only once, so its columns stay unknown.
         let can_sample =
             first.is_some_and(|path: &Path| path.metadata().is_ok_and(|file| file.is_file()));
-        let sample = can_sample.then(|| init::sample(&mut data)).transpose()?;
+        let sample = can_sample.then(|| infer::sample(&mut data)).transpose()?;
         let sample = sample.map(|(columns, _)| columns).filter(|columns| !columns.is_empty());
         let has = |wanted: &&str| {
             sample
@@ -144,7 +137,7 @@ fn run_into_table(job: &Job) -> Result<(), Status> {
             Target::File { path: format!("/dev/fd/{}", end.as_raw_fd()).into(), roll: None };
     }
     let showing = std::thread::spawn(|| table::show_as_they_come(results));
-    run::run_then(&job.with_plan(plan), Manner::default(), || {
+    run::run_then(&job.with_plan(plan), RunOptions::default(), || {
         drop(end);
         let _ = showing.join();
     })

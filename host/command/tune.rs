@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
+use anyhow::bail;
 use clap::{Args, ValueHint};
 use plimsoll_plan::{Kind, Plan, suggest};
 use plimsoll_runtime::{Job, Options, harmless};
 use plimsoll_tune::{Report, finite, in_words, page};
 
-use crate::client::print_json;
 use crate::data_flags::DataFlags;
-use crate::page::{TUNING, check_replaceable};
+use crate::html_file::{TUNING, check_replaceable};
 use crate::pipes::with_pipes_saved;
-use crate::progress::Display;
-use crate::{FAILED, Status, WRONG_INPUT, fail, init, print, run};
+use crate::progress::ProgressDisplay;
+use crate::{FAILED, Status, WRONG_INPUT, fail, infer, load, print, print_json};
 
 #[derive(Args)]
 pub struct Tune {
@@ -35,10 +35,10 @@ pub struct Tune {
     data: DataFlags,
 }
 
-fn percent(text: &str) -> Result<f64, String> {
+fn percent(text: &str) -> anyhow::Result<f64> {
     match text.trim().trim_end_matches('%').trim().replace(',', ".").parse() {
         Ok(percent) if percent > 1.0 && percent <= 100.0 => Ok(percent),
-        _ => Err("write a percentage above 1, such as 99.9%".into()),
+        _ => bail!("write a percentage above 1, such as 99.9%"),
     }
 }
 
@@ -51,12 +51,12 @@ pub fn tune(Tune { files, complete, step, json, html, data }: Tune) -> Result<()
                     "a job file says how its data is read\n  leave out the flags for that, or name the data in its place",
                 ));
             }
-            run::load(job.as_ref())?
+            load::load(job.as_ref())?
         }
         _ => {
             let mut data = data.describe(&files);
             if data.times.get("field").is_none() {
-                init::guess(&mut data)?;
+                infer::guess(&mut data)?;
             }
             data.job()?
         }
@@ -91,14 +91,14 @@ pub fn measure(job: &Job, step: Option<&str>, complete: f64) -> Result<Report, S
     let scratch = tempfile::tempdir().map_err(trouble)?;
     let job = job.with_plan(with_pipes_saved(&plan, scratch.path()).map_err(trouble)?);
     let options = Options::default();
-    let display = Display::start(&job.plan, options.progress.clone(), true);
+    let display = ProgressDisplay::start(&job.plan, options.progress.clone(), true);
     let report =
         plimsoll_tune::tune(&job, step, complete, Options { log: display.log(), ..options });
     display.finish();
     report.map_err(|cause| fail(FAILED, cause))
 }
 
-fn find_step(plan: &Plan, wanted: Option<&str>) -> Result<usize, String> {
+fn find_step(plan: &Plan, wanted: Option<&str>) -> anyhow::Result<usize> {
     let steps = plan
         .steps
         .iter()
@@ -108,23 +108,19 @@ fn find_step(plan: &Plan, wanted: Option<&str>) -> Result<usize, String> {
         steps.map(|(index, step)| (index, &*step.name)).unzip();
     match (wanted, &indexes[..]) {
         (_, []) => {
-            Err("the job has no `timestamps` step\n  add one, or name the data and its --field"
-                .into())
+            bail!("the job has no `timestamps` step\n  add one, or name the data and its --field")
         }
         (None, &[only]) => Ok(only),
-        (None, _) => Err(format!(
+        (None, _) => bail!(
             "the job has several `timestamps` steps\n  choose one with --step: {}",
             names.join(", ")
-        )),
-        (Some(wanted), _) => {
-            names.iter().position(|name| *name == wanted).map(|place| indexes[place]).ok_or_else(
-                || {
-                    format!(
-                        "the job has no `timestamps` step `{wanted}`\n  {}",
-                        suggest(wanted, &names, "it has")
-                    )
-                },
-            )
-        }
+        ),
+        (Some(wanted), _) => match names.iter().position(|name| *name == wanted) {
+            Some(index) => Ok(indexes[index]),
+            None => bail!(
+                "the job has no `timestamps` step `{wanted}`\n  {}",
+                suggest(wanted, &names, "it has")
+            ),
+        },
     }
 }

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Checkpointing, Kind, Location, Plan, Source, Target};
 use plimsoll_runtime::{Calling, Checkpoints, Ending, Job, Options};
+use tracing::info;
 
 use crate::pipes::with_pipes_saved;
-use crate::run::Manner;
-use crate::{FAILED, Status, WRONG_INPUT, fail, run, say};
+use crate::run::RunOptions;
+use crate::{FAILED, Status, WRONG_INPUT, fail, run};
 
-/// The first is the job's meaning, to which the others are compared.
-const WAYS: [(&str, usize, Calling); 5] = [
+/// Ways to run the job. The first defines the right results, and the others are compared with it.
+const VARIANTS: [(&str, usize, Calling); 5] = [
     ("one worker and one record a call", 1, Calling::PLAIN),
     ("one worker and large batches", 1, Calling::USUAL),
     ("three workers", 3, Calling::USUAL),
@@ -48,12 +49,12 @@ pub fn verify(job: &Job, parallelism: Option<u16>) -> Result<(), Status> {
             ),
         ));
     }
-    say(&format!("verified: {} ways of running the job agree", WAYS.len() + 1));
-    run::run(&job, Manner { parallelism, ..Manner::default() })
+    info!("verified: {} ways of running the job agree", VARIANTS.len() + 1);
+    run::run(&job, RunOptions { parallelism, ..RunOptions::default() })
 }
 
 /// How it ended, and the file that each sink wrote in place of its own.
-fn run_aside(job: &Job, prefix: &Path, options: Options) -> (Ending, Vec<PathBuf>) {
+fn run_to_scratch(job: &Job, prefix: &Path, options: Options) -> (Ending, Vec<PathBuf>) {
     let mut plan = Plan::clone(&job.plan);
     let files: Vec<_> =
         (0..plan.sinks.len()).map(|sink| prefix.with_extension(sink.to_string())).collect();
@@ -78,9 +79,9 @@ fn run_aside(job: &Job, prefix: &Path, options: Options) -> (Ending, Vec<PathBuf
 }
 
 fn first_difference(job: &Job, scratch: &Path) -> io::Result<Option<String>> {
-    let [(usual, workers, calling), others @ ..] = WAYS;
+    let [(usual, workers, calling), others @ ..] = VARIANTS;
     let first = Options { workers, calling, ..Options::default() };
-    let (expected_ending, expected) = run_aside(job, &scratch.join("expected"), first.clone());
+    let (expected_ending, expected) = run_to_scratch(job, &scratch.join("expected"), first.clone());
     let records = first.progress.records.load(std::sync::atomic::Ordering::Relaxed);
     let resumed = Options {
         stop_after: Some(records / 2),
@@ -95,7 +96,7 @@ fn first_difference(job: &Job, scratch: &Path) -> io::Result<Option<String>> {
     let others = others
         .map(|(way, workers, calling)| (way, Options { workers, calling, ..Options::default() }));
     for (way, options) in others.into_iter().chain([("a stop half way and a restore", resumed)]) {
-        let (ending, found) = run_aside(job, &scratch.join("found"), options);
+        let (ending, found) = run_to_scratch(job, &scratch.join("found"), options);
         let both = |what: String, [one, other]: [String; 2]| {
             Some(format!("{what}\n  with {usual}:\n    {one}\n  with {way}:\n    {other}"))
         };

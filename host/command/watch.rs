@@ -11,8 +11,9 @@ use std::time::{Duration, SystemTime};
 
 use plimsoll_authoring::Project;
 use plimsoll_runtime::Survey;
+use tracing::info;
 
-use crate::{FAILED, Status, WRONG_INPUT, author, fail, say};
+use crate::{FAILED, Status, WRONG_INPUT, author, fail};
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 const MAX_DEPTH: usize = 16;
@@ -103,7 +104,7 @@ fn wait_for_change(job: &Path, snapshot: &Snapshot, mut child: Option<Child>) {
     while Snapshot::of(job, snapshot.inputs) == *snapshot {
         child.take_if(|child| !matches!(child.try_wait(), Ok(None)));
         if child.is_none() && !std::mem::replace(&mut has_said, true) {
-            say("Waiting for a change. Ctrl-C stops.");
+            info!("Waiting for a change. Ctrl-C stops.");
         }
         std::thread::sleep(LOOK_EVERY);
     }
@@ -112,7 +113,7 @@ fn wait_for_change(job: &Path, snapshot: &Snapshot, mut child: Option<Child>) {
     }
     // An editor may still be writing.
     std::thread::sleep(LOOK_EVERY);
-    say("");
+    info!("");
 }
 
 impl Snapshot {
@@ -143,7 +144,7 @@ impl Snapshot {
     }
 }
 
-/// The file itself may not be there yet.
+/// The path with its folder's links resolved. The file itself need not exist.
 fn real(path: &Path) -> PathBuf {
     let folder = Path::new(".").join(path).parent().and_then(|folder| folder.canonicalize().ok());
     folder.zip(path.file_name()).map_or_else(|| path.into(), |(folder, name)| folder.join(name))

@@ -99,13 +99,13 @@ fn a_peer_that_cannot_resume_tells_the_others_why() {
 fn a_peer_of_another_version_is_refused() {
     let (job, hosts) = (job(), hosts(2));
     let own = Live::of(job.process(&hosts, 0, &[]));
-    let newer = plimsoll_peers::gather(plimsoll_peers::Cluster {
+    let newer = plimsoll_peers::connect(plimsoll_peers::Cluster {
         hosts: hosts.split(',').map(String::from).collect(),
         process: 1,
         secret: crate::support::SECRET.into(),
         tls: None,
         terms: vec![("its version".into(), "9.0.0".into())],
-        patience: crate::support::PATIENCE,
+        timeout: crate::support::PATIENCE,
         on_loss: std::sync::Arc::new(|_| {}),
     });
     assert!(newer.is_err());

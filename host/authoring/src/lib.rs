@@ -1,6 +1,7 @@
 //! Starts and builds guests' projects. The SDKs, the WIT and the templates are inside the binary.
 
 mod bundled;
+mod compile;
 mod componentize;
 mod languages;
 mod project;

@@ -7,13 +7,14 @@ use plimsoll_server::wire::Failure;
 use plimsoll_server::{ADMIN_TOKEN, Name, URL_FILE, is_held};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tracing::error;
 use ureq::Agent;
 use ureq::http::{Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use url::{Host, Url};
 
 use crate::serve::{USUAL_ADDRESS, usual_data_folder};
-use crate::{FAILED, Status, WRONG_INPUT, fail, say};
+use crate::{FAILED, Status, WRONG_INPUT, fail};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
@@ -40,11 +41,11 @@ pub struct Call<'a> {
     pub idempotency_key: Option<String>,
     pub body: Vec<u8>,
     pub is_json: bool,
-    /// Without it, an answer is waited for as long as it takes.
+    /// `None` waits for the answer without limit.
     pub timeout: Option<Duration>,
 }
 
-pub enum Trouble {
+pub enum RequestError {
     Unreachable(String),
     Refused(StatusCode, Box<Failure>),
 }
@@ -112,7 +113,7 @@ impl Connection {
         Ok(Self { agent: config.build().into(), url, token, tenant })
     }
 
-    pub fn attempt<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Trouble> {
+    pub fn attempt<T: DeserializeOwned>(&self, call: &Call) -> Result<T, RequestError> {
         let mut url = self.url.clone();
         url.path_segments_mut()
             .iter_mut()
@@ -135,7 +136,7 @@ impl Connection {
             .flatten()
             .fold(request, |request, (name, value)| request.header(name, value));
         let unreachable = |error: &dyn std::fmt::Display| {
-            Trouble::Unreachable(format!("cannot reach a host at {}: {error}", self.url))
+            RequestError::Unreachable(format!("cannot reach a host at {}: {error}", self.url))
         };
         let answer = match call.method {
             Method::GET | Method::DELETE => request.body(()).map(|request| {
@@ -157,16 +158,16 @@ impl Connection {
             StatusCode::NO_CONTENT => serde_json::from_str("null").map_err(foreign),
             _ if status.is_success() => serde_json::from_slice(&body).map_err(foreign),
             _ => Err(serde_json::from_slice(&body)
-                .map_or_else(foreign, |failure| Trouble::Refused(status, failure))),
+                .map_or_else(foreign, |failure| RequestError::Refused(status, failure))),
         }
     }
 
     /// Waits a little if the host is busy.
-    pub fn try_call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Trouble> {
+    pub fn try_call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, RequestError> {
         let started = Instant::now();
         loop {
             match self.attempt(call) {
-                Err(Trouble::Refused(StatusCode::TOO_MANY_REQUESTS, _))
+                Err(RequestError::Refused(StatusCode::TOO_MANY_REQUESTS, _))
                     if started.elapsed() < BUSY_TIME =>
                 {
                     std::thread::sleep(BUSY_TIME / 20)
@@ -177,11 +178,11 @@ impl Connection {
     }
 
     pub fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Status> {
-        self.try_call(call).map_err(Trouble::report)
+        self.try_call(call).map_err(RequestError::report)
     }
 }
 
-impl Trouble {
+impl RequestError {
     /// Whether the host is restarting, or may be.
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Refused(StatusCode::SERVICE_UNAVAILABLE, _))
@@ -201,8 +202,8 @@ impl Trouble {
             return fail(FAILED, format!("{cause}\n  {remedy}"));
         };
         match &failure.detail {
-            Some(detail) => say(&harmless(detail)),
-            None => say(&format!("error: {cause}\n  {}", harmless(&failure.remedy))),
+            Some(detail) => plimsoll_server::log::faults(&harmless(detail)),
+            None => error!("{cause}\n  {}", harmless(&failure.remedy)),
         }
         if matches!(status.as_u16(), 400 | 404 | 413 | 422) { WRONG_INPUT } else { FAILED }
     }

@@ -10,10 +10,10 @@ use plimsoll_server::Name;
 use plimsoll_server::wire::{Deployment, StoredComponent};
 use ureq::http::{Method, StatusCode};
 
-use crate::arguments::ResumeFlags;
-use crate::client::connection::{Call, Connection, Trouble};
-use crate::client::{Asking, jobs};
-use crate::run::refuse;
+use crate::checkpoint_flags::ResumeFlags;
+use crate::client::connection::{Call, Connection, RequestError};
+use crate::client::{ClientFlags, jobs};
+use crate::load::refuse;
 use crate::{Status, WRONG_INPUT, fail, watch};
 
 #[derive(Args)]
@@ -26,12 +26,12 @@ pub struct Deploy {
     #[command(flatten)]
     resume: ResumeFlags,
     #[command(flatten)]
-    asking: Asking,
+    client: ClientFlags,
 }
 
 impl Deploy {
     pub fn run(&self) -> Result<(), Status> {
-        let host = self.asking.connect()?;
+        let host = self.client.connect()?;
         if self.watch {
             // A refusal has been reported, and the next save may mend it.
             return watch::deploy_on_changes(&self.job, || _ = self.once(&host));
@@ -69,28 +69,27 @@ impl Deploy {
             fresh: self.resume.fresh,
         };
         jobs::confirm(
-            &self.asking,
+            &self.client,
             &host.call(&Call::new(Method::PUT, &["jobs", name.as_str()]).with_json(&deployment))?,
         )
     }
 }
 
-/// Unless the host has it. Returns its SHA-256.
+/// Uploads the component unless the host has it already. Returns its SHA-256.
 fn upload(host: &Connection, name: &str, path: &Path) -> Result<String, Status> {
-    let body = read_component(name, path)
-        .map_err(|problem| fail(WRONG_INPUT, format!("{}\n  {}", problem.cause, problem.remedy)))?;
+    let body = read_component(name, path).map_err(|problem| fail(WRONG_INPUT, problem))?;
     let digest = sha256(&body);
     let route = ["components", &digest];
     let stored = match host.try_call(&Call::new(Method::GET, &route)) {
-        Err(Trouble::Refused(StatusCode::NOT_FOUND, _)) => {
+        Err(RequestError::Refused(StatusCode::NOT_FOUND, _)) => {
             host.try_call(&Call { body, ..Call::new(Method::PUT, &route) })
         }
         found => found,
     };
-    stored.map(|stored: StoredComponent| stored.sha256).map_err(|mut trouble| {
-        if let Trouble::Refused(StatusCode::PAYLOAD_TOO_LARGE, failure) = &mut trouble {
+    stored.map(|stored: StoredComponent| stored.sha256).map_err(|mut error| {
+        if let RequestError::Refused(StatusCode::PAYLOAD_TOO_LARGE, failure) = &mut error {
             failure.cause = format!("cannot upload `{name}`: {}", failure.cause);
         }
-        trouble.report()
+        error.report()
     })
 }

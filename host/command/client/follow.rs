@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use plimsoll_runtime::harmless;
 use plimsoll_server::wire::{Entries, Entry, LogLine};
+use tracing::warn;
 use ureq::http::{Method, StatusCode};
 
-use crate::client::OfJob;
-use crate::client::connection::{Call, Trouble};
+use crate::client::JobFlags;
+use crate::client::connection::{Call, RequestError};
 use crate::client::jobs::warn_if_halted;
-use crate::{FAILED, Status, fail, say};
+use crate::{FAILED, Status, fail};
 
 const WAIT: Duration = Duration::from_secs(25);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// Where to start.
+/// The entries to read first.
 pub enum Range {
     All,
     Last(u64),
@@ -23,22 +24,22 @@ pub enum Range {
 }
 
 pub fn results(
-    job: &OfJob,
+    job: &JobFlags,
     sink: &str,
     range: Range,
     follows: bool,
     uncommitted: bool,
 ) -> Result<(), Status> {
-    let show = |entry: &Entry| match job.asking.json {
+    let show = |entry: &Entry| match job.client.json {
         true => serde_json::to_string(entry).unwrap_or_default(),
         false => entry.record.get().into(),
     };
     read(job, &["jobs", job.name.as_str(), "sinks", sink], range, follows, uncommitted, show)
 }
 
-pub fn log(job: &OfJob, range: Range, follows: bool) -> Result<(), Status> {
+pub fn log(job: &JobFlags, range: Range, follows: bool) -> Result<(), Status> {
     let show = |entry: &Entry| match serde_json::from_str(entry.record.get()) {
-        Ok(LogLine { time, text }) if !job.asking.json => harmless(&format!("{time} {text}")),
+        Ok(LogLine { time, text }) if !job.client.json => harmless(&format!("{time} {text}")),
         _ => entry.record.get().into(),
     };
     read(job, &["jobs", job.name.as_str(), "logs"], range, follows, false, show)
@@ -46,14 +47,14 @@ pub fn log(job: &OfJob, range: Range, follows: bool) -> Result<(), Status> {
 
 /// With `follows`, it goes on until the job has finished, and rides out the host's restarts.
 fn read(
-    job: &OfJob,
+    job: &JobFlags,
     path: &[&str],
     mut range: Range,
     follows: bool,
     uncommitted: bool,
     show: impl Fn(&Entry) -> String,
 ) -> Result<(), Status> {
-    let (host, mut end, mut is_out) = (job.asking.connect()?, None, false);
+    let (host, mut end, mut is_out) = (job.client.connect()?, None, false);
     let (mut has_warned, mut was_withheld) = (false, false);
     loop {
         let place = match &range {
@@ -70,21 +71,21 @@ fn read(
         };
         let page: Entries = match host.try_call(&call) {
             Ok(page) => page,
-            Err(trouble) if follows && end.is_some() && trouble.is_outage() => {
+            Err(error) if follows && end.is_some() && error.is_outage() => {
                 if !std::mem::replace(&mut is_out, true) {
-                    say(&format!("warning: {}; still trying", trouble.cause()));
+                    warn!("{}; still trying", error.cause());
                 }
                 std::thread::sleep(RETRY_PAUSE);
                 continue;
             }
-            Err(Trouble::Refused(StatusCode::GONE, _)) if follows && end.is_some() => {
-                say(
-                    "warning: some were deleted for their age before they could be shown; going on from the oldest",
+            Err(RequestError::Refused(StatusCode::GONE, _)) if follows && end.is_some() => {
+                warn!(
+                    "some were deleted for their age before they could be shown; going on from the oldest"
                 );
                 range = Range::All;
                 continue;
             }
-            Err(trouble) => return Err(trouble.report()),
+            Err(error) => return Err(error.report()),
         };
         let is_silent = end.is_none() || page.entries.is_empty();
         let end = end.get_or_insert(page.end);
@@ -98,8 +99,8 @@ fn read(
             })?,
         }
         if page.withheld && !std::mem::replace(&mut was_withheld, true) {
-            say(
-                "warning: the job has made more since its last checkpoint, and will make that again; --uncommitted shows it",
+            warn!(
+                "the job has made more since its last checkpoint, and will make that again; --uncommitted shows it"
             );
         }
         if page.finished || (!follows && (page.next >= *end || page.entries.is_empty())) {

@@ -7,20 +7,22 @@ use plimsoll_diagnosis::{Cause, Diagnosis, SetAside};
 use plimsoll_runtime::{Timestamp, Watermark, harmless};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
+use tracing::{info, warn};
 use ureq::http::Method;
 
 use crate::client::connection::{Call, Connection};
 use crate::client::show::table;
-use crate::client::{Asking, OfJob, print_json};
-use crate::{Status, print, say};
+use crate::client::{ClientFlags, JobFlags};
+use crate::report::counted;
+use crate::{Status, print, print_json};
 
-pub fn list(asking: &Asking) -> Result<(), Status> {
-    let list: JobList = asking.connect()?.call(&Call::new(Method::GET, &["jobs"]))?;
-    if asking.json {
+pub fn list(client: &ClientFlags) -> Result<(), Status> {
+    let list: JobList = client.connect()?.call(&Call::new(Method::GET, &["jobs"]))?;
+    if client.json {
         return print_json(&list);
     }
     if list.jobs.is_empty() {
-        say("There are no jobs. `plimsoll deploy JOB.toml` starts one.");
+        info!("There are no jobs. `plimsoll deploy JOB.toml` starts one.");
         return Ok(());
     }
     let row =
@@ -42,16 +44,16 @@ pub fn list(asking: &Asking) -> Result<(), Status> {
     )
 }
 
-pub fn status(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
+pub fn status(JobFlags { name, client }: &JobFlags) -> Result<(), Status> {
     let status: JobStatus =
-        asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str()]))?;
-    if asking.json { print_json(&status) } else { print(harmless(&in_words(status)).as_bytes()) }
+        client.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str()]))?;
+    if client.json { print_json(&status) } else { print(harmless(&in_words(status)).as_bytes()) }
 }
 
-pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
+pub fn why(JobFlags { name, client }: &JobFlags) -> Result<(), Status> {
     let diagnosis: Diagnosis =
-        asking.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str(), "why"]))?;
-    if asking.json {
+        client.connect()?.call(&Call::new(Method::GET, &["jobs", name.as_str(), "why"]))?;
+    if client.json {
         print_json(&diagnosis)
     } else {
         print(harmless(&(diagnosis.to_string() + &set_aside(name, &diagnosis))).as_bytes())
@@ -60,7 +62,7 @@ pub fn why(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
 
 fn posts_waiting(waiting: Option<WaitingPosts>) -> Option<String> {
     let posts = waiting.map(|waiting| waiting.posts).filter(|&posts| posts > 0)?;
-    Some(format!("{posts} post{} waiting", if posts == 1 { "" } else { "s" }))
+    Some(counted(posts, "post") + " waiting")
 }
 
 /// A paragraph for the newest bad records, and one for the late.
@@ -81,15 +83,15 @@ fn set_aside(job: &Name, diagnosis: &Diagnosis) -> String {
 }
 
 /// Warns if the job has failed or is stopped, and returns whether it did. A token that may not ask gets no warning.
-pub fn warn_if_halted(host: &Connection, OfJob { name, .. }: &OfJob) -> bool {
+pub fn warn_if_halted(host: &Connection, JobFlags { name, .. }: &JobFlags) -> bool {
     let status = host.attempt::<JobStatus>(&Call::new(Method::GET, &["jobs", name.as_str()]));
     match status.map(|status| status.summary.state) {
-        Ok(JobState::Failed) => say(&format!(
-            "warning: job `{name}` has failed, so it reads nothing\n  `plimsoll why {name}` has the cause"
-        )),
-        Ok(JobState::Stopped) => say(&format!(
-            "warning: job `{name}` is stopped, so it reads nothing\n  `plimsoll start {name}` starts it"
-        )),
+        Ok(JobState::Failed) => warn!(
+            "job `{name}` has failed, so it reads nothing\n  `plimsoll why {name}` has the cause"
+        ),
+        Ok(JobState::Stopped) => warn!(
+            "job `{name}` is stopped, so it reads nothing\n  `plimsoll start {name}` starts it"
+        ),
         _ => return false,
     }
     true
@@ -107,15 +109,14 @@ fn in_words(mut status: JobStatus) -> String {
     let (state, backlog) = (HumanBytes(status.state_bytes), HumanBytes(status.backlog_bytes));
     let lines = [
         Some(format!(
-            "deployed at {deployed_at} by {deployed_by}, on {workers} worker{}",
-            if *workers == 1 { "" } else { "s" }
+            "deployed at {deployed_at} by {deployed_by}, on {}",
+            counted(*workers, "worker")
         )),
         status.folder.as_ref().map(|folder| format!("paths are relative to {folder}")),
         Some(format!("{read} read, {written} written, {late} late, {bad} bad; {state} of state")),
         (status.backlog_bytes > 0).then(|| format!("{backlog} of posts not yet read")),
         status.checkpoint_at.as_ref().map(|time| format!("last checkpoint at {time}")),
-        (*restarts > 0)
-            .then(|| format!("restarted {restarts} time{}", if *restarts == 1 { "" } else { "s" })),
+        (*restarts > 0).then(|| format!("restarted {}", counted(*restarts, "time"))),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
     let diagnosis =
@@ -143,33 +144,33 @@ fn in_words(mut status: JobStatus) -> String {
 }
 
 /// Says how a command has left the job.
-pub fn confirm(asking: &Asking, status: &JobStatus) -> Result<(), Status> {
-    if asking.json {
+pub fn confirm(client: &ClientFlags, status: &JobStatus) -> Result<(), Status> {
+    if client.json {
         return print_json(status);
     }
-    say(&headline(&status.summary));
-    status.notes.iter().for_each(|note| say(&format!("  {}", harmless(note))));
+    info!("{}", headline(&status.summary));
+    status.notes.iter().for_each(|note| info!("  {}", harmless(note)));
     Ok(())
 }
 
 pub fn command(
-    OfJob { name, asking }: &OfJob,
+    JobFlags { name, client }: &JobFlags,
     verb: &str,
     query: Vec<(&str, String)>,
 ) -> Result<(), Status> {
     confirm(
-        asking,
-        &asking
+        client,
+        &client
             .connect()?
             .call(&Call { query, ..Call::new(Method::POST, &["jobs", name.as_str(), verb]) })?,
     )
 }
 
-pub fn remove(OfJob { name, asking }: &OfJob) -> Result<(), Status> {
-    asking.connect()?.call::<()>(&Call::new(Method::DELETE, &["jobs", name.as_str()]))?;
-    if asking.json {
+pub fn remove(JobFlags { name, client }: &JobFlags) -> Result<(), Status> {
+    client.connect()?.call::<()>(&Call::new(Method::DELETE, &["jobs", name.as_str()]))?;
+    if client.json {
         return print_json(&serde_json::json!({"name": name, "state": "removed"}));
     }
-    say(&format!("{name}: removed"));
+    info!("{name}: removed");
     Ok(())
 }

@@ -10,28 +10,27 @@ mod tenants;
 
 use clap::{Args, Subcommand};
 use plimsoll_server::Name;
-use serde::Serialize;
 
 use self::connection::Connection;
 use self::deploy::Deploy;
 use self::follow::Range;
 use self::tenants::TenantCommand;
-use crate::{FAILED, Status, fail, print};
+use crate::Status;
 
 #[derive(Subcommand)]
 pub enum ClientCommand {
     /// Upload a job and its components to a host; start it, or upgrade the job of that name
     Deploy(Deploy),
     /// List a host's jobs
-    Jobs(Asking),
+    Jobs(ClientFlags),
     /// Show a job's state, version, counters and watermarks
-    Status(OfJob),
+    Status(JobFlags),
     /// Say which window or timer a job is waiting to fire, and what holds that back
-    Why(OfJob),
+    Why(JobFlags),
     /// Show what a job's guests printed, and its errors
     Logs {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         /// Only the newest N entries
         #[arg(long, value_name = "N")]
         last: Option<u64>,
@@ -42,13 +41,13 @@ pub enum ClientCommand {
     /// Post standard input, as JSON Lines, to an `http` source
     Send {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         source: String,
     },
     /// Follow a sink's results, from its ten newest on
     Tail {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         /// A sink, or STEP.errors or STEP.late for a step's bad or late records
         sink: String,
         /// Print the newest N results, and return
@@ -64,7 +63,7 @@ pub enum ClientCommand {
     /// Take a checkpoint and stop a job
     Stop {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         /// First handle all that was accepted, send the final watermark and let the sinks finish
         #[arg(long)]
         drain: bool,
@@ -72,7 +71,7 @@ pub enum ClientCommand {
     /// Start a job that has stopped or failed
     Start {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         /// Set aside the record that failed the job
         #[arg(long)]
         skip_record: bool,
@@ -80,7 +79,7 @@ pub enum ClientCommand {
     /// Upgrade a job to the version before
     Rollback {
         #[command(flatten)]
-        job: OfJob,
+        job: JobFlags,
         /// Refuse unless the version before is this one
         #[arg(long, value_name = "VERSION")]
         to: Option<u64>,
@@ -89,16 +88,16 @@ pub enum ClientCommand {
         drop_state: Vec<String>,
     },
     /// Delete a job and its state
-    Remove(OfJob),
+    Remove(JobFlags),
     /// Show what the tenant uses, against its ceilings
-    Usage(Asking),
+    Usage(ClientFlags),
     /// Add and manage tenants, as the administrator
     #[command(subcommand)]
     Tenant(Box<TenantCommand>),
 }
 
 #[derive(Args)]
-pub struct Asking {
+pub struct ClientFlags {
     /// As the administrator, mean this tenant's jobs
     #[arg(long, value_name = "TENANT")]
     tenant: Option<Name>,
@@ -108,13 +107,13 @@ pub struct Asking {
 }
 
 #[derive(Args)]
-pub struct OfJob {
+pub struct JobFlags {
     name: Name,
     #[command(flatten)]
-    asking: Asking,
+    client: ClientFlags,
 }
 
-impl Asking {
+impl ClientFlags {
     fn connect(&self) -> Result<Connection, Status> {
         Connection::open(self.tenant.clone())
     }
@@ -125,7 +124,7 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
     let flag = |name, is_set: bool| Vec::from_iter(is_set.then(|| (name, "true".to_owned())));
     match command {
         ClientCommand::Deploy(deploy) => deploy.run(),
-        ClientCommand::Jobs(asking) => jobs::list(&asking),
+        ClientCommand::Jobs(client) => jobs::list(&client),
         ClientCommand::Status(job) => jobs::status(&job),
         ClientCommand::Why(job) => jobs::why(&job),
         ClientCommand::Logs { job, last, follow } => {
@@ -150,12 +149,7 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
             jobs::command(&job, "rollback", query)
         }
         ClientCommand::Remove(job) => jobs::remove(&job),
-        ClientCommand::Usage(asking) => tenants::usage(&asking),
+        ClientCommand::Usage(client) => tenants::usage(&client),
         ClientCommand::Tenant(command) => tenants::run(*command),
     }
-}
-
-pub fn print_json(value: &impl Serialize) -> Result<(), Status> {
-    let json = serde_json::to_string(value).map_err(|error| fail(FAILED, error))?;
-    print((json + "\n").as_bytes())
 }

@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 
 use plimsoll_server::MAX_POST;
 use plimsoll_server::wire::Accepted;
+use tracing::{info, warn};
 use ureq::http::{Method, StatusCode};
 
-use crate::client::connection::{Call, Connection, Trouble};
+use crate::client::JobFlags;
+use crate::client::connection::{Call, Connection, RequestError};
 use crate::client::jobs::warn_if_halted;
-use crate::client::{OfJob, print_json};
-use crate::{FAILED, Status, WRONG_INPUT, fail, say};
+use crate::report::counted;
+use crate::{FAILED, Status, WRONG_INPUT, fail, print_json};
 
 const USUAL_POST_BYTES: usize = 1 << 20;
 const QUEUED_BLOCKS: usize = 16;
@@ -22,8 +24,8 @@ const POST_TIME: Duration = Duration::from_secs(120);
 const OUTAGE_TIME: Duration = Duration::from_secs(60);
 const NO_ROOM_TIME: Duration = Duration::from_secs(5);
 
-pub fn send(job @ OfJob { name, asking }: &OfJob, source: &str) -> Result<(), Status> {
-    let (host, path) = (asking.connect()?, ["jobs", name.as_str(), "sources", source]);
+pub fn send(job @ JobFlags { name, client }: &JobFlags, source: &str) -> Result<(), Status> {
+    let (host, path) = (client.connect()?, ["jobs", name.as_str(), "sources", source]);
     // An empty post finds a wrong name before anything is read.
     host.call::<Accepted>(&Call::new(Method::POST, &path))?;
     warn_if_halted(&host, job);
@@ -52,7 +54,7 @@ pub fn send(job @ OfJob { name, asking }: &OfJob, source: &str) -> Result<(), St
             Ok(answer) => {
                 (lines, accepted) = (lines + count, accepted + u64::from(answer.accepted))
             }
-            Err(Trouble::Refused(_, failure)) if failure.line.is_some() => {
+            Err(RequestError::Refused(_, failure)) if failure.line.is_some() => {
                 let cause =
                     failure.cause.split_once(": ").map_or(&*failure.cause, |(_, cause)| cause);
                 let line = lines + failure.line.unwrap_or(0);
@@ -65,20 +67,20 @@ pub fn send(job @ OfJob { name, asking }: &OfJob, source: &str) -> Result<(), St
                     ),
                 ));
             }
-            Err(trouble) => {
-                let doubt = trouble
+            Err(error) => {
+                let doubt = error
                     .is_outage()
                     .then(|| format!(", unless the host took the next {count} as it went"));
-                let status = trouble.report();
-                say(&format!("  {}{}", stopped(lines), doubt.unwrap_or_default()));
+                let status = error.report();
+                info!("  {}{}", stopped(lines), doubt.unwrap_or_default());
                 return Err(status);
             }
         }
     }
-    if asking.json {
+    if client.json {
         return print_json(&serde_json::json!({"accepted": accepted}));
     }
-    say(&format!("{name}: {accepted} record{} accepted", if accepted == 1 { "" } else { "s" }));
+    info!("{name}: {} accepted", counted(accepted, "record"));
     Ok(())
 }
 
@@ -124,22 +126,22 @@ fn next_post(
 }
 
 /// Waits for as long as the job is behind.
-fn post(host: &Connection, call: &Call) -> Result<Accepted, Trouble> {
+fn post(host: &Connection, call: &Call) -> Result<Accepted, RequestError> {
     let (mut since, mut pause, mut has_warned) = (Instant::now(), Duration::from_millis(20), false);
     loop {
-        let trouble = match host.attempt(call) {
-            Err(trouble) => trouble,
+        let error = match host.attempt(call) {
+            Err(error) => error,
             accepted => return accepted,
         };
-        match trouble {
-            Trouble::Refused(StatusCode::TOO_MANY_REQUESTS, _) => since = Instant::now(),
-            Trouble::Refused(StatusCode::INSUFFICIENT_STORAGE, _)
+        match error {
+            RequestError::Refused(StatusCode::TOO_MANY_REQUESTS, _) => since = Instant::now(),
+            RequestError::Refused(StatusCode::INSUFFICIENT_STORAGE, _)
                 if since.elapsed() < NO_ROOM_TIME => {}
-            _ if trouble.is_outage() && since.elapsed() < OUTAGE_TIME => {}
-            _ => return Err(trouble),
+            _ if error.is_outage() && since.elapsed() < OUTAGE_TIME => {}
+            _ => return Err(error),
         }
         if pause >= Duration::from_secs(1) && !std::mem::replace(&mut has_warned, true) {
-            say(&format!("warning: {}; still trying", trouble.cause()));
+            warn!("{}; still trying", error.cause());
         }
         std::thread::sleep(pause);
         pause = (2 * pause).min(Duration::from_secs(1));

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, Subcommand, ValueHint};
-use plimsoll_plan::{Problem, parse_duration, parse_size};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{Ceiling, NewToken, TenantList, TenantStatus, TenantUsage};
 use serde::Serialize;
 use serde_json::{Value, json};
+use tracing::info;
 use ureq::http::Method;
 
+use crate::client::ClientFlags;
 use crate::client::connection::{Call, Connection};
 use crate::client::show::table;
-use crate::client::{Asking, print_json};
-use crate::{Status, WRONG_INPUT, fail, print, say};
+use crate::flag_values::{bytes, millis};
+use crate::{Status, WRONG_INPUT, fail, print, print_json};
 
 const RESOURCES: [&str; 5] = ["jobs", "workers", "memory", "state", "disk"];
 
@@ -115,24 +116,12 @@ pub struct SettingFlags {
     kafka_properties: Option<Vec<String>>,
 }
 
-fn in_words(Problem { cause, remedy }: Problem) -> String {
-    format!("{cause}; {remedy}")
-}
-
-fn bytes(text: &str) -> Result<u64, String> {
-    parse_size(text).map(|size| size.0 as u64).map_err(in_words)
-}
-
-fn millis(text: &str) -> Result<u64, String> {
-    parse_duration(text).map_err(in_words)?.0.try_into().map_err(|_| "it is negative".into())
-}
-
 fn absolute(text: &str) -> std::io::Result<PathBuf> {
     if text.is_empty() { Ok(PathBuf::new()) } else { std::path::absolute(text) }
 }
 
 impl SettingFlags {
-    /// Those that were given.
+    /// The settings that were given as flags, as a JSON object.
     fn changes(&self) -> Value {
         let Ok(Value::Object(mut changes)) = serde_json::to_value(self) else { return Value::Null };
         changes.retain(|_, value| !value.is_null());
@@ -163,7 +152,7 @@ pub fn run(command: TenantCommand) -> Result<(), Status> {
         TenantCommand::Set { name, settings } => {
             let call = Call::new(Method::PATCH, &["tenants", name.as_str()])
                 .with_json(&settings.changes());
-            host.call(&call).map(|_: TenantStatus| say(&format!("{name}: changed")))
+            host.call(&call).map(|_: TenantStatus| info!("{name}: changed"))
         }
         TenantCommand::List { json } => {
             let list: TenantList = host.call(&Call::new(Method::GET, &["tenants"]))?;
@@ -178,13 +167,12 @@ pub fn run(command: TenantCommand) -> Result<(), Status> {
             let id = token.map(|token| token.split('_').take(2).collect::<Vec<_>>().join("_"));
             let path: Vec<_> =
                 ["tenants", name.as_str(), "tokens"].into_iter().chain(id.as_deref()).collect();
-            host.call(&Call::new(Method::DELETE, &path)).map(|()| {
-                say(&format!("{name}: revoked {}", id.as_deref().unwrap_or("all tokens")))
-            })
+            host.call(&Call::new(Method::DELETE, &path))
+                .map(|()| info!("{name}: revoked {}", id.as_deref().unwrap_or("all tokens")))
         }
         TenantCommand::Remove { name } => host
             .call(&Call::new(Method::DELETE, &["tenants", name.as_str()]))
-            .map(|()| say(&format!("{name}: removed"))),
+            .map(|()| info!("{name}: removed")),
     }
 }
 
@@ -214,14 +202,14 @@ fn in_table(TenantList { tenants }: TenantList) -> String {
     table(&header, tenants.into_iter().map(row)) + gap + &troubles
 }
 
-pub fn usage(asking: &Asking) -> Result<(), Status> {
-    let usage: TenantUsage = asking.connect()?.call(&Call::new(Method::GET, &["usage"]))?;
-    if asking.json {
+pub fn usage(client: &ClientFlags) -> Result<(), Status> {
+    let usage: TenantUsage = client.connect()?.call(&Call::new(Method::GET, &["usage"]))?;
+    if client.json {
         return print_json(&usage);
     }
     if usage.ceilings.is_empty() {
-        say(
-            "The administrator's own jobs have no ceilings. `plimsoll tenant list` shows the tenants'.",
+        info!(
+            "The administrator's own jobs have no ceilings. `plimsoll tenant list` shows the tenants'."
         );
         return Ok(());
     }

@@ -9,7 +9,7 @@ use plimsoll_runtime::{Duration, Job, Observer, Options, Origin, Timestamp};
 
 #[derive(Default)]
 struct Delays {
-    /// By partition.
+    /// The highest timestamp so far, by partition.
     highest: Mutex<HashMap<u32, Timestamp>>,
     largest: AtomicI64,
 }

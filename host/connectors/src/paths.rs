@@ -1,13 +1,13 @@
 //! The files that a job names.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use plimsoll_plan::{Patterns, Problem, rolled_path};
 
 use crate::Root;
 use crate::globs::{expand, would_match};
-use crate::input::rotated_from;
-use crate::root::{Metadata, MetadataExt};
+use crate::root::{Metadata, MetadataExt, plain};
+use crate::rotation::rotated_from;
 
 /// The readable files that `pattern` names from `base`, each with its path as the job would write it.
 /// If they are to be followed, there may be none yet.
@@ -57,16 +57,11 @@ pub fn find_inputs(
     named.collect()
 }
 
-/// What `pattern` names from `base`, apart from folders.
+/// The files that `pattern` matches under `base`.
 pub(crate) fn matches(root: &Root, base: &Path, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
     let literal = base.join(pattern);
     let paths = if root.exists(&literal) { vec![literal] } else { expand(root, base, pattern)? };
     Ok(paths.iter().map(|path| plain(path)).collect())
-}
-
-/// Without any `.`.
-pub(crate) fn plain(path: &Path) -> PathBuf {
-    path.components().filter(|part| *part != Component::CurDir).collect()
 }
 
 /// The size of the files in one of the host's own folders.

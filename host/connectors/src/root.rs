@@ -198,9 +198,14 @@ impl Root {
                 resolved.push(part);
                 let real =
                     dir.map_or_else(|| resolved.canonicalize(), |dir| dir.canonicalize(&resolved));
-                resolved = crate::paths::plain(&real.unwrap_or(resolved));
+                resolved = plain(&real.unwrap_or(resolved));
             }
         }
         resolved
     }
+}
+
+/// The path without its `.` components.
+pub(crate) fn plain(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
 }

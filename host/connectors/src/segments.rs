@@ -63,7 +63,7 @@ impl Segments {
         self.claim.set(self.bytes());
     }
 
-    /// The first that has anything at or after `offset`.
+    /// The first segment that has bytes at or after `offset`.
     pub fn find(&self, offset: u64) -> Option<Range<u64>> {
         self.list.iter().find(|segment| segment.end > offset && !segment.is_empty()).cloned()
     }
@@ -81,7 +81,7 @@ impl Segments {
         Ok(file)
     }
 
-    /// The last has grown.
+    /// Records that the last segment has grown by `bytes`.
     pub fn extend(&mut self, bytes: u64) {
         if let Some(last) = self.list.back_mut() {
             last.end += bytes;

@@ -93,7 +93,7 @@ impl fmt::Display for Cause {
 }
 
 impl Diagnosis {
-    /// Each once.
+    /// The findings' causes, each once.
     pub fn causes(&self) -> Vec<Cause> {
         let mut causes: Vec<_> = self.findings.iter().map(|finding| finding.cause).collect();
         causes.dedup();

@@ -17,7 +17,7 @@ pub use self::answer::{Cause, Diagnosis, Finding, SetAside, Waiting};
 pub use self::audience::Audience;
 pub use self::silence::LONG_SILENCE;
 use self::waiting::Wait;
-pub use self::words::{count, span};
+pub use self::words::{aligned_rows, count, span};
 
 /// `findings` are what is known to be wrong around the job, such as with its tenant.
 pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) -> Diagnosis {

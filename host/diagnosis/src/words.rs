@@ -8,7 +8,7 @@ use crate::{Cause, Finding};
 
 const MOST_NAMED: usize = 5;
 
-/// With commas between thousands.
+/// The number with commas between thousands.
 pub fn count(number: u64) -> String {
     if number < 1000 {
         number.to_string()
@@ -95,4 +95,20 @@ impl Finding {
     pub(crate) fn since(self, time: Timestamp) -> Self {
         Self { since: Some(time.to_string()), ..self }
     }
+}
+
+/// Pads each cell to its column's width, and joins each row's cells with two spaces.
+pub fn aligned_rows(rows: &[Vec<String>], is_right_aligned: impl Fn(usize) -> bool) -> Vec<String> {
+    let columns = (0..rows.first().map_or(0, Vec::len)).map(|column| {
+        let width = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        (width, is_right_aligned(column))
+    });
+    let columns: Vec<_> = columns.collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&columns).map(|(cell, &(width, is_right))| {
+            if is_right { format!("{cell:>width$}") } else { format!("{cell:width$}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
 }

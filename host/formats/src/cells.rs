@@ -7,6 +7,7 @@ use plimsoll_json::{Number, excerpt, write_string};
 use plimsoll_plan::{ColumnType, ColumnTypes, Decimal, Decoding};
 use serde::{Deserialize, Serialize};
 
+use crate::error::WHICH_MARK;
 use crate::survey::{Cell, Survey, tidied};
 
 const USUAL_NULLS: [&str; 3] = ["NA", "N/A", "null"];
@@ -17,13 +18,10 @@ const SHORT: usize = 16;
 /// A natural number of this many digits is never an identifier for its length.
 const MOST_COMMON_DIGITS: usize = 18;
 
-pub(crate) const WHICH_MARK: &str =
-    r#"say which is the decimal mark, with `decimal = ","` or `decimal = "."`"#;
-
 /// What a file's numbers have had so far, while its decimal mark is only guessed. Its serialized form is
 /// part of the checkpoint format.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Marks {
+pub(crate) struct DecimalMarks {
     commas: bool,
     /// With three digits after them, so that they may separate thousands.
     points: bool,
@@ -49,7 +47,7 @@ pub(crate) struct Column {
     pub ty: ColumnType,
     /// `"name":`
     label: Vec<u8>,
-    /// The same with padding, if it fits.
+    /// `label` padded to a fixed length, if it fits.
     padded_label: Option<[u8; SHORT]>,
     /// Whether the source lists it under `text`, or under `numbers`.
     is_text: bool,
@@ -186,7 +184,7 @@ impl Typing {
     #[inline]
     pub fn check_marks(
         &self,
-        marks: &mut Marks,
+        marks: &mut DecimalMarks,
         column: &Column,
         text: &str,
     ) -> Result<(), String> {

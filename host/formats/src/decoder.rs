@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
-use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Size, extension};
+use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Size};
 use serde::{Deserialize, Serialize};
 
-use crate::cells::{Column, Marks};
+use crate::cells::{Column, DecimalMarks};
 use crate::csv::{Csv, Dialect, Head, column_names, without_footer};
-use crate::json::{Elements, Place};
+use crate::json::{DocumentPosition, Elements};
 use crate::lines::Lines;
-use crate::sniff::{SNIFFED_LINES, Sample, refuse_binary};
+use crate::sample::{SNIFFED_LINES, Sample};
+use crate::sniff::refuse_binary;
 use crate::text_lines::TextLines;
 use crate::transcoder::Transcoder;
-use crate::{Chunk, Survey, UTF8_MARK};
+use crate::{Chunk, DecodeError, Survey, UTF8_MARK};
 
 /// The layout is settled on this much at most.
 const MAX_SNIFFED_BYTES: usize = 1 << 20;
@@ -48,12 +49,12 @@ enum Layout {
     Jsonl,
     Raw,
     Lines,
-    Json(Place),
+    Json(DocumentPosition),
     Csv {
         delimiter: u8,
         columns: Option<Vec<String>>,
         #[serde(default)]
-        marks: Marks,
+        marks: DecimalMarks,
         #[serde(default)]
         is_unquoted: bool,
         #[serde(default)]
@@ -63,7 +64,7 @@ enum Layout {
 
 pub struct Decoder {
     decoding: Arc<Decoding>,
-    extension: String,
+    format_by_name: Option<Format>,
     max_record: Size,
     state: State,
     transcoder: Option<Transcoder>,
@@ -76,8 +77,8 @@ pub struct Decoder {
     warnings: Vec<String>,
     /// Of the columns, from when they are settled until a record is taken out.
     surveys: Vec<Survey>,
-    /// It is reported after the records that came before it.
-    error: Option<String>,
+    /// The error that stopped decoding. It is reported after the records that came before it.
+    error: Option<DecodeError>,
 }
 
 enum State {
@@ -92,7 +93,7 @@ enum State {
 }
 
 impl Layout {
-    fn csv(dialect: Dialect, names: Vec<String>, marks: Marks) -> Self {
+    fn csv(dialect: Dialect, names: Vec<String>, marks: DecimalMarks) -> Self {
         Self::Csv {
             delimiter: dialect.delimiter,
             columns: Some(names),
@@ -127,7 +128,7 @@ impl Decoder {
     pub fn new(name: &str, decoding: &Arc<Decoding>, max_record: Size) -> Self {
         Self {
             decoding: decoding.clone(),
-            extension: extension(name),
+            format_by_name: Format::of_file_name(name),
             max_record,
             state: State::Undecided { lines: 0, looked_at: 0 },
             transcoder: None,
@@ -292,7 +293,7 @@ impl Decoder {
 
     /// Takes out the whole records, and at the end all that is left. An error, here or
     /// from [`error`](Self::error), means that no more can be read.
-    pub fn decode(&mut self, flow: Flow) -> Result<Chunk, String> {
+    pub fn decode(&mut self, flow: Flow) -> Result<Chunk, DecodeError> {
         self.settle(flow);
         if let Some(error) = &self.error {
             return Err(error.clone());
@@ -321,7 +322,7 @@ impl Decoder {
     }
 
     /// What has stopped it, if anything has. The records before that have been returned.
-    pub fn error(&self) -> Option<&String> {
+    pub fn error(&self) -> Option<&DecodeError> {
         self.error.as_ref()
     }
 
@@ -351,7 +352,7 @@ impl Decoder {
     }
 
     /// Settles the layout if it can, and drops what comes before the first record.
-    fn decide(&mut self, flow: Flow) -> Result<(), String> {
+    fn decide(&mut self, flow: Flow) -> Result<(), DecodeError> {
         let State::Undecided { lines, looked_at } = &mut self.state else { return Ok(()) };
         let (lines, has_ended) = (*lines, flow == Flow::Ended);
         let is_all = has_ended || self.buffer.len() >= MAX_SNIFFED_BYTES;
@@ -368,7 +369,7 @@ impl Decoder {
         );
         let line_ends =
             memchr::memchr2_iter(b'\n', b'\r', &self.buffer).take(SNIFFED_LINES).count();
-        let is_ripe = is_all || flow == Flow::Silent || line_ends == SNIFFED_LINES;
+        let has_enough_lines = is_all || flow == Flow::Silent || line_ends == SNIFFED_LINES;
         if !is_raw {
             refuse_binary(&self.buffer[mark..])?;
             if !self.ends_in_cr && has_lone_returns(&self.buffer, has_ended) {
@@ -381,7 +382,7 @@ impl Decoder {
             text: &self.buffer[mark..],
             has_ended,
             is_all,
-            is_ripe,
+            has_enough_lines,
             is_for_survey,
             max_record: self.max_record,
         };
@@ -392,14 +393,13 @@ impl Decoder {
             has_ended: has_ended && self.buffer.len() < MAX_SNIFFED_BYTES,
             ..sample
         };
-        let has_first_rows = if is_for_survey { is_all || flow == Flow::Silent } else { is_ripe };
-        let sniffed = || match (self.decoding.is_json, &*self.extension) {
-            (false, own) | (true, own @ ("json" | "geojson" | "jsonl" | "ndjson")) => {
-                sample.format(own)
-            }
-            (true, _) => sample
-                .format("")
+        let has_first_rows =
+            if is_for_survey { is_all || flow == Flow::Silent } else { has_enough_lines };
+        let sniffed = || match self.format_by_name {
+            None | Some(Format::Csv) if self.decoding.is_json => sample
+                .format(None)
                 .map(|format| if format == Format::Json { format } else { Format::Jsonl }),
+            by_name => sample.format(by_name),
         };
         let (layout, (start, skipped_lines)) = match self.decoding.format.or_else(sniffed) {
             _ if !is_all && !sample.text.contains(&b'\n') => return Ok(()),
@@ -417,12 +417,12 @@ impl Decoder {
                     .clone()
                     .map_or_else(|| sample.records(), |path| Ok(Some(Some(path))))?;
                 let Some(path) = path else { return Ok(()) };
-                (Layout::Json(Place::before(path)), (0, 0))
+                (Layout::Json(DocumentPosition::before(path)), (0, 0))
             }
             Some(Format::Csv) if has_first_rows => {
                 let Some(head) = Head::find(&of_cells, &self.decoding)? else { return Ok(()) };
                 self.warnings.extend(head.warning);
-                (Layout::csv(head.dialect, head.names, Marks::default()), head.end)
+                (Layout::csv(head.dialect, head.names, DecimalMarks::default()), head.end)
             }
             _ => return Ok(()),
         };

@@ -4,14 +4,14 @@ use plimsoll_json::{SyntaxError, Value};
 use plimsoll_plan::Size;
 use serde::{Deserialize, Serialize};
 
-use crate::{Chunk, KEPT_OF_TOO_LONG, not_utf8, too_long};
+use crate::{Chunk, DecodeError, KEPT_OF_TOO_LONG, not_utf8, too_long};
 
 /// A longer name is not among those that lead to the records.
 const LONGEST_NAME: usize = 1024;
 
 /// Where in the document it is, between two records. Its serialized form is part of the checkpoint format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct DocumentPosition {
     /// The field that has the records.
     pub path: Option<String>,
     depth: usize,
@@ -22,9 +22,9 @@ pub(crate) struct Place {
 }
 
 pub(crate) struct Elements {
-    place: Place,
+    place: DocumentPosition,
     /// As of the end of the last record: the place and the line ends; and the bytes taken in since.
-    pub settled: (Place, u64),
+    pub settled: (DocumentPosition, u64),
     pub unfinished: u64,
     lines: u64,
     is_in_text: bool,
@@ -42,14 +42,14 @@ struct Open {
     is_too_long: bool,
 }
 
-impl Place {
+impl DocumentPosition {
     pub fn before(path: Option<String>) -> Self {
         Self { path, ..Self::default() }
     }
 }
 
 impl Elements {
-    pub fn new(place: Place, max_record: Size, lines: u64) -> Self {
+    pub fn new(place: DocumentPosition, max_record: Size, lines: u64) -> Self {
         let settled = (place.clone(), lines);
         Self {
             place,
@@ -74,11 +74,11 @@ impl Elements {
         input: &[u8],
         has_ended: bool,
         chunk: &mut Chunk,
-    ) -> Result<(), String> {
+    ) -> Result<(), DecodeError> {
         let mut at = 0;
         while let Some(&byte) = input.get(at) {
             self.take(byte, chunk)
-                .map_err(|what| format!("the JSON on line {} {what}", self.lines + 1))?;
+                .map_err(|what| DecodeError::MalformedJson { line: self.lines + 1, what })?;
             at += 1 + self.take_ordinary(&input[at + 1..]);
         }
         if !has_ended {
@@ -88,15 +88,12 @@ impl Elements {
             || self.is_in_text
             || self.record.as_ref().is_some_and(|open| open.depth > 0)
         {
-            return Err(format!(
-                "the JSON ends too soon, on line {}; is the file cut short?",
-                self.lines + 1
-            ));
+            return Err(DecodeError::TruncatedJson { line: self.lines + 1 });
         }
         self.finish_record(chunk);
         match &self.place.path {
             Some(path) if !self.place.has_found && self.unfinished > 0 => {
-                Err(format!("it has no array called `{path}`; correct `records`"))
+                Err(DecodeError::NoSuchArray(path.clone()))
             }
             _ => Ok(()),
         }
@@ -177,7 +174,7 @@ impl Elements {
     }
 
     fn take_outside(&mut self, byte: u8, was_in_text: bool) -> Result<(), &'static str> {
-        let Place { path, depth, entered, is_in_records, has_found } = &mut self.place;
+        let DocumentPosition { path, depth, entered, is_in_records, has_found } = &mut self.place;
         match byte {
             b'"' if !was_in_text => self.name = vec![byte],
             _ if was_in_text => {
@@ -235,7 +232,7 @@ impl Elements {
     }
 }
 
-/// So that a record is the same however its file was indented.
+/// Strips the space between tokens, so that a record is the same however its file was indented.
 fn write_without_spaces(out: &mut Vec<u8>, json: &[u8]) {
     if !json.iter().fold(false, |any, byte| any | (*byte <= b' ')) {
         return out.extend_from_slice(json);

@@ -8,8 +8,10 @@ mod cells;
 mod chunk;
 mod csv;
 mod decoder;
+mod error;
 mod json;
 mod lines;
+mod sample;
 mod sniff;
 mod survey;
 mod text_lines;
@@ -19,6 +21,7 @@ mod versions;
 pub use advice::{Advice, advice};
 pub use chunk::{Chunk, Entry, Envelope, KEPT_OF_TOO_LONG, too_long};
 pub use decoder::{Bookmark, Decoder, Flow};
+pub use error::DecodeError;
 pub use survey::Survey;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";

@@ -1,29 +1,14 @@
 //! Which format a file has, if its source does not say.
 
 use plimsoll_json::{Kind, SyntaxError, Value};
-use plimsoll_plan::{Format, Size};
+use plimsoll_plan::Format;
 
+use crate::DecodeError;
 use crate::csv::looks_delimited;
+use crate::sample::Sample;
 
-/// The layout is settled on this many line ends, unless the types of columns are too.
-pub(crate) const SNIFFED_LINES: usize = 64;
-
-/// The start of a file, as UTF-8.
-#[derive(Clone, Copy)]
-pub(crate) struct Sample<'a> {
-    pub text: &'a [u8],
-    pub has_ended: bool,
-    /// No more will be looked at.
-    pub is_all: bool,
-    /// There are enough lines to go by, or no more are coming just now.
-    pub is_ripe: bool,
-    /// Whether as much has been waited for as settles the types of columns.
-    pub is_for_survey: bool,
-    pub max_record: Size,
-}
-
-/// What is no text at all.
-pub(crate) fn refuse_binary(start: &[u8]) -> Result<(), String> {
+/// Refuses bytes that start like a binary format or like UTF-16 or UTF-32.
+pub(crate) fn refuse_binary(start: &[u8]) -> Result<(), DecodeError> {
     let export = "export it as CSV or JSON Lines";
     let (what, remedy) = match start {
         [b'P', b'K', 3, 4, ..] => ("a zip archive or a spreadsheet", export),
@@ -48,56 +33,34 @@ pub(crate) fn refuse_binary(start: &[u8]) -> Result<(), String> {
         [0, 1..=255, 0, 1..=255, ..] => ("UTF-16 with no mark", "set `encoding = \"utf-16be\"`"),
         _ => return Ok(()),
     };
-    Err(format!("it is {what}; {remedy}"))
+    Err(DecodeError::NotText { what, remedy })
 }
 
-impl<'a> Sample<'a> {
-    fn whole_lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let has_ended = self.has_ended;
-        let lines = self.text.split_inclusive(|&byte| byte == b'\n');
-        lines.filter_map(move |line| {
-            let line = line.strip_suffix(b"\n").or(has_ended.then_some(line))?;
-            Some(line.strip_suffix(b"\r").unwrap_or(line))
-        })
-    }
-
-    /// No more than it has however the bytes have come.
-    pub fn surveyed_lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.whole_lines().take(if self.is_for_survey { usize::MAX } else { SNIFFED_LINES / 2 })
-    }
-
-    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        let whole = self
-            .text
-            .split_inclusive(|&byte| byte == b'\n')
-            .filter(|line| self.is_all || line.ends_with(b"\n"));
-        whole.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
-    }
-
-    /// `None` if more must come first.
-    pub fn format(&self, extension: &str) -> Option<Format> {
+impl Sample<'_> {
+    /// Guesses the format from these bytes and the format that the file's name suggests. `None` if it needs more bytes.
+    pub fn format(&self, by_name: Option<Format>) -> Option<Format> {
         let Some(first) = self.lines().next() else { return self.is_all.then_some(Format::Jsonl) };
         let is_json = |line: &[u8]| Value::parse(line).is_ok();
         let is_indented = matches!(first, b"{" | b"[" | b"[{");
         let opens_records =
             first.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"));
-        Some(match extension {
-            "csv" | "tsv" | "tab" | "psv" => Format::Csv,
+        Some(match by_name {
+            Some(Format::Csv) => Format::Csv,
             _ if is_indented => Format::Json,
-            "jsonl" | "ndjson" => Format::Jsonl,
+            Some(Format::Jsonl) => Format::Jsonl,
             _ if first.starts_with(b"{") && is_geojson(self.text) => Format::Json,
             // Many tools call JSON Lines so.
-            "json" | "geojson" => match self.lines().nth(1) {
+            Some(Format::Json) => match self.lines().nth(1) {
                 Some(second) if first.starts_with(b"{") && (is_json(first) || is_json(second)) => {
                     Format::Jsonl
                 }
-                None if !self.is_ripe => return None,
+                None if !self.has_enough_lines => return None,
                 None if !self.is_all && first.starts_with(b"{") && is_json(first) => Format::Jsonl,
                 _ => Format::Json,
             },
             _ if opens_records => Format::Json,
             _ if first.starts_with(b"{") || is_json(first) => Format::Jsonl,
-            _ if !self.is_ripe => return None,
+            _ if !self.has_enough_lines => return None,
             _ if 2 * self
                 .lines()
                 .take(20)
@@ -113,7 +76,7 @@ impl<'a> Sample<'a> {
     }
 
     /// For JSON whose source names no `records`. The inner `None` is for records at the top.
-    pub fn records(&self) -> Result<Option<Option<String>>, String> {
+    pub fn records(&self) -> Result<Option<Option<String>>, DecodeError> {
         let text = self.text.trim_ascii_start();
         if is_geojson(text) {
             return Ok(Some(Some("features".into())));
@@ -121,10 +84,8 @@ impl<'a> Sample<'a> {
         let is_one_object = text.starts_with(b"{")
             && matches!(Value::parse(text), Ok(_) | Err(SyntaxError::Truncated));
         match array_to_read(text).filter(|_| is_one_object) {
-            Some(path) if self.is_all => Err(format!(
-                "it is one object, with a list of objects in `{path}`; to read those, set `records = {path:?}`, or for one record `format = \"jsonl\"`"
-            )),
-            _ if is_one_object && !self.is_ripe => Ok(None),
+            Some(path) if self.is_all => Err(DecodeError::NestedRecords(path)),
+            _ if is_one_object && !self.has_enough_lines => Ok(None),
             _ => Ok(Some(None)),
         }
     }
@@ -152,7 +113,7 @@ fn array_to_read(text: &[u8]) -> Option<String> {
     search(Value::parse(&whole).ok()?, 0).map(|(_, path)| path)
 }
 
-/// Up to the last `}`, with all that is open there closed.
+/// Cuts truncated JSON after its last closing bracket, and closes whatever is still open there.
 fn closed(text: &[u8]) -> Option<Vec<u8>> {
     let (mut open, mut last, mut is_in_text, mut is_escaped) = (Vec::new(), None, false, false);
     for (at, &byte) in text.iter().enumerate() {

@@ -48,7 +48,7 @@ pub(crate) fn tidied(text: &str) -> Option<String> {
 #[derive(Default)]
 pub struct Survey {
     name: String,
-    /// Those of the name, in small letters.
+    /// The words of the column's name, in lower case.
     words: Vec<String>,
     found: ColumnType,
     fractions: Fractions,

@@ -17,7 +17,7 @@ pub(crate) enum TextLines {
 pub(crate) struct Groups {
     pattern: Regex,
     found: CaptureLocations,
-    /// Those that have a name, and their numbers.
+    /// The pattern's named groups, and their numbers.
     columns: Vec<Column>,
     numbers: Vec<usize>,
     typing: Typing,

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use plimsoll_json::excerpt;
 
-/// As the last word of a column's name.
+/// A column whose name ends in one of these words holds versions.
 const OF_VERSIONS: [&str; 3] = ["version", "ver", "release"];
 
-/// As any word of it.
+/// A column whose name has any of these words holds quantities.
 const OF_QUANTITIES: [&str; 24] = [
     "amount",
     "avg",

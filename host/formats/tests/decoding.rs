@@ -24,7 +24,9 @@ fn read(name: &str, bytes: &[u8], step: usize, resume_every: usize) -> Result<Ve
         let start = decoder.fed() as usize;
         let end = bytes.len().min(start + step);
         decoder.feed(|buffer| buffer.extend_from_slice(&bytes[start..end]));
-        let chunk = decoder.decode(if start == end { Flow::Ended } else { Flow::More })?;
+        let chunk = decoder
+            .decode(if start == end { Flow::Ended } else { Flow::More })
+            .map_err(|error| error.to_string())?;
         let text = |place| String::from_utf8_lossy(&chunk.bytes[place]).into_owned();
         records.extend(chunk.entries.iter().map(|entry| {
             (entry.line, entry.fault.clone().map_or(Ok(text(entry.place.clone())), Err))
@@ -38,7 +40,7 @@ fn read(name: &str, bytes: &[u8], step: usize, resume_every: usize) -> Result<Ve
             decoder.resume(&serde_json::from_str(&bookmark).unwrap());
         }
     }
-    decoder.error().cloned().map_or(Ok(records), Err)
+    decoder.error().map(ToString::to_string).map_or(Ok(records), Err)
 }
 
 fn encoded(text: &str, encoding: usize) -> Vec<u8> {

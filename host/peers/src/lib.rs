@@ -3,19 +3,19 @@
 //! Each process calls every other, and only writes to that connection. So each pair has one for each
 //! direction, and no TLS session is shared by a reader and a writer.
 
-mod gather;
-mod greeting;
+mod connect;
+mod handshake;
 mod link;
 mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::gather::gather;
+pub use self::connect::connect;
 pub use self::link::{Link, Track};
-pub use self::tls::{Tls, acceptor};
+pub use self::tls::{Tls, TlsError, acceptor};
 
-/// One process's idea of the cluster.
+/// The cluster as this process's flags describe it.
 pub struct Cluster {
     /// `HOST:PORT`, by process.
     pub hosts: Vec<String>,
@@ -23,18 +23,21 @@ pub struct Cluster {
     pub secret: String,
     /// Without it, the process makes a certificate for itself.
     pub tls: Option<Tls>,
-    /// What all must agree on: words for each thing, and its value.
+    /// The settings that all processes must share, each as a description and a value.
     pub terms: Vec<(String, String)>,
-    /// How long the others may take to come.
-    pub patience: Duration,
+    /// How long to wait for the other processes at the start.
+    pub timeout: Duration,
     /// Is told why a link has broken, and must end the process. Whoever uses that link waits for ever.
     pub on_loss: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
-#[derive(Debug)]
-pub enum Unjoined {
+#[derive(Debug, thiserror::Error)]
+pub enum JoinError {
     /// A peer has another secret, other terms or another release.
+    #[error("{0}")]
     Refused(String),
+    /// A peer could not be reached in time, or this process could not listen.
+    #[error("{0}")]
     Failed(String),
 }
 

@@ -12,14 +12,14 @@ use plimsoll_shares::lock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::greeting::{SILENCE, Wire};
+use crate::handshake::{SILENCE, Wire};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
-/// So that neither track holds the other up for long.
+/// Frames are small, so that neither track holds the other up for long.
 const MAX_FRAME_BYTES: usize = 256 << 10;
 /// The kinds of frame after the tracks' own. An empty frame ends its track.
 const BEAT: u8 = 2;
-const LAST_WORDS: u8 = 3;
+const ABORT: u8 = 3;
 
 #[derive(Clone, Copy)]
 pub enum Track {
@@ -27,9 +27,9 @@ pub enum Track {
     Notes,
 }
 
-type Loss = Arc<dyn Fn(&str) + Send + Sync>;
+type OnLoss = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// It beats from when it is made, as its peer may not be waiting for the others any more.
+/// The sending side of a link. Heartbeats start at once, as the peer may have finished connecting already.
 pub(crate) struct Outgoing {
     wire: Mutex<Box<dyn Wire>>,
     bytes: AtomicU64,
@@ -38,16 +38,16 @@ pub(crate) struct Outgoing {
 pub struct Link {
     name: String,
     outgoing: Arc<Outgoing>,
-    tracks: [Mutex<Inflow>; 2],
+    tracks: [Mutex<Inbox>; 2],
     /// Held while a note is written, as that may take many frames.
     noting: Mutex<()>,
     /// Once the peer has ended both tracks, it is free to go.
     has_left: AtomicBool,
     has_given_up: AtomicBool,
-    on_loss: Loss,
+    on_loss: OnLoss,
 }
 
-struct Inflow {
+struct Inbox {
     frames: Receiver<Vec<u8>>,
     frame: Cursor<Vec<u8>>,
 }
@@ -77,11 +77,11 @@ impl Link {
         name: String,
         outgoing: Arc<Outgoing>,
         mut incoming: Box<dyn Wire>,
-        on_loss: Loss,
+        on_loss: OnLoss,
     ) -> Arc<Self> {
         let ((to_records, records), (to_notes, notes)) = (channel(), channel());
         let tracks =
-            [records, notes].map(|frames| Mutex::new(Inflow { frames, frame: Cursor::default() }));
+            [records, notes].map(|frames| Mutex::new(Inbox { frames, frame: Cursor::default() }));
         let this = Arc::new(Self {
             name,
             outgoing,
@@ -148,7 +148,7 @@ impl Link {
     pub fn give_up(links: &[&Self], why: &str) {
         links.iter().for_each(|link| link.has_given_up.store(true, Ordering::SeqCst));
         let words = &why.as_bytes()[..why.len().min(MAX_FRAME_BYTES)];
-        links.iter().for_each(|link| _ = link.outgoing.send(LAST_WORDS, words));
+        links.iter().for_each(|link| _ = link.outgoing.send(ABORT, words));
     }
 
     pub fn has_given_up(&self) -> bool {
@@ -198,7 +198,7 @@ fn receive(wire: &mut dyn Wire, tracks: &mut [Option<Sender<Vec<u8>>>; 2]) -> io
         match tracks.get_mut(usize::from(kind)) {
             Some(track) if frame.is_empty() => *track = None,
             Some(Some(track)) => _ = track.send(frame),
-            None if kind == LAST_WORDS => {
+            None if kind == ABORT => {
                 return Err(io::Error::other(String::from_utf8_lossy(&frame)));
             }
             _ => {}
@@ -207,7 +207,7 @@ fn receive(wire: &mut dyn Wire, tracks: &mut [Option<Sender<Vec<u8>>>; 2]) -> io
     Ok(())
 }
 
-impl Read for Inflow {
+impl Read for Inbox {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.frame.position() == self.frame.get_ref().len() as u64 {
             self.frame = Cursor::new(self.frames.recv().unwrap_or_default());

@@ -20,8 +20,18 @@ pub struct Tls {
     pub key: PathBuf,
 }
 
-pub fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, String> {
-    let unusable = |what: &str, path: &Path, error: ErrorStack| {
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error(
+        "cannot use {path} as the {what}: {why}\n  name a certificate and its key, in PEM and with no password"
+    )]
+    Unusable { what: &'static str, path: PathBuf, why: String },
+    #[error(transparent)]
+    OpenSsl(#[from] ErrorStack),
+}
+
+pub fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, TlsError> {
+    let unusable = |what, path: &Path, error: ErrorStack| {
         let why = match std::fs::File::open(path) {
             Err(error) => error.to_string(),
             Ok(_) => error
@@ -31,13 +41,9 @@ pub fn acceptor(Tls { certificate, key }: &Tls) -> Result<SslAcceptor, String> {
                 .unwrap_or("it cannot be read")
                 .into(),
         };
-        format!(
-            "cannot use {} as the {what}: {why}\n  name a certificate and its key, in PEM and with no password",
-            path.display()
-        )
+        TlsError::Unusable { what, path: path.into(), why }
     };
-    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())
-        .map_err(|error| error.to_string())?;
+    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
     builder
         .set_certificate_chain_file(certificate)
         .map_err(|error| unusable("certificate", certificate, error))?;

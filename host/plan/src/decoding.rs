@@ -92,17 +92,15 @@ impl Decoding {
 
     /// Whether the records of the file called `name` are made of cells. `None` if only its bytes can tell.
     pub fn has_cells(&self, name: &str) -> Option<bool> {
-        match (self.format, &*extension(name)) {
+        match (self.format, Format::of_file_name(name)) {
             (Some(format), _) => Some(format == Format::Csv || self.pattern.is_some()),
             (None, _) if self.is_json => Some(false),
-            (None, "csv" | "tsv" | "tab" | "psv") => Some(true),
-            (None, "json" | "jsonl" | "ndjson" | "geojson") => Some(false),
-            (None, _) => None,
+            (None, named) => named.map(|format| format == Format::Csv),
         }
     }
 }
 
-/// In small letters, and without that of an archive.
+/// The extension in lower case, ignoring `.gz` and `.zst`: `csv` for `A.CSV.gz`.
 pub fn extension(name: &str) -> String {
     let name = name.to_lowercase();
     name.trim_end_matches(".gz")
@@ -129,7 +127,7 @@ pub enum Decimal {
 }
 
 impl Format {
-    /// As job files spell them.
+    /// Each format with its name in job files.
     pub const ALL: [(&str, Self); 5] = [
         ("jsonl", Self::Jsonl),
         ("json", Self::Json),
@@ -137,6 +135,16 @@ impl Format {
         ("lines", Self::Lines),
         ("raw", Self::Raw),
     ];
+
+    /// The format that a file's extension suggests. A `.json` file may still turn out to be JSON Lines.
+    pub fn of_file_name(name: &str) -> Option<Self> {
+        match &*extension(name) {
+            "csv" | "tsv" | "tab" | "psv" => Some(Self::Csv),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "json" | "geojson" => Some(Self::Json),
+            _ => None,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         Self::ALL[self as usize].0

@@ -5,7 +5,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 /// A cause, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}\n  {remedy}")]
 pub struct Problem {
     pub cause: String,
     pub remedy: String,
@@ -16,6 +17,12 @@ pub struct Problem {
 pub struct Fault {
     pub span: Range<usize>,
     pub problem: Problem,
+}
+
+impl From<Problem> for String {
+    fn from(problem: Problem) -> Self {
+        problem.to_string()
+    }
 }
 
 impl Problem {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use plimsoll_core::Timestamp;
 
-use crate::{Decoding, Feed, Key, Partition};
+use crate::{Decoding, Key};
 
 /// A topic, and how to reach it.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Topic {
     pub properties: BTreeMap<String, String>,
 }
 
-/// Without the properties, which hold passwords.
+/// Leaves out the properties, which may hold passwords.
 impl fmt::Debug for Topic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "topic `{}` at {}", self.name, self.brokers)
@@ -42,17 +42,6 @@ pub struct KafkaSource {
     pub end: Option<Bound>,
     /// With one, each value is read as a file is. Otherwise it is a record as it stands.
     pub decoding: Option<Arc<Decoding>>,
-}
-
-impl KafkaSource {
-    /// `source` is its own index among the steps.
-    pub fn partition(&self, source: usize, index: i32) -> Partition {
-        Partition {
-            source,
-            name: format!("{}/{index}", self.topic.name),
-            feed: Feed::Kafka { index },
-        }
-    }
 }
 
 /// A place in each partition of a topic.

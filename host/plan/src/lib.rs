@@ -5,10 +5,13 @@
 mod decoding;
 mod explain;
 mod fault;
+mod given_table;
 mod job_file;
 mod kafka;
+mod key;
 mod language;
 mod limits;
+mod names;
 mod plan;
 mod quantity;
 mod roster;
@@ -19,13 +22,15 @@ mod sql;
 pub use decoding::{ColumnType, ColumnTypes, Decimal, Decoding, Format, extension};
 pub use explain::explain;
 pub use fault::{Fault, Problem, render, suggest};
+pub use given_table::GivenTable;
 pub use job_file::{
-    GivenTable, MAX_JOB_FILE_BYTES, MAX_PARALLELISM, MAX_PARTITIONS, References, Surroundings,
-    is_name, load, load_query,
+    MAX_JOB_FILE_BYTES, MAX_PARALLELISM, MAX_PARTITIONS, References, Surroundings, load, load_query,
 };
 pub use kafka::{Bound, Delivery, KafkaSink, KafkaSource, Topic};
+pub use key::{Key, KeyPart};
 pub use language::{Language, table_option_for};
 pub use limits::Limits;
+pub use names::is_name;
 pub use plan::*;
 pub use quantity::{Size, parse_duration, parse_size};
 pub use roster::Roster;

@@ -2,6 +2,9 @@ use plimsoll_core::Duration;
 
 use crate::Size;
 
+/// A day that slides by the second is within this.
+pub(crate) const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
+
 /// A job's `[limits]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

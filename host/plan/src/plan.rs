@@ -8,7 +8,7 @@ use plimsoll_core::window::{Aggregate, Grid, ResultShape, Rules, Sessions};
 use plimsoll_core::{Domain, Duration, Port, Side, TimeReader};
 use plimsoll_expr::{Expr, Inputs, Select};
 
-use crate::{Decoding, KafkaSink, KafkaSource, Language, Limits, Size};
+use crate::{Decoding, KafkaSink, KafkaSource, Key, Language, Limits, Size};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -104,7 +104,7 @@ pub enum Source {
 /// The files that a source follows.
 #[derive(Clone, Debug)]
 pub struct Patterns {
-    /// What they are relative to.
+    /// The folder that the globs are relative to.
     pub folder: PathBuf,
     pub globs: Vec<String>,
 }
@@ -154,7 +154,7 @@ pub enum Stamp {
     /// A table's rowtime, with its column's name.
     Expression(String, Expr),
     Guest(Guest),
-    /// The one that it came with.
+    /// The timestamp that the record came with.
     Previous,
     /// Ingestion time. Each source of such a job is followed by a step that has this.
     Clock,
@@ -170,7 +170,7 @@ pub enum Behind {
 /// A component, and what its step asks of it.
 #[derive(Clone, Debug)]
 pub struct Guest {
-    /// As the job file names it.
+    /// The component's path as the job file writes it.
     pub name: String,
     pub path: PathBuf,
     /// A JSON object.
@@ -187,16 +187,6 @@ pub enum Role {
     WindowFunction,
     Source,
     Scalar,
-}
-
-/// The parts that a key is made of. With none, all records share one key.
-pub type Key = Vec<KeyPart>;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum KeyPart {
-    Field(String),
-    /// `@key`: the record's own key.
-    Own,
 }
 
 #[derive(Clone, Debug)]
@@ -300,7 +290,7 @@ pub enum SinkFormat {
 }
 
 impl Plan {
-    /// With their steps' names.
+    /// Each source, with its step's name.
     pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         self.steps.iter().filter_map(|step| match &step.kind {
             Kind::Source(source) => Some((&*step.name, source)),
@@ -359,6 +349,17 @@ impl Plan {
     }
 }
 
+impl KafkaSource {
+    /// The topic's partition `index`. `source` is the source's index among the steps.
+    pub fn partition(&self, source: usize, index: i32) -> Partition {
+        Partition {
+            source,
+            name: format!("{}/{index}", self.topic.name),
+            feed: Feed::Kafka { index },
+        }
+    }
+}
+
 impl Feed {
     pub fn path(&self) -> Option<&Path> {
         match self {
@@ -399,7 +400,7 @@ impl Step {
         !matches!(self.kind, Kind::Timestamps(Timestamps { stamp: Stamp::Clock, .. }))
     }
 
-    /// What its state is filed under.
+    /// The name under which a checkpoint stores this step's state.
     pub fn filed_name(&self) -> String {
         if self.is_written() { self.name.clone() } else { format!("{}.ingestion", self.name) }
     }
@@ -468,7 +469,7 @@ impl Role {
 }
 
 impl Kind {
-    /// For a source that reads bytes.
+    /// How the source's bytes are decoded, if it reads bytes.
     pub fn decoding(&self) -> Option<&Decoding> {
         match self {
             Self::Source(

@@ -180,7 +180,7 @@ impl Computation {
     pub(crate) fn described(&self) -> String {
         match self {
             Self::BuiltIn(aggregates) => {
-                let each = aggregates.iter().map(crate::job_file::spell_aggregate);
+                let each = aggregates.iter().map(crate::names::spell_aggregate);
                 format!("{{ {} }}", each.collect::<Vec<_>>().join(", "))
             }
             Self::AggregateFunction { shares_panes: true } => "an aggregate function".into(),

@@ -22,7 +22,7 @@ pub struct Compiler {
     cache: Option<Cache>,
     /// Started by the first component, so that a job with none pays nothing.
     linker: OnceLock<Result<Linker<Host>, Problem>>,
-    /// By SHA-256, for as long as any job uses them.
+    /// Compiled components by SHA-256, kept for as long as any job uses them.
     in_use: Mutex<HashMap<String, Weak<Compiled>>>,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Compiled {
     /// An error if it imports what guests are not given.
     pub linked: wasmtime::Result<InstancePre<Host>>,
     pub footprint: Footprint,
-    /// One for each tenant that uses it.
+    /// A claim on the memory of each tenant that uses the code.
     claims: Mutex<Vec<Weak<Claim>>>,
 }
 
@@ -71,14 +71,15 @@ fn config() -> Config {
     config
 }
 
-/// Compiles on this thread alone. The error follows the component's name.
-pub fn precompile(wasm: &[u8]) -> Result<Vec<u8>, String> {
-    let engine = Engine::new(config().parallel_compilation(false));
-    engine.and_then(|engine| engine.precompile_component(wasm)).map_err(|error| invalid(&error))
-}
+/// Its message follows the component's name.
+#[derive(Debug, thiserror::Error)]
+#[error("is not a valid component: {0:#}")]
+pub struct InvalidComponent(wasmtime::Error);
 
-fn invalid(error: &wasmtime::Error) -> String {
-    format!("is not a valid component: {error:#}")
+/// Compiles on this thread alone.
+pub fn precompile(wasm: &[u8]) -> Result<Vec<u8>, InvalidComponent> {
+    let engine = Engine::new(config().parallel_compilation(false));
+    engine.and_then(|engine| engine.precompile_component(wasm)).map_err(InvalidComponent)
 }
 
 fn start() -> wasmtime::Result<Linker<Host>> {
@@ -122,6 +123,8 @@ impl Compiler {
             return Ok(compiled);
         }
         let linker = self.linker()?;
+        let invalid =
+            |error| Problem::new(format!("`{name}` {}", InvalidComponent(error)), Self::REMEDY);
         let compile = || {
             let component = match code {
                 Code::Wasm(wasm) => Component::from_binary(linker.engine(), wasm),
@@ -131,17 +134,14 @@ impl Compiler {
                     Component::deserialize(linker.engine(), get()?)
                 },
             };
-            component.map_err(|error| {
-                Problem::new(format!("`{name}` {}", invalid(&error)), Self::REMEDY)
-            })
+            component.map_err(invalid)
         };
         let component = match &self.cache {
             Some(cache) => cache.get_or_compile(linker.engine(), digest, compile),
             None => compile(),
         }?;
         let linked = linker.instantiate_pre(&component);
-        let footprint = Footprint::of(&component)
-            .map_err(|error| Problem::new(format!("`{name}` {}", invalid(&error)), Self::REMEDY))?;
+        let footprint = Footprint::of(&component).map_err(invalid)?;
         let claims = Mutex::default();
         let compiled =
             Arc::new(Compiled { digest: digest.into(), component, linked, footprint, claims });

@@ -1,20 +1,19 @@
-//! The exports of `wit/guest/exports.wit` and `wit/batch`, looked up one by one, as each is optional.
+//! The exports of `wit/guest/exports.wit` and `wit/batch`, looked up one by one.
+//!
+//! `bindgen!` cannot do this: it binds a world and fails if any export is missing, while a guest has any subset of
+//! these interfaces, and its manifest can hide some that it exports.
 
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 
 use crate::imports::Host;
-use crate::types::{InputSide, Polled, Saved, TimeDomain, WindowView};
+use crate::types::{InputSide, Polled, Saved, TimeDomain, WindowView, interface_name};
 
 const BATCH: &str = "plimsoll:batch/batch@0.1.0";
 const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
 const TIMER_BATCH: &str = "plimsoll:batch/timer-batch@0.1.0";
 const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
 const SEEDED: &str = "plimsoll:batch/seeded@0.1.0";
-
-pub(crate) fn interface_name(interface: &str) -> String {
-    format!("plimsoll:guest/{interface}@1.0.0")
-}
 
 /// A function that may return an error, if the guest has it.
 pub(crate) type Export<P, R> = Option<TypedFunc<P, (Result<R, String>,)>>;

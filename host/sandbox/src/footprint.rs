@@ -27,7 +27,7 @@ const DESCRIPTION_GROWTH: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Footprint {
-    /// Once, however many instances there are.
+    /// The size of the compiled code, which counts once however many instances there are.
     pub code: usize,
     /// For each: its globals, imports, references to functions, element segments and handles.
     pub instance: usize,

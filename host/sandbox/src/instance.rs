@@ -1,18 +1,18 @@
 //! One step's instance on one worker: opened on first use, and replaced after a trap.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use plimsoll_core::process::{Effects, KeyState};
 use plimsoll_core::window::Versioned;
 use plimsoll_core::{Duration, Failure, Now, Origin, Record, Timestamp};
-use plimsoll_plan::{Guest, Limits, Plan, Problem, Role, Roster};
-use plimsoll_shares::Quota;
+use plimsoll_plan::{Guest, Limits, Problem, Role};
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, UpdateDeadline};
 
 use crate::call::{EFFECT_BYTES, Violation};
 use crate::check::{check_role, kind_of};
+use crate::environment::{Calling, Environment, Placing};
 use crate::exports::{Export, Exports};
 use crate::footprint::MAX_HANDLES;
 use crate::imports::{Host, message};
@@ -27,54 +27,34 @@ const START_UP_TIME: Duration = Duration(5000);
 /// How much a guest that says it leaks may hand over before its instance is replaced.
 const MAX_LEAK_BYTES: usize = 4 << 20;
 
-/// How guests are called. None of this changes what a sound guest does.
-#[derive(Clone, Copy)]
-pub struct Calling {
-    /// The most records in a batch; 0 for plain calls only.
-    pub max_batch: usize,
-    /// Replaces the first instance after one call, the next after two, and so on.
-    pub replaces_instances: bool,
-}
-
-impl Calling {
-    pub const USUAL: Self = Self { max_batch: 256, replaces_instances: false };
-    pub const PLAIN: Self = Self { max_batch: 0, ..Self::USUAL };
-}
-
-/// The job that a guest runs in.
-#[derive(Clone)]
-pub struct Placing {
-    pub plan: Arc<Plan>,
-    pub roster: Arc<Roster>,
-    /// Whether a stop can wait no longer for a call to return.
-    pub abandons_calls: Arc<dyn Fn() -> bool + Send + Sync>,
-    /// Whether the run goes on from an earlier one's checkpoint.
-    pub resumes: bool,
-}
-
 /// All that is needed to make a step's instances.
-#[derive(Clone)]
 pub struct Setup {
-    pub(crate) guest: Guest,
-    pub(crate) limits: Limits,
-    pub(crate) log: Log,
-    /// For the `origin` imports. A guest that is only being checked has none.
-    pub(crate) placing: Option<Placing>,
-    pub(crate) calling: Calling,
-    pub(crate) seed: Seed,
+    environment: Arc<Environment>,
     /// What an instance takes beside its memories and tables.
     instance_bytes: usize,
-    pub(crate) peak_memory: Arc<AtomicUsize>,
-    pub(crate) memory: Quota,
-    /// In nanoseconds, if anyone wants to know.
-    pub(crate) run_time: Option<Arc<AtomicU64>>,
     component: InstancePre<Host>,
+}
+
+impl std::ops::Deref for Setup {
+    type Target = Environment;
+
+    fn deref(&self) -> &Environment {
+        &self.environment
+    }
 }
 
 impl Setup {
     /// Each instance has random numbers of its own.
     pub fn for_worker(&self, step: usize, worker: usize) -> Arc<Self> {
-        Arc::new(Self { seed: Seed { step, worker, ..self.seed }, ..self.clone() })
+        self.with(Environment {
+            seed: Seed { step, worker, ..self.seed },
+            ..Environment::clone(self)
+        })
+    }
+
+    fn with(&self, environment: Environment) -> Arc<Self> {
+        let (instance_bytes, component) = (self.instance_bytes, self.component.clone());
+        Arc::new(Self { environment: Arc::new(environment), instance_bytes, component })
     }
 
     /// The most that any of the instances that have ended took, as the `memory` limit counts it.
@@ -106,19 +86,23 @@ impl Sandbox {
         Ok(versions)
     }
 
-    /// For a guest that is in no running job.
+    /// The setup for a guest that is only being checked, outside any running job.
     pub(crate) fn set_up_alone(&self, guest: &Guest, limits: &Limits) -> Result<Setup, Problem> {
-        Ok(Setup {
+        let environment = Environment {
             guest: guest.clone(),
             limits: *limits,
             log: Arc::new(|_| {}),
             placing: None,
             calling: Calling::PLAIN,
             seed: Seed::default(),
-            instance_bytes: self.compiled(guest)?.footprint.instance,
             peak_memory: Arc::default(),
             memory: self.memory(),
             run_time: None,
+        };
+        let instance_bytes = self.compiled(guest)?.footprint.instance;
+        Ok(Setup {
+            environment: Arc::new(environment),
+            instance_bytes,
             component: self.load(guest)?,
         })
     }
@@ -133,8 +117,16 @@ impl Sandbox {
         run_time: Option<Arc<AtomicU64>>,
     ) -> Result<Arc<Setup>, Problem> {
         let alone = self.set_up_alone(guest, &placing.plan.limits)?;
-        let (seed, placing) = (Seed::new(placing, function), Some(placing.clone()));
-        Ok(Arc::new(Setup { log, placing, calling, seed, run_time, ..alone }))
+        let (seed, placing) =
+            (Seed::new(&placing.plan, placing.resumes, function), Some(placing.clone()));
+        Ok(alone.with(Environment {
+            log,
+            placing,
+            calling,
+            seed,
+            run_time,
+            ..Environment::clone(&alone)
+        }))
     }
 }
 
@@ -268,8 +260,10 @@ impl Opened {
 
     /// An instance that has not been given its config.
     pub fn start(setup: &Arc<Setup>, generation: u64) -> Result<Self, Problem> {
-        let Setup { guest, limits, component, .. } = &**setup;
-        let mut store = Store::new(component.engine(), Host::new(setup.clone(), generation));
+        let (Environment { guest, limits, .. }, component) =
+            (&*setup.environment, &setup.component);
+        let mut store =
+            Store::new(component.engine(), Host::new(setup.environment.clone(), generation));
         store.limiter(|host| &mut host.memory);
         // This caps what one call copies out of the guest. Only overlapping lists can exceed memory.
         store.set_hostcall_fuel(limits.memory.0);

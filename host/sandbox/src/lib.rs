@@ -8,6 +8,7 @@ mod cache;
 mod call;
 mod check;
 mod compiler;
+mod environment;
 mod exports;
 mod footprint;
 mod imports;
@@ -22,9 +23,10 @@ mod types;
 
 use std::sync::Arc;
 
-pub use compiler::{Compiler, precompile};
+pub use compiler::{Compiler, InvalidComponent, precompile};
+pub use environment::{Calling, Placing};
 pub use inspect::{Inspection, KindSummary};
-pub use instance::{Calling, Placing, Setup};
+pub use instance::Setup;
 pub use kinds::{
     Admitted, AggregateFunction, Extractor, Mapper, ProcessFunction, ScalarFunction,
     SourceFunction, WholeWindow,

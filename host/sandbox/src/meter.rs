@@ -24,7 +24,7 @@ const HOST_BYTES: usize = MAX_STACK_BYTES + (256 << 10);
 pub(crate) struct MemoryMeter {
     limit: Size,
     pub used: usize,
-    /// On the tenant's memory.
+    /// This instance's claim on the tenant's memory.
     claim: Claim,
 }
 

@@ -34,7 +34,7 @@ struct Loaded {
 
 /// What a host does for the guests of one tenant.
 pub trait Tenancy: Send + Sync {
-    /// What all of its instances draw on.
+    /// The memory quota that all of the tenant's instances share.
     fn memory(&self) -> &Quota;
 
     /// The component's SHA-256, if the tenant has it.

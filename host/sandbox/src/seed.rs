@@ -2,10 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use plimsoll_plan::{Kind, Source};
+use plimsoll_plan::{Kind, Plan, Source};
 use sha2::{Digest, Sha256};
-
-use crate::Placing;
 
 /// With an instance's generation, it tells the instance from all others that the job has ever had.
 #[derive(Clone, Copy, Default)]
@@ -17,7 +15,7 @@ pub(crate) struct Seed {
     pub worker: usize,
 }
 
-/// Whether it gives later records to a later run, even one that has no checkpoint.
+/// Whether the source gives later records to a later run, even one that has no checkpoint.
 fn moves_on(kind: &Kind) -> bool {
     match kind {
         Kind::Source(Source::Posted) => true,
@@ -27,8 +25,9 @@ fn moves_on(kind: &Kind) -> bool {
 }
 
 impl Seed {
-    pub fn new(placing: &Placing, function: usize) -> Self {
-        let goes_on = placing.resumes || placing.plan.steps.iter().any(|step| moves_on(&step.kind));
+    /// `resumes` says whether the run goes on from a checkpoint.
+    pub fn new(plan: &Plan, resumes: bool, function: usize) -> Self {
+        let goes_on = resumes || plan.steps.iter().any(|step| moves_on(&step.kind));
         // A checkpoint's number would not do, as a job may crash twice before it takes the next.
         let run = if goes_on { RandomState::new().hash_one(0) } else { 0 };
         Self { run, function, ..Self::default() }

@@ -4,6 +4,10 @@ use plimsoll_core::window::{Timing, Versioned, Window};
 use plimsoll_core::{Domain, Side};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
+pub(crate) fn interface_name(interface: &str) -> String {
+    format!("plimsoll:guest/{interface}@1.0.0")
+}
+
 #[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(enum)]
 #[repr(u8)]

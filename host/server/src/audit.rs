@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tracing::warn;
 
-use crate::{Name, now, say};
+use crate::{Name, now};
 
 /// Its serialized form is part of the data folder's format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,10 +36,7 @@ impl Audit {
             file.sync_data()
         });
         if let Err(error) = written {
-            say(&format!(
-                "warning: cannot write to {}: {error}\n  it lacks {entry}",
-                self.0.display()
-            ));
+            warn!("cannot write to {}: {error}\n  it lacks {entry}", self.0.display());
         }
     }
 }

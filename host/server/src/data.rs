@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, anyhow, bail};
 use plimsoll_connectors::Root;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,10 +34,10 @@ pub(crate) struct DataFolder {
 
 impl DataFolder {
     /// No other host can hold it until this is dropped.
-    pub fn hold(path: &Path) -> Result<Self, String> {
+    pub fn hold(path: &Path) -> anyhow::Result<Self> {
         let shown = path.display();
         let unusable = |error: io::Error| {
-            format!("cannot use {shown} as the data folder: {error}\n  choose another with --data")
+            anyhow!("cannot use {shown} as the data folder: {error}\n  choose another with --data")
         };
         create_folder(path).map_err(unusable)?;
         let path = path.canonicalize().map_err(unusable)?;
@@ -50,9 +51,9 @@ impl DataFolder {
             match error {
                 TryLockError::Error(error) => return Err(unusable(error)),
                 _ if started.elapsed() > LOCK_WAIT => {
-                    return Err(format!(
+                    bail!(
                         "another host is using {shown}\n  stop it, or choose another folder with --data"
-                    ));
+                    );
                 }
                 TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(10)),
             }
@@ -61,9 +62,9 @@ impl DataFolder {
             None => write_json(&path.join("format"), &FORMAT).map_err(unusable)?,
             Some(..=FORMAT) => {}
             Some(newer) => {
-                return Err(format!(
+                bail!(
                     "{shown} has format version {newer}, and this Plimsoll reads up to {FORMAT}\n  use the newer Plimsoll that wrote it"
-                ));
+                );
             }
         }
         let this = Self { path, _lock: lock };
@@ -81,7 +82,7 @@ impl DataFolder {
         self.path.join("compiled")
     }
 
-    /// It is emptied at each start.
+    /// A folder for temporary files, which is emptied at each start.
     pub fn scratch(&self) -> PathBuf {
         self.tenants().join(".scratch")
     }
@@ -102,7 +103,7 @@ pub fn is_held(folder: &Path) -> bool {
         .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// For its owner alone, and so that it survives a crash.
+/// Creates a folder that only its owner can enter, and syncs it so that it survives a crash.
 pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     if path.as_os_str().is_empty() || path.is_dir() {
         return Ok(());
@@ -127,9 +128,9 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
 }
 
 /// `None` if there is no such file.
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, String> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let unreadable = |error: &dyn std::fmt::Display| {
-        format!("cannot read {}: {error}\n  put back a copy of it", path.display())
+        anyhow!("cannot read {}: {error}\n  put back a copy of it", path.display())
     };
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -139,12 +140,12 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, S
 }
 
 /// The folders in `folder` that have a job's or a tenant's name.
-pub(crate) fn names_in(folder: &Path) -> Result<Vec<Name>, String> {
+pub(crate) fn names_in(folder: &Path) -> anyhow::Result<Vec<Name>> {
     let entries = match folder.read_dir() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
     };
-    let entries = entries.map_err(|error| format!("cannot list {}: {error}", folder.display()))?;
+    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
     let folders = entries.into_iter().filter(|entry| entry.path().is_dir());
     Ok(folders.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
 }

@@ -30,12 +30,12 @@ impl Error {
         Self::new(StatusCode::NOT_FOUND, cause, remedy)
     }
 
-    /// It does not fit the state that things are in.
+    /// The request does not fit the present state of the job or the tenant.
     pub fn conflict(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, cause, remedy)
     }
 
-    /// It is well formed, and fails a check.
+    /// The request is well formed, but fails a check.
     pub fn refused(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, cause, remedy)
     }
@@ -53,7 +53,7 @@ impl Error {
     }
 
     pub fn disk(error: impl std::fmt::Display) -> Self {
-        let cause = format!("the host cannot use its data folder: {error}");
+        let cause = format!("the host cannot use its data folder: {error:#}");
         Self::new(
             StatusCode::INSUFFICIENT_STORAGE,
             cause,
@@ -66,7 +66,7 @@ impl Error {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause, "the host's standard error says more")
     }
 
-    /// For a log or a status.
+    /// The error as text, for a log or a status.
     pub fn in_words(&self) -> String {
         let Failure { cause, remedy, detail, .. } = &*self.failure;
         detail
@@ -82,7 +82,7 @@ impl From<Problem> for Error {
     }
 }
 
-/// Of the disk.
+/// A quota that is used up gives 507, as a full disk does.
 impl From<Exceeded> for Error {
     fn from(exceeded: Exceeded) -> Self {
         Self::new(StatusCode::INSUFFICIENT_STORAGE, exceeded.to_string(), Exceeded::REMEDY)

@@ -2,29 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use plimsoll_runtime::sha256;
-use plimsoll_sandbox::Compiler;
-use plimsoll_shares::{Cores, lock};
+use plimsoll_shares::lock;
+use tracing::warn;
 
-use crate::audit::Audit;
+use crate::Name;
 use crate::data::{self, DataFolder};
 use crate::error::{Error, Result};
-use crate::tenants::{Compilations, Tenant, admin_token};
+use crate::resources::SharedResources;
+use crate::tenants::{Tenant, admin_token, no_tenant};
 use crate::wire::{NewToken, Scope, Settings};
-use crate::{Name, say};
-
-/// What all tenants have in common.
-pub(crate) struct Commons {
-    pub data: DataFolder,
-    pub audit: Audit,
-    pub cores: Cores,
-    pub compiler: Arc<Compiler>,
-    pub compilations: Compilations,
-    is_closing: AtomicBool,
-}
 
 /// What a token allows.
 #[derive(Clone)]
@@ -35,62 +24,43 @@ pub(crate) struct Grant {
 }
 
 pub(crate) struct Host {
-    pub commons: Arc<Commons>,
+    pub shared: Arc<SharedResources>,
     tenants: Mutex<BTreeMap<Name, Arc<Tenant>>>,
-    /// By the token's SHA-256.
+    /// What each token allows, by the token's SHA-256.
     grants: Mutex<HashMap<String, Grant>>,
     /// Held while a tenant or a token is changed.
     administering: Mutex<()>,
 }
 
-impl Commons {
-    pub fn is_closing(&self) -> bool {
-        self.is_closing.load(Ordering::SeqCst)
-    }
-}
-
-pub(crate) fn no_tenant(name: &Name) -> Error {
-    Error::missing(format!("there is no tenant `{name}`"), "check its name")
-}
-
 impl Host {
     /// No job runs yet.
-    pub fn open(folder: &Path) -> Result<Self, String> {
-        let data = DataFolder::hold(folder)?;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let commons = Arc::new(Commons {
-            audit: Audit(data.path.join("audit.jsonl")),
-            cores: Cores::new(cores),
-            compiler: Arc::new(Compiler::new(Some(data.compiled()))),
-            compilations: Compilations::new(cores.max(2)),
-            is_closing: false.into(),
-            data,
-        });
-        let admin = Tenant::open_admin(&commons)?;
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let shared = Arc::new(SharedResources::new(DataFolder::hold(folder)?));
+        let admin = Tenant::open_admin(&shared)?;
         let grant =
             Grant { id: Name::admin().to_string(), tenant: admin.clone(), scope: Scope::Deploy };
         let this = Self {
             grants: Mutex::new(
-                [(sha256(admin_token(&commons.data.path)?.as_bytes()), grant)].into(),
+                [(sha256(admin_token(&shared.data.path)?.as_bytes()), grant)].into(),
             ),
             tenants: Mutex::new([(Name::admin(), admin)].into()),
             administering: Mutex::default(),
-            commons,
+            shared,
         };
-        for name in data::names_in(&this.commons.data.tenants())?
+        for name in data::names_in(&this.shared.data.tenants())?
             .into_iter()
             .filter(|name| *name != Name::admin())
         {
             // One damaged file must not keep all other tenants down.
-            match Tenant::open(&this.commons, &name) {
-                Ok(tenant) => tenant.into_iter().for_each(|tenant| this.enrol(&tenant)),
-                Err(cause) => say(&format!("warning: tenant `{name}` is left out: {cause}")),
+            match Tenant::open(&this.shared, &name) {
+                Ok(tenant) => tenant.into_iter().for_each(|tenant| this.register(&tenant)),
+                Err(cause) => warn!("tenant `{name}` is left out: {cause:#}"),
             }
         }
         Ok(this)
     }
 
-    fn enrol(&self, tenant: &Arc<Tenant>) {
+    fn register(&self, tenant: &Arc<Tenant>) {
         lock(&self.tenants).insert(tenant.name.clone(), tenant.clone());
         let mut grants = lock(&self.grants);
         grants.retain(|_, grant| grant.tenant.name != tenant.name);
@@ -110,7 +80,7 @@ impl Host {
         lock(&self.tenants).get(name).cloned().ok_or_else(|| no_tenant(name))
     }
 
-    /// The administrator's own too.
+    /// All tenants, including the administrator's own.
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {
         lock(&self.tenants).values().cloned().collect()
     }
@@ -123,8 +93,8 @@ impl Host {
                 "choose another, or change that tenant with `tenant set`",
             ));
         }
-        let (tenant, token) = Tenant::create(&self.commons, name, settings)?;
-        self.enrol(&tenant);
+        let (tenant, token) = Tenant::create(&self.shared, name, settings)?;
+        self.register(&tenant);
         Ok(token)
     }
 
@@ -146,21 +116,21 @@ impl Host {
             ));
         }
         let changed = change(&tenant);
-        self.enrol(&tenant);
+        self.register(&tenant);
         changed
     }
 
     /// Its jobs are waited for under no lock, so they cannot hold up the administrator.
     pub fn remove_tenant(&self, name: &Name) -> Result<()> {
         let wiped =
-            self.change_tenant(name, |tenant| tenant.shut_out().map(|()| tenant.clone()))?.wipe();
+            self.change_tenant(name, |tenant| tenant.disable().map(|()| tenant.clone()))?.wipe();
         lock(&self.tenants).remove(name);
         wiped
     }
 
     /// Stops every job with a checkpoint. They run again when the host does.
     pub fn close(&self) {
-        self.commons.is_closing.store(true, Ordering::SeqCst);
+        self.shared.begin_closing();
         let jobs: Vec<_> = self.tenants().iter().flat_map(|tenant| tenant.jobs()).collect();
         jobs.iter().for_each(|job| job.begin_to_close());
         jobs.iter().for_each(|job| job.close());

@@ -11,18 +11,20 @@ mod listen;
 pub mod log;
 mod metrics;
 mod name;
+mod overview;
+mod resources;
 mod serve;
-mod sight;
+mod standalone;
 mod tenants;
 pub mod wire;
 
-pub use console::{report, serve_console};
+pub use console::report;
 pub use data::{ADMIN_TOKEN, URL_FILE, is_held};
-use log::say;
-pub use name::Name;
+pub use name::{InvalidName, Name};
 pub use plimsoll_connectors::queue::MAX_POST;
-pub use serve::{Serving, serve};
-pub use tenants::compile_if_child;
+pub use resources::compile_if_child;
+pub use serve::{ServerConfig, serve};
+pub use standalone::serve_console;
 
 fn now() -> String {
     format!("{:.3}", jiff::Timestamp::now())

@@ -12,7 +12,7 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
 use crate::error::Error;
-use crate::sight::Sight;
+use crate::overview::JobOverview;
 use crate::wire::{JobStatus, TenantStatus};
 
 type Labels<'a> = [(&'static str, &'a str)];
@@ -59,14 +59,14 @@ impl Metrics {
         family.mut_metric().push(metric);
     }
 
-    pub fn add_job(&mut self, of_tenant: &Labels, sight: &Sight) {
+    pub fn add_job(&mut self, of_tenant: &Labels, overview: &JobOverview) {
         // Prometheus has a label `job` of its own.
-        let job = &with(of_tenant, "job_name", &sight.name);
-        let [read, ..] = sight.totals();
+        let job = &with(of_tenant, "job_name", &overview.name);
+        let [read, ..] = overview.totals();
         self.add(
             "job_state",
             "1 for the state that the job is in.",
-            &with(job, "state", &sight.state.to_string()),
+            &with(job, "state", &overview.state.to_string()),
             1.0,
         );
         self.add("job_read_records_total", "Records that its sources have read.", job, read as f64);
@@ -74,15 +74,15 @@ impl Metrics {
             "job_written_records_total",
             "Records that its sinks have written.",
             job,
-            sight.figures.written as f64,
+            overview.figures.written as f64,
         );
         self.add(
             "job_state_bytes",
             "Keyed state, windows and timers.",
             job,
-            sight.figures.state_bytes as f64,
+            overview.figures.state_bytes as f64,
         );
-        for cause in sight.diagnosis.causes() {
+        for cause in overview.diagnosis.causes() {
             self.add(
                 "job_trouble",
                 "1 for each cause that `plimsoll why` names.",
@@ -90,7 +90,7 @@ impl Metrics {
                 1.0,
             );
         }
-        for figures in &sight.figures.steps {
+        for figures in &overview.figures.steps {
             let (step, StepCounts { taken, emitted, late, bad, .. }) =
                 (&with(job, "step", &figures.name), figures.counts);
             self.add(
@@ -130,7 +130,7 @@ impl Metrics {
                 );
             }
         }
-        sight.live().into_iter().for_each(|run| self.add_run(job, run));
+        overview.live().into_iter().for_each(|run| self.add_run(job, run));
     }
 
     fn add_run(&mut self, job: &Labels, run: &Snapshot) {
@@ -181,10 +181,10 @@ impl Metrics {
         }
     }
 
-    pub fn add_hosted(&mut self, sight: &Sight, status: &JobStatus) {
+    pub fn add_hosted(&mut self, overview: &JobOverview, status: &JobStatus) {
         let of_tenant = [("tenant", status.tenant.as_str())];
-        self.add_job(&of_tenant, sight);
-        let job = &with(&of_tenant, "job_name", &sight.name);
+        self.add_job(&of_tenant, overview);
+        let job = &with(&of_tenant, "job_name", &overview.name);
         self.add(
             "job_version",
             "It rises with each deploy and each rollback.",

@@ -13,10 +13,16 @@ const LONGEST: usize = 64;
 #[schema(pattern = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$")]
 pub struct Name(String);
 
-impl TryFrom<String> for Name {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{0}` cannot be a name: use up to {LONGEST} ASCII letters, digits, `_`, `-` and `.`, and start with neither of the last two"
+)]
+pub struct InvalidName(String);
 
-    fn try_from(text: String) -> Result<Self, String> {
+impl TryFrom<String> for Name {
+    type Error = InvalidName;
+
+    fn try_from(text: String) -> Result<Self, InvalidName> {
         let is_allowed = |each: char| each.is_ascii_alphanumeric() || "_-.".contains(each);
         if (1..=LONGEST).contains(&text.len())
             && text.chars().all(is_allowed)
@@ -24,17 +30,14 @@ impl TryFrom<String> for Name {
         {
             return Ok(Self(text));
         }
-        Err(format!(
-            "`{}` cannot be a name: use up to {LONGEST} ASCII letters, digits, `_`, `-` and `.`, and start with neither of the last two",
-            plimsoll_json::excerpt(text.as_bytes())
-        ))
+        Err(InvalidName(plimsoll_json::excerpt(text.as_bytes())))
     }
 }
 
 impl std::str::FromStr for Name {
-    type Err = String;
+    type Err = InvalidName;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
         text.to_owned().try_into()
     }
 }

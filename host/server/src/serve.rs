@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, anyhow, bail};
 use plimsoll_peers::{Tls, acceptor};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::info;
 
 use crate::host::Host;
-use crate::{ADMIN_TOKEN, URL_FILE, api, data, listen, say};
+use crate::{ADMIN_TOKEN, URL_FILE, api, data, listen};
 
 /// Each command, flush and read of results has a thread while it lasts.
 const MAX_BLOCKING_THREADS: usize = 4096;
@@ -19,23 +21,23 @@ const MAX_BLOCKING_THREADS: usize = 4096;
 const SAME_SIGNAL_TIME: Duration = Duration::from_secs(1);
 
 /// How long the answers to the last requests get to leave.
-const LAST_WORDS: Duration = Duration::from_millis(50);
+const RESPONSE_GRACE: Duration = Duration::from_millis(50);
 
-pub struct Serving {
+pub struct ServerConfig {
     pub data: PathBuf,
     pub listen: SocketAddr,
     pub tls: Option<Tls>,
 }
 
-impl Serving {
-    pub fn address(text: &str) -> Result<SocketAddr, String> {
-        let found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
-        found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "that name has no address".into())
+impl ServerConfig {
+    pub fn address(text: &str) -> anyhow::Result<SocketAddr> {
+        let found = text.to_socket_addrs().map_err(|error| anyhow!("{error}; write HOST:PORT"))?;
+        found.min_by_key(SocketAddr::is_ipv6).context("that name has no address")
     }
 }
 
 /// Returns once SIGTERM or SIGINT has come and every job has stopped.
-pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
+pub fn serve(ServerConfig { data, listen, tls }: ServerConfig) -> anyhow::Result<()> {
     // Each job holds a few files open.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
@@ -46,31 +48,29 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
         .max_blocking_threads(MAX_BLOCKING_THREADS)
         .thread_keep_alive(Duration::from_secs(1))
         .build()
-        .map_err(|error| format!("cannot start threads: {error}"))?;
+        .context("cannot start threads")?;
     let host = Arc::new(Host::open(&data)?);
-    let url_file = host.commons.data.path.join(URL_FILE);
+    let url_file = host.shared.data.path.join(URL_FILE);
     let served = runtime.block_on(async {
-        let cannot_listen = |error| format!("cannot listen on {listen}: {error}\n  choose another address with --listen");
+        let cannot_listen = |error| anyhow!("cannot listen on {listen}: {error}\n  choose another address with --listen");
         let listener = listen::bind(listen).map_err(cannot_listen)?;
-        let url = url(listener.local_addr().map_err(cannot_listen)?, tls.is_some());
+        let url = listen::url(listener.local_addr().map_err(cannot_listen)?, tls.is_some());
         let signals = signal(SignalKind::terminate()).and_then(|one| Ok((one, signal(SignalKind::interrupt())?)));
-        let (mut terminate, mut interrupt) = signals.map_err(|error| format!("cannot wait for signals: {error}"))?;
+        let (mut terminate, mut interrupt) = signals.context("cannot wait for signals")?;
         let jobs: Vec<_> = host.tenants().iter().flat_map(|tenant| tenant.jobs()).collect();
         let count = jobs.len();
         jobs.iter().for_each(|job| job.report_lost_posts());
-        jobs.into_iter().for_each(|job| job.bring_back());
-        data::write(&url_file, format!("{url}\n").as_bytes()).map_err(|error| format!("cannot write {}: {error}", url_file.display()))?;
-        say(&format!(
-            "listening on {url} with {count} job{}; the console is there too, and the administrator's token is in {}",
+        jobs.into_iter().for_each(|job| job.recover());
+        data::write(&url_file, format!("{url}\n").as_bytes()).with_context(|| format!("cannot write {}", url_file.display()))?;
+        info!("listening on {url} with {count} job{}; the console is there too, and the administrator's token is in {}",
             if count == 1 { "" } else { "s" },
-            data.join(ADMIN_TOKEN).display()
-        ));
+            data.join(ADMIN_TOKEN).display());
         tokio::select! {
             () = listen::accept(listener, acceptor, api::router(host.clone())) => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        say("stopping; each job takes a checkpoint, and a second signal ends the host without waiting");
+        info!("stopping; each job takes a checkpoint, and a second signal ends the host without waiting");
         let _ = std::fs::remove_file(&url_file);
         let host = host.clone();
         let asked_at = Instant::now();
@@ -84,23 +84,11 @@ pub fn serve(Serving { data, listen, tls }: Serving) -> Result<(), String> {
         };
         tokio::select! {
             _ = tokio::task::spawn_blocking(move || host.close()) => {}
-            () = asked_again => return Err("interrupted; jobs that had not stopped will resume from earlier checkpoints".into()),
+            () = asked_again => bail!("interrupted; jobs that had not stopped will resume from earlier checkpoints"),
         }
-        tokio::time::sleep(LAST_WORDS).await;
+        tokio::time::sleep(RESPONSE_GRACE).await;
         Ok(())
     });
     runtime.shutdown_background();
     served
-}
-
-/// One that a client on this machine can use.
-pub(crate) fn url(mut address: SocketAddr, has_tls: bool) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            std::net::Ipv4Addr::LOCALHOST.into()
-        } else {
-            std::net::Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    format!("http{}://{address}", if has_tls { "s" } else { "" })
 }

@@ -1,5 +1,5 @@
-//! Who may run. A tenant's threads work only while they have one of as many turns as there are cores,
-//! and a free turn goes to the tenant that has had the least for its weight. So a tenant gains nothing
+//! A weighted fair scheduler for tenants' threads. A thread runs only while it holds a permit, and there is one per core.
+//! A free permit goes to the tenant that has had the least CPU time for its weight. So a tenant gains nothing
 //! by having more threads, and loses nothing to tenants that are idle.
 
 use std::collections::{HashMap, VecDeque};
@@ -11,34 +11,34 @@ use std::time::{Duration, Instant};
 const CREDIT: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
-pub struct Cores(Arc<Mutex<Board>>);
+pub struct CpuScheduler(Arc<Mutex<Scheduler>>);
 
-/// One tenant's. Its clones are the same share.
+/// One tenant's share of the cores. Its clones are the same share.
 #[derive(Clone)]
-pub struct Share(Arc<Member>);
+pub struct Share(Arc<Registration>);
 
-struct Member {
-    cores: Cores,
+struct Registration {
+    cores: CpuScheduler,
     id: u64,
 }
 
 #[derive(Default)]
-struct Board {
+struct Scheduler {
     cores: usize,
     running: usize,
     accounts: HashMap<u64, Account>,
     next_id: u64,
     /// The accounts that are running or waiting.
     active: Vec<u64>,
-    /// The highest standing from which any account has run.
-    lead: u128,
+    /// The highest virtual time at which any account was granted a permit.
+    max_virtual_time: u128,
 }
 
 #[derive(Default)]
 struct Account {
     weight: u32,
-    /// The nanoseconds that it has had, over its weight.
-    standing: u128,
+    /// Nanoseconds of CPU time used, divided by the weight.
+    virtual_time: u128,
     spent: Duration,
     running: usize,
     waiting: VecDeque<Arc<Ticket>>,
@@ -54,40 +54,40 @@ struct Ticket {
     granted: Condvar,
 }
 
-impl Cores {
+impl CpuScheduler {
     pub fn new(cores: usize) -> Self {
-        Self(Arc::new(Mutex::new(Board { cores: cores.max(1), ..Board::default() })))
+        Self(Arc::new(Mutex::new(Scheduler { cores: cores.max(1), ..Scheduler::default() })))
     }
 
-    /// With a weight of 1.
+    /// Registers a new share, with a weight of 1.
     pub fn share(&self) -> Share {
-        let mut board = self.board();
-        board.next_id += 1;
-        let id = board.next_id;
-        board.account(id).weight = 1;
-        Share(Arc::new(Member { cores: self.clone(), id }))
+        let mut scheduler = self.scheduler();
+        scheduler.next_id += 1;
+        let id = scheduler.next_id;
+        scheduler.account(id).weight = 1;
+        Share(Arc::new(Registration { cores: self.clone(), id }))
     }
 
-    fn board(&self) -> MutexGuard<'_, Board> {
+    fn scheduler(&self) -> MutexGuard<'_, Scheduler> {
         crate::lock(&self.0)
     }
 }
 
-impl Board {
+impl Scheduler {
     fn account(&mut self, id: u64) -> &mut Account {
         self.accounts.entry(id).or_default()
     }
 
     fn limit_credit(&mut self, id: u64) {
-        let (lead, account) = (self.lead, self.account(id));
-        let least = lead.saturating_sub(CREDIT.as_nanos() / u128::from(account.weight));
-        account.standing = account.standing.max(least);
+        let (max_virtual_time, account) = (self.max_virtual_time, self.account(id));
+        let least = max_virtual_time.saturating_sub(CREDIT.as_nanos() / u128::from(account.weight));
+        account.virtual_time = account.virtual_time.max(least);
     }
 
-    fn end_turn(&mut self, id: u64, time: Duration) {
+    fn release(&mut self, id: u64, time: Duration) {
         self.limit_credit(id);
         let account = self.account(id);
-        account.standing += time.as_nanos() / u128::from(account.weight);
+        account.virtual_time += time.as_nanos() / u128::from(account.weight);
         (account.spent, account.running) = (account.spent + time, account.running - 1);
         self.running -= 1;
     }
@@ -106,16 +106,17 @@ impl Board {
         let account = self.account(id);
         let Some(ticket) = account.waiting.pop_front() else { return };
         account.running += 1;
-        let standing = account.standing;
-        (self.lead, self.running) = (self.lead.max(standing), self.running + 1);
+        let virtual_time = account.virtual_time;
+        (self.max_virtual_time, self.running) =
+            (self.max_virtual_time.max(virtual_time), self.running + 1);
         ticket.is_granted.store(true, Ordering::Relaxed);
         ticket.granted.notify_one();
     }
 
-    fn hand_out_turns(&mut self) {
+    fn grant_free_permits(&mut self) {
         while self.running < self.cores {
             let waiting = self.active.iter().filter(|id| !self.accounts[id].waiting.is_empty());
-            let Some(&id) = waiting.min_by_key(|id| self.accounts[id].standing) else { break };
+            let Some(&id) = waiting.min_by_key(|id| self.accounts[id].virtual_time) else { break };
             self.grant(id);
         }
         self.note_who_waits();
@@ -134,67 +135,67 @@ impl Board {
         }
     }
 
-    /// A quiet tenant does not wait for a busy one to notice it. The busy one soon gives a turn up.
-    fn may_cut_in(&self, id: u64) -> bool {
+    /// A mostly idle tenant gets an extra permit at once, and the busy tenant soon gives one up.
+    fn may_preempt(&self, id: u64) -> bool {
         let own = &self.accounts[&id];
-        let is_ahead = |other: &Account| other.running > 0 && other.standing > own.standing;
+        let is_ahead = |other: &Account| other.running > 0 && other.virtual_time > own.virtual_time;
         own.running == 0
             && self.running < 2 * self.cores
             && self.active.iter().any(|id| is_ahead(&self.accounts[id]))
     }
 }
 
-fn wait(board: MutexGuard<Board>, ticket: &Ticket) {
-    drop(ticket.granted.wait_while(board, |_| !ticket.is_granted.load(Ordering::Relaxed)));
+fn wait(scheduler: MutexGuard<Scheduler>, ticket: &Ticket) {
+    drop(ticket.granted.wait_while(scheduler, |_| !ticket.is_granted.load(Ordering::Relaxed)));
 }
 
 impl Share {
     pub fn set_weight(&self, weight: u32) {
-        self.0.cores.board().account(self.0.id).weight = weight.max(1);
+        self.0.cores.scheduler().account(self.0.id).weight = weight.max(1);
     }
 
-    /// The length of all its turns.
+    /// How long its threads have held permits, in total.
     pub fn spent(&self) -> Duration {
-        self.0.cores.board().account(self.0.id).spent
+        self.0.cores.scheduler().account(self.0.id).spent
     }
 
     /// How long it has had threads waiting while other shares had cores.
     pub fn held_back(&self) -> Duration {
-        let mut board = self.0.cores.board();
-        let account = board.account(self.0.id);
+        let mut scheduler = self.0.cores.scheduler();
+        let account = scheduler.account(self.0.id);
         account.held_back + account.held_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    pub(crate) fn begin_turn(&self) {
-        let (mut board, id) = (self.0.cores.board(), self.0.id);
-        let ticket = board.join_queue(id);
-        board.hand_out_turns();
-        if board.may_cut_in(id) {
-            board.grant(id);
-            board.note_who_waits();
+    pub(crate) fn acquire(&self) {
+        let (mut scheduler, id) = (self.0.cores.scheduler(), self.0.id);
+        let ticket = scheduler.join_queue(id);
+        scheduler.grant_free_permits();
+        if scheduler.may_preempt(id) {
+            scheduler.grant(id);
+            scheduler.note_who_waits();
         }
-        wait(board, &ticket);
+        wait(scheduler, &ticket);
     }
 
-    pub(crate) fn end_turn(&self, time: Duration) {
-        let mut board = self.0.cores.board();
-        board.end_turn(self.0.id, time);
-        board.hand_out_turns();
+    pub(crate) fn release(&self, time: Duration) {
+        let mut scheduler = self.0.cores.scheduler();
+        scheduler.release(self.0.id, time);
+        scheduler.grant_free_permits();
     }
 
-    /// Ends a turn and takes the next, with no gap in which a tenant that is further ahead could get it.
-    pub(crate) fn renew_turn(&self, time: Duration) {
-        let mut board = self.0.cores.board();
-        board.end_turn(self.0.id, time);
-        let ticket = board.join_queue(self.0.id);
-        board.hand_out_turns();
-        wait(board, &ticket);
+    /// Releases the permit and queues for the next in one step, so that a tenant that has used more cannot slip in between.
+    pub(crate) fn renew(&self, time: Duration) {
+        let mut scheduler = self.0.cores.scheduler();
+        scheduler.release(self.0.id, time);
+        let ticket = scheduler.join_queue(self.0.id);
+        scheduler.grant_free_permits();
+        wait(scheduler, &ticket);
     }
 }
 
-impl Drop for Member {
+impl Drop for Registration {
     fn drop(&mut self) {
-        self.cores.board().accounts.remove(&self.id);
+        self.cores.scheduler().accounts.remove(&self.id);
     }
 }
 
@@ -202,30 +203,32 @@ impl Drop for Member {
 mod tests {
     use super::*;
 
-    /// The per cent of all turns that each tenant gets, given its weight and its busy threads.
+    /// The percentage of CPU time that each tenant gets, given its weight and its busy threads.
     fn shares(cores: usize, tenants: &[(u32, usize)]) -> Vec<u32> {
-        let mut board = Board { cores, ..Board::default() };
+        let mut scheduler = Scheduler { cores, ..Scheduler::default() };
         for (id, &(weight, threads)) in (0..).zip(tenants) {
-            board.account(id).weight = weight;
-            (0..threads).for_each(|_| drop(board.join_queue(id)));
+            scheduler.account(id).weight = weight;
+            (0..threads).for_each(|_| drop(scheduler.join_queue(id)));
         }
-        board.hand_out_turns();
+        scheduler.grant_free_permits();
         for _ in 0..10_000 {
             let ids = 0..tenants.len() as u64;
-            let turns: Vec<_> = ids.flat_map(|id| vec![id; board.accounts[&id].running]).collect();
-            assert_eq!(turns.len(), cores);
-            for id in turns {
-                board.end_turn(id, Duration::from_millis(10));
-                board.join_queue(id);
-                board.hand_out_turns();
+            let permits: Vec<_> =
+                ids.flat_map(|id| vec![id; scheduler.accounts[&id].running]).collect();
+            assert_eq!(permits.len(), cores);
+            for id in permits {
+                scheduler.release(id, Duration::from_millis(10));
+                scheduler.join_queue(id);
+                scheduler.grant_free_permits();
             }
         }
-        let percent = |id| (board.accounts[&id].spent.as_secs_f64() / cores as f64).round() as u32;
+        let percent =
+            |id| (scheduler.accounts[&id].spent.as_secs_f64() / cores as f64).round() as u32;
         (0..tenants.len() as u64).map(percent).collect()
     }
 
     #[test]
-    fn turns_go_by_weight_and_not_by_threads() {
+    fn permits_go_by_weight_and_not_by_threads() {
         assert_eq!(shares(2, &[(1, 20), (1, 1)]), [50, 50]);
         assert_eq!(shares(1, &[(10, 20), (30, 1)]), [25, 75]);
         assert_eq!(shares(2, &[(1, 2), (99, 2)]), [1, 99]);

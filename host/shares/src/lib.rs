@@ -3,13 +3,13 @@
 mod cores;
 mod descriptors;
 mod lock;
+mod permit;
 mod quota;
-mod seat;
 mod stopwatch;
 
-pub use cores::{Cores, Share};
+pub use cores::{CpuScheduler, Share};
 pub use descriptors::{can_spare, descriptor_limit};
 pub use lock::lock;
+pub use permit::{CpuPermit, aside, give_way};
 pub use quota::{Claim, Exceeded, Quota};
-pub use seat::{Seat, aside, give_way};
 pub use stopwatch::Stopwatch;

@@ -1,4 +1,4 @@
-//! A number of bytes that many parts draw on.
+//! A limit on bytes of memory, state or disk, which all of a tenant's jobs share.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -8,9 +8,9 @@ use plimsoll_plan::Size;
 
 /// Its clones are the same quota. The default has no limit.
 #[derive(Clone)]
-pub struct Quota(Arc<Ledger>);
+pub struct Quota(Arc<Counter>);
 
-struct Ledger {
+struct Counter {
     name: &'static str,
     limit: AtomicU64,
     used: AtomicU64,
@@ -33,7 +33,7 @@ pub struct Exceeded {
 impl Exceeded {
     pub const REMEDY: &str = "remove a job, or ask the administrator to raise the ceiling";
 
-    /// With the remedy.
+    /// The message, followed by the remedy.
     pub fn advice(self) -> String {
         format!("{self}; {}", Self::REMEDY)
     }
@@ -48,7 +48,7 @@ impl Default for Quota {
 impl Quota {
     /// `name` is what messages call it.
     pub fn unlimited(name: &'static str) -> Self {
-        Self(Arc::new(Ledger { name, limit: u64::MAX.into(), used: 0.into() }))
+        Self(Arc::new(Counter { name, limit: u64::MAX.into(), used: 0.into() }))
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -76,7 +76,7 @@ impl Quota {
         Exceeded { name: self.0.name, limit: Size(self.limit() as usize) }
     }
 
-    /// Of nothing, so far.
+    /// A new claim of zero bytes.
     pub fn claim(&self) -> Claim {
         Claim { quota: self.clone(), held: 0 }
     }
@@ -107,7 +107,7 @@ impl Claim {
         Ok(())
     }
 
-    /// For what exists, whether or not it fits.
+    /// Sets the size even beyond the limit, for bytes that are in use already.
     pub fn set(&mut self, bytes: u64) {
         self.quota.0.used.fetch_add(bytes.wrapping_sub(self.held), Relaxed);
         self.held = bytes;

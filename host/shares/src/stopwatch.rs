@@ -5,44 +5,44 @@ use std::time::{Duration, Instant};
 
 /// Waits that overlap count once.
 #[derive(Default)]
-pub struct Stopwatch(Mutex<Laps>);
+pub struct Stopwatch(Mutex<Timing>);
 
 #[derive(Default)]
-struct Laps {
+struct Timing {
     ended: Duration,
     waits: usize,
     since: Option<Instant>,
 }
 
 impl Stopwatch {
-    fn laps(&self) -> MutexGuard<'_, Laps> {
+    fn timing(&self) -> MutexGuard<'_, Timing> {
         crate::lock(&self.0)
     }
 
     pub fn time<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let mut laps = self.laps();
-        laps.waits += 1;
-        laps.since.get_or_insert_with(Instant::now);
-        drop(laps);
+        let mut timing = self.timing();
+        timing.waits += 1;
+        timing.since.get_or_insert_with(Instant::now);
+        drop(timing);
 
         let result = wait();
 
-        let mut laps = self.laps();
-        laps.waits -= 1;
-        if laps.waits == 0
-            && let Some(since) = laps.since.take()
+        let mut timing = self.timing();
+        timing.waits -= 1;
+        if timing.waits == 0
+            && let Some(since) = timing.since.take()
         {
-            laps.ended += since.elapsed();
+            timing.ended += since.elapsed();
         }
         result
     }
 
     pub fn is_running(&self) -> bool {
-        self.laps().waits > 0
+        self.timing().waits > 0
     }
 
     pub fn total(&self) -> Duration {
-        let laps = self.laps();
-        laps.ended + laps.since.map_or(Duration::ZERO, |since| since.elapsed())
+        let timing = self.timing();
+        timing.ended + timing.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 }

@@ -3,10 +3,11 @@
 use plimsoll_core::{Duration, Timestamp};
 use plimsoll_runtime::{Job, Options};
 
+use crate::Error;
 use crate::delays::rung_from;
 use crate::disorder::SetBack;
-use crate::measure::{Excused, Lane, Measures};
-use crate::report::{Advice, measure};
+use crate::measure::{Exclusions, Measures, PartitionMeasures, measure};
+use crate::report::Advice;
 use crate::words::{count, span};
 
 const MOST_SUSPECTS: usize = 10;
@@ -17,14 +18,14 @@ const FEWEST_RECORDS: u64 = 20;
 /// Set-backs are blamed if the largest delay is this many times smaller without them.
 const BLAME: i64 = 10;
 
-/// With the time that the data covers.
+/// The settings to advise, and the span of time that the data covers.
 pub(crate) fn advise(
     job: &Job,
     step: usize,
     measures: &Measures,
     complete_percent: f64,
     findings: &mut Vec<String>,
-) -> Result<(Advice, Duration), String> {
+) -> Result<(Advice, Duration), Error> {
     let enough = |measures: &Measures| {
         measures
             .delays
@@ -33,14 +34,19 @@ pub(crate) fn advise(
     };
     let mut advice =
         Advice { complete_percent, max_delay_ms: enough(measures), ..Advice::default() };
-    let suspects = measures.partitions.iter().flat_map(|(&number, lane)| {
+    let suspects = measures.partitions.iter().flat_map(|(&number, measured)| {
         let matters = |each: &SetBack| {
             each.height() >= measures.delays.max / (10 * BLAME)
-                && (each.spike.is_some() || each.records >= lane.records / 100)
+                && (each.spike.is_some() || each.records >= measured.records / 100)
         };
-        lane.disorder.set_backs().into_iter().filter(matters).map(move |each| (step, number, each))
+        measured
+            .disorder
+            .set_backs()
+            .into_iter()
+            .filter(matters)
+            .map(move |each| (step, number, each))
     });
-    let suspects: Excused = suspects.take(MOST_SUSPECTS).collect();
+    let suspects: Exclusions = suspects.take(MOST_SUSPECTS).collect();
     let without = (!suspects.is_empty())
         .then(|| measure(job, step, suspects.clone(), Options::default()))
         .transpose()?;
@@ -91,13 +97,13 @@ pub(crate) fn describe_leaps(
     ))
 }
 
-fn describe(set_back: &SetBack, lane: &Lane) -> String {
+fn describe(set_back: &SetBack, measured: &PartitionMeasures) -> String {
     let [from, to] = [set_back.from.1, set_back.to.1].map(Timestamp);
     let (height, records) = (span(set_back.height()), count(set_back.records));
     if set_back.spike.is_some() {
         return format!(
             "The timestamp at {} is {from}, {height} ahead of its neighbours. It puts {records} records behind.",
-            lane.place(set_back.from.0)
+            measured.place(set_back.from.0)
         );
     }
     let cure = match set_back.height() {
@@ -108,7 +114,7 @@ fn describe(set_back: &SetBack, lane: &Lane) -> String {
     };
     format!(
         "The data is in parts that are out of order. At {}, time goes back {height}, from {from} to {to}, and stays there for {records} records. {cure}",
-        lane.place(set_back.to.0)
+        measured.place(set_back.to.0)
     )
 }
 
@@ -127,15 +133,15 @@ fn other_finding(measures: &Measures) -> Option<String> {
             count(records)
         ));
     }
-    measures.partitions.values().find_map(|lane| {
-        let name = &lane.partition.name;
-        let mut restarts = lane.disorder.set_backs();
-        restarts.retain(|each| each.spike.is_none() && each.height() >= lane.max_delay / 5 * 4);
-        if lane.disorder.is_reversed(lane.max_delay) {
+    measures.partitions.values().find_map(|measured| {
+        let name = &measured.partition.name;
+        let mut restarts = measured.disorder.set_backs();
+        restarts.retain(|each| each.spike.is_none() && each.height() >= measured.max_delay / 5 * 4);
+        if measured.disorder.is_reversed(measured.max_delay) {
             Some(format!("{name} is sorted newest first, so its delays are only its records' ages. Reverse it, or sort it by arrival."))
         } else {
             let first = restarts.first().filter(|first| restarts.len() >= MOST_SUSPECTS && first.height() >= measures.timeline.usual_span() / 2)?;
-            Some(format!("Time starts over again and again, as at {}. Is {name} sorted by a key? Sort it by arrival.", lane.place(first.to.0)))
+            Some(format!("Time starts over again and again, as at {}. Is {name} sorted by a key? Sort it by arrival.", measured.place(first.to.0)))
         }
     })
 }
@@ -146,16 +152,16 @@ pub(crate) fn advise_idleness(
     max_delay: i64,
     findings: &mut Vec<String>,
 ) -> Option<i64> {
-    let silences = || partitions.values().map(|lane| lane.longest_silence);
+    let silences = || partitions.values().map(|measured| measured.longest_silence);
     let idle_after = rung_from(silences().min()?.max(max_delay).max(500).saturating_mul(2))?.0;
-    let lane = partitions
+    let measured = partitions
         .values()
-        .max_by_key(|lane| lane.longest_silence)
-        .filter(|lane| lane.longest_silence / 2 > idle_after)?;
+        .max_by_key(|measured| measured.longest_silence)
+        .filter(|measured| measured.longest_silence / 2 > idle_after)?;
     findings.push(format!(
         "{} is silent for as long as {} while others go on, and every result would wait for it.",
-        lane.partition.name,
-        span(lane.longest_silence)
+        measured.partition.name,
+        span(measured.longest_silence)
     ));
     Some(idle_after)
 }

@@ -53,7 +53,7 @@ impl Delays {
         self.above_zero.range(rung.0 + 1..).map(|(_, count)| count).sum()
     }
 
-    /// By nearest rank, for a part of a thousand.
+    /// The nearest-rank percentile. `per_mille` is 990 for the 99th.
     pub fn percentile(&self, per_mille: u64) -> i64 {
         let mut higher = self.count - (self.count * per_mille).div_ceil(1000);
         let reaches = |(_, count): &(&i64, &u64)| {

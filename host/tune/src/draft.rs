@@ -28,7 +28,7 @@ impl Keys {
         self.0.iter().find(|(own, _)| *own == key).map(|(_, value)| &**value)
     }
 
-    /// Unless it has that key.
+    /// Sets `key`, unless it is set already.
     pub fn fill(&mut self, key: &'static str, value: Option<impl Into<String>>) {
         if self.get(key).is_none() {
             self.0.extend(value.map(|value| (key, value.into())));

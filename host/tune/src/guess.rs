@@ -11,6 +11,8 @@ use plimsoll_json::{Kind, Value};
 use plimsoll_plan::Kind as StepKind;
 use plimsoll_plan::{Format, Partition, Plan, Source};
 
+use crate::Error;
+
 const SAMPLED: usize = 5000;
 const MOST_COLUMNS: usize = 500;
 
@@ -93,8 +95,8 @@ fn parsed(values: &[Vec<u8>]) -> impl Iterator<Item = Value<'_>> {
 }
 
 impl Columns {
-    /// Of the plan's first file that has records.
-    pub fn sample(plan: &Plan) -> Result<Self, String> {
+    /// Samples the plan's first file that has records.
+    pub fn sample(plan: &Plan) -> Result<Self, Error> {
         let mut first = Self::of_file(plan, plan.partitions.first())?;
         let mut others = plan.partitions.iter().skip(1);
         while first.is_empty()
@@ -109,15 +111,13 @@ impl Columns {
         self.count == 0
     }
 
-    fn of_file(plan: &Plan, partition: Option<&Partition>) -> Result<Self, String> {
+    fn of_file(plan: &Plan, partition: Option<&Partition>) -> Result<Self, Error> {
         let file =
             partition.and_then(|own| Some((own, own.feed.path().filter(|path| path.is_file())?)));
         let (Some((partition, path)), Some(StepKind::Source(Source::Bytes(decoding)))) =
             (file, plan.steps.first().map(|step| &step.kind))
         else {
-            return Err(
-                "a guess needs a regular file\n  save some of the data, and name that file".into(),
-            );
+            return Err(Error::NotARegularFile);
         };
         let options = ReadOptions {
             root: Root::Anywhere,
@@ -128,7 +128,7 @@ impl Columns {
             bytes_read: Arc::default(),
         };
         let sample = input::sample(path, decoding, options, SAMPLED)
-            .map_err(|cause| format!("{}: {cause}", partition.name))?;
+            .map_err(|cause| Error::Unreadable { file: partition.name.clone(), cause })?;
         let mut this = Self {
             format: sample.format,
             records: sample.records,
@@ -147,18 +147,16 @@ impl Columns {
                     this.count += 1;
                 }
                 (fault, _) => {
-                    _ = first_fault.get_or_insert_with(|| {
-                        format!(
-                            ", line {}: {}",
-                            entry.line,
-                            fault.as_deref().unwrap_or("it is not a JSON object")
-                        )
-                    })
+                    first_fault.get_or_insert_with(|| Error::OnlyBadRecords {
+                        file: partition.name.clone(),
+                        line: entry.line,
+                        cause: fault.as_deref().unwrap_or("it is not a JSON object").into(),
+                    });
                 }
             }
         }
         match first_fault.filter(|_| this.is_empty()) {
-            Some(fault) => Err(format!("{}{fault}", partition.name)),
+            Some(error) => Err(error),
             None => Ok(this),
         }
     }
@@ -185,7 +183,7 @@ impl Columns {
         self.columns.iter().map(|(name, _)| &**name)
     }
 
-    /// Those that most records have.
+    /// The columns that most records have a value for.
     fn filled(&self) -> impl Iterator<Item = &(String, Vec<Vec<u8>>)> {
         self.columns.iter().filter(|(_, values)| 10 * values.len() >= 9 * self.count)
     }

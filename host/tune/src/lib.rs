@@ -2,9 +2,11 @@
 //! `run` would.
 
 mod advice;
+mod analysis;
 mod delays;
 mod disorder;
 mod draft;
+mod error;
 mod guess;
 mod html;
 mod measure;
@@ -14,9 +16,11 @@ mod timeline;
 mod trial;
 mod words;
 
+pub use analysis::tune;
 pub use draft::{Keys, Windows, draft, reading};
+pub use error::Error;
 pub use guess::{Columns, LOG_PATTERNS};
 pub use html::page;
-pub use report::{Report, tune};
+pub use report::Report;
 pub use text::in_words;
 pub use trial::finite;

@@ -5,23 +5,39 @@ use std::sync::{Arc, Mutex};
 
 use plimsoll_core::{Now, Origin, Timestamp};
 use plimsoll_plan::{Partition, Roster};
-use plimsoll_runtime::Observer;
+use plimsoll_runtime::{Job, Observer, Options};
 use plimsoll_shares::lock;
 
+use crate::Error;
 use crate::delays::Delays;
 use crate::disorder::{Disorder, SetBack};
 use crate::timeline::Timeline;
+use crate::trial;
 
 const MOST_OUTLIERS: usize = 5;
 
 /// Set-backs to measure without, each with its step and its partition.
-pub(crate) type Excused = Vec<(usize, u32, SetBack)>;
+pub(crate) type Exclusions = Vec<(usize, u32, SetBack)>;
+
+/// Runs the job once. Returns what `step` saw, and the number of bad records.
+pub(crate) fn measure(
+    job: &Job,
+    step: usize,
+    excluded: Exclusions,
+    options: Options,
+) -> Result<(Measures, u64), Error> {
+    let measurer = Arc::new(Measurer { excluded, ..Measurer::default() });
+    let summary = trial::run(job, measurer.clone(), options)?;
+    let measures = lock(&measurer.steps).remove(&step);
+    let measures = measures.ok_or(Error::NoTimestamps)?;
+    Ok((measures, summary.bad()))
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Measures {
     pub delays: Delays,
     pub timeline: Timeline,
-    pub partitions: BTreeMap<u32, Lane>,
+    pub partitions: BTreeMap<u32, PartitionMeasures>,
     /// Delays, the largest first.
     pub outliers: Vec<(i64, Origin)>,
     /// The most that one record has raised its partition's highest timestamp by.
@@ -32,21 +48,21 @@ pub(crate) struct Measures {
 }
 
 #[derive(Clone)]
-pub(crate) struct Lane {
+pub(crate) struct PartitionMeasures {
     pub partition: Arc<Partition>,
     pub records: u64,
     pub behind: u64,
     pub max_delay: i64,
     pub disorder: Disorder,
-    /// On the clock.
+    /// The longest gap between two of its records, by the clock.
     pub longest_silence: i64,
     heard_at: Option<Timestamp>,
     highest: Option<i64>,
 }
 
 #[derive(Default)]
-pub(crate) struct Measurer {
-    pub excused: Excused,
+struct Measurer {
+    pub excluded: Exclusions,
     pub steps: Mutex<BTreeMap<usize, Measures>>,
 }
 
@@ -62,25 +78,25 @@ impl Observer for Measurer {
         let mut steps = lock(&self.steps);
         let Measures { delays, timeline, partitions, outliers, longest_gap, .. } =
             steps.entry(step).or_default();
-        let lane = partitions
+        let measured = partitions
             .entry(origin.partition)
-            .or_insert_with(|| Lane::new(roster.get(origin.partition)));
-        for (.., excused) in
-            self.excused.iter().filter(|each| (each.0, each.1) == (step, origin.partition))
+            .or_insert_with(|| PartitionMeasures::new(roster.get(origin.partition)));
+        for (.., excluded) in
+            self.excluded.iter().filter(|each| (each.0, each.1) == (step, origin.partition))
         {
-            match excused.spike {
+            match excluded.spike {
                 Some(first)
-                    if (first..=excused.from.0).contains(&origin.position)
-                        && !excused.is_low(time) =>
+                    if (first..=excluded.from.0).contains(&origin.position)
+                        && !excluded.is_low(time) =>
                 {
                     return;
                 }
-                None if excused.to == (origin.position, time) => lane.highest = None,
+                None if excluded.to == (origin.position, time) => measured.highest = None,
                 _ => {}
             }
         }
-        let delay = lane.highest.unwrap_or(time).saturating_sub(time);
-        lane.add(origin.position, time, delay, clock);
+        let delay = measured.highest.unwrap_or(time).saturating_sub(time);
+        measured.add(origin.position, time, delay, clock);
         delays.add(delay);
         timeline.add(time);
         *longest_gap = delay.saturating_neg().max(*longest_gap);
@@ -94,15 +110,16 @@ impl Observer for Measurer {
     fn leapt(&self, step: usize, origin: Origin, timestamp: Timestamp, roster: &Roster) {
         let mut steps = lock(&self.steps);
         let Measures { delays, partitions, leaps, first_leap, .. } = steps.entry(step).or_default();
-        let lane = partitions.entry(origin.partition);
-        lane.or_insert_with(|| Lane::new(roster.get(origin.partition))).records += 1;
+        let measured = partitions.entry(origin.partition);
+        measured.or_insert_with(|| PartitionMeasures::new(roster.get(origin.partition))).records +=
+            1;
         delays.add(0);
         *leaps += 1;
         first_leap.get_or_insert((origin, timestamp));
     }
 }
 
-impl Lane {
+impl PartitionMeasures {
     fn new(partition: Arc<Partition>) -> Self {
         Self {
             partition,

@@ -1,5 +1,7 @@
 //! A report for a terminal.
 
+use plimsoll_diagnosis::aligned_rows;
+
 use crate::report::Report;
 use crate::words::{Table, count};
 
@@ -35,11 +37,5 @@ pub fn in_words(whole: &Report) -> String {
 
 /// The first column goes to the left, and the others to the right.
 fn aligned(table: &Table) -> String {
-    let width =
-        |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let cell = |(column, cell): (usize, &String)| match column {
-        0 => format!("  {cell:0$}", width(0)),
-        _ => format!("  {cell:>0$}", width(column)),
-    };
-    table.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>() + "\n").collect()
+    aligned_rows(table, |column| column > 0).iter().map(|line| format!("  {line}\n")).collect()
 }

@@ -8,16 +8,15 @@ use plimsoll_plan::{
 };
 use plimsoll_runtime::{Ending, Job, Observer, Options, Summary};
 
+use crate::Error;
+
 /// The same job on the input that there is now. It must not move a consumer group that is in use.
-pub fn finite(plan: &Plan) -> Result<Plan, String> {
+pub fn finite(plan: &Plan) -> Result<Plan, Error> {
     let mut plan = Plan { is_live: false, checkpoint: Checkpointing::default(), ..plan.clone() };
     for (index, step) in plan.steps.iter_mut().enumerate() {
         match &mut step.kind {
             Kind::Source(Source::Posted) => {
-                return Err(format!(
-                    "source `{}` takes posts, so there is nothing to read here\n  save some of its records, and name that file instead",
-                    step.name
-                ));
+                return Err(Error::HttpSource(step.name.clone()));
             }
             Kind::Source(Source::Kafka(kafka)) => {
                 kafka.end.get_or_insert(Bound::Latest);
@@ -29,7 +28,7 @@ pub fn finite(plan: &Plan) -> Result<Plan, String> {
             Kind::Source(Source::Followed(patterns, decoding)) => {
                 for glob in &patterns.globs {
                     let files = paths::find_inputs(&Root::Anywhere, &patterns.folder, glob, true)
-                        .map_err(|problem| problem.cause)?;
+                        .map_err(Error::Glob)?;
                     for (name, path) in files {
                         if !plan
                             .partitions
@@ -62,10 +61,10 @@ pub(crate) fn run(
     job: &Job,
     observer: Arc<dyn Observer>,
     options: Options,
-) -> Result<Summary, String> {
+) -> Result<Summary, Error> {
     let summary = job.run(Options { workers: 1, observer: Some(observer), ..options });
     match summary.ending {
-        Ending::Failed(message) | Ending::Refused(message) => Err(message),
+        Ending::Failed(message) | Ending::Refused(message) => Err(Error::JobFailed(message)),
         _ => Ok(summary),
     }
 }

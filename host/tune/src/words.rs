@@ -18,7 +18,7 @@ fn header(titles: &[&str]) -> Table {
 }
 
 impl Report {
-    /// It is 100% only if that is exact.
+    /// `part` as a percentage of all records. It rounds down, so 100% is exact.
     fn share(&self, part: u64) -> String {
         let hundredths = u128::from(part) * 10_000 / u128::from(self.records.max(1));
         format!("{}.{:02}%", hundredths / 100, hundredths % 100)
@@ -105,7 +105,7 @@ impl Report {
 }
 
 impl Advice {
-    /// For a `timestamps` step.
+    /// The advice as lines of a `timestamps` step in a job file.
     pub(crate) fn lines(&self) -> String {
         let mut lines = match (self.max_delay_ms, self.max_delay_once_sorted_ms) {
             (0, _) => "watermarks = \"ascending\"\n".into(),

@@ -18,37 +18,37 @@ pub(super) enum Filled {
     End,
 }
 
-enum Packing {
+enum Compression {
     Gzip,
     Zstd,
 }
 
-fn packing(start: &[u8]) -> Option<Packing> {
+fn compression(start: &[u8]) -> Option<Compression> {
     match start {
-        [0x1f, 0x8b, ..] => Some(Packing::Gzip),
+        [0x1f, 0x8b, ..] => Some(Compression::Gzip),
         // `pzstd` starts with a frame that is to be skipped.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Packing::Zstd),
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd),
         _ => None,
     }
 }
 
-pub(super) fn is_packed(file: &File) -> bool {
+pub(super) fn is_compressed(file: &File) -> bool {
     let mut start = [0; MAGIC_BYTES];
-    file.read_at(&mut start, 0).is_ok_and(|count| packing(&start[..count]).is_some())
+    file.read_at(&mut start, 0).is_ok_and(|count| compression(&start[..count]).is_some())
 }
 
 /// Unpacks the stream if its first bytes say that it is packed.
-pub(super) fn unpacked(mut stream: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+pub(super) fn decompressed(mut stream: impl Read + 'static) -> io::Result<Box<dyn Read>> {
     let mut start = Vec::new();
     // A pipe's first line may be shorter than any magic number, and must not be waited behind.
     while start.len() < MAGIC_BYTES
         && !start.contains(&b'\n')
         && stream.by_ref().take(1).read_to_end(&mut start)? > 0
     {}
-    let (packing, whole) = (packing(&start), io::Cursor::new(start).chain(stream));
-    Ok(match packing {
-        Some(Packing::Gzip) => Box::new(MultiGzDecoder::new(whole)),
-        Some(Packing::Zstd) => Box::new(Zstd(zstd::Decoder::new(whole)?)),
+    let (compression, whole) = (compression(&start), io::Cursor::new(start).chain(stream));
+    Ok(match compression {
+        Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(whole)),
+        Some(Compression::Zstd) => Box::new(Zstd(zstd::Decoder::new(whole)?)),
         None => Box::new(whole),
     })
 }
@@ -69,9 +69,9 @@ impl<R: Read> Read for Zstd<R> {
 
 /// What has happened to a file that is not followed, and so must stay as it is.
 #[derive(Debug)]
-pub(super) struct Change(pub &'static str);
+pub(super) struct FileChanged(pub &'static str);
 
-impl fmt::Display for Change {
+impl fmt::Display for FileChanged {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(
             formatter,
@@ -81,10 +81,10 @@ impl fmt::Display for Change {
     }
 }
 
-impl std::error::Error for Change {}
+impl std::error::Error for FileChanged {}
 
 fn is_change(error: &io::Error) -> bool {
-    error.get_ref().is_some_and(|inner| inner.is::<Change>())
+    error.get_ref().is_some_and(|inner| inner.is::<FileChanged>())
 }
 
 pub(super) fn explain(error: &io::Error) -> String {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Root;
 use crate::input::ReadOptions;
-use crate::input::bytes::{Change, Filled, explain, is_packed, unpacked};
+use crate::input::bytes::{FileChanged, Filled, decompressed, explain, is_compressed};
 use crate::root::{Metadata, MetadataExt};
 
 /// A merge looks at the start of every file, and may then leave most of them for a long time. Up to
@@ -26,14 +26,14 @@ const MARK_BYTES: usize = 256;
 
 /// While this stays the same, nobody has written to the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(super) struct FileVersion {
     pub inode: u64,
     pub length: u64,
     /// The inode's change time, which no program can set.
     changed: (i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     pub fn of(metadata: &Metadata) -> Self {
         let changed = (metadata.ctime(), metadata.ctime_nsec());
         Self { inode: metadata.ino(), length: metadata.len(), changed }
@@ -47,8 +47,8 @@ pub struct FilePosition {
     /// The CRC-32 of the first `seen` bytes, unpacked. They reach at least to the bookmark.
     checksum: u32,
     seen: u64,
-    /// From before it was first read.
-    stamp: Option<Stamp>,
+    /// The file's version before it was first read.
+    stamp: Option<FileVersion>,
 }
 
 impl FilePosition {
@@ -60,13 +60,13 @@ impl FilePosition {
     pub fn check(&self, root: &Root, path: &Path) -> Result<(), String> {
         let unreadable = |error: io::Error| format!("cannot be read again: {error}");
         let metadata = root.metadata(path).map_err(unreadable)?;
-        if self.stamp == Some(Stamp::of(&metadata)) {
+        if self.stamp == Some(FileVersion::of(&metadata)) {
             return Ok(());
         }
         if !metadata.is_file() {
             return Err("is no longer a regular file".into());
         }
-        let mut start = root.read(path).and_then(unpacked).map_err(unreadable)?.take(self.seen);
+        let mut start = root.read(path).and_then(decompressed).map_err(unreadable)?.take(self.seen);
         let (mut checksum, mut block) = (crc32fast::Hasher::new(), vec![0; 256 << 10]);
         while let count @ 1.. = start.read(&mut block).map_err(unreadable)? {
             checksum.update(&block[..count]);
@@ -89,7 +89,7 @@ impl FilePosition {
 pub(super) struct FileBytes {
     path: PathBuf,
     options: ReadOptions,
-    stamp: Option<Stamp>,
+    stamp: Option<FileVersion>,
     marks: Rc<Marks>,
     stream: Option<Box<dyn Read>>,
     delivered: u64,
@@ -101,7 +101,7 @@ pub(super) struct FileBytes {
 struct Cursor {
     path: PathBuf,
     options: ReadOptions,
-    stamp: Option<Stamp>,
+    stamp: Option<FileVersion>,
     marks: Rc<Marks>,
     file: Option<File>,
     offset: u64,
@@ -122,7 +122,7 @@ struct Mark {
 }
 
 impl Mark {
-    /// Of the last of `bytes`, which end at `end`.
+    /// Marks the last few of `bytes`, which end at the offset `end`.
     fn of(bytes: &[u8], end: u64) -> Self {
         let bytes = &bytes[bytes.len().saturating_sub(MARK_BYTES)..];
         let (length, checksum) = (bytes.len(), crc32fast::hash(bytes));
@@ -140,7 +140,7 @@ impl Mark {
 
 impl FileBytes {
     pub fn new(path: PathBuf, options: ReadOptions) -> Self {
-        let stamp = options.root.metadata(&path).ok().as_ref().map(Stamp::of);
+        let stamp = options.root.metadata(&path).ok().as_ref().map(FileVersion::of);
         let (checksum, marks) = (crc32fast::Hasher::new(), Rc::default());
         Self { path, options, stamp, marks, stream: None, delivered: 0, checksum, seen: 0 }
     }
@@ -163,12 +163,12 @@ impl FileBytes {
         let (path, options) = (self.path.clone(), self.options.clone());
         let (stamp, marks) = (self.stamp, self.marks.clone());
         let mut cursor = Cursor { path, options, stamp, marks, file: None, offset: 0 };
-        if !is_packed(&cursor.open()?) {
+        if !is_compressed(&cursor.open()?) {
             cursor.offset = self.delivered;
             self.options.bytes_read.fetch_add(self.delivered, Ordering::Relaxed);
             return Ok(Box::new(cursor));
         }
-        let mut stream = unpacked(cursor)?;
+        let mut stream = decompressed(cursor)?;
         io::copy(&mut stream.by_ref().take(self.delivered), &mut io::sink())?;
         Ok(stream)
     }
@@ -202,7 +202,7 @@ impl FileBytes {
 }
 
 fn changed(what: &'static str) -> io::Error {
-    io::Error::other(Change(what))
+    io::Error::other(FileChanged(what))
 }
 
 impl Cursor {

@@ -11,12 +11,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub use plimsoll_formats::{Chunk, Entry, Envelope};
-pub(crate) use plimsoll_formats::{KEPT_OF_TOO_LONG, too_long};
 use plimsoll_plan::Size;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::FilePosition;
-pub use self::follow::{FollowedFile, Follower, rotated_from};
+pub use self::follow::{FollowedFile, Follower};
 pub use self::stream::{Sample, open, sample};
 pub use self::types::SourceTypes;
 use crate::kafka::Offsets;

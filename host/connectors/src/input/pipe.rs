@@ -10,14 +10,14 @@ use rustix::fs::FileType;
 
 use crate::Waker;
 use crate::input::Supply;
-use crate::input::bytes::{Change, Filled, explain, unpacked};
+use crate::input::bytes::{FileChanged, Filled, decompressed, explain};
 
 const BLOCK_BYTES: usize = 64 << 10;
 const QUEUED_BLOCKS: usize = 16;
 
 /// How long after its first bytes a pipe's silence is taken to mean that no more are coming just now. Until
 /// then it waits for as many rows as would settle a file's layout, so that it gives what the file would.
-const PATIENCE: Duration = Duration::from_millis(500);
+const SNIFF_TIME: Duration = Duration::from_millis(500);
 
 /// An empty block is the end.
 type Block = io::Result<Vec<u8>>;
@@ -26,11 +26,11 @@ pub(super) struct PipeBytes {
     blocks: Receiver<Block>,
     next: Option<Block>,
     waker: Waker,
-    patience: Patience,
+    sniff_wait: SniffWait,
 }
 
-enum Patience {
-    Unused,
+enum SniffWait {
+    NotStarted,
     Until(Instant),
     Over,
 }
@@ -44,7 +44,12 @@ impl PipeBytes {
             let _ = sender.send(pump(path, &sender, &waker).map(|()| Vec::new()));
             waker();
         });
-        Self { blocks, next: spawned.err().map(Err), waker: own_waker, patience: Patience::Unused }
+        Self {
+            blocks,
+            next: spawned.err().map(Err),
+            waker: own_waker,
+            sniff_wait: SniffWait::NotStarted,
+        }
     }
 }
 
@@ -57,14 +62,14 @@ fn stdin_length() -> Option<i64> {
 fn pump(path: Option<PathBuf>, sender: &SyncSender<Block>, waker: &Waker) -> io::Result<()> {
     let (is_stdin, first_length) = (path.is_none(), stdin_length());
     let mut stream = match path {
-        Some(path) => unpacked(File::open(path)?)?,
-        None => unpacked(io::stdin())?,
+        Some(path) => decompressed(File::open(path)?)?,
+        None => decompressed(io::stdin())?,
     };
     let mut block = vec![0; BLOCK_BYTES];
     loop {
         match stream.read(&mut block) {
             Ok(0) if is_stdin && stdin_length() < first_length => {
-                return Err(io::Error::other(Change("its file was truncated")));
+                return Err(io::Error::other(FileChanged("its file was truncated")));
             }
             Ok(0) => return Ok(()),
             Ok(count) if sender.send(Ok(block[..count].to_vec())).is_ok() => waker(),
@@ -77,26 +82,26 @@ fn pump(path: Option<PathBuf>, sender: &SyncSender<Block>, waker: &Waker) -> io:
 
 impl PipeBytes {
     pub fn supply(&mut self) -> Supply {
-        let is_due = matches!(self.patience, Patience::Until(end) if end <= Instant::now());
+        let is_due = matches!(self.sniff_wait, SniffWait::Until(end) if end <= Instant::now());
         if self.is_ready() || is_due { Supply::Ready } else { Supply::Exhausted }
     }
 
     /// Whether a decoder that `wants_more` to settle its layout should wait for it. The waker is called when that ends.
-    pub fn is_patient(&mut self, wants_more: bool) -> bool {
-        self.patience = match self.patience {
-            Patience::Unused if !wants_more => return false,
-            Patience::Unused => {
-                let (end, waker) = (Instant::now() + PATIENCE, self.waker.clone());
+    pub fn waits_for_sample(&mut self, wants_more: bool) -> bool {
+        self.sniff_wait = match self.sniff_wait {
+            SniffWait::NotStarted if !wants_more => return false,
+            SniffWait::NotStarted => {
+                let (end, waker) = (Instant::now() + SNIFF_TIME, self.waker.clone());
                 let alarm = std::thread::Builder::new().name("pipe".into()).spawn(move || {
-                    std::thread::sleep(PATIENCE);
+                    std::thread::sleep(SNIFF_TIME);
                     waker();
                 });
-                alarm.map_or(Patience::Over, |_| Patience::Until(end))
+                alarm.map_or(SniffWait::Over, |_| SniffWait::Until(end))
             }
-            Patience::Until(end) if wants_more && Instant::now() < end => return true,
-            _ => Patience::Over,
+            SniffWait::Until(end) if wants_more && Instant::now() < end => return true,
+            _ => SniffWait::Over,
         };
-        matches!(self.patience, Patience::Until(_))
+        matches!(self.sniff_wait, SniffWait::Until(_))
     }
 
     /// Appends about `wanted` bytes. What was read before an error stays appended.

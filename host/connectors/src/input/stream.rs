@@ -67,7 +67,7 @@ fn is_file(path: &Path, options: &ReadOptions) -> bool {
 }
 
 /// The types that hold the first cells of all the files. What cannot be read is left to its partition to report.
-/// It must not give way, as the workers that wait for it keep their turns.
+/// It must not yield its CPU permit, as the workers that wait for it keep theirs.
 fn survey(
     paths: &[PathBuf],
     decoding: &Decoding,
@@ -156,19 +156,19 @@ impl Reader for Stream {
                 Filled::More
             });
             let wants_more = !self.decoder.is_settled() && self.decoder.fed() > 0;
-            let is_patient = filled == Filled::Silent
+            let waits_for_sample = filled == Filled::Silent
                 && match &mut self.bytes {
-                    Bytes::Pipe(pipe) => pipe.is_patient(wants_more),
+                    Bytes::Pipe(pipe) => pipe.waits_for_sample(wants_more),
                     Bytes::File(_) => false,
                 };
             let flow = match filled {
-                Filled::Silent if is_patient => Flow::More,
+                Filled::Silent if waits_for_sample => Flow::More,
                 Filled::More if self.error.is_none() => Flow::More,
                 Filled::More | Filled::Silent => Flow::Silent,
                 Filled::End => Flow::Ended,
             };
             let chunk = self.decoder.decode(flow).unwrap_or_default();
-            self.error = self.error.take().or(self.decoder.error().cloned());
+            self.error = self.error.take().or(self.decoder.error().map(ToString::to_string));
             self.is_read = filled == Filled::End && self.error.is_none();
             if !chunk.entries.is_empty() {
                 return Ok(Read::Records(chunk));

@@ -15,7 +15,9 @@ use crate::input::{Chunk, Position, Read, Reader, Supply};
 use crate::kafka::starts::{SKIP_REMEDY, TRUNCATION_REMEDY};
 use crate::kafka::values::append_value;
 use crate::kafka::watch::{Status, Verifier};
-use crate::kafka::{Identity, Offsets, REQUEST_TIME, Watch, config, explain, native, unusable};
+use crate::kafka::{
+    Offsets, REQUEST_TIME, TopicIdentity, Watch, config, explain, native, unusable,
+};
 use crate::{Waker, Warn};
 
 const DEFAULTS: [(&str, &str); 8] = [
@@ -49,7 +51,7 @@ impl ConsumerContext for Context {}
 pub struct Consumer {
     client: Arc<BaseConsumer<Context>>,
     source: Arc<KafkaSource>,
-    identity: Identity,
+    identity: TopicIdentity,
     verifier: Verifier,
     waker: Waker,
     warn: Warn,
@@ -129,7 +131,7 @@ struct PartitionReader {
     consumer: Consumer,
     queue: PartitionQueue<Context>,
     index: i32,
-    /// Of what has been returned.
+    /// The offsets after the last message that was returned.
     offsets: Offsets,
     /// Messages that have been taken from the queue, and the offsets after them.
     chunk: Chunk,
@@ -167,7 +169,7 @@ impl PartitionReader {
     }
 
     /// An offset that has moved past a marker is news too, or no checkpoint would come to commit it.
-    fn has_news(&self) -> bool {
+    fn has_progress(&self) -> bool {
         self.has_messages() || self.is_lost || self.fetched.next != self.offsets.next
     }
 
@@ -249,7 +251,7 @@ impl PartitionReader {
     }
 
     /// librdkafka has one error for a log that has lost its start and for one that has lost its end.
-    fn find_place(&mut self) -> Result<(), String> {
+    fn reset_offset(&mut self) -> Result<(), String> {
         let (Consumer { client, source, warn, .. }, next) = (&self.consumer, self.fetched.next);
         let bounds = || client.fetch_watermarks(&source.topic.name, self.index, REQUEST_TIME);
         let Ok((first, end)) = plimsoll_shares::aside(bounds) else { return Ok(()) };
@@ -289,7 +291,7 @@ impl Reader for PartitionReader {
         }
         while !self.has_messages() && self.fetch() {}
         let is_cut_off = || self.consumer.client.context().0.is_cut_off.load(Ordering::Relaxed);
-        if self.has_news() || self.has_ended() || self.error.is_some() {
+        if self.has_progress() || self.has_ended() || self.error.is_some() {
             Supply::Ready
         } else if self.is_caught_up && !is_cut_off() {
             Supply::Exhausted
@@ -303,13 +305,13 @@ impl Reader for PartitionReader {
         let size =
             |chunk: &Chunk| chunk.bytes.len() + chunk.entries.len() + chunk.tombstones as usize;
         while self.held_since.is_none() && size(&self.chunk) < wanted && self.fetch() {}
-        if self.has_news() {
+        if self.has_progress() {
             if !self.consumer.verifier.covers(*self.held_since.get_or_insert_with(Instant::now)) {
                 return Ok(Read::Silent);
             }
             self.held_since = None;
             if self.is_lost && !self.has_messages() {
-                self.find_place()?;
+                self.reset_offset()?;
             }
         }
         self.offsets = self.fetched;

@@ -6,20 +6,23 @@ use plimsoll_plan::Topic;
 use rdkafka::error::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
 
-use crate::kafka::{Asker, native};
+use crate::kafka::{MetadataClient, native};
 
 /// Its serialized form is part of the checkpoint format.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Identity {
+pub struct TopicIdentity {
     /// The CRC-32 of the cluster's id. Either is missing if the broker has none.
     cluster: Option<u32>,
     topic: Option<[i64; 2]>,
 }
 
-impl Identity {
-    pub(super) fn ask(asker: &Asker, timeout: Duration) -> Result<Self, RDKafkaErrorCode> {
-        let topic = native::topic_id(&asker.consumer, &asker.topic.name, timeout)?;
-        let cluster = native::cluster_id(&asker.consumer).map(|id| crc32fast::hash(&id));
+impl TopicIdentity {
+    pub(super) fn ask(
+        metadata: &MetadataClient,
+        timeout: Duration,
+    ) -> Result<Self, RDKafkaErrorCode> {
+        let topic = native::topic_id(&metadata.consumer, &metadata.topic.name, timeout)?;
+        let cluster = native::cluster_id(&metadata.consumer).map(|id| crc32fast::hash(&id));
         Ok(Self { cluster, topic: Some(topic).filter(|id| *id != [0; 2]) })
     }
 

@@ -12,7 +12,7 @@ const FRAMING_BYTES: usize = 68;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Limits {
-    /// Of a batch of messages, after compression.
+    /// The largest batch of messages that the topic takes, after compression.
     pub batch_bytes: usize,
     pub is_compacted: bool,
     /// How far from the present a message's time may lie, in milliseconds.

@@ -26,13 +26,13 @@ use rdkafka::{ClientConfig, ClientContext};
 use serde::{Deserialize, Serialize};
 
 pub use self::consumer::Consumer;
-pub use self::identity::Identity;
+pub use self::identity::TopicIdentity;
 pub use self::outbox::{Message, Outbox};
 pub use self::producer::Destination;
 pub use self::sender::Sender;
 pub use self::transactions::Transactions;
 pub use self::watch::Watch;
-use crate::Warn;
+pub use crate::retry::Patience;
 
 /// How long one request may take.
 const REQUEST_TIME: Duration = Duration::from_secs(10);
@@ -44,24 +44,15 @@ const STOP_WAIT: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Offsets {
     pub next: i64,
-    /// The first that a finite source does not read.
+    /// The first offset that a finite source does not read.
     pub end: Option<i64>,
-    /// Of the topic that these are offsets in.
+    /// Identifies the topic that these offsets belong to.
     #[serde(default)]
-    pub identity: Option<Identity>,
+    pub identity: Option<TopicIdentity>,
     /// The offset and the time of the last message that was read. If the message at that offset has
     /// another time later, the log was truncated and has grown again.
     #[serde(default)]
     pub last: Option<(i64, Option<i64>)>,
-}
-
-/// How a job waits for its brokers.
-#[derive(Clone)]
-pub struct Patience {
-    /// At the start. Once a job runs, it waits for as long as it takes.
-    pub at_start: Duration,
-    pub is_stopping: std::sync::Arc<dyn Fn() -> bool + Send + Sync>,
-    pub warn: Warn,
 }
 
 pub fn check_property(name: &str, value: &str) -> Result<(), Problem> {
@@ -73,8 +64,8 @@ pub fn check_property(name: &str, value: &str) -> Result<(), Problem> {
 }
 
 /// Whether the topic can be reached. A sink's brokers may create it.
-pub fn probe(topic: &Topic, is_sink: bool, patience: &Patience) -> Result<(), String> {
-    Asker::new(topic, "plimsoll", is_sink)?.connect(patience).map(drop)
+pub fn probe(topic: &Topic, is_sink: bool, patience: &Patience) -> Result<(), Problem> {
+    MetadataClient::new(topic, "plimsoll", is_sink)?.connect(patience).map(drop)
 }
 
 /// The topic's own properties win over `defaults`.
@@ -114,7 +105,7 @@ fn unless_stopped<T: Send + 'static>(
     }
 }
 
-/// Without the value of a property, which may be a password.
+/// The error in words. It never includes a property's value, which may be a password.
 fn explain(error: &KafkaError) -> String {
     match error {
         KafkaError::ClientConfig(_, description, ..) => description.clone(),
@@ -126,13 +117,13 @@ fn explain(error: &KafkaError) -> String {
 
 /// What librdkafka has reported of its connections.
 #[derive(Default)]
-struct Trouble {
+struct ConnectionErrors {
     reason: Mutex<Option<String>>,
     /// Trying again would not help.
     is_refused: AtomicBool,
 }
 
-impl ClientContext for Trouble {
+impl ClientContext for ConnectionErrors {
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
             Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF) => return,
@@ -145,21 +136,21 @@ impl ClientContext for Trouble {
     }
 }
 
-impl ConsumerContext for Trouble {}
+impl ConsumerContext for ConnectionErrors {}
 
 /// Asks the brokers about one topic and one group. It reads no messages.
-struct Asker {
+struct MetadataClient {
     topic: Topic,
-    consumer: BaseConsumer<Trouble>,
+    consumer: BaseConsumer<ConnectionErrors>,
 }
 
-impl Asker {
-    fn new(topic: &Topic, group: &str, may_create: bool) -> Result<Self, String> {
+impl MetadataClient {
+    fn new(topic: &Topic, group: &str, may_create: bool) -> Result<Self, Problem> {
         let may_create = if may_create { "true" } else { "false" };
         let defaults = [("enable.auto.commit", "false"), ("allow.auto.create.topics", may_create)];
         let consumer = config(topic, &defaults)
             .set("group.id", group)
-            .create_with_context(Trouble::default())
+            .create_with_context(ConnectionErrors::default())
             .map_err(|error| unusable(topic, &error))?;
         Ok(Self { topic: topic.clone(), consumer })
     }
@@ -197,7 +188,7 @@ impl Asker {
     }
 
     /// Waits for the topic, and returns how many partitions it has.
-    fn connect(&self, patience: &Patience) -> Result<i32, String> {
+    fn connect(&self, patience: &Patience) -> Result<i32, Problem> {
         /// A topic that has just been made takes a moment to be known everywhere.
         const NEW_TOPIC_TIME: Duration = Duration::from_secs(3);
         let (started, mut has_warned) = (Instant::now(), false);
@@ -221,7 +212,7 @@ impl Asker {
                 }
             };
             if started.elapsed() >= limit || (patience.is_stopping)() {
-                return Err(format!("{}\n  {remedy}", self.describe(code)));
+                return Err(Problem::new(self.describe(code), remedy));
             }
             if started.elapsed() > NEW_TOPIC_TIME && !std::mem::replace(&mut has_warned, true) {
                 (patience.warn)(&format!("{}; still trying", self.describe(code)));
@@ -231,11 +222,11 @@ impl Asker {
     }
 
     /// Tries a request until it works, as a broker that has just started may not be ready for it.
-    fn insist<T>(
+    fn retry<T>(
         &self,
         patience: &Patience,
         what: &str,
-        request: impl Fn(&BaseConsumer<Trouble>) -> Result<T, KafkaError>,
+        request: impl Fn(&BaseConsumer<ConnectionErrors>) -> Result<T, KafkaError>,
     ) -> Result<T, String> {
         let started = Instant::now();
         loop {
@@ -252,6 +243,9 @@ impl Asker {
     }
 }
 
-fn unusable(topic: &Topic, error: &KafkaError) -> String {
-    format!("cannot make a client for {topic:?}: {}\n  correct its `properties`", explain(error))
+fn unusable(topic: &Topic, error: &KafkaError) -> Problem {
+    Problem::new(
+        format!("cannot make a client for {topic:?}: {}", explain(error)),
+        "correct its `properties`",
+    )
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use plimsoll_core::Timestamp;
-use plimsoll_plan::Topic;
+use plimsoll_plan::{Problem, Topic};
 use plimsoll_shares::lock;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{
@@ -57,28 +57,28 @@ pub struct Destination {
 
 /// What is done with a message that has been refused, in the order in which it is tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum RetryAction {
     Restamp,
     /// Restamped and in a batch of its own, as librdkafka has one code for several faults in a batch.
     Alone,
     SetAside,
 }
 
-/// By the messages' places in one outbox.
-pub(super) type Verdicts = BTreeMap<usize, Verdict>;
+/// Keyed by each message's byte offset in the outbox.
+pub(super) type RetryActions = BTreeMap<usize, RetryAction>;
 
 pub(super) struct Failure {
     pub error: KafkaError,
     /// All before this place in the outbox has been delivered or set aside.
     pub place: usize,
     /// Whether the topic refused something, and the next try will differ.
-    pub is_mended: bool,
+    pub is_adjusted: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Deliveries {
     queued_bytes: AtomicUsize,
-    /// Each with its message's place.
+    /// Delivery errors, each with its message's byte offset in the outbox.
     errors: Mutex<Vec<(usize, KafkaError)>>,
 }
 
@@ -116,7 +116,7 @@ fn client(
     topic: &Topic,
     config: &ClientConfig,
     batch_bytes: usize,
-) -> Result<ThreadedProducer<Deliveries>, String> {
+) -> Result<ThreadedProducer<Deliveries>, Problem> {
     let mut config = config.clone();
     config.set("batch.size", batch_bytes.max(1).to_string());
     config.create_with_context(Deliveries::default()).map_err(|error| unusable(topic, &error))
@@ -170,27 +170,27 @@ impl Producer {
         &mut self,
         outbox: &[u8],
         places: Range<usize>,
-        verdicts: &mut Verdicts,
+        actions: &mut RetryActions,
     ) -> Result<(), Failure> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
         let mut wanted =
             messages(outbox, places.start).take_while(|(place, _)| *place < places.end);
         let unsent = wanted.find_map(|(place, message)| {
-            Some((place, self.enqueue(place, message, now, verdicts).err()?))
+            Some((place, self.enqueue(place, message, now, actions).err()?))
         });
         // A delivery's report says more than the error that follows from it, so all are waited for.
         if let Err(error) = self.wait_for(|| self.queued_bytes() == 0) {
-            return Err(Failure { error, place: places.start, is_mended: false });
+            return Err(Failure { error, place: places.start, is_adjusted: false });
         }
         let mut errors = std::mem::take(&mut *lock(&self.client.context().errors));
         errors.extend(unsent);
         let cause = errors.iter().map(|(_, error)| error).min_by_key(|error| is_consequence(error));
         let Some(error) = cause.cloned() else { return Ok(()) };
-        let is_mended = self.mend(outbox, &errors, now, verdicts);
+        let is_adjusted = self.adjust(outbox, &errors, now, actions);
         let owed =
-            errors.iter().filter(|(place, _)| verdicts.get(place) != Some(&Verdict::SetAside));
+            errors.iter().filter(|(place, _)| actions.get(place) != Some(&RetryAction::SetAside));
         let place = owed.map(|(place, _)| *place).min().unwrap_or(places.end);
-        Err(Failure { error, place, is_mended })
+        Err(Failure { error, place, is_adjusted })
     }
 
     fn queued_bytes(&self) -> usize {
@@ -202,19 +202,18 @@ impl Producer {
         place: usize,
         message: Message,
         now: i64,
-        verdicts: &mut Verdicts,
+        actions: &mut RetryActions,
     ) -> Result<(), KafkaError> {
-        let verdict = verdicts.get(&place).copied();
-        if verdict == Some(Verdict::SetAside) {
+        let action = actions.get(&place).copied();
+        if action == Some(RetryAction::SetAside) {
             return Ok(());
         }
-        if let Some(cause) = self.foreseen_refusal(&message) {
-            self.set_aside(place, &message, &cause, verdicts);
+        if let Some(cause) = self.predicted_refusal(&message) {
+            self.set_aside(place, &message, &cause, actions);
             return Ok(());
         }
-        let timestamp =
-            message.timestamp.filter(|&time| verdict.is_none() && self.keeps(time, now));
-        let room = if verdict == Some(Verdict::Alone) { 0 } else { QUEUE_BYTES };
+        let timestamp = message.timestamp.filter(|&time| action.is_none() && self.keeps(time, now));
+        let room = if action == Some(RetryAction::Alone) { 0 } else { QUEUE_BYTES };
         self.wait_for(|| self.queued_bytes() <= room)?;
         let deliveries = self.client.context().clone();
         if !lock(&deliveries.errors).is_empty() {
@@ -241,11 +240,11 @@ impl Producer {
             return Err(error);
         }
         let cause = too_large(&message, "`message.max.bytes` in the sink's `properties`");
-        self.set_aside(place, &message, &cause, verdicts);
+        self.set_aside(place, &message, &cause, actions);
         Ok(())
     }
 
-    /// Returns whether they have changed.
+    /// Fetches the topic's limits again. Returns whether they have changed.
     fn ask_for_limits(&mut self) -> bool {
         let limits = Limits::ask(&self.destination.topic, &self.destination.patience);
         let limits = limits.unwrap_or(self.limits);
@@ -253,7 +252,7 @@ impl Producer {
         std::mem::replace(&mut self.limits, limits) != limits
     }
 
-    fn foreseen_refusal(&mut self, message: &Message) -> Option<String> {
+    fn predicted_refusal(&mut self, message: &Message) -> Option<String> {
         if message.value.len() > self.queue_bytes {
             return Some(too_large(
                 message,
@@ -294,19 +293,19 @@ impl Producer {
         ));
     }
 
-    fn set_aside(&self, place: usize, message: &Message, cause: &str, verdicts: &mut Verdicts) {
-        verdicts.insert(place, Verdict::SetAside);
+    fn set_aside(&self, place: usize, message: &Message, cause: &str, actions: &mut RetryActions) {
+        actions.insert(place, RetryAction::SetAside);
         let cause = format!("topic `{}` cannot take it: {cause}", self.destination.topic.name);
         (self.destination.set_aside)(message.value, &cause);
     }
 
     /// Returns whether anything has changed that bears on the errors.
-    fn mend(
+    fn adjust(
         &mut self,
         outbox: &[u8],
         errors: &[(usize, KafkaError)],
         now: i64,
-        verdicts: &mut Verdicts,
+        actions: &mut RetryActions,
     ) -> bool {
         let refusals = errors.iter().filter_map(|(place, error)| {
             let code = error.rdkafka_error_code().filter(|&code| is_refusal(code))?;
@@ -320,23 +319,23 @@ impl Producer {
             return true;
         }
         for (place, message, code) in refusals {
-            let verdict = verdicts.get(&place).copied();
-            match (code, verdict, message.timestamp) {
+            let action = actions.get(&place).copied();
+            match (code, action, message.timestamp) {
                 (Code::InvalidTimestamp | Code::InvalidRecord, None, Some(time)) => {
                     self.note_restamping(time, now);
-                    verdicts.insert(place, Verdict::Restamp);
+                    actions.insert(place, RetryAction::Restamp);
                 }
                 // It had the present time, so a clock is wrong, and every result would be refused.
                 (Code::InvalidTimestamp, ..) => return false,
-                (Code::InvalidRecord, Some(Verdict::Alone), _) => {
+                (Code::InvalidRecord, Some(RetryAction::Alone), _) => {
                     let cause = "the broker finds it invalid, as it does a message with no key in a compacted topic";
-                    self.set_aside(place, &message, cause, verdicts);
+                    self.set_aside(place, &message, cause, actions);
                 }
-                (Code::InvalidRecord, ..) => _ = verdicts.insert(place, Verdict::Alone),
+                (Code::InvalidRecord, ..) => _ = actions.insert(place, RetryAction::Alone),
                 // It went in a batch of its own.
                 _ if message.size() + 1 >= self.batch_bytes => {
                     let cause = too_large(&message, "the topic's `max.message.bytes`");
-                    self.set_aside(place, &message, &cause, verdicts);
+                    self.set_aside(place, &message, &cause, actions);
                 }
                 _ => self.most_batch_bytes = self.batch_bytes / 2,
             }

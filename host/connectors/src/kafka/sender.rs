@@ -5,8 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use plimsoll_shares::{Stopwatch, lock};
 
 use crate::Waker;
-use crate::kafka::producer::{Producer, Verdicts};
-use crate::kafka::{Asker, Destination, Message, Outbox};
+use crate::kafka::producer::{Producer, RetryActions};
+use crate::kafka::{Destination, Message, MetadataClient, Outbox};
 
 pub struct Sender {
     shared: Arc<Shared>,
@@ -60,12 +60,12 @@ impl Shared {
 
 /// After a refusal it goes back to the first message that is owed, so that each key's last stays last.
 fn deliver(producer: &mut Producer, outbox: &[u8]) -> Result<(), String> {
-    let (mut start, mut verdicts) = (0, Verdicts::new());
+    let (mut start, mut actions) = (0, RetryActions::new());
     loop {
         producer.destination.fence.wait_for_lease()?;
-        match producer.send(outbox, start..outbox.len(), &mut verdicts) {
+        match producer.send(outbox, start..outbox.len(), &mut actions) {
             Ok(()) => return Ok(()),
-            Err(failure) if failure.is_mended => start = failure.place,
+            Err(failure) if failure.is_adjusted => start = failure.place,
             Err(failure) => return Err(producer.describe(&failure.error)),
         }
         producer.replace_client()?;
@@ -80,7 +80,8 @@ impl Sender {
         waited: Arc<Stopwatch>,
         waker: Waker,
     ) -> Result<Self, String> {
-        Asker::new(&destination.topic, "plimsoll", true)?.connect(&destination.patience)?;
+        MetadataClient::new(&destination.topic, "plimsoll", true)?
+            .connect(&destination.patience)?;
         let mut producer = Producer::new(destination, None)?;
         let state = State { waiting, given: 0, delivered: 0, error: None, is_dropped: false };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
@@ -112,7 +113,7 @@ impl Sender {
         state.waiting.push(message).map_err(|exceeded| exceeded.advice())
     }
 
-    /// Returns what waits for the messages so far.
+    /// Returns a function that waits until all messages so far are delivered.
     pub fn seal(&self) -> impl FnOnce() -> Result<(), String> + Send + use<> {
         let (shared, waited) = (self.shared.clone(), self.waited.clone());
         let given = lock(&shared.state).given;

@@ -5,7 +5,7 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::kafka::{Asker, Identity, Offsets, Patience, REQUEST_TIME};
+use crate::kafka::{MetadataClient, Offsets, Patience, REQUEST_TIME, TopicIdentity};
 
 pub(super) const SKIP_REMEDY: &str = "to go on without them, add `\"auto.offset.reset\" = \"earliest\"` to the source's `properties`";
 
@@ -24,15 +24,15 @@ pub(super) fn list(
     Ok(list)
 }
 
-pub(super) struct Starts<'a> {
-    pub asker: &'a Asker,
+pub(super) struct StartOffsets<'a> {
+    pub metadata: &'a MetadataClient,
     pub source: &'a KafkaSource,
     pub patience: &'a Patience,
     pub count: i32,
-    pub identity: Identity,
+    pub identity: TopicIdentity,
 }
 
-impl Starts<'_> {
+impl StartOffsets<'_> {
     /// Each partition's offset, where the answer has one.
     fn ask(
         &self,
@@ -43,7 +43,7 @@ impl Starts<'_> {
         ) -> KafkaResult<TopicPartitionList>,
     ) -> Result<Vec<Option<i64>>, String> {
         let topic = &self.source.topic.name;
-        self.asker.insist(self.patience, what, |_| {
+        self.metadata.retry(self.patience, what, |_| {
             let answer = request(&|| list(topic, (0..self.count).map(|index| (index, asked))))?;
             let mut offsets = vec![None; self.count as usize];
             for element in answer.elements() {
@@ -65,7 +65,7 @@ impl Starts<'_> {
             Bound::At(time) => (Offset::Offset(time.0), self.at(Bound::Latest)?),
         };
         let found = self.ask("list the offsets", asked, |list| {
-            self.asker.consumer.offsets_for_times(list()?, REQUEST_TIME)
+            self.metadata.consumer.offsets_for_times(list()?, REQUEST_TIME)
         })?;
         Ok(found.into_iter().zip(otherwise).map(|(found, other)| found.unwrap_or(other)).collect())
     }
@@ -86,7 +86,7 @@ impl Starts<'_> {
             return Ok(starts);
         }
         let committed = self.ask("read the group's offsets", Offset::Invalid, |list| {
-            self.asker.consumer.committed_offsets(list()?, REQUEST_TIME)
+            self.metadata.consumer.committed_offsets(list()?, REQUEST_TIME)
         })?;
         if let Some(index) = committed.iter().position(Option::is_none)
             && self.source.needs_group_offsets
@@ -130,8 +130,8 @@ impl Starts<'_> {
     fn log_ends(&self) -> Result<Vec<i64>, String> {
         let mut topic = self.source.topic.clone();
         topic.properties.insert("isolation.level".into(), "read_uncommitted".into());
-        let asker = Asker::new(&topic, &self.source.group, false)?;
-        Starts { asker: &asker, ..*self }.at(Bound::Latest)
+        let metadata = MetadataClient::new(&topic, &self.source.group, false)?;
+        StartOffsets { metadata: &metadata, ..*self }.at(Bound::Latest)
     }
 
     /// Whether the topic still has what is to be read next.

@@ -12,8 +12,8 @@ use rdkafka::producer::Producer as _;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::kafka::outbox::messages;
-use crate::kafka::producer::{Failure, Producer, Verdicts};
-use crate::kafka::{Asker, Destination, REQUEST_TIME, STOP_WAIT, unless_stopped};
+use crate::kafka::producer::{Failure, Producer, RetryActions};
+use crate::kafka::{Destination, MetadataClient, REQUEST_TIME, STOP_WAIT, unless_stopped};
 
 /// librdkafka's `transaction.timeout.ms`.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,7 +30,7 @@ pub struct Progress {
 }
 
 pub struct Transactions {
-    asker: Asker,
+    metadata: MetadataClient,
     producer: Producer,
     timeout: Duration,
     /// How much of an outbox goes into one transaction.
@@ -42,17 +42,17 @@ pub struct Transactions {
     in_doubt: Option<Progress>,
 }
 
-enum Trouble {
-    /// Before a transaction began.
+enum AttemptError {
+    /// The brokers could not be reached before the transaction began.
     Unreachable(KafkaError),
     /// The topic refused a message, and the next try will differ.
-    Mended,
+    Adjusted,
     Failed(KafkaError),
     TimedOut {
         had_one_message: bool,
     },
     /// Another job has used the transactional id.
-    Twin,
+    Fenced,
 }
 
 impl Transactions {
@@ -64,10 +64,10 @@ impl Transactions {
         let timeout = topic.properties.get("transaction.timeout.ms");
         let timeout = timeout.and_then(|text| text.trim().parse().ok()).map(Duration::from_millis);
         // Its `read_committed` makes the broker wait for an open transaction before it gives the offset.
-        let asker = Asker::new(topic, &id, true)?;
-        asker.connect(patience)?;
+        let metadata = MetadataClient::new(topic, &id, true)?;
+        metadata.connect(patience)?;
         let this = Self {
-            asker,
+            metadata,
             producer: Producer::new(destination, Some(&id))?,
             timeout: timeout.unwrap_or(USUAL_TIMEOUT),
             portion_bytes: usize::MAX,
@@ -77,7 +77,7 @@ impl Transactions {
         };
         fence.wait_for_lease()?;
         let sent =
-            this.asker.insist(patience, "begin transactions for a sink", |_| this.settle())?;
+            this.metadata.retry(patience, "begin transactions for a sink", |_| this.settle())?;
         Ok(Self { sent, ..this })
     }
 
@@ -90,8 +90,8 @@ impl Transactions {
     fn settle(&self) -> Result<Option<Progress>, KafkaError> {
         self.producer.client.init_transactions(REQUEST_TIME)?;
         let mut asked = TopicPartitionList::new();
-        asked.add_partition(&self.asker.topic.name, 0);
-        let answer = self.asker.consumer.committed_offsets(asked, REQUEST_TIME)?;
+        asked.add_partition(&self.metadata.topic.name, 0);
+        let answer = self.metadata.consumer.committed_offsets(asked, REQUEST_TIME)?;
         let Some(element) = answer.elements().pop() else { return Ok(None) };
         element.error()?;
         let checkpoint = element.offset().to_raw().and_then(|number| number.try_into().ok());
@@ -104,7 +104,7 @@ impl Transactions {
         let Destination { topic, patience, fence, .. } = self.producer.destination.clone();
         let held = format!("checkpoint {number} holds these results, and the next run sends them");
         let (started, mut has_warned) = (Instant::now(), false);
-        let (mut verdicts, mut timeouts) = (Verdicts::new(), 0);
+        let (mut actions, mut timeouts) = (RetryActions::new(), 0);
         loop {
             let start = match self.sent.filter(|sent| sent.checkpoint == number) {
                 Some(Progress { owed_from: None, .. }) => return Ok(()),
@@ -113,29 +113,31 @@ impl Transactions {
             };
             // A new producer would fence that of a successor.
             fence.wait_for_lease()?;
-            let Err(trouble) = self.attempt(number, outbox, start, &mut verdicts) else {
+            let Err(error) = self.attempt(number, outbox, start, &mut actions) else {
                 timeouts = 0;
                 continue;
             };
-            let cause = match trouble {
-                Trouble::Twin => {
+            let cause = match error {
+                AttemptError::Fenced => {
                     return Err(format!(
                         "another job sends to {topic:?} under this one's identity, as if from a copy of its checkpoints\n  stop one of the two, and give it checkpoints of its own"
                     ));
                 }
-                Trouble::Mended => None,
-                Trouble::Unreachable(error) | Trouble::Failed(error) if is_lasting(&error) => {
+                AttemptError::Adjusted => None,
+                AttemptError::Unreachable(error) | AttemptError::Failed(error)
+                    if is_permanent(&error) =>
+                {
                     return Err(format!("{}\n  {held}", self.producer.describe(&error)));
                 }
-                Trouble::Unreachable(error) | Trouble::Failed(error) => {
+                AttemptError::Unreachable(error) | AttemptError::Failed(error) => {
                     Some(self.producer.describe(&error))
                 }
-                Trouble::TimedOut { had_one_message } => {
+                AttemptError::TimedOut { had_one_message } => {
                     let cause = format!(
                         "a transaction on {topic:?} outlasted its time-out of {} ms",
                         self.timeout.as_millis()
                     );
-                    let is_there = || self.asker.partitions(REQUEST_TIME).is_ok();
+                    let is_there = || self.metadata.partitions(REQUEST_TIME).is_ok();
                     timeouts += u32::from(had_one_message && is_there());
                     if timeouts > MOST_TIMEOUTS {
                         return Err(format!(
@@ -166,16 +168,16 @@ impl Transactions {
         checkpoint: u64,
         outbox: &[u8],
         start: usize,
-        verdicts: &mut Verdicts,
-    ) -> Result<(), Trouble> {
+        actions: &mut RetryActions,
+    ) -> Result<(), AttemptError> {
         if !std::mem::replace(&mut self.is_ready, true) {
-            let found = self.settle().map_err(Trouble::Unreachable)?;
+            let found = self.settle().map_err(AttemptError::Unreachable)?;
             let in_doubt = self.in_doubt.take();
             if found.is_some() && found == in_doubt {
                 self.sent = found;
                 return Ok(());
             } else if found.is_some() && found != self.sent {
-                return Err(Trouble::Twin);
+                return Err(AttemptError::Fenced);
             }
         }
         let first_from = |least: usize| {
@@ -184,9 +186,9 @@ impl Transactions {
         let limit = Some(start.saturating_add(self.portion_bytes)).filter(|&at| at < outbox.len());
         let progress = Progress { checkpoint, owed_from: limit.and_then(first_from) };
         let (end, began) = (progress.owed_from.unwrap_or(outbox.len()), Instant::now());
-        self.producer.client.begin_transaction().map_err(Trouble::Failed)?;
-        let sent = self.producer.send(outbox, start..end, verdicts).and_then(|()| {
-            self.commit(progress).map_err(|error| Failure { error, place: end, is_mended: false })
+        self.producer.client.begin_transaction().map_err(AttemptError::Failed)?;
+        let sent = self.producer.send(outbox, start..end, actions).and_then(|()| {
+            self.commit(progress).map_err(|error| Failure { error, place: end, is_adjusted: false })
         });
         match sent {
             Ok(()) => {
@@ -196,23 +198,23 @@ impl Transactions {
                 }
                 Ok(())
             }
-            Err(Failure { is_mended: true, .. }) => Err(Trouble::Mended),
+            Err(Failure { is_adjusted: true, .. }) => Err(AttemptError::Adjusted),
             // librdkafka ends its requests a little before the time-out.
             Err(Failure { error, place, .. })
-                if began.elapsed() > self.timeout * 3 / 4 && !is_lasting(&error) =>
+                if began.elapsed() > self.timeout * 3 / 4 && !is_permanent(&error) =>
             {
                 self.portion_bytes = ((place - start) / 2).max(1);
                 let had_one_message = first_from(start + 1).is_none_or(|second| second >= end);
-                Err(Trouble::TimedOut { had_one_message })
+                Err(AttemptError::TimedOut { had_one_message })
             }
-            Err(Failure { error, .. }) => Err(Trouble::Failed(error)),
+            Err(Failure { error, .. }) => Err(AttemptError::Failed(error)),
         }
     }
 
     fn commit(&mut self, progress: Progress) -> Result<(), KafkaError> {
-        let group = self.asker.consumer.group_metadata().ok_or(KafkaError::Canceled)?;
+        let group = self.metadata.consumer.group_metadata().ok_or(KafkaError::Canceled)?;
         let mut offsets = TopicPartitionList::new();
-        let mut element = offsets.add_partition(&self.asker.topic.name, 0);
+        let mut element = offsets.add_partition(&self.metadata.topic.name, 0);
         element.set_offset(Offset::Offset(progress.checkpoint as i64))?;
         progress.owed_from.iter().for_each(|place| element.set_metadata(place.to_string()));
         let (client, limit) = (self.producer.client.clone(), self.timeout.max(REQUEST_TIME));
@@ -228,7 +230,7 @@ impl Transactions {
 }
 
 /// Whether trying again is of no use.
-fn is_lasting(error: &KafkaError) -> bool {
+fn is_permanent(error: &KafkaError) -> bool {
     let code = match error {
         KafkaError::Transaction(error) => Some(error.code()),
         other => other.rdkafka_error_code(),

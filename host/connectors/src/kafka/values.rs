@@ -25,7 +25,7 @@ pub(super) fn append_value(
     decoder.feed(|buffer| buffer.extend_from_slice(value));
     let decoded = decoder.decode(Flow::Ended).unwrap_or_default();
     // A message is read whole or not at all, and one that gives nothing must not vanish.
-    let fault = decoder.error().cloned().or_else(|| {
+    let fault = decoder.error().map(ToString::to_string).or_else(|| {
         decoded
             .entries
             .is_empty()

@@ -11,8 +11,8 @@ use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 use rdkafka::error::KafkaError;
 
-use crate::kafka::starts::{Starts, list};
-use crate::kafka::{Asker, Identity, Offsets, Patience, REQUEST_TIME, explain};
+use crate::kafka::starts::{StartOffsets, list};
+use crate::kafka::{MetadataClient, Offsets, Patience, REQUEST_TIME, TopicIdentity, explain};
 use crate::{Waker, Warn};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
@@ -32,11 +32,11 @@ pub struct Watch {
     pub(super) warn: Warn,
     /// Where each partition starts that there was at first.
     pub starts: Vec<Offsets>,
-    pub(super) identity: Identity,
+    pub(super) identity: TopicIdentity,
     pub(super) verifier: Verifier,
 }
 
-/// Partitions' next offsets, and whom to tell.
+/// Each partition's next offset, and a channel that closes once they are committed.
 type Commit = (Vec<(i32, i64)>, Sender<()>);
 
 enum Request {
@@ -75,13 +75,13 @@ impl Watch {
         ignores_group: bool,
         patience: &Patience,
     ) -> Result<Self, String> {
-        let asker = Asker::new(&source.topic, &source.group, false)?;
-        let count = asker.connect(patience)?;
+        let metadata = MetadataClient::new(&source.topic, &source.group, false)?;
+        let count = metadata.connect(patience)?;
         let asked_at = Instant::now();
-        let identity = asker.insist(patience, "learn the identity", |_| {
-            Identity::ask(&asker, REQUEST_TIME).map_err(KafkaError::MetadataFetch)
+        let identity = metadata.retry(patience, "learn the identity", |_| {
+            TopicIdentity::ask(&metadata, REQUEST_TIME).map_err(KafkaError::MetadataFetch)
         })?;
-        let starts = Starts { asker: &asker, source, patience, count, identity };
+        let starts = StartOffsets { metadata: &metadata, source, patience, count, identity };
         let starts = match saved {
             Some(saved) => starts.resumed(saved)?,
             None => starts.fresh(source.starts_from_group && !ignores_group)?,
@@ -95,11 +95,11 @@ impl Watch {
             replaced: OnceLock::new(),
         });
         let (requests, asked) = channel();
-        let ((commits, to_commit), asker) = (channel(), Arc::new(asker));
-        let (own, warn) = (asker.clone(), patience.warn.clone());
+        let ((commits, to_commit), metadata) = (channel(), Arc::new(metadata));
+        let (own, warn) = (metadata.clone(), patience.warn.clone());
         spawn(move || keep_committing(&own, &to_commit, &warn))?;
         let (shared, warn) = (status.clone(), patience.warn.clone());
-        spawn(move || keep_watch(&asker, identity, &shared, &asked, &commits, &warn))?;
+        spawn(move || watch_topic(&metadata, identity, &shared, &asked, &commits, &warn))?;
         let backoff = source.topic.properties.get("fetch.error.backoff.ms");
         let backoff = backoff.and_then(|text| text.trim().parse().ok()).map(Duration::from_millis);
         let grace = backoff.unwrap_or(USUAL_BACKOFF).min(USUAL_BACKOFF) * 4 / 5;
@@ -139,10 +139,12 @@ impl Verifier {
 }
 
 impl Status {
-    fn verify(&self, asker: &Asker, identity: Identity) {
+    fn verify(&self, metadata: &MetadataClient, identity: TopicIdentity) {
         self.is_asked.store(false, Ordering::Relaxed);
         let asked_at = Instant::now();
-        match Identity::ask(asker, 2 * PROBE_PERIOD).map(|now| identity.check(now, &asker.topic)) {
+        match TopicIdentity::ask(metadata, 2 * PROBE_PERIOD)
+            .map(|now| identity.check(now, &metadata.topic))
+        {
             Ok(Ok(())) => *lock(&self.verified_at) = asked_at,
             Ok(Err(cause)) => _ = self.replaced.set(cause),
             // The next probe tries again, and says what is wrong.
@@ -153,9 +155,9 @@ impl Status {
 }
 
 /// Runs until the [`Watch`] is dropped, or its topic is replaced.
-fn keep_watch(
-    asker: &Asker,
-    identity: Identity,
+fn watch_topic(
+    metadata: &MetadataClient,
+    identity: TopicIdentity,
     status: &Status,
     requests: &Receiver<Request>,
     commits: &Sender<Commit>,
@@ -174,17 +176,17 @@ fn keep_watch(
             }
         }
         if uncommitted.is_some() || probed_at.elapsed() >= PROBE_PERIOD {
-            match asker.partitions(2 * PROBE_PERIOD) {
+            match metadata.partitions(2 * PROBE_PERIOD) {
                 Ok(count) => {
                     status.partitions.fetch_max(count, Ordering::Relaxed);
                     if std::mem::take(&mut is_down) {
-                        warn(&format!("{:?} can be read again", asker.topic));
+                        warn(&format!("{:?} can be read again", metadata.topic));
                     }
                 }
                 Err(code) => {
                     failed_at = Some(Instant::now());
                     if !std::mem::replace(&mut is_down, true) {
-                        warn(&format!("{}; the job waits", asker.describe(code)));
+                        warn(&format!("{}; the job waits", metadata.describe(code)));
                     }
                 }
             }
@@ -192,7 +194,7 @@ fn keep_watch(
             status.is_cut_off.store(is_cut_off, Ordering::Relaxed);
             probed_at = Instant::now();
         }
-        status.verify(asker, identity);
+        status.verify(metadata, identity);
         let may_commit = !is_down && status.replaced.get().is_none();
         if let Some(commit) = uncommitted.take_if(|_| may_commit) {
             let _ = commits.send(commit);
@@ -201,13 +203,13 @@ fn keep_watch(
 }
 
 /// It has a thread of its own, as a group's coordinator may be away while the topic can be read.
-fn keep_committing(asker: &Asker, commits: &Receiver<Commit>, warn: &Warn) {
+fn keep_committing(metadata: &MetadataClient, commits: &Receiver<Commit>, warn: &Warn) {
     let mut has_warned = false;
     while let Ok(first) = commits.recv() {
         let (offsets, _done) = commits.try_iter().last().unwrap_or(first);
         let offsets = offsets.into_iter().map(|(index, next)| (index, Offset::Offset(next)));
-        let committed = list(&asker.topic.name, offsets)
-            .and_then(|list| asker.consumer.commit(&list, CommitMode::Sync));
+        let committed = list(&metadata.topic.name, offsets)
+            .and_then(|list| metadata.consumer.commit(&list, CommitMode::Sync));
         if let Err(error) = committed
             && !std::mem::replace(&mut has_warned, true)
         {

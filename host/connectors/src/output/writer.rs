@@ -28,7 +28,7 @@ const WATCH_PERIOD: Duration = Duration::from_millis(250);
 
 type Marked = (File, Option<FileEnd>);
 
-enum Order {
+enum Request {
     Write(Vec<u8>),
     Header(Vec<u8>),
     Mark(Sender<Marked>),
@@ -42,7 +42,7 @@ pub struct Writer {
     /// Runs while the caller waits for the file.
     pub waited: Arc<Stopwatch>,
     shared: Arc<Shared>,
-    orders: SyncSender<Order>,
+    requests: SyncSender<Request>,
     errors: Receiver<io::Error>,
     thread: JoinHandle<()>,
 }
@@ -58,12 +58,12 @@ struct Shared {
 pub struct Listeners {
     /// Called if a write fails, or the file is started again.
     pub waker: Waker,
-    /// Takes words that follow the file's name.
+    /// Takes a warning, which is to follow the file's name.
     pub warn: Warn,
     pub fence: Fence,
 }
 
-/// All that a writer had been given at one moment.
+/// A flush point: everything that a writer had been given at one moment.
 pub enum Mark {
     Pending(Receiver<Marked>),
     Written(Marked),
@@ -94,24 +94,24 @@ struct Thread {
 }
 
 impl Thread {
-    fn run(&mut self, orders: &Receiver<Order>) -> io::Result<()> {
+    fn run(&mut self, requests: &Receiver<Request>) -> io::Result<()> {
         loop {
-            let patience = if self.file.needs_watching() { WATCH_PERIOD } else { Duration::MAX };
-            match orders.recv_timeout(patience) {
-                Ok(order) => self.obey(order)?,
-                Err(RecvTimeoutError::Timeout) => self.obey(Order::Watch)?,
+            let timeout = if self.file.needs_watching() { WATCH_PERIOD } else { Duration::MAX };
+            match requests.recv_timeout(timeout) {
+                Ok(request) => self.handle(request)?,
+                Err(RecvTimeoutError::Timeout) => self.handle(Request::Watch)?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
     }
 
-    fn obey(&mut self, order: Order) -> io::Result<()> {
+    fn handle(&mut self, request: Request) -> io::Result<()> {
         self.listeners.fence.wait_for_lease().map_err(io::Error::other)?;
         self.follow_path()?;
-        match order {
-            Order::Write(block) => self.file.write(&block)?,
-            Order::Header(header) => self.file.header = header,
-            Order::Mark(marked) => loop {
+        match request {
+            Request::Write(block) => self.file.write(&block)?,
+            Request::Header(header) => self.file.header = header,
+            Request::Mark(marked) => loop {
                 self.shared.has_restarted.store(false, Ordering::Relaxed);
                 match self.file.mark() {
                     // It has been truncated just now.
@@ -119,8 +119,8 @@ impl Thread {
                     mark => break drop(marked.send(mark?)),
                 }
             },
-            Order::Roll(marked) => drop(marked.send(self.resizing(SinkFile::roll)?)),
-            Order::Watch => {}
+            Request::Roll(marked) => drop(marked.send(self.resizing(SinkFile::roll)?)),
+            Request::Watch => {}
         }
         Ok(())
     }
@@ -145,7 +145,7 @@ impl Thread {
 
 impl Writer {
     pub fn new(file: SinkFile, listeners: Listeners) -> io::Result<Self> {
-        let (orders, queue) = sync_channel(QUEUED_BLOCKS);
+        let (requests, queue) = sync_channel(QUEUED_BLOCKS);
         let (report, errors) = sync_channel(1);
         let shared = Arc::new(Shared { length: file.length().into(), has_restarted: false.into() });
         let mut own = Thread { file, shared: shared.clone(), listeners };
@@ -155,7 +155,7 @@ impl Writer {
                 (own.listeners.waker)();
             }
         })?;
-        Ok(Self { buffer: Vec::new(), waited: Arc::default(), shared, orders, errors, thread })
+        Ok(Self { buffer: Vec::new(), waited: Arc::default(), shared, requests, errors, thread })
     }
 
     pub fn length(&self) -> u64 {
@@ -168,13 +168,13 @@ impl Writer {
     }
 
     /// If the thread has gone, [`take_error`](Self::take_error) says why.
-    fn order(&self, order: Order) {
-        let _ = plimsoll_shares::aside(|| self.waited.time(|| self.orders.send(order)));
+    fn request(&self, request: Request) {
+        let _ = plimsoll_shares::aside(|| self.waited.time(|| self.requests.send(request)));
     }
 
     /// What a file starts with that takes the place of one that was rotated away.
     pub fn set_header(&self, header: Vec<u8>) {
-        self.order(Order::Header(header));
+        self.request(Request::Header(header));
     }
 
     #[inline]
@@ -189,14 +189,14 @@ impl Writer {
         if !self.buffer.is_empty() {
             let block = std::mem::take(&mut self.buffer);
             self.shared.length.fetch_add(block.len() as u64, Ordering::Relaxed);
-            self.order(Order::Write(block));
+            self.request(Request::Write(block));
         }
     }
 
     pub fn mark(&mut self) -> Mark {
         self.flush();
         let (marked, mark) = channel();
-        self.order(Order::Mark(marked));
+        self.request(Request::Mark(marked));
         Mark::Pending(mark)
     }
 
@@ -204,7 +204,7 @@ impl Writer {
     pub fn roll(&mut self) -> io::Result<Mark> {
         self.flush();
         let (rolled, roll) = channel();
-        self.order(Order::Roll(rolled));
+        self.request(Request::Roll(rolled));
         let rolled = plimsoll_shares::aside(|| self.waited.time(|| roll.recv()));
         rolled.map(Mark::Written).map_err(|gone| self.take_error().unwrap_or(stopped(gone)))
     }
@@ -217,7 +217,7 @@ impl Writer {
     /// Waits until everything is written.
     pub fn close(mut self) -> io::Result<()> {
         self.flush();
-        drop(self.orders);
+        drop(self.requests);
         self.waited
             .time(|| self.thread.join())
             .map_err(|_| io::Error::other("the writing thread stopped"))?;

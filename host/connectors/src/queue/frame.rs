@@ -1,10 +1,9 @@
 //! One post, as it is checked and as it is stored. `docs/host.md` has the format.
 
+use plimsoll_formats::too_long;
 use plimsoll_json::Value;
 use plimsoll_plan::Size;
 use sha2::{Digest, Sha256};
-
-use crate::input::too_long;
 
 /// The checksum, the length of the lines, their number, and the key.
 pub(super) const HEADER_BYTES: usize = 4 + 4 + 4 + 16;
@@ -27,7 +26,7 @@ pub struct BadLine {
 
 #[derive(Clone, Copy)]
 pub(super) struct Header {
-    /// Of all that follows it in the frame.
+    /// The CRC-32 of the rest of the frame.
     pub checksum: u32,
     length: u32,
     pub records: u32,

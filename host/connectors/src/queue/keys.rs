@@ -15,7 +15,7 @@ use plimsoll_shares::{Claim, Exceeded, Quota};
 use crate::Root;
 use crate::queue::frame::{Header, Key};
 
-/// At least this many are remembered.
+/// At least this many keys are remembered.
 pub const MAX_KEYS: usize = 100_000;
 
 /// The file is cut back to the newest once it has this many.
@@ -24,7 +24,7 @@ const MAX_STORED: usize = MAX_KEYS + MAX_KEYS / 10;
 /// A key, and its frame's checksum.
 const ENTRY_BYTES: usize = size_of::<Key>() + 4;
 
-/// With the table's control byte, and its free places.
+/// The size of an entry in the hash table, with its control byte and its part of the free slots.
 const TABLE_ENTRY_BYTES: usize = (ENTRY_BYTES + 1) * 8 / 7;
 
 /// So many posts can wait with their keys even if guests have taken all of the tenant's memory.

@@ -52,13 +52,13 @@ pub struct Receipt {
 
 #[derive(Clone)]
 pub enum Refusal {
-    /// With the bytes that wait, and those of the post.
+    /// The backlog is full. It has the bytes that are waiting, and the bytes of this post.
     Full(u64, u64),
     Closed,
     /// An earlier post had its key, and other records.
     KeyReused,
     NoRoom(Exceeded),
-    /// For its key.
+    /// There is no memory for the post's idempotency key.
     NoMemory(Exceeded),
     Unwritable(String),
 }
@@ -75,7 +75,7 @@ pub struct Queue {
 }
 
 struct State {
-    /// As far as they have been synced.
+    /// The queue's files, as far as they have been synced.
     segments: Segments,
     waiting: Vec<(Post, Answer)>,
     unsynced_bytes: u64,

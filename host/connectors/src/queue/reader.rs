@@ -7,10 +7,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use plimsoll_formats::{Chunk, Entry, KEPT_OF_TOO_LONG, too_long};
 use plimsoll_plan::Size;
 use plimsoll_shares::lock;
 
-use crate::input::{Chunk, Entry, KEPT_OF_TOO_LONG, Position, Read, Reader, Supply, too_long};
+use crate::input::{Position, Read, Reader, Supply};
 use crate::queue::frame::{HEADER_BYTES, Header};
 use crate::queue::{Place, Queue};
 use crate::{Waker, Warn};

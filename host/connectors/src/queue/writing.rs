@@ -55,7 +55,7 @@ impl Queue {
         }
     }
 
-    /// If it is a post that was taken before. Its client may never have heard so.
+    /// The receipt for a post that was accepted before. Its client may never have got the answer.
     pub(super) fn receipt_for_repeat(&self, post: &Post) -> Option<Receipt> {
         let header = Header::of(&post.frame).filter(Header::has_key)?;
         (lock(&self.writing).keys.find(&header).ok()? == Some(header.checksum))

@@ -14,7 +14,7 @@ pub struct SpoolFolder {
     folder: PathBuf,
     disk: Quota,
     on_growth: Waker,
-    /// By their folders' names.
+    /// The open spools, by their folders' names.
     open: Mutex<BTreeMap<String, Arc<Spool>>>,
 }
 
@@ -65,7 +65,7 @@ impl SpoolFolder {
         Ok(open.entry(name).or_insert(Arc::new(spool)).clone())
     }
 
-    /// Each with its folder's name.
+    /// All spools, by their folders' names.
     pub fn all(&self) -> BTreeMap<String, Arc<Spool>> {
         lock(&self.open).clone()
     }

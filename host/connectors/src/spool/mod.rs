@@ -16,7 +16,7 @@ use std::time::SystemTime;
 use plimsoll_shares::{Quota, lock};
 
 pub use self::folder::SpoolFolder;
-pub use self::reading::{Page, Unservable};
+pub use self::reading::{Page, ReadError};
 use crate::segments::Segments;
 use crate::{Root, Waker};
 
@@ -29,7 +29,7 @@ const MAX_SEGMENTS: usize = 1000;
 /// One spool may keep this part of its tenant's disk.
 const QUOTA_PART: u64 = 16;
 
-/// More than a crash can lose.
+/// The jump in offsets after a restart. It is more than a crash can lose.
 const GAP: u64 = 1 << 32;
 
 pub struct Spool {

@@ -16,7 +16,7 @@ pub struct Page {
     bytes: Vec<u8>,
 }
 
-pub enum Unservable {
+pub enum ReadError {
     /// The lines after the cursor have been deleted.
     Expired,
     NoCursor,
@@ -36,7 +36,7 @@ pub(super) fn read(path: &Path, offset: u64, length: u64) -> io::Result<Vec<u8>>
 }
 
 impl Page {
-    /// Each with its cursor, and without its line end.
+    /// Each line with its cursor, and without its line end.
     pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let mut start = 0;
         memchr::memchr_iter(b'\n', &self.bytes).map(move |end| {
@@ -57,20 +57,15 @@ impl Spool {
         lock(&self.inner).segments.end()
     }
 
-    /// About a mebibyte of the lines after `cursor`. 0 is before whichever line is the oldest.
-    pub fn read_after(&self, cursor: u64) -> Result<Page, Unservable> {
-        self.read_between(cursor, u64::MAX)
-    }
-
-    /// As [`read_after`](Self::read_after), with no line whose cursor is beyond `end`.
-    pub fn read_between(&self, mut cursor: u64, end: u64) -> Result<Page, Unservable> {
+    /// Reads about a mebibyte of the lines after `cursor` and up to `end`. The cursor 0 is before the oldest line.
+    pub fn read_between(&self, mut cursor: u64, end: u64) -> Result<Page, ReadError> {
         loop {
             let inner = lock(&self.inner);
             if (1..inner.kept_from).contains(&cursor) {
-                return Err(Unservable::Expired);
+                return Err(ReadError::Expired);
             }
             if cursor > inner.next_start {
-                return Err(Unservable::NoCursor);
+                return Err(ReadError::NoCursor);
             }
             let segment = inner.segments.find(cursor).map(|each| each.start..each.end.min(end));
             let Some(segment) = segment.filter(|segment| segment.end > cursor.max(segment.start))
@@ -81,10 +76,10 @@ impl Spool {
             drop(inner);
             let read = |from: u64, most: u64| {
                 read(&path, from - segment.start, most.min(segment.end - from))
-                    .map_err(Unservable::Unreadable)
+                    .map_err(ReadError::Unreadable)
             };
             if start > segment.start && read(start - 1, 1)?.iter().any(|&byte| byte != b'\n') {
-                return Err(Unservable::NoCursor);
+                return Err(ReadError::NoCursor);
             }
             let mut most = BLOCK_BYTES;
             loop {
@@ -99,20 +94,15 @@ impl Spool {
                 most *= 4;
             }
             if lock(&self.inner).kept_from > segment.start && cursor > 0 {
-                return Err(Unservable::Expired);
+                return Err(ReadError::Expired);
             }
             // A crash has left half a line here, or the rest has just been taken back.
             cursor = segment.end;
         }
     }
 
-    /// The cursor that has `count` lines after it, or as many as there are, and the end as of then.
-    pub fn before_last(&self, count: u64) -> io::Result<(u64, u64)> {
-        self.before_last_up_to(count, u64::MAX)
-    }
-
-    /// As [`before_last`](Self::before_last), as if there were no line beyond `end`.
-    pub fn before_last_up_to(&self, count: u64, end: u64) -> io::Result<(u64, u64)> {
+    /// The cursors between which the last `count` lines up to `end` lie, or as many as there are.
+    pub fn last_lines(&self, count: u64, end: u64) -> io::Result<(u64, u64)> {
         let inner = lock(&self.inner);
         let (start, end) = (inner.segments.start(), inner.segments.end().min(end));
         let segments = inner.segments.list.iter().rev();

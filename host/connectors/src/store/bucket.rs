@@ -7,7 +7,7 @@ use object_store::{
     Error, MultipartUpload, ObjectStoreExt, PutMode, PutPayload, PutPayloadMut, UpdateVersion,
 };
 
-use crate::kafka::Patience;
+use crate::retry::Patience;
 use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
 use crate::store::fence::taken_over;
 use crate::store::lease::Lease;
@@ -60,8 +60,7 @@ impl Bucket {
         name: &str,
         change: impl AsyncFn() -> Result<bool, Error>,
     ) -> Result<(), String> {
-        let is_made =
-            self.client.insist(change).map_err(|error| self.failed(verb, name, &error))?;
+        let is_made = self.client.retry(change).map_err(|error| self.failed(verb, name, &error))?;
         is_made.then_some(()).ok_or_else(|| taken_over(&self.client.url))
     }
 
@@ -121,7 +120,7 @@ impl Bucket {
 impl Store for Bucket {
     fn list(&self) -> Result<Vec<String>, String> {
         let Client { store, prefix, .. } = &*self.client;
-        let listed = self.client.insist(async || store.list_with_delimiter(Some(prefix)).await);
+        let listed = self.client.retry(async || store.list_with_delimiter(Some(prefix)).await);
         let objects = listed.map_err(|error| self.failed("list", "", &error))?.objects;
         Ok(objects.iter().filter_map(|object| Some(object.location.filename()?.into())).collect())
     }
@@ -129,11 +128,11 @@ impl Store for Bucket {
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
         let (client, path) = (&self.client, self.client.path(name));
         let head = async || within(SMALL_REQUEST_TIME, client.store.head(&path)).await;
-        let read = client.insist(head).and_then(|object| {
+        let read = client.retry(head).and_then(|object| {
             let mut bytes = Vec::new();
             for start in (0..object.size).step_by(PART_BYTES) {
                 let end = object.size.min(start + PART_BYTES as u64);
-                let part = client.insist(async || client.store.get_range(&path, start..end).await);
+                let part = client.retry(async || client.store.get_range(&path, start..end).await);
                 bytes.extend_from_slice(&part?);
             }
             Ok(bytes)

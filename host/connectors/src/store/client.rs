@@ -10,7 +10,7 @@ use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreScheme, RetryConfig};
 use tokio::runtime::Runtime;
 
-use crate::kafka::Patience;
+use crate::retry::Patience;
 
 /// How long failures are borne. Before a job runs, they may well come from a wrong address.
 const OUTAGE_AT_START: Duration = Duration::from_secs(20);
@@ -102,7 +102,7 @@ impl Client {
 
     /// Makes the request until it works, is refused, or has failed for too long. A failed request
     /// may still have had its effect.
-    pub fn insist<T>(&self, request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    pub fn retry<T>(&self, request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
         let (mut outage, mut pause) = (None, Duration::from_millis(50));
         loop {
             match self.runtime.block_on(request()) {

@@ -16,9 +16,9 @@ const MARGIN: Duration = Duration::from_secs(1);
 
 /// Its clones are the same fence. The default is always open, for a store that has a real lock.
 #[derive(Clone, Default)]
-pub struct Fence(Option<Arc<Tenure>>);
+pub struct Fence(Option<Arc<LeasedFence>>);
 
-struct Tenure {
+struct LeasedFence {
     client: Arc<Client>,
     state: Mutex<State>,
 }
@@ -33,7 +33,7 @@ struct State {
     waker: Option<Waker>,
 }
 
-/// By two clocks, as the monotonic one stands still while the machine sleeps.
+/// A moment on both the monotonic and the wall clock, as the first stands still while the machine sleeps.
 #[derive(Clone, Copy)]
 pub(super) struct BothClocks(Instant, SystemTime);
 
@@ -55,25 +55,25 @@ pub(super) fn taken_over(url: &str) -> String {
 
 impl Fence {
     pub(super) fn of(client: &Arc<Client>) -> Self {
-        Self(Some(Arc::new(Tenure { client: client.clone(), state: Mutex::default() })))
+        Self(Some(Arc::new(LeasedFence { client: client.clone(), state: Mutex::default() })))
     }
 
     /// Call this just before each write. It waits while the lease may have run out.
     pub fn wait_for_lease(&self) -> Result<(), String> {
-        let Some(tenure) = &self.0 else { return Ok(()) };
+        let Some(leased) = &self.0 else { return Ok(()) };
         let mut outage = Outage::begin();
         loop {
             self.check()?;
-            let state = lock(&tenure.state);
+            let state = lock(&leased.state);
             if state.renewed_at.is_some_and(|at| at.elapsed() < TERM - MARGIN) {
                 return Ok(());
             }
             let cause = state.failure.clone().unwrap_or_else(|| "no answer".into());
             drop(state);
-            if !outage.keeps_waiting(&tenure.client, &cause) {
+            if !outage.keeps_waiting(&leased.client, &cause) {
                 return Err(format!(
                     "cannot renew the lease on {}: {cause}\n  run the job again when the store answers",
-                    tenure.client.url
+                    leased.client.url
                 ));
             }
             std::thread::sleep(Duration::from_millis(10));
@@ -83,7 +83,7 @@ impl Fence {
     /// Whether the lease is known to be lost. It never waits.
     pub fn check(&self) -> Result<(), String> {
         match &self.0 {
-            Some(tenure) if lock(&tenure.state).is_closed => Err(taken_over(&tenure.client.url)),
+            Some(leased) if lock(&leased.state).is_closed => Err(taken_over(&leased.client.url)),
             _ => Ok(()),
         }
     }
@@ -108,8 +108,8 @@ impl Fence {
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
-        if let Some(tenure) = &self.0 {
-            change(&mut lock(&tenure.state));
+        if let Some(leased) = &self.0 {
+            change(&mut lock(&leased.state));
         }
     }
 }

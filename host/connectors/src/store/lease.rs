@@ -137,7 +137,7 @@ impl Holder {
 
     /// `None` if another process holds it.
     fn take(&self) -> Result<Option<UpdateVersion>, Error> {
-        let look = || self.client.insist(async || self.look().await);
+        let look = || self.client.retry(async || self.look().await);
         let is_held = |found: &Option<Found>| found.iter().any(|found| !found.contents.is_empty());
         let (mut found, started) = (look()?, Instant::now());
         while is_held(&found) && started.elapsed() < TERM {
@@ -149,7 +149,7 @@ impl Holder {
             found = now;
         }
         let mode = found.map_or(PutMode::Create, |found| PutMode::Update(found.version));
-        self.client.insist(async || within(SMALL_REQUEST_TIME, self.claim(mode.clone())).await)
+        self.client.retry(async || within(SMALL_REQUEST_TIME, self.claim(mode.clone())).await)
     }
 
     /// Renews the lease until it is dropped or lost.

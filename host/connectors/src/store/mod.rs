@@ -9,7 +9,7 @@ mod lease;
 use plimsoll_plan::Location;
 
 pub use self::fence::Fence;
-use crate::kafka::Patience;
+use crate::retry::Patience;
 
 /// Errors name the place and the cause.
 pub trait Store: Send {
@@ -23,7 +23,7 @@ pub trait Store: Send {
 
     fn delete(&self, name: &str) -> Result<(), String>;
 
-    /// For the job's other writes. The store's own are fenced already.
+    /// The fence for the job's writes to its sinks. The store's own writes are fenced already.
     fn fence(&self) -> Fence {
         Fence::default()
     }
@@ -32,7 +32,7 @@ pub trait Store: Send {
     fn wait_with(&mut self, _: &Patience) {}
 }
 
-/// For a job. No other process can hold the store until this is dropped or the process dies.
+/// Opens the store for a job. No other process can hold it until this is dropped or the process dies.
 pub fn hold(location: &Location) -> Result<Box<dyn Store>, String> {
     Ok(match location {
         Location::Folder(path) => Box::new(folder::Folder::hold(path)?),
@@ -40,7 +40,7 @@ pub fn hold(location: &Location) -> Result<Box<dyn Store>, String> {
     })
 }
 
-/// For reading, also while a job holds it.
+/// Opens the store for reading, even while a job holds it.
 pub fn look_into(location: &Location) -> Result<Box<dyn Store>, String> {
     Ok(match location {
         Location::Folder(path) => Box::new(folder::Folder::at(path)),

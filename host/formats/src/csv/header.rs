@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use plimsoll_json::{Number, excerpt};
 use plimsoll_plan::Decoding;
 
-use crate::cells::WHICH_MARK;
+use crate::DecodeError;
 use crate::csv::Dialect;
 use crate::csv::rows::Rows;
-use crate::sniff::Sample;
+use crate::sample::Sample;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
@@ -34,7 +34,7 @@ impl Sampled {
         self.cells.as_deref().unwrap_or_default()
     }
 
-    /// Up to the last cell that is not empty.
+    /// The number of cells up to the last that is not empty.
     fn reach(&self) -> usize {
         self.cells().iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
@@ -99,7 +99,7 @@ fn usual_width(rows: &[Sampled]) -> (usize, usize) {
         .unwrap_or((0, 1))
 }
 
-/// With the rows that it gives. It prefers one that gives a header, as decimal commas split rows evenly too.
+/// The likeliest dialect and the rows that it gives. One that gives a header wins, as decimal commas split rows evenly too.
 fn best_dialect(
     sample: &Sample,
     decoding: &Decoding,
@@ -173,7 +173,7 @@ fn declared_delimiter(text: &[u8]) -> Option<(u8, usize)> {
 
 impl Head {
     /// `None` if more must come first.
-    pub fn find(sample: &Sample, decoding: &Decoding) -> Result<Option<Self>, String> {
+    pub fn find(sample: &Sample, decoding: &Decoding) -> Result<Option<Self>, DecodeError> {
         let &Sample { text, has_ended, is_all, .. } = sample;
         let (declared, start) = declared_delimiter(text)
             .map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
@@ -222,16 +222,14 @@ impl Head {
                 }));
             }
             None if is_all => {
-                return Err(
-                    "it has no header in its first mebibyte; is a quote never closed?".into()
-                );
+                return Err(DecodeError::NoHeader);
             }
             _ => return Ok(None),
         };
         let (line, names) = (header.line, header.cells.clone());
         let names = names
-            .and_then(distinct)
-            .map_err(|cause| format!("in the header on line {line}, {cause}"))?;
+            .and_then(|names| distinct(names).map_err(|error| error.to_string()))
+            .map_err(|cause| DecodeError::BadHeader { line, cause })?;
         let warning = if is_one_column {
             given.is_none().then(|| "the first line has one cell, so the file is read as one column; if that line is a title, set `delimiter`".into())
         } else if index > 0 {
@@ -317,18 +315,16 @@ fn is_one_column(
     is_list && (leaves_no_rows || (is_value && !is_delimiter_given))
 }
 
-fn distinct(names: Vec<String>) -> Result<Vec<String>, String> {
+fn distinct(names: Vec<String>) -> Result<Vec<String>, DecodeError> {
     let mut seen = HashSet::new();
     match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        Some(name) => {
-            Err(format!("two columns are called `{}`; rename one", excerpt(name.as_bytes())))
-        }
+        Some(name) => Err(DecodeError::DuplicateColumn(excerpt(name.as_bytes()))),
         None => Ok(names),
     }
 }
 
 /// Where commas are decimal marks, `1.234` is more likely a thousand and some than one and a bit.
-fn refuse_mixed_marks(rows: &[Sampled]) -> Result<(), String> {
+fn refuse_mixed_marks(rows: &[Sampled]) -> Result<(), DecodeError> {
     let cells = || rows.iter().flat_map(|row| row.cells().iter().map(|cell| (row.line, cell)));
     let is_european = |cell: &str| Number::respelt(cell, ',', Some('.')).is_some();
     let has_commas = cells().any(|(_, cell)| cell.contains(',') && is_european(cell));
@@ -338,15 +334,13 @@ fn refuse_mixed_marks(rows: &[Sampled]) -> Result<(), String> {
         _ => Number::respelt(cell, '.', Some(',')).is_some(),
     };
     match cells().find(|(_, cell)| has_commas && is_doubtful(cell)) {
-        Some((line, cell)) => {
-            Err(format!("it has decimal commas, and `{cell}` on line {line}; {WHICH_MARK}"))
-        }
+        Some((line, cell)) => Err(DecodeError::MixedDecimalMarks { line, cell: cell.clone() }),
         None => Ok(()),
     }
 }
 
 /// Beside `980`, `1.204` is as likely a thousand and some, unless another cell shows which mark is the decimal one.
-fn refuse_thousands(sample: &Sample, dialect: Dialect) -> Result<(), String> {
+fn refuse_thousands(sample: &Sample, dialect: Dialect) -> Result<(), DecodeError> {
     #[derive(Default)]
     struct Column<'a> {
         grouped: Option<&'a str>,
@@ -377,9 +371,7 @@ fn refuse_thousands(sample: &Sample, dialect: Dialect) -> Result<(), String> {
     let doubtful = columns.iter().filter(|column| column.has_small && !column.has_large);
     let mut cells = doubtful.filter_map(|column| column.grouped);
     match cells.find(|cell| !decimal_marks.iter().any(|&mark| cell.contains(mark))) {
-        Some(cell) => {
-            Err(format!("`{cell}` may be a fraction, or have its thousands grouped; {WHICH_MARK}"))
-        }
+        Some(cell) => Err(DecodeError::AmbiguousNumber(cell.into())),
         None => Ok(()),
     }
 }

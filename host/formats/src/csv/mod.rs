@@ -10,7 +10,7 @@ pub(crate) use self::dialect::Dialect;
 pub(crate) use self::header::{Head, looks_delimited};
 use self::rows::{Row, Rows};
 use crate::Chunk;
-use crate::cells::{Column, Marks, Typing};
+use crate::cells::{Column, DecimalMarks, Typing};
 use crate::survey::Survey;
 
 /// No more than this is held back as a footer.
@@ -18,17 +18,17 @@ const MOST_FOOTER_BYTES: usize = 1 << 20;
 
 pub(crate) struct Csv {
     pub rows: Rows,
-    pub marks: Marks,
+    pub marks: DecimalMarks,
     table: Table,
     footer: usize,
     max_record: Size,
 }
 
 struct Table {
-    /// As the header has them, so some may be empty.
+    /// The names as the header has them, so some may be empty.
     names: Vec<String>,
     columns: Vec<Column>,
-    /// Up to the last that has a name.
+    /// A row needs cells up to the last column that has a name.
     least_cells: usize,
     typing: Typing,
     dialect: Dialect,
@@ -59,7 +59,7 @@ impl Csv {
         };
         Self {
             rows: Rows::new(dialect, max_record, lines),
-            marks: Marks::default(),
+            marks: DecimalMarks::default(),
             table,
             footer: decoding.footer,
             max_record,
@@ -116,7 +116,7 @@ impl Csv {
     }
 }
 
-/// One that the header leaves empty goes by its number.
+/// The columns' names. A third column that the header leaves empty is called `column_3`.
 pub(crate) fn column_names(header: &[String]) -> impl Iterator<Item = String> {
     (1..).zip(header).map(|(number, name)| match name.as_str() {
         "" => format!("column_{number}"),
@@ -124,7 +124,7 @@ pub(crate) fn column_names(header: &[String]) -> impl Iterator<Item = String> {
     })
 }
 
-/// Up to the last `lines` that have a letter or a digit.
+/// The text without its last `lines` lines, counting only those that have a letter or a digit.
 pub(crate) fn without_footer(text: &[u8], mut lines: usize) -> &[u8] {
     let mut end = text.len();
     while lines > 0 && end > 0 {
@@ -138,7 +138,7 @@ pub(crate) fn without_footer(text: &[u8], mut lines: usize) -> &[u8] {
 }
 
 impl Table {
-    /// Files that were joined have it again. In a single column, it could as well be a value.
+    /// Whether the row repeats the header, as in files joined by `cat`. With one column it could be a value, so it is kept.
     #[inline]
     fn is_header(&self, row: &Row) -> bool {
         let first = self.names.first().map_or("", String::as_str);
@@ -153,7 +153,7 @@ impl Table {
             })
     }
 
-    /// For a comment such as `#fff,1`.
+    /// Whether a comment is as wide as a row, as `#fff,1` is in a file of two columns.
     fn could_be_row(&self, row: &Row) -> bool {
         self.doubts_comments
             && !matches!(row.text, [_] | [_, b' ' | b'#', ..])
@@ -200,7 +200,12 @@ impl Table {
     }
 
     #[inline]
-    fn write(&mut self, row: &Row, marks: &mut Marks, out: &mut Vec<u8>) -> Result<(), String> {
+    fn write(
+        &mut self,
+        row: &Row,
+        marks: &mut DecimalMarks,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         if row.text.starts_with(b"# ")
             && self.doubts_comments
             && self

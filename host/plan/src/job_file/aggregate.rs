@@ -5,18 +5,7 @@ use plimsoll_core::window::{Aggregate, BOUND_NAMES, Function};
 use crate::Problem;
 use crate::fault::suggest;
 use crate::job_file::section::{Reader, Section};
-
-const FUNCTIONS: [(&str, Function); 9] = [
-    ("count", Function::Count),
-    ("count_distinct", Function::CountDistinct),
-    ("sum", Function::Sum),
-    ("min", Function::Min),
-    ("max", Function::Max),
-    ("avg", Function::Avg),
-    ("first", Function::First),
-    ("last", Function::Last),
-    ("timing", Function::Timing),
-];
+use crate::names::FUNCTIONS;
 
 pub(super) fn read_all(section: &mut Section, key_names: &[String]) -> Option<Vec<Aggregate>> {
     let reader = section.reader;
@@ -64,26 +53,4 @@ fn parse(text: &str) -> Result<(Function, Option<String>), Problem> {
         }
         _ => Ok((function, Some(field.into()))),
     }
-}
-
-pub(crate) fn function_name(function: Function) -> &'static str {
-    let of_sql = [
-        ("sum", Function::Total),
-        ("min", Function::Least),
-        ("max", Function::Greatest),
-        ("first_value", Function::FirstSeen),
-        ("last_value", Function::LastSeen),
-    ];
-    FUNCTIONS
-        .into_iter()
-        .chain(of_sql)
-        .find(|(_, known)| *known == function)
-        .map_or("", |(word, _)| word)
-}
-
-/// As a job file has it.
-pub(crate) fn spell_aggregate(Aggregate { name, function, field }: &Aggregate) -> String {
-    let word = function_name(*function);
-    let field = field.as_ref().map(|field| format!("({field})")).unwrap_or_default();
-    format!("{name} = \"{word}{field}\"")
 }

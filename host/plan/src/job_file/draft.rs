@@ -5,12 +5,6 @@ use plimsoll_core::{Port, Side};
 use crate::job_file::section::{Reader, Section, Span};
 use crate::{Feed, Kind, OnError};
 
-pub(crate) const NAME_FORM: &str = "use letters, digits, `_` and `-`";
-
-pub fn is_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|each| each.is_alphanumeric() || matches!(each, '_' | '-'))
-}
-
 /// What the checks of the whole graph need is kept apart from `kind`, so that they also run for a
 /// step that has faults of its own.
 pub(super) struct Draft {

@@ -7,6 +7,14 @@ use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
 use crate::{Guest, Problem, Role};
 
+/// Adds the scalar function that `section` declares to the job's settings.
+pub(super) fn add_function(settings: &mut Settings, name: String, mut section: Section) {
+    section.require("component", "\"scalar.wasm\"");
+    let guest = read(&mut section, Role::Scalar, settings);
+    settings.functions.push((name, guest));
+    section.finish();
+}
+
 pub(super) fn read(section: &mut Section, role: Role, settings: &Settings) -> Option<Guest> {
     let guest = read_unchecked(section, role)?;
     check(section, guest, settings)

@@ -2,11 +2,12 @@
 
 use plimsoll_core::{Domain, Duration, Port};
 
-use crate::job_file::draft::{self, Draft, Reference};
+use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::keys::{read_shared_key, read_two_keys};
 use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
 use crate::job_file::{guest, window};
+use crate::names;
 use crate::{Join, Kind, Problem, Process, Reach, Role};
 
 pub(super) fn read_process(
@@ -40,8 +41,8 @@ fn read_outputs(section: &mut Section) -> Vec<String> {
         .filter(|value| value.get_ref().as_array().is_none_or(|list| !list.is_empty()));
     let mut tags = Vec::new();
     for (tag, span) in listed.and_then(|value| section.reader.texts(value)).unwrap_or_default() {
-        if !draft::is_name(&tag) {
-            section.reader.fault(span, format!("{tag:?} cannot name an output"), draft::NAME_FORM);
+        if !names::is_name(&tag) {
+            section.reader.fault(span, format!("{tag:?} cannot name an output"), names::NAME_FORM);
         } else if tag == "errors" || tags.contains(&tag) {
             section.reader.fault(
                 span,

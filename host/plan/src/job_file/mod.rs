@@ -25,19 +25,15 @@ use std::path::{Path, PathBuf};
 
 use toml::de::DeTable;
 
-pub(crate) use self::aggregate::{function_name, spell_aggregate};
 use self::draft::Draft;
-pub(crate) use self::draft::NAME_FORM;
-pub use self::draft::is_name;
 pub use self::references::References;
-pub use self::script::GivenTable;
 use self::section::{Reader, Section};
 pub use self::settings::MAX_PARALLELISM;
 use self::settings::Settings;
 pub(crate) use self::source::MAX_GUEST_PARTITIONS;
 pub use self::source::MAX_PARTITIONS;
-pub(crate) use self::window::MAX_WINDOWS_PER_RECORD;
-use crate::{Fault, Guest, Kind, Language, Limits, Patterns, Plan, Problem, Topic};
+use crate::names;
+use crate::{Fault, GivenTable, Guest, Kind, Language, Limits, Patterns, Plan, Problem, Topic};
 
 pub const MAX_JOB_FILE_BYTES: usize = 1 << 20;
 const MAX_SECTIONS: usize = 1000;
@@ -167,7 +163,9 @@ fn read_job(mut top: Section, default_name: &str) -> Option<Plan> {
     top.finish();
     // Without a group that is too large, each mention of its names would be a false fault.
     let (sources, operators, functions, sinks) = (sources?, operators?, functions?, sinks?);
-    functions.into_iter().for_each(|(name, section)| settings.add_function(name, section));
+    functions
+        .into_iter()
+        .for_each(|(name, section)| guest::add_function(&mut settings, name, section));
 
     let mut drafts = source::read_all(sources, &mut settings);
     drafts.extend(
@@ -212,8 +210,8 @@ fn named_sections<'a>(
             );
             return reader.report(key.span(), problem);
         };
-        if !draft::is_name(&name) {
-            reader.fault(key.span(), format!("{name:?} cannot be a name"), draft::NAME_FORM);
+        if !names::is_name(&name) {
+            reader.fault(key.span(), format!("{name:?} cannot be a name"), names::NAME_FORM);
         }
         let section = Section::new(reader, format!("[{group}.{name}]"), key.span(), table);
         Some((name, section))

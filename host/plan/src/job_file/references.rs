@@ -14,7 +14,7 @@ pub struct References {
     pub name: Option<String>,
     /// As the job file names them.
     pub components: BTreeSet<String>,
-    /// Those that are set.
+    /// The variables that the job file names and that are set, with their values.
     pub variables: BTreeMap<String, String>,
 }
 

@@ -3,9 +3,8 @@
 use plimsoll_core::TimeFormat;
 use plimsoll_core::watermark::Interval;
 
-use crate::job_file::guest;
 use crate::job_file::section::{Reader, Section, Value};
-use crate::{Checkpointing, Clock, Guest, Language, Limits, Location, Role};
+use crate::{Checkpointing, Clock, Guest, Language, Limits, Location};
 
 pub const MAX_PARALLELISM: usize = 256;
 
@@ -22,7 +21,7 @@ pub(super) const TIMES: [(&str, Time); 3] =
 pub(super) struct Settings {
     pub name: String,
     pub language: Language,
-    /// Each with its name. One that has a fault is `None`.
+    /// The scalar functions by name. The guest is `None` if its section has a fault.
     pub functions: Vec<(String, Option<Guest>)>,
     pub time: Time,
     pub time_format: TimeFormat,
@@ -53,13 +52,6 @@ impl Settings {
             reads_stdin: false,
             interval: top.get("watermark_interval", read_interval),
         }
-    }
-
-    pub fn add_function(&mut self, name: String, mut section: Section) {
-        section.require("component", "\"scalar.wasm\"");
-        let guest = guest::read(&mut section, Role::Scalar, self);
-        self.functions.push((name, guest));
-        section.finish();
     }
 
     pub fn function_names(&self) -> Vec<String> {

@@ -8,10 +8,8 @@ use crate::job_file::section::{Reader, Section};
 use crate::job_file::settings::{Settings, TIMES, Time};
 use crate::job_file::timestamps::read_zone;
 use crate::job_file::{aggregate, keys, window_guest};
+use crate::limits::MAX_WINDOWS_PER_RECORD;
 use crate::{Computes, Guest, Kind, Layout, Role, Window};
-
-/// A day that slides by the second is within this.
-pub(crate) const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
 
 pub(super) const WINDOW_KEYS: [&str; 8] =
     ["window", "size", "slide", "offset", "gap", "timezone", "allowed_lateness", "time"];

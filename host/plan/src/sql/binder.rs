@@ -29,11 +29,11 @@ pub(super) struct Binder<'a> {
 }
 
 /// A place in the text. It is worked out only if there is a fault, as that walks the whole tree.
-pub(super) trait Place {
+pub(super) trait HasSpan {
     fn span(&self) -> sqlparser::tokenizer::Span;
 }
 
-impl<T: Spanned> Place for T {
+impl<T: Spanned> HasSpan for T {
     fn span(&self) -> sqlparser::tokenizer::Span {
         Spanned::span(self)
     }
@@ -42,7 +42,7 @@ impl<T: Spanned> Place for T {
 /// The place of a name or a token.
 pub(super) struct At(pub sqlparser::tokenizer::Span);
 
-impl Place for At {
+impl HasSpan for At {
     fn span(&self) -> sqlparser::tokenizer::Span {
         self.0
     }
@@ -76,24 +76,24 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn place(&self, at: &dyn Place) -> Span {
+    pub fn place(&self, at: &dyn HasSpan) -> Span {
         self.text.place(at.span()).unwrap_or(self.statement.clone())
     }
 
     pub fn fault<T>(
         &self,
-        at: &dyn Place,
+        at: &dyn HasSpan,
         cause: impl Into<String>,
         remedy: impl Into<String>,
     ) -> Outcome<T> {
         fault(self.place(at), cause, remedy)
     }
 
-    pub fn accept<T>(&self, at: &dyn Place, result: Result<T, Problem>) -> Outcome<T> {
+    pub fn accept<T>(&self, at: &dyn HasSpan, result: Result<T, Problem>) -> Outcome<T> {
         result.or_else(|Problem { cause, remedy }| self.fault(at, cause, remedy))
     }
 
-    pub fn typed<T>(&self, at: &dyn Place, result: Result<T, Mismatch>) -> Outcome<T> {
+    pub fn typed<T>(&self, at: &dyn HasSpan, result: Result<T, Mismatch>) -> Outcome<T> {
         result.or_else(|Mismatch { cause, remedy }| self.fault(at, cause, remedy))
     }
 
@@ -105,7 +105,7 @@ impl<'a> Binder<'a> {
     /// Counts work that has been done on these.
     pub fn spend<'e>(
         &self,
-        at: &dyn Place,
+        at: &dyn HasSpan,
         exprs: impl IntoIterator<Item = &'e Expr>,
     ) -> Outcome<()> {
         const TEXT_BYTES_IN_A_TERM: usize = 100;

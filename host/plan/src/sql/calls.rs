@@ -4,13 +4,13 @@ use plimsoll_expr::{Ambient, Arithmetic, Builtin, Comparison, Expr, Op, Type, Un
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use crate::fault::nearest;
-use crate::sql::binder::{At, Binder, Place};
-use crate::sql::grouping::AGGREGATES;
+use crate::sql::binder::{At, Binder, HasSpan};
 use crate::sql::relation::Attribute;
-use crate::sql::scalar::{Scope, as_path};
+use crate::sql::scope::Scope;
+use crate::sql::syntax::{AGGREGATES, arguments_of, as_path, name_of};
 use crate::sql::{Outcome, literals};
 
-/// Those that are no [`Builtin`], each with its arguments.
+/// The functions that are no [`Builtin`], each with its arguments.
 const FORMS: [(&str, &str); 13] = [
     ("COALESCE", "value, value, ..."),
     ("IFNULL", "value, otherwise"),
@@ -39,16 +39,6 @@ const PARTS: [(&str, Unit); 10] = [
     ("MINUTE", Unit::Minute),
     ("SECOND", Unit::Second),
 ];
-
-/// In capitals.
-pub(super) fn name_of(call: &ast::Function) -> String {
-    let parts = call.name.0.iter().filter_map(|part| part.as_ident());
-    parts.map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".")
-}
-
-pub(super) fn arguments_of(call: &ast::Function) -> &[FunctionArg] {
-    if let FunctionArguments::List(list) = &call.args { &list.args } else { &[] }
-}
 
 impl Binder<'_> {
     pub fn unnamed<'c>(&self, call: &'c ast::Function) -> Outcome<Vec<&'c ast::Expr>> {
@@ -88,7 +78,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    pub fn builtin(&self, name: &str, arguments: Vec<Expr>, at: &dyn Place) -> Outcome<Expr> {
+    pub fn builtin(&self, name: &str, arguments: Vec<Expr>, at: &dyn HasSpan) -> Outcome<Expr> {
         match Builtin::named(name) {
             Some(builtin) => self.typed(at, builtin.apply(arguments, self.is_declared)),
             None => self.unknown_function(name, at),
@@ -216,7 +206,7 @@ impl Binder<'_> {
                 "name the column that is the table's rowtime",
             );
         }
-        self.require_attribute(&At(Place::span(rowtime)), &column, scope.columns)?;
+        self.require_attribute(&At(HasSpan::span(rowtime)), &column, scope.columns)?;
         Ok(Expr::ambient(Ambient::Watermark).reinterpreted(if column.expr.ty.is_integer() {
             Type::BIGINT
         } else {
@@ -224,7 +214,7 @@ impl Binder<'_> {
         }))
     }
 
-    fn unknown_function<T>(&self, name: &str, at: &dyn Place) -> Outcome<T> {
+    fn unknown_function<T>(&self, name: &str, at: &dyn HasSpan) -> Outcome<T> {
         let special =
             FORMS.iter().map(|(name, _)| *name).chain(PARTS.iter().map(|(name, _)| *name));
         let known = self

@@ -1,7 +1,5 @@
 //! `GROUP BY`, aggregates and `DISTINCT`, all of which need a window.
 
-use std::cell::RefCell;
-
 use plimsoll_core::Domain;
 use plimsoll_core::window::{Aggregate, BOUND_NAMES, Function};
 use plimsoll_expr::{Ambient, Arithmetic, Expr, Inputs, MAX_PRECISION, Op, Type};
@@ -11,106 +9,13 @@ use sqlparser::ast::{
 };
 
 use crate::sql::Outcome;
-use crate::sql::binder::{Binder, Place};
-use crate::sql::calls::{arguments_of, name_of};
-use crate::sql::relation::{Attribute, Bound, Column, Distinct, Relation, Spec, Windowing};
-use crate::sql::scalar::{Scope, as_path, unbracketed};
-use crate::sql::steps::{INSTANTS, described, own, short_name, timestamp_as};
-use crate::sql::windows::{bounds, is_window_function};
+use crate::sql::binder::{Binder, HasSpan};
+use crate::sql::relation::{Attribute, Bound, Column, Relation, Spec, Windowing};
+use crate::sql::scope::{Grouping, Scope};
+use crate::sql::steps::{INSTANTS, described, short_name};
+use crate::sql::syntax::{AGGREGATES, arguments_of, as_path, name_of, unbracketed};
+use crate::sql::windows::is_window_function;
 use crate::{Computes, Layout, Reads, Windows};
-
-pub(super) const AGGREGATES: [&str; 9] =
-    ["COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "FIRST", "LAST"];
-
-pub(super) struct Grouping<'q> {
-    spec: Spec,
-    /// Each on the input, and as the window's results have it.
-    keys: Vec<(Expr, Expr)>,
-    bounds: [Column; 3],
-    /// The function and the arguments of `GROUP BY TUMBLE(...)`.
-    older_form: Option<(String, Vec<&'q ast::Expr>)>,
-    /// `HAVING` may use the names that these are given.
-    items: &'q [SelectItem],
-    /// Each with its name and its argument. They are gathered as the query's expressions are read.
-    aggregates: RefCell<Vec<(String, Function, Option<Expr>)>>,
-    names: RefCell<Distinct>,
-}
-
-impl<'q> Grouping<'q> {
-    fn new(spec: Spec, items: &'q [SelectItem]) -> Self {
-        let mut names = Distinct::default();
-        let [start, end] = BOUND_NAMES.map(|name| own(&names.name(name), Type::TIMESTAMP));
-        let mut bounds = bounds(start, end, spec.domain);
-        bounds[Bound::Time as usize].expr = timestamp_as(&Type::TIMESTAMP);
-        Self {
-            spec,
-            keys: Vec::new(),
-            bounds,
-            older_form: None,
-            items,
-            aggregates: RefCell::default(),
-            names: names.into(),
-        }
-    }
-
-    fn add_key(&mut self, key: Expr) -> Expr {
-        self.key(&key).unwrap_or_else(|| {
-            let result =
-                own(&self.names.get_mut().name(&short_name(&key.to_string())), key.ty.clone());
-            self.keys.push((key, result.clone()));
-            result
-        })
-    }
-
-    fn key(&self, expr: &Expr) -> Option<Expr> {
-        self.keys.iter().find(|(key, _)| key == expr).map(|(_, result)| result.clone())
-    }
-
-    /// A column of the input as the results have it, if they do.
-    pub fn column(&self, column: &Column) -> Option<Column> {
-        let grouped = match column.bound {
-            Some(bound) => self.bounds[bound as usize].clone(),
-            None => Column {
-                members: column.members.clone(),
-                ..Column::new("", self.key(&column.expr)?)
-            },
-        };
-        Some(Column { name: column.name.clone(), ..grouped })
-    }
-
-    /// The field of the results that will have it.
-    fn computed(&self, function: Function, argument: Option<Expr>, ty: Type) -> Expr {
-        let mut all = self.aggregates.borrow_mut();
-        if let Some((name, ..)) =
-            all.iter().find(|(_, known, own)| *known == function && *own == argument)
-        {
-            return own(name, ty);
-        }
-        let shown =
-            argument.as_ref().map_or("*".into(), |argument| short_name(&argument.to_string()));
-        let name = self
-            .names
-            .borrow_mut()
-            .name(&format!("{}({shown})", crate::job_file::function_name(function).to_uppercase()));
-        all.push((name.clone(), function, argument));
-        own(&name, ty)
-    }
-
-    /// A decimal is added up and compared as its digits.
-    fn of_digits(&self, function: Function, argument: Expr, ty: Type) -> Expr {
-        match ty {
-            Type::Decimal { .. } => {
-                let digits = self.computed(
-                    function,
-                    Some(argument),
-                    Type::Decimal { precision: MAX_PRECISION, scale: 0 },
-                );
-                digits.reinterpreted(ty)
-            }
-            _ => self.computed(function, Some(argument), ty),
-        }
-    }
-}
 
 fn widest(ty: &Type) -> Type {
     Type::Decimal { precision: MAX_PRECISION, scale: ty.digits().map_or(0, |(_, scale)| scale) }
@@ -269,7 +174,7 @@ impl Binder<'_> {
         };
         // The alias must not be tried again inside what it stands for.
         let others: Vec<_> = aliased(written, grouping.items)
-            .filter(|aliased| Place::span(*aliased).end <= Place::span(written).start)
+            .filter(|aliased| HasSpan::span(*aliased).end <= HasSpan::span(written).start)
             .into_iter()
             .collect();
         match others[..] {
@@ -278,7 +183,7 @@ impl Binder<'_> {
         }
     }
 
-    pub fn ungrouped<T>(&self, at: &dyn Place, column: &Column) -> Outcome<T> {
+    pub fn ungrouped<T>(&self, at: &dyn HasSpan, column: &Column) -> Outcome<T> {
         let name = &column.name;
         self.fault(
             at,
@@ -498,7 +403,7 @@ impl Binder<'_> {
         Ok(settled)
     }
 
-    pub fn distinct(&mut self, relation: Relation, at: &dyn Place) -> Outcome<Relation> {
+    pub fn distinct(&mut self, relation: Relation, at: &dyn HasSpan) -> Outcome<Relation> {
         let has = |bound| relation.columns.iter().any(|column| column.bound == Some(bound));
         let Some(spec) = relation.spec().filter(|_| has(Bound::Start) && has(Bound::End)) else {
             let remedy = "select `window_start` and `window_end` too, from `TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE))`";
@@ -520,7 +425,7 @@ impl Binder<'_> {
     }
 }
 
-/// What is selected under this name.
+/// The selected expression whose alias `written` names.
 fn aliased<'q>(written: &ast::Expr, items: &'q [SelectItem]) -> Option<&'q ast::Expr> {
     let [name] = as_path(written)? else { return None };
     items.iter().find_map(|item| match item {

@@ -11,8 +11,9 @@ use crate::sql::Outcome;
 use crate::sql::binder::Binder;
 use crate::sql::query::MOST_COLUMNS;
 use crate::sql::relation::{Attribute, Bound, Column, Loss, Relation, Windowing};
-use crate::sql::scalar::{Scope, chain};
+use crate::sql::scope::Scope;
 use crate::sql::steps::{INSTANTS, described, own, rules};
+use crate::sql::syntax::chain;
 use crate::{Join, KeyPart, Kind, Reach, Reads};
 
 /// What one condition says of a pair.

@@ -14,7 +14,7 @@ fn whole(path: &[Ident]) -> At {
     At(sqlparser::tokenizer::Span::union_iter(path.iter().map(|part| part.span)))
 }
 
-/// Those of the table called `name`.
+/// The columns of the table called `name`.
 pub(super) fn of_table<'c>(name: &Ident, columns: &'c [Column]) -> Vec<&'c Column> {
     matching(&name.value, columns.iter().filter(|column| column.table.is_some()), |column| {
         column.table.as_deref().unwrap_or_default()

@@ -8,24 +8,18 @@ use sqlparser::ast::{
 };
 
 use crate::sql::Outcome;
-use crate::sql::binder::{At, Binder, Place};
+use crate::sql::binder::{At, Binder, HasSpan};
 use crate::sql::names::of_table;
 use crate::sql::ranking::as_row_number;
 use crate::sql::relation::{Attribute, Column, Distinct, Loss, Relation, Windowing};
-use crate::sql::scalar::Scope;
+use crate::sql::scope::Scope;
 use crate::sql::steps::timestamp_as;
+use crate::sql::syntax::{arguments_of, joined};
 use crate::suggest;
 
 pub(super) const MOST_COLUMNS: usize = 2000;
 
 const TOP_N: &str = "for the first few of each window, select `ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY n DESC) AS place` in a subquery, and keep `place <= 3`";
-
-/// The parts of a name as one, which is how a side output such as `stats.late` is written.
-pub(super) fn joined<'n>(parts: impl IntoIterator<Item = &'n Ident>) -> Ident {
-    let (names, spans): (Vec<_>, Vec<_>) =
-        parts.into_iter().map(|part| (&*part.value, part.span)).unzip();
-    Ident::with_span(sqlparser::tokenizer::Span::union_iter(spans), names.join("."))
-}
 
 impl Binder<'_> {
     pub fn query(&mut self, query: &Query) -> Outcome<Relation> {
@@ -33,7 +27,7 @@ impl Binder<'_> {
             return self.fault(order, "a stream has no end, so it cannot be sorted", TOP_N);
         }
         if query.limit_clause.is_some() || query.fetch.is_some() {
-            let at = query.limit_clause.as_ref().map_or(Place::span(query), Place::span);
+            let at = query.limit_clause.as_ref().map_or(HasSpan::span(query), HasSpan::span);
             return self.fault(
                 &At(at),
                 "there is no `LIMIT` on a stream",
@@ -364,7 +358,7 @@ impl Binder<'_> {
             }
             TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
                 let name = joined(call.name.0.iter().filter_map(|part| part.as_ident()));
-                (self.window_function(&name, crate::sql::calls::arguments_of(call))?, alias)
+                (self.window_function(&name, arguments_of(call))?, alias)
             }
             TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
                 return self.subquery(subquery, alias.as_ref());

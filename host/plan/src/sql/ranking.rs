@@ -7,16 +7,16 @@ use sqlparser::ast::{self, OrderBySort, WindowType};
 
 use crate::sql::Outcome;
 use crate::sql::binder::Binder;
-use crate::sql::calls::name_of;
 use crate::sql::relation::{Attribute, Bound, Column, Loss, Relation};
-use crate::sql::scalar::{Scope, unbracketed};
+use crate::sql::scope::Scope;
 use crate::sql::steps::{INSTANTS, own, short_name, timestamp_as};
+use crate::sql::syntax::{name_of, unbracketed};
 
 const FORM: &str = "write `ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY n DESC)`, on a window function or on its aggregates";
 
 pub(super) struct Rank {
     name: String,
-    /// Among the columns.
+    /// The rank's index among the columns.
     index: usize,
     inputs: Inputs,
     /// Whether the order is the latest first, and nothing else.

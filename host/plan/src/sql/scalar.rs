@@ -2,65 +2,17 @@
 
 use plimsoll_expr::{Arithmetic, Comparison, Expr, Op, Type};
 use sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Ident, InTarget,
-    Subscript, TrimWhereField, UnaryOperator,
+    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, InTarget, Subscript,
+    TrimWhereField, UnaryOperator,
 };
 
 use crate::sql::binder::Binder;
-use crate::sql::grouping::Grouping;
 use crate::sql::relation::{Attribute, Column, Loss};
+use crate::sql::scope::Scope;
+use crate::sql::syntax::{as_path, chain, unbracketed};
 use crate::sql::{Outcome, literals, types};
 
 const MOST_DEPTH: usize = 128;
-
-/// What an expression's names can stand for.
-#[derive(Clone, Copy)]
-pub(super) struct Scope<'s> {
-    pub columns: &'s [Column],
-    /// With one, columns may be used only as it has them, and in aggregates.
-    pub grouping: Option<&'s Grouping<'s>>,
-    depth: usize,
-}
-
-impl<'s> Scope<'s> {
-    pub fn of(columns: &'s [Column]) -> Self {
-        Self { columns, grouping: None, depth: 0 }
-    }
-
-    pub fn grouped_by(self, grouping: Option<&'s Grouping<'s>>) -> Self {
-        Self { grouping, ..self }
-    }
-}
-
-pub(super) fn unbracketed(mut written: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) = written {
-        written = inner;
-    }
-    written
-}
-
-/// The names, if it is no more than a column.
-pub(super) fn as_path(written: &ast::Expr) -> Option<&[Ident]> {
-    match unbracketed(written) {
-        ast::Expr::Identifier(name) => Some(std::slice::from_ref(name)),
-        ast::Expr::CompoundIdentifier(path) => Some(path),
-        _ => None,
-    }
-}
-
-/// The operands of a chain of one operator, however long it is.
-pub(super) fn chain<'e>(written: &'e ast::Expr, wanted: &BinaryOperator) -> Vec<&'e ast::Expr> {
-    let (mut operands, mut pending) = (Vec::new(), vec![written]);
-    while let Some(next) = pending.pop() {
-        match unbracketed(next) {
-            ast::Expr::BinaryOp { left, op, right } if op == wanted => {
-                pending.extend([&**right, &**left])
-            }
-            _ => operands.push(next),
-        }
-    }
-    operands
-}
 
 impl Binder<'_> {
     /// An expression, with what it keeps of a column that it merely names. Its name is empty unless it has one.

@@ -5,13 +5,13 @@ use plimsoll_expr::{Ambient, Arithmetic, Comparison, Expr, Field, Op, Type};
 use sqlparser::ast::{self, Ident};
 
 use crate::sql::binder::{At, Binder, matching};
-use crate::sql::calls::name_of;
 use crate::sql::declarations::{Element, Statement, statement};
 use crate::sql::prune::prune;
 use crate::sql::query::MOST_COLUMNS;
 use crate::sql::relation::{Attribute, Column, Relation};
-use crate::sql::scalar::Scope;
+use crate::sql::scope::Scope;
 use crate::sql::steps::timestamp_as;
+use crate::sql::syntax::name_of;
 use crate::sql::text::Text;
 use crate::sql::{Attributes, Node, Outcome, Setting, Span, Stream, fault, types, with_room};
 use crate::{GivenTable, is_name, suggest};
@@ -182,7 +182,7 @@ impl Binder<'_> {
             return self.fault(
                 &At(name.span),
                 format!("{:?} cannot be a name", name.value),
-                crate::job_file::NAME_FORM,
+                crate::names::NAME_FORM,
             );
         }
         match taken.any(|taken| taken.eq_ignore_ascii_case(&name.value)) {

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::TokenWithSpan;
 use crate::sql::binder::Binder;
 use crate::sql::prune::prune;
 use crate::sql::relation::{Column, Relation};
-use crate::sql::scalar::Scope;
+use crate::sql::scope::Scope;
 use crate::sql::text::Text;
 use crate::sql::{Node, Outcome, Stream, fault, with_room};
 

@@ -5,28 +5,14 @@ use plimsoll_core::{Domain, Duration, Side, TimeFormat};
 use plimsoll_expr::{Ambient, Expr, Field, Inputs, Item, Select, Type};
 
 use crate::sql::binder::Binder;
+use crate::sql::node::{Node, Stream};
 use crate::sql::relation::{Attribute, Bound, Column, Distinct, Loss, Relation, Spec, Windowing};
-use crate::sql::{Outcome, Span, fault};
+use crate::sql::{Outcome, fault};
 use crate::{Computes, KeyPart, Kind, Layout, Reads, Window, Windows};
 
 const MOST_STEPS: usize = 1000;
 /// A column with more terms than this is worked out once, and not wherever it is used.
 const MOST_INLINED: usize = 100;
-
-/// A step, before it is joined to the job's sources.
-pub(crate) struct Node {
-    pub name: String,
-    pub span: Span,
-    pub kind: Kind,
-    pub inputs: Vec<(Stream, Side)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stream {
-    /// An index among a script's tables, or among a `sql` step's inputs.
-    Table(usize),
-    Node(usize),
-}
 
 /// Records that are already of one window each have its last instant as their timestamp, so windows of
 /// one millisecond gather them, and close when the first ones did.
@@ -45,7 +31,7 @@ pub(super) fn rules(domain: Domain) -> Rules {
     Rules { domain, allowed_lateness: Duration::ZERO, early: None }
 }
 
-/// What a checkpoint knows an expression by.
+/// The text by which a checkpoint recognises an expression.
 pub(super) fn described(expr: &Expr) -> String {
     format!("{expr} {}", expr.ty)
 }

@@ -1,16 +1,15 @@
 //! `TUMBLE`, `HOP` and `SESSION`.
 
 use plimsoll_core::{Domain, Duration};
-use plimsoll_expr::{Ambient, Arithmetic, Expr, Op, Type};
+use plimsoll_expr::{Ambient, Expr, Type};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
-use crate::job_file::MAX_WINDOWS_PER_RECORD;
+use crate::limits::MAX_WINDOWS_PER_RECORD;
 use crate::sql::Outcome;
-use crate::sql::binder::{At, Binder, Place};
-use crate::sql::calls::name_of;
-use crate::sql::query::joined;
-use crate::sql::relation::{Attribute, Bound, Column, Loss, Relation, Spec, Windowing};
-use crate::sql::scalar::{Scope, as_path};
+use crate::sql::binder::{At, Binder, HasSpan};
+use crate::sql::relation::{Bound, Column, Loss, Relation, Spec, Windowing};
+use crate::sql::scope::{Scope, bounds};
+use crate::sql::syntax::{as_path, joined, name_of};
 use crate::{Windows, suggest};
 
 /// Each function's parameters. `OFFSET` may be left out.
@@ -33,25 +32,6 @@ fn usage(name: &str) -> String {
         "write `TABLE({name}(TABLE t{}, DESCRIPTOR(ts), {lengths}))`",
         if name == "SESSION" { " PARTITION BY key" } else { "" }
     )
-}
-
-/// The three columns of a window with these bounds.
-pub(super) fn bounds(start: Expr, end: Expr, domain: Domain) -> [Column; 3] {
-    let last = Expr::call(
-        Op::Arithmetic(Arithmetic::Subtract),
-        vec![end.clone(), Expr::integer(1, Type::Interval)],
-        Type::TIMESTAMP,
-    );
-    let exprs = [start, end, last];
-    Bound::ALL.map(|(name, bound)| Column {
-        bound: Some(bound),
-        attribute: if bound == Bound::Time {
-            Attribute::Time(domain)
-        } else {
-            Attribute::Lost(Loss::Windowed)
-        },
-        ..Column::new(name, exprs[bound as usize].clone())
-    })
 }
 
 impl Binder<'_> {
@@ -145,7 +125,7 @@ impl Binder<'_> {
         &self,
         function: &str,
         lengths: &[&ast::Expr],
-        at: &dyn Place,
+        at: &dyn HasSpan,
     ) -> Outcome<Windows> {
         let length = |written: &ast::Expr, least: i64| match self.scalar(written, Scope::of(&[]))? {
             Expr { ty: Type::Months, .. } => self.fault(
@@ -213,7 +193,8 @@ impl Binder<'_> {
             name: if column.name.is_empty() { time.to_string() } else { column.name },
             ..column
         };
-        let domain = self.require_attribute(&At(Place::span(time)), &column, &relation.columns)?;
+        let domain =
+            self.require_attribute(&At(HasSpan::span(time)), &column, &relation.columns)?;
         if let Some(index) = relation
             .columns
             .iter()

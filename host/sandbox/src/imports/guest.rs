@@ -9,9 +9,8 @@ use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lowe
 use wasmtime::{Result, StoreContextMut};
 
 use crate::call::{EFFECT_BYTES, Violation};
-use crate::exports::interface_name;
 use crate::imports::{Host, Undo, message};
-use crate::types::TimeDomain;
+use crate::types::{TimeDomain, interface_name};
 
 /// A scan's answer ends with the entry that takes it past this.
 const MAX_SCAN_BYTES: usize = 1 << 20;

@@ -13,8 +13,8 @@ use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 use self::wasi::Wasi;
-use crate::Setup;
 use crate::call::Allowance;
+use crate::environment::Environment;
 use crate::meter::{CpuMeter, MemoryMeter, RunMeter};
 
 /// Longer messages from a guest are cut.
@@ -25,7 +25,7 @@ const USUAL_EFFECTS_BYTES: usize = 1 << 20;
 
 /// One instance's store data.
 pub(crate) struct Host {
-    pub setup: Arc<Setup>,
+    pub setup: Arc<Environment>,
     pub memory: MemoryMeter,
     pub cpu: CpuMeter,
     pub running: RunMeter,
@@ -60,7 +60,7 @@ enum Undo {
 }
 
 impl Host {
-    pub fn new(setup: Arc<Setup>, generation: u64) -> Self {
+    pub fn new(setup: Arc<Environment>, generation: u64) -> Self {
         let now = Now { watermark: Watermark::NONE, clock: Timestamp(0), input_ended: false };
         Self {
             memory: MemoryMeter::new(setup.limits.memory, setup.memory.claim()),

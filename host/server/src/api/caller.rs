@@ -12,9 +12,9 @@ use crate::Name;
 use crate::api::blocking;
 use crate::audit::Actor;
 use crate::error::{Error, Result};
-use crate::host::{Grant, Host, no_tenant};
+use crate::host::{Grant, Host};
 use crate::listen::Peer;
-use crate::tenants::Tenant;
+use crate::tenants::{Tenant, no_tenant};
 use crate::wire::Scope;
 
 #[derive(Clone)]
@@ -54,11 +54,11 @@ pub(super) async fn authenticate(
     }
     let token = bearer_token(request.headers()).unwrap_or_default().to_vec();
     let grant = look_up(&host, &token)?;
-    if host.commons.is_closing() {
+    if host.shared.is_closing() {
         return Err(Error::closing());
     }
     let _permit =
-        grant.tenant.throttle.admit(grant.tenant.estate.settings().max_requests_per_second)?;
+        grant.tenant.throttle.admit(grant.tenant.resources.settings().max_requests_per_second)?;
     let peer = request.extensions().get().copied();
     request.extensions_mut().insert(Caller { host, grant, token, peer });
     Ok(next.run(request).await)
@@ -93,7 +93,7 @@ impl Caller {
         &self.grant
     }
 
-    /// For the administrator alone.
+    /// The whole host. Only the administrator may have it.
     pub fn host(&self) -> Result<Arc<Host>> {
         let refusal = || {
             Error::new(
@@ -105,7 +105,7 @@ impl Caller {
         self.grant.tenant.is_admin().then(|| self.host.clone()).ok_or_else(refusal)
     }
 
-    /// After a wait, in which the token may have been revoked.
+    /// Checks the token again after a wait, during which it may have been revoked.
     pub fn check_again(&self) -> Result<()> {
         look_up(&self.host, &self.token).map(drop)
     }

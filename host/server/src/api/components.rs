@@ -5,21 +5,21 @@ use axum::body::Body;
 use plimsoll_plan::Size;
 
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, Whose, body};
+use crate::api::{PathParams, QueryParams, TenantQuery, body};
 use crate::error::{Error, Result};
-use crate::tenants::Digest;
+use crate::resources::Digest;
 use crate::wire::{Scope, StoredComponent};
 
 /// Whether the tenant has a component already. Scope: `deploy`.
 #[utoipa::path(get, path = "/v1/components/{sha256}", tag = "components", operation_id = "find_component",
-    params(("sha256" = inline(Digest), Path), Whose),
+    params(("sha256" = inline(Digest), Path), TenantQuery),
     responses((status = 200, description = "It has, and keeps it for ten minutes at least.", body = StoredComponent)))]
 pub(super) async fn find(
     caller: Caller,
-    Route(digest): Route<Digest>,
-    Flags(whose): Flags<Whose>,
+    PathParams(digest): PathParams<Digest>,
+    QueryParams(query): QueryParams<TenantQuery>,
 ) -> Result<Json<StoredComponent>> {
-    let bytes = caller.tenant(Scope::Deploy, whose.tenant)?.estate.components.size(&digest);
+    let bytes = caller.tenant(Scope::Deploy, query.tenant)?.resources.components.size(&digest);
     let bytes =
         bytes.ok_or_else(|| Error::missing("the tenant has no such component", "upload it"))?;
     Ok(Json(StoredComponent { sha256: digest.into(), bytes }))
@@ -27,17 +27,17 @@ pub(super) async fn find(
 
 /// Uploads a component, for a deploy to name. Scope: `deploy`.
 #[utoipa::path(put, path = "/v1/components/{sha256}", tag = "components", operation_id = "upload_component",
-    params(("sha256" = inline(Digest), Path), Whose),
+    params(("sha256" = inline(Digest), Path), TenantQuery),
     request_body(content = String, content_type = "application/octet-stream", description = "The `.wasm` file."),
     responses((status = 200, description = "It is kept for ten minutes, and then while a version names it.", body = StoredComponent)))]
 pub(super) async fn upload(
     caller: Caller,
-    Route(digest): Route<Digest>,
-    Flags(whose): Flags<Whose>,
+    PathParams(digest): PathParams<Digest>,
+    QueryParams(query): QueryParams<TenantQuery>,
     body: Body,
 ) -> Result<Json<StoredComponent>> {
-    let tenant = caller.tenant(Scope::Deploy, whose.tenant)?;
-    let limit = Size(tenant.estate.settings().max_upload_bytes as usize);
+    let tenant = caller.tenant(Scope::Deploy, query.tenant)?;
+    let limit = Size(tenant.resources.settings().max_upload_bytes as usize);
     let wasm = body::read(
         &tenant,
         body,
@@ -48,7 +48,7 @@ pub(super) async fn upload(
     let stored = tenant.command(move |tenant| {
         let body::Received { bytes, claim: _claim } = wasm;
         tenant.sweep_components();
-        tenant.estate.components.add(&digest, &bytes)?;
+        tenant.resources.components.add(&digest, &bytes)?;
         Ok(StoredComponent { sha256: digest.into(), bytes: bytes.len() as u64 })
     });
     stored.await.map(Json)

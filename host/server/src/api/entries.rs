@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
-use plimsoll_connectors::spool::{Page, Unservable};
+use plimsoll_connectors::spool::{Page, ReadError};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, blocking};
+use crate::api::{PathParams, QueryParams, on_cpu_share};
 use crate::error::{Error, Result};
 use crate::jobs::{Committed, HostedJob};
 use crate::wire::{Entries, Entry, Scope};
@@ -26,7 +26,7 @@ const COMMIT_WAIT: Duration = Duration::from_secs(2);
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Paging {
+pub(super) struct PageQuery {
     /// Starts after this cursor. With neither this nor `last`, it starts at the oldest entry.
     after: Option<String>,
     /// Starts this many entries before the end.
@@ -46,23 +46,23 @@ pub(super) struct Paging {
 ///
 /// It has only what a checkpoint has passed, so a reader sees each entry once, whatever crashes.
 /// A cursor whose results have since been deleted gives 410.
-#[utoipa::path(get, path = "/v1/jobs/{job}/sinks/{sink}", tag = "records", params(("job" = Name, Path), ("sink" = String, Path), Paging),
+#[utoipa::path(get, path = "/v1/jobs/{job}/sinks/{sink}", tag = "records", params(("job" = Name, Path), ("sink" = String, Path), PageQuery),
     responses((status = 200, description = "Oldest first.", body = Entries)))]
 pub(super) async fn results(
     caller: Caller,
-    Route((name, sink)): Route<(Name, String)>,
-    Flags(paging): Flags<Paging>,
+    PathParams((name, sink)): PathParams<(Name, String)>,
+    QueryParams(paging): QueryParams<PageQuery>,
 ) -> Result<Json<Entries>> {
     read(&caller, &name, paging, move |job| job.results(&sink)).await.map(Json)
 }
 
 /// What a job's guests printed, and its warnings and errors. Scope: `read`.
-#[utoipa::path(get, path = "/v1/jobs/{job}/logs", tag = "records", params(("job" = Name, Path), Paging),
+#[utoipa::path(get, path = "/v1/jobs/{job}/logs", tag = "records", params(("job" = Name, Path), PageQuery),
     responses((status = 200, description = "Oldest first.", body = Entries)))]
 pub(super) async fn log(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(paging): Flags<Paging>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(paging): QueryParams<PageQuery>,
 ) -> Result<Json<Entries>> {
     read(&caller, &name, paging, |job| job.log_spool().map(Committed::whole)).await.map(Json)
 }
@@ -70,10 +70,10 @@ pub(super) async fn log(
 async fn read(
     caller: &Caller,
     name: &Name,
-    paging: Paging,
+    paging: PageQuery,
     find: impl Fn(&HostedJob) -> Result<Committed>,
 ) -> Result<Entries> {
-    let Paging { after, mut last, wait, uncommitted, tenant } = paging;
+    let PageQuery { after, mut last, wait, uncommitted, tenant } = paging;
     let tenant = caller.tenant(Scope::Read, tenant)?;
     let job = tenant.job(name)?;
     if wait > LONGEST_WAIT_SECONDS || (after.is_some() && last.is_some()) {
@@ -82,10 +82,11 @@ async fn read(
         )));
     }
     let mut cursor = after.map_or(Ok(0), |after| parse_cursor(&after))?;
-    let (mut news, deadline) = (job.news.subscribe(), Instant::now() + Duration::from_secs(wait));
+    let (mut updates, deadline) =
+        (job.changed.subscribe(), Instant::now() + Duration::from_secs(wait));
     let (made, commit_deadline) = (find(&job)?.spool.position(), Instant::now() + COMMIT_WAIT);
     loop {
-        let (has_finished, cpu) = (job.has_finished(), tenant.estate.resources.cpu.clone());
+        let has_finished = job.has_finished();
         let Committed { spool, end } = find(&job)?;
         let end = if uncommitted { u64::MAX } else { end };
         let has_uncommitted = spool.position() > end;
@@ -93,26 +94,23 @@ async fn read(
         if is_coming
             && end < made
             && (last.is_some() || cursor >= end || cursor == 0)
-            && matches!(timeout_at(commit_deadline, news.changed()).await, Ok(Ok(())))
+            && matches!(timeout_at(commit_deadline, updates.changed()).await, Ok(Ok(())))
         {
             continue;
         }
         let last = last.take();
-        let page = blocking(move || {
-            let _seat = cpu.take_seat();
+        let page = on_cpu_share(&tenant, move || {
             let (from, end) = last
-                .map_or(Ok((cursor, spool.end().min(end))), |count| {
-                    spool.before_last_up_to(count, end)
-                })
+                .map_or(Ok((cursor, spool.end().min(end))), |count| spool.last_lines(count, end))
                 .map_err(Error::disk)?;
-            let page = spool.read_between(from, end).map_err(unservable)?;
+            let page = spool.read_between(from, end).map_err(read_error)?;
             Ok((entries(&page), page.next(), end))
         });
         let (entries, next, end) = page.await?;
         cursor = next;
         if !entries.is_empty()
             || has_finished
-            || !matches!(timeout_at(deadline, news.changed()).await, Ok(Ok(())))
+            || !matches!(timeout_at(deadline, updates.changed()).await, Ok(Ok(())))
         {
             return Ok(Entries {
                 entries,
@@ -143,21 +141,21 @@ fn show_cursor(cursor: u64) -> String {
 
 fn parse_cursor(text: &str) -> Result<u64> {
     let cursor = u64::from_str_radix(text, 16).ok().filter(|&cursor| show_cursor(cursor) == text);
-    cursor.ok_or_else(|| unservable(Unservable::NoCursor))
+    cursor.ok_or_else(|| read_error(ReadError::NoCursor))
 }
 
-fn unservable(why: Unservable) -> Error {
+fn read_error(why: ReadError) -> Error {
     match why {
-        Unservable::Expired => Error::new(
+        ReadError::Expired => Error::new(
             StatusCode::GONE,
             "entries after that cursor have been deleted, for their age",
             "start again without a cursor",
         ),
-        Unservable::NoCursor => Error::new(
+        ReadError::NoCursor => Error::new(
             StatusCode::BAD_REQUEST,
             "that is none of these entries' cursors",
             "use one that came with an entry, as `tail --json` shows",
         ),
-        Unservable::Unreadable(error) => Error::disk(error),
+        ReadError::Unreadable(error) => Error::disk(error),
     }
 }

@@ -14,9 +14,9 @@ use utoipa::IntoParams;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, Whose, blocking, body};
+use crate::api::{PathParams, QueryParams, TenantQuery, blocking, body, on_cpu_share};
 use crate::error::{Error, Result};
-use crate::jobs::{self, HostedJob, Spec, Turn};
+use crate::jobs::{self, HostedJob, RunnerSlot, Spec};
 use crate::tenants::Tenant;
 use crate::wire::{Deployment, JobList, JobState, JobStatus, Scope};
 
@@ -25,59 +25,58 @@ const MAX_NAMED: Size = Size(128 << 10);
 const LONGEST_VARIABLE: usize = 128;
 
 /// The tenant's jobs, by name. Scope: `read`.
-#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", operation_id = "list_jobs", params(Whose),
+#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", operation_id = "list_jobs", params(TenantQuery),
     responses((status = 200, description = "All of them.", body = JobList)))]
-pub(super) async fn list(caller: Caller, Flags(whose): Flags<Whose>) -> Result<Json<JobList>> {
-    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
-    let listed = blocking(move || {
-        let _seat = tenant.estate.resources.cpu.take_seat();
-        Ok(tenant.jobs().iter().filter_map(|job| Some(job.status().ok()?.summary)).collect())
+pub(super) async fn list(
+    caller: Caller,
+    QueryParams(query): QueryParams<TenantQuery>,
+) -> Result<Json<JobList>> {
+    let tenant = caller.tenant(Scope::Read, query.tenant)?;
+    let jobs = tenant.jobs();
+    let listed = on_cpu_share(&tenant, move || {
+        Ok(jobs.iter().filter_map(|job| Some(job.status().ok()?.summary)).collect())
     });
     Ok(Json(JobList { jobs: listed.await? }))
 }
 
 /// One job's state, version, counters and watermarks. Scope: `read`.
-#[utoipa::path(get, path = "/v1/jobs/{job}", tag = "jobs", operation_id = "job_status", params(("job" = Name, Path), Whose),
+#[utoipa::path(get, path = "/v1/jobs/{job}", tag = "jobs", operation_id = "job_status", params(("job" = Name, Path), TenantQuery),
     responses((status = 200, description = "As of now.", body = JobStatus)))]
 pub(super) async fn status(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(whose): Flags<Whose>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(query): QueryParams<TenantQuery>,
 ) -> Result<Json<JobStatus>> {
-    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
+    let tenant = caller.tenant(Scope::Read, query.tenant)?;
     let job = tenant.job(&name)?;
-    blocking(move || {
-        let _seat = tenant.estate.resources.cpu.take_seat();
-        job.status().map(Json)
-    })
-    .await
+    on_cpu_share(&tenant, move || job.status().map(Json)).await
 }
 
 /// Starts a job, or upgrades the one of that name. Scope: `deploy`.
 ///
 /// If a check fails, the answer is 422 and the job is as it was.
-#[utoipa::path(put, path = "/v1/jobs/{job}", tag = "jobs", params(("job" = Name, Path), Whose), request_body = Deployment,
+#[utoipa::path(put, path = "/v1/jobs/{job}", tag = "jobs", params(("job" = Name, Path), TenantQuery), request_body = Deployment,
     responses((status = 200, description = "The new version is durable, and ready for records.", body = JobStatus)))]
 pub(super) async fn deploy(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(whose): Flags<Whose>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(query): QueryParams<TenantQuery>,
     body: Body,
 ) -> Result<Json<JobStatus>> {
-    let (tenant, actor) = (caller.tenant(Scope::Deploy, whose.tenant)?, caller.actor());
+    let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
     let deployment: Deployment = body::read_json(&tenant, body).await?;
     let replaces = deployment.replaces;
-    let (spec, flags) = take_apart(deployment, &tenant)?;
+    let (spec, flags) = into_spec(deployment, &tenant)?;
     let deployed = tenant.command(move |tenant| {
         loop {
             let job = tenant.job_or_new(&name)?;
-            let mut turn = lock(&job.turn);
+            let mut slot = lock(&job.slot);
             if job.is_retired() {
                 continue;
             }
-            let notes = job.deploy(&mut turn, tenant, actor, spec, flags, replaces);
+            let notes = job.deploy(&mut slot, &|| tenant.jobs(), actor, spec, flags, replaces);
             if !job.exists() {
-                job.retire(&mut turn);
+                job.retire(&mut slot);
                 tenant.forget(&name);
             }
             tenant.sweep_components();
@@ -88,7 +87,7 @@ pub(super) async fn deploy(
     deployed.await.map(Json)
 }
 
-fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Flags)> {
+fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::ResumeFlags)> {
     let Deployment {
         job,
         file,
@@ -130,22 +129,22 @@ fn take_apart(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Fl
         components: components.collect::<Result<_>>()?,
         variables,
     };
-    Ok((spec, jobs::Flags { drop_state, reset_watermarks, allow_repeats, fresh }))
+    Ok((spec, jobs::ResumeFlags { drop_state, reset_watermarks, allow_repeats, fresh }))
 }
 
-/// Runs `work` when it is the job's turn.
+/// Runs `work` once no other command holds the job.
 async fn command<T: Send + 'static>(
     tenant: &Arc<Tenant>,
     name: &Name,
-    work: impl FnOnce(&Tenant, &Arc<HostedJob>, &mut Turn) -> Result<T> + Send + 'static,
+    work: impl FnOnce(&Tenant, &Arc<HostedJob>, &mut RunnerSlot) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let job = tenant.job(name)?;
     let done = tenant.command(move |tenant| {
-        let mut turn = lock(&job.turn);
+        let mut slot = lock(&job.slot);
         match job.exists() {
             false => Err(HostedJob::missing(&job.name)),
-            true if tenant.estate.commons.is_closing() => Err(Error::closing()),
-            true => work(tenant, &job, &mut turn),
+            true if tenant.resources.shared.is_closing() => Err(Error::closing()),
+            true => work(tenant, &job, &mut slot),
         }
     });
     done.await
@@ -154,7 +153,7 @@ async fn command<T: Send + 'static>(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Starting {
+pub(super) struct StartQuery {
     /// Sets aside the record, timer or window that failed the job.
     #[serde(default)]
     skip_record: bool,
@@ -163,18 +162,18 @@ pub(super) struct Starting {
 }
 
 /// Starts a job that has stopped, failed or been drained. Scope: `deploy`.
-#[utoipa::path(post, path = "/v1/jobs/{job}/start", tag = "jobs", params(("job" = Name, Path), Starting),
+#[utoipa::path(post, path = "/v1/jobs/{job}/start", tag = "jobs", params(("job" = Name, Path), StartQuery),
     responses((status = 200, description = "It is ready for records.", body = JobStatus)))]
 pub(super) async fn start(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(flags): Flags<Starting>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(flags): QueryParams<StartQuery>,
 ) -> Result<Json<JobStatus>> {
     let (tenant, actor, skips) =
         (caller.tenant(Scope::Deploy, flags.tenant)?, caller.actor(), flags.skip_record);
-    let started = command(&tenant, &name, move |tenant, job, turn| {
-        let notes = job.start(turn, skips)?;
-        tenant.audit(&actor, "start", json!({"job": job.name, "skip_record": skips}));
+    let started = command(&tenant, &name, move |tenant, job, slot| {
+        let notes = job.start(slot, skips)?;
+        tenant.resources.audit(&actor, "start", json!({"job": job.name, "skip_record": skips}));
         Ok(JobStatus { notes, ..job.status()? })
     });
     started.await.map(Json)
@@ -183,7 +182,7 @@ pub(super) async fn start(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Stopping {
+pub(super) struct StopQuery {
     /// First handles every record that has been accepted, and sends the final watermark.
     #[serde(default)]
     drain: bool,
@@ -192,23 +191,23 @@ pub(super) struct Stopping {
 }
 
 /// Takes a checkpoint and stops. Scope: `deploy`.
-#[utoipa::path(post, path = "/v1/jobs/{job}/stop", tag = "jobs", params(("job" = Name, Path), Stopping),
+#[utoipa::path(post, path = "/v1/jobs/{job}/stop", tag = "jobs", params(("job" = Name, Path), StopQuery),
     responses((status = 200, description = "It has stopped. After a drain, its state is `finished`.", body = JobStatus)))]
 pub(super) async fn stop(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(flags): Flags<Stopping>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(flags): QueryParams<StopQuery>,
 ) -> Result<Json<JobStatus>> {
     let (tenant, actor, drains) =
         (caller.tenant(Scope::Deploy, flags.tenant)?, caller.actor(), flags.drain);
-    let job = command(&tenant, &name, move |tenant, job, turn| {
-        if drains { job.drain(turn) } else { job.stop(turn) }?;
-        tenant.audit(&actor, "stop", json!({"job": job.name, "drain": drains}));
+    let job = command(&tenant, &name, move |tenant, job, slot| {
+        if drains { job.drain(slot) } else { job.stop(slot) }?;
+        tenant.resources.audit(&actor, "stop", json!({"job": job.name, "drain": drains}));
         Ok(job.clone())
     });
     let job = job.await?;
-    let mut news = job.news.subscribe();
-    while job.is_draining() && news.changed().await.is_ok() {}
+    let mut updates = job.changed.subscribe();
+    while job.is_draining() && updates.changed().await.is_ok() {}
     match blocking(move || job.status()).await? {
         status if drains && status.summary.state != JobState::Finished => {
             let why =
@@ -226,7 +225,7 @@ pub(super) async fn stop(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct RollingBack {
+pub(super) struct RollbackQuery {
     /// Steps that go on without their state, with commas between.
     drop_state: Option<String>,
     /// The version that is meant. If the one before the present is another, the answer is 409.
@@ -236,12 +235,12 @@ pub(super) struct RollingBack {
 }
 
 /// Upgrades to the version before, under a new number. Scope: `deploy`.
-#[utoipa::path(post, path = "/v1/jobs/{job}/rollback", tag = "jobs", params(("job" = Name, Path), RollingBack),
+#[utoipa::path(post, path = "/v1/jobs/{job}/rollback", tag = "jobs", params(("job" = Name, Path), RollbackQuery),
     responses((status = 200, description = "As for a deploy.", body = JobStatus)))]
 pub(super) async fn rollback(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(flags): Flags<RollingBack>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(flags): QueryParams<RollbackQuery>,
 ) -> Result<Json<JobStatus>> {
     let (tenant, actor) = (caller.tenant(Scope::Deploy, flags.tenant)?, caller.actor());
     let dropped = flags
@@ -250,25 +249,25 @@ pub(super) async fn rollback(
         .flat_map(|steps| steps.split_terminator(','))
         .map(String::from)
         .collect();
-    let rolled = command(&tenant, &name, move |tenant, job, turn| {
-        let notes = job.roll_back(turn, tenant, actor, dropped, flags.to)?;
+    let rolled = command(&tenant, &name, move |tenant, job, slot| {
+        let notes = job.roll_back(slot, &|| tenant.jobs(), actor, dropped, flags.to)?;
         Ok(JobStatus { notes, ..job.status()? })
     });
     rolled.await.map(Json)
 }
 
 /// Deletes a job, its state, its posts and its log. What its sinks wrote to files and topics stays. Scope: `deploy`.
-#[utoipa::path(delete, path = "/v1/jobs/{job}", tag = "jobs", operation_id = "remove_job", params(("job" = Name, Path), Whose),
+#[utoipa::path(delete, path = "/v1/jobs/{job}", tag = "jobs", operation_id = "remove_job", params(("job" = Name, Path), TenantQuery),
     responses((status = 204, description = "It is gone.")))]
 pub(super) async fn remove(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(whose): Flags<Whose>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(query): QueryParams<TenantQuery>,
 ) -> Result<StatusCode> {
-    let (tenant, actor) = (caller.tenant(Scope::Deploy, whose.tenant)?, caller.actor());
-    let removed = command(&tenant, &name, move |tenant, job, turn| {
-        tenant.audit(&actor, "remove", json!({"job": job.name}));
-        job.retire(turn);
+    let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
+    let removed = command(&tenant, &name, move |tenant, job, slot| {
+        tenant.resources.audit(&actor, "remove", json!({"job": job.name}));
+        job.retire(slot);
         let wiped = job.wipe();
         tenant.forget(&job.name);
         tenant.sweep_components();

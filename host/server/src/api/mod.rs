@@ -5,9 +5,9 @@ mod caller;
 mod components;
 mod entries;
 mod jobs;
+mod monitoring;
 mod posts;
 mod tenants;
-mod watching;
 
 use std::sync::Arc;
 
@@ -24,9 +24,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub(crate) use self::caller::bearer_token;
-pub(crate) use self::watching::Viewing;
+pub(crate) use self::monitoring::ViewQuery;
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::tenants::Tenant;
 use crate::wire::{Failure, Health};
 use crate::{Name, console};
 
@@ -46,7 +47,7 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(components::find, components::upload))
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::status, jobs::deploy, jobs::remove))
-        .routes(routes!(watching::why))
+        .routes(routes!(monitoring::why))
         .routes(routes!(jobs::start))
         .routes(routes!(jobs::stop))
         .routes(routes!(jobs::rollback))
@@ -58,11 +59,11 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(tenants::set, tenants::remove))
         .routes(routes!(tenants::add_token, tenants::revoke_all))
         .routes(routes!(tenants::revoke))
-        .route("/metrics", get(watching::metrics))
-        .route("/console/session", get(watching::session))
-        .route("/console/job", get(watching::view))
-        .route("/console/text", get(watching::text))
-        .route("/console/references", post(watching::references))
+        .route("/metrics", get(monitoring::metrics))
+        .route("/console/session", get(monitoring::session))
+        .route("/console/job", get(monitoring::view))
+        .route("/console/text", get(monitoring::text))
+        .route("/console/references", post(monitoring::references))
         .layer(middleware::from_fn_with_state(host, caller::authenticate));
     let (router, described) = guarded.routes(routes!(health)).split_for_parts();
     router
@@ -109,16 +110,16 @@ async fn document(Extension(document): Extension<Arc<Value>>) -> Json<Value> {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Whose {
+struct TenantQuery {
     /// For the administrator: whose jobs are meant. Default: the token's own.
     tenant: Option<Name>,
 }
 
 /// The parts of the path, and the query. Unlike axum's own, these refuse in JSON.
-struct Route<T>(T);
-pub(crate) struct Flags<T>(pub T);
+struct PathParams<T>(T);
+pub(crate) struct QueryParams<T>(pub T);
 
-impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Route<T> {
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for PathParams<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
@@ -128,7 +129,7 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Route<T
     }
 }
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Flags<T> {
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for QueryParams<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
@@ -138,9 +139,22 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Flags<T> {
     }
 }
 
-/// On a thread of its own. It runs to its end even if the client goes away.
+/// Runs `work` on a blocking thread, to its end even if the client goes away.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|_| Error::bug())?
+}
+
+/// As [`blocking`], but the time counts against the tenant's share of the cores.
+async fn on_cpu_share<T: Send + 'static>(
+    tenant: &Tenant,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let cpu = tenant.resources.quotas.cpu.clone();
+    blocking(move || {
+        let _permit = cpu.take_seat();
+        work()
+    })
+    .await
 }

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, Whose, blocking, body};
+use crate::api::{PathParams, QueryParams, TenantQuery, body, on_cpu_share};
 use crate::error::{Error, Result};
 use crate::jobs::HostedJob;
 use crate::tenants::Tenant;
@@ -34,18 +34,18 @@ const SMALL_BODY_BYTES: usize = 16 << 10;
         ("job" = Name, Path),
         ("source" = String, Path),
         ("Idempotency-Key" = Option<String>, Header, description = "A post with the key of an earlier one counts once. With other records, it gives 422."),
-        Whose,
+        TenantQuery,
     ),
     request_body(content = String, content_type = "text/plain", description = "JSON Lines, under any content type."),
     responses((status = 200, description = "The records are on disk, and survive a crash.", body = Accepted)))]
 pub(super) async fn post(
     caller: Caller,
-    Route((name, source)): Route<(Name, String)>,
-    Flags(whose): Flags<Whose>,
+    PathParams((name, source)): PathParams<(Name, String)>,
+    QueryParams(query): QueryParams<TenantQuery>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Accepted>> {
-    let tenant = caller.tenant(Scope::Send, whose.tenant)?;
+    let tenant = caller.tenant(Scope::Send, query.tenant)?;
     let job = tenant.job(&name)?;
     let ((queue, max_record), key) = (job.queue(&source)?, idempotency_key(&headers)?);
     if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
@@ -60,16 +60,7 @@ pub(super) async fn post(
     let is_small = bytes.len() <= SMALL_BODY_BYTES;
     let has_key = key.is_some();
     let parse = move || Post::parse(&bytes, key.as_deref(), max_record).map_err(bad_line);
-    let post = if is_small {
-        parse()?
-    } else {
-        let cpu = tenant.estate.resources.cpu.clone();
-        blocking(move || {
-            let _seat = cpu.take_seat();
-            parse()
-        })
-        .await?
-    };
+    let post = if is_small { parse()? } else { on_cpu_share(&tenant, parse).await? };
     if has_key && queue.expect_key() {
         tokio::spawn(shrink_keys_once_idle(Arc::downgrade(&queue)));
     }
@@ -129,7 +120,7 @@ fn refused(refusal: Refusal, tenant: &Tenant, job: &HostedJob) -> Error {
             "give each post a key of its own",
         ),
         Refusal::NoRoom(exceeded) => {
-            tenant.estate.note_refused_post();
+            tenant.resources.note_refused_post();
             tenant.jobs().iter().for_each(|job| job.release_posts());
             let mut error = Error::from(exceeded);
             error.failure.cause += ", as far as posts go: they leave a quarter of it free";

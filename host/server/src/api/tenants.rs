@@ -11,17 +11,20 @@ use utoipa::IntoParams;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, Whose, blocking, body};
+use crate::api::{PathParams, QueryParams, TenantQuery, blocking, body};
 use crate::audit::Actor;
 use crate::error::Result;
 use crate::tenants::Tenant;
 use crate::wire::{NewTenant, NewToken, Scope, Settings, TenantList, TenantStatus, TenantUsage};
 
 /// What the tenant uses, against its ceilings. Scope: `read`.
-#[utoipa::path(get, path = "/v1/usage", tag = "tenants", params(Whose),
+#[utoipa::path(get, path = "/v1/usage", tag = "tenants", params(TenantQuery),
     responses((status = 200, description = "As of now.", body = TenantUsage)))]
-pub(super) async fn usage(caller: Caller, Flags(whose): Flags<Whose>) -> Result<Json<TenantUsage>> {
-    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
+pub(super) async fn usage(
+    caller: Caller,
+    QueryParams(query): QueryParams<TenantQuery>,
+) -> Result<Json<TenantUsage>> {
+    let tenant = caller.tenant(Scope::Read, query.tenant)?;
     Ok(Json(TenantUsage { tenant: tenant.name.clone(), ceilings: tenant.ceilings() }))
 }
 
@@ -48,7 +51,7 @@ pub(super) async fn add(caller: Caller, body: Body) -> Result<(StatusCode, Json<
         body::read_json(&*caller.tenant(Scope::Deploy, None)?, body).await?;
     let token = blocking(move || {
         let token = host.add_tenant(&name, settings.clone())?;
-        host.commons.audit.note(
+        host.shared.audit.note(
             &actor,
             "add_tenant",
             &name,
@@ -75,17 +78,17 @@ async fn change<T: Send + 'static>(
     responses((status = 200, description = "As it is now.", body = TenantStatus)))]
 pub(super) async fn set(
     caller: Caller,
-    Route(name): Route<Name>,
+    PathParams(name): PathParams<Name>,
     body: Body,
 ) -> Result<Json<TenantStatus>> {
     caller.host()?;
     let changes: Map<String, Value> =
         body::read_json(&*caller.tenant(Scope::Deploy, None)?, body).await?;
     let changed = change(&caller, name, move |tenant, actor| {
-        let mut settings = json!(*tenant.estate.settings());
+        let mut settings = json!(*tenant.resources.settings());
         changes.iter().for_each(|(key, value)| settings[key] = value.clone());
         let rechecks = tenant.set(serde_json::from_value(settings).map_err(body::unreadable)?)?;
-        tenant.audit(actor, "set_tenant", json!({"settings": changes}));
+        tenant.resources.audit(actor, "set_tenant", json!({"settings": changes}));
         Ok((tenant.clone(), rechecks))
     });
     let (tenant, rechecks) = changed.await?;
@@ -99,11 +102,14 @@ pub(super) async fn set(
 /// Deletes a tenant, its tokens and its jobs. Its root stays. For the administrator.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}", tag = "tenants", operation_id = "remove_tenant", params(("tenant" = Name, Path)),
     responses((status = 204, description = "It is gone.")))]
-pub(super) async fn remove(caller: Caller, Route(name): Route<Name>) -> Result<StatusCode> {
+pub(super) async fn remove(
+    caller: Caller,
+    PathParams(name): PathParams<Name>,
+) -> Result<StatusCode> {
     let (host, actor) = (caller.host()?, caller.actor());
     let removed = blocking(move || {
         host.remove_tenant(&name)
-            .map(|()| host.commons.audit.note(&actor, "remove_tenant", &name, json!({})))
+            .map(|()| host.shared.audit.note(&actor, "remove_tenant", &name, json!({})))
     });
     removed.await.map(|()| StatusCode::NO_CONTENT)
 }
@@ -111,7 +117,7 @@ pub(super) async fn remove(caller: Caller, Route(name): Route<Name>) -> Result<S
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Scoping {
+pub(super) struct ScopeQuery {
     /// Default: `deploy`.
     #[serde(default)]
     #[param(inline)]
@@ -119,16 +125,16 @@ pub(super) struct Scoping {
 }
 
 /// Makes another token. For the administrator.
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/tokens", tag = "tenants", params(("tenant" = Name, Path), Scoping),
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/tokens", tag = "tenants", params(("tenant" = Name, Path), ScopeQuery),
     responses((status = 201, description = "Only its hash is stored.", body = NewToken)))]
 pub(super) async fn add_token(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(Scoping { scope }): Flags<Scoping>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(ScopeQuery { scope }): QueryParams<ScopeQuery>,
 ) -> Result<(StatusCode, Json<NewToken>)> {
     let token = change(&caller, name, move |tenant, actor| {
         let token = tenant.add_token(scope)?;
-        tenant.audit(actor, "add_token", json!({"token": token.info.id, "scope": scope}));
+        tenant.resources.audit(actor, "add_token", json!({"token": token.info.id, "scope": scope}));
         Ok(token)
     });
     Ok((StatusCode::CREATED, Json(token.await?)))
@@ -137,7 +143,7 @@ pub(super) async fn add_token(
 async fn revoke_tokens(caller: Caller, name: Name, id: Option<String>) -> Result<StatusCode> {
     let revoked = change(&caller, name, move |tenant, actor| {
         tenant.revoke(id.as_deref())?;
-        tenant.audit(actor, "revoke", json!({"token": id.as_deref().unwrap_or("all")}));
+        tenant.resources.audit(actor, "revoke", json!({"token": id.as_deref().unwrap_or("all")}));
         Ok(StatusCode::NO_CONTENT)
     });
     revoked.await
@@ -146,7 +152,10 @@ async fn revoke_tokens(caller: Caller, name: Name, id: Option<String>) -> Result
 /// Revokes all of a tenant's tokens. Its jobs run on. For the administrator.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/tokens", tag = "tenants", params(("tenant" = Name, Path)),
     responses((status = 204, description = "None works any more.")))]
-pub(super) async fn revoke_all(caller: Caller, Route(name): Route<Name>) -> Result<StatusCode> {
+pub(super) async fn revoke_all(
+    caller: Caller,
+    PathParams(name): PathParams<Name>,
+) -> Result<StatusCode> {
     revoke_tokens(caller, name, None).await
 }
 
@@ -155,7 +164,7 @@ pub(super) async fn revoke_all(caller: Caller, Route(name): Route<Name>) -> Resu
     responses((status = 204, description = "It works no more.")))]
 pub(super) async fn revoke(
     caller: Caller,
-    Route((name, id)): Route<(Name, String)>,
+    PathParams((name, id)): PathParams<(Name, String)>,
 ) -> Result<StatusCode> {
     revoke_tokens(caller, name, Some(id)).await
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_runtime::{Notice, Notices};
 
-use crate::console::shown::{Feeds, Item};
+use crate::console::responses::{Feeds, Item};
 use crate::wire::LogLine;
 
 /// How far back a log is searched for lines that are repeated.
@@ -64,13 +64,14 @@ fn spooled(cursor: u64, at: Option<i64>, from: &str, text: &[u8]) -> Item {
 /// Calls `each` with the last `count` lines and their cursors, or as many as a few mebibytes hold.
 fn newest(spool: &Spool, count: usize, mut each: impl FnMut(u64, &[u8])) {
     const MOST_BYTES: usize = 3 << 20;
-    let Ok((mut cursor, end)) = spool.before_last(count as u64) else { return };
+    let Ok((mut cursor, end)) = spool.last_lines(count as u64, u64::MAX) else { return };
     let mut bytes = 0;
     while cursor < end && bytes < MOST_BYTES {
-        let Some(page) = spool.read_after(cursor).ok().filter(|page| page.next() > cursor) else {
+        let Some(page) = spool.read_between(cursor, end).ok().filter(|page| page.next() > cursor)
+        else {
             return;
         };
-        for (cursor, line) in page.lines().take_while(|(cursor, _)| *cursor <= end) {
+        for (cursor, line) in page.lines() {
             bytes += line.len();
             each(cursor, line);
         }

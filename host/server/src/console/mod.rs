@@ -1,10 +1,9 @@
 //! The console's files, and what it is shown. Its pages are in `console/`.
 
-mod alone;
 mod feeds;
 mod picture;
 mod report;
-pub(crate) mod shown;
+pub(crate) mod responses;
 mod view;
 
 use axum::Router;
@@ -13,7 +12,6 @@ use axum::http::{HeaderName, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-pub use self::alone::serve_console;
 pub use self::report::report;
 pub(crate) use self::view::Pictures;
 use crate::error::Error;
@@ -24,7 +22,7 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/console.rs"))
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// They need no token.
+/// The routes of the console's static files, which need no token.
 pub(crate) fn files() -> Router {
     Router::new()
         .route("/", get(async || file("index.html")))

@@ -6,7 +6,7 @@ use plimsoll_core::{Domain, Duration, Pending, Timestamp, Watermark};
 use plimsoll_plan::{Join, Kind, Layout, Reach, Window};
 use plimsoll_runtime::{Arrival, Dot, Snapshot, Trace};
 
-use crate::console::shown::{Line, Picture};
+use crate::console::responses::{Line, Picture};
 
 const MOST_LINES: usize = 8;
 /// More bands than this would be a blur.

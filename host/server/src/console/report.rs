@@ -7,7 +7,7 @@ use plimsoll_runtime::{Ending, Monitor, sha256};
 use serde_json::{Map, json};
 
 use crate::console::{FILES, Pictures};
-use crate::sight::{Shown, Sight, Standing};
+use crate::overview::{JobFacts, JobOverview, Medium};
 use crate::wire::JobState;
 
 pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
@@ -16,13 +16,13 @@ pub fn report(monitor: &Arc<Monitor>, ending: &Ending) -> String {
         Ending::Stopped | Ending::Interrupted | Ending::OutputClosed => (JobState::Stopped, None),
         Ending::Refused(error) | Ending::Failed(error) => (JobState::Failed, Some(&**error)),
     };
-    let sight = Sight::new(
-        Standing { name: &monitor.plan().name, state, error, hosted: None },
+    let overview = JobOverview::new(
+        JobFacts { name: &monitor.plan().name, state, error, hosted: None },
         Some(monitor.clone()),
-        Shown::OnPage,
+        Medium::Page,
     );
     // In JSON a `<` can only be inside a string, and without one nothing can end the element.
-    let view = json!(sight.view(Pictures::All, &|text| monitor.hide(text)))
+    let view = json!(overview.view(Pictures::All, &|text| monitor.hide(text)))
         .to_string()
         .replace('<', "\\u003c");
     // Nothing in the view can know the view's own hash.

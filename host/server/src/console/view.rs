@@ -6,8 +6,8 @@ use plimsoll_plan::{Input, Plan, Shape, Step, Target};
 use plimsoll_runtime::{Snapshot, Standing, StepCounts, StepFigures};
 
 use crate::console::picture::picture;
-use crate::console::shown::{Counts, Edge, Feeds, Node, Partition, View};
-use crate::sight::Sight;
+use crate::console::responses::{Counts, Edge, Feeds, Node, Partition, View};
+use crate::overview::JobOverview;
 use crate::wire::JobState;
 
 const MOST_PARTITIONS: usize = 200;
@@ -17,7 +17,7 @@ type Hide<'a> = &'a dyn Fn(&str) -> String;
 
 pub(crate) enum Pictures {
     All,
-    /// Of this step, or else of the first.
+    /// The picture of this step, or else of the first.
     One(Option<String>),
 }
 
@@ -25,7 +25,7 @@ fn time_of(watermark: Watermark) -> Option<i64> {
     Some(watermark.0).filter(|_| ![Watermark::NONE, Watermark::FINAL].contains(&watermark))
 }
 
-impl Sight {
+impl JobOverview {
     pub fn view(self, wanted: Pictures, hide: Hide) -> View {
         let [read, late, bad] = self.totals();
         let mut view = View {

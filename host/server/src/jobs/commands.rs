@@ -4,34 +4,34 @@ use std::sync::Arc;
 
 use plimsoll_runtime::{Handover, Job};
 use plimsoll_shares::lock;
+use tracing::{error, info};
 
 use crate::error::{Error, Result};
-use crate::jobs::record::{Flags, KEPT_SKIPS, LastFailure, Record, Wanted};
+use crate::jobs::record::{DesiredState, JobRecord, KEPT_SKIPS, LastFailure, ResumeFlags};
 use crate::jobs::runner::{Launch, Runner};
 use crate::jobs::stores::Stores;
-use crate::jobs::{HostedJob, Turn};
+use crate::jobs::{HostedJob, RunnerSlot};
+use crate::log::OPERATOR;
 use crate::wire::JobState;
 
 /// Returns whether there was one.
-fn stop_runner(turn: &mut Turn) -> bool {
-    turn.take().map(Runner::stop).is_some()
+fn stop_runner(slot: &mut RunnerSlot) -> bool {
+    slot.take().map(Runner::stop).is_some()
 }
 
 impl HostedJob {
-    /// When the host starts, before it takes requests.
-    pub fn bring_back(self: Arc<Self>) {
+    /// Resumes the job, or finishes its interrupted upgrade. Called before the host takes requests.
+    pub fn recover(self: Arc<Self>) {
         if self.commit_if_checkpointed() || self.record().pending.is_none() {
-            return self.resume(&mut lock(&self.turn), None);
+            return self.resume(&mut lock(&self.slot), None);
         }
-        let (has_turn, awaited) = std::sync::mpsc::channel();
+        let (has_slot, awaited) = std::sync::mpsc::channel();
         let finish_upgrade = move || {
-            let mut turn = lock(&self.turn);
-            let _ = has_turn.send(());
-            if let Err(error) = self.carry_out(&mut turn, None, None) {
-                self.report(&format!(
-                    "the deploy that the host was at when it stopped has failed: {}",
-                    error.failure.cause
-                ));
+            let mut slot = lock(&self.slot);
+            let _ = has_slot.send(());
+            if let Err(error) = self.apply_pending(&mut slot, None, None) {
+                info!(target: OPERATOR, parent: &self.span, "the deploy that the host was at when it stopped has failed: {}",
+                    error.failure.cause);
             }
         };
         let _ = std::thread::Builder::new().name("job".into()).spawn(finish_upgrade);
@@ -39,37 +39,45 @@ impl HostedJob {
     }
 
     /// Runs the job's version if it is wanted running, and waits for nothing.
-    pub(super) fn resume(self: &Arc<Self>, turn: &mut Turn, handed: Option<(Arc<Job>, Handover)>) {
+    pub(super) fn resume(
+        self: &Arc<Self>,
+        slot: &mut RunnerSlot,
+        handed: Option<(Arc<Job>, Handover)>,
+    ) {
         let record = self.record();
-        let (Some(version), Wanted::Running | Wanted::Draining) =
+        let (Some(version), DesiredState::Running | DesiredState::Draining) =
             (record.current().cloned(), record.wanted)
         else {
             return;
         };
-        let ((job, handover), drains) = (handed.unzip(), record.wanted == Wanted::Draining);
+        let ((job, handover), drains) = (handed.unzip(), record.wanted == DesiredState::Draining);
         match Runner::start(
             self,
             Launch {
                 version,
                 job,
                 handover,
-                flags: Flags::default(),
+                flags: ResumeFlags::default(),
                 skips: record.skips.clone(),
                 drains,
             },
         ) {
-            Ok(runner) => *turn = Some(runner),
+            Ok(runner) => *slot = Some(runner),
             Err(error) => self.fail(LastFailure { message: error.in_words(), culprit: None }),
         }
     }
 
     fn fail(&self, failure: LastFailure) {
-        self.report(&format!("error: {}", failure.message));
-        self.note(|record| (record.wanted, record.failure) = (Wanted::Failed, Some(failure)));
+        error!(target: OPERATOR, parent: &self.span, "{}", failure.message);
+        self.note(|record| (record.wanted, record.failure) = (DesiredState::Failed, Some(failure)));
     }
 
     /// Returns notes for the user.
-    pub fn start(self: &Arc<Self>, turn: &mut Turn, skips_record: bool) -> Result<Vec<String>> {
+    pub fn start(
+        self: &Arc<Self>,
+        slot: &mut RunnerSlot,
+        skips_record: bool,
+    ) -> Result<Vec<String>> {
         let (version, record) = (self.current()?, self.record());
         let culprit = record
             .failure
@@ -84,11 +92,11 @@ impl HostedJob {
             return Err(Error::conflict(cause, "start it without --skip-record"));
         }
         let is_running =
-            record.wanted == Wanted::Running && self.state().phase == JobState::Running;
-        if is_running && !skips_record && turn.as_ref().is_some_and(Runner::is_alive) {
+            record.wanted == DesiredState::Running && self.state().phase == JobState::Running;
+        if is_running && !skips_record && slot.as_ref().is_some_and(Runner::is_alive) {
             return Ok(vec!["it was running already".into()]);
         }
-        stop_runner(turn);
+        stop_runner(slot);
         let mut skips = record.skips.clone();
         skips.extend(culprit);
         skips.drain(..skips.len().saturating_sub(KEPT_SKIPS));
@@ -96,7 +104,7 @@ impl HostedJob {
             version,
             job: None,
             handover: None,
-            flags: Flags::default(),
+            flags: ResumeFlags::default(),
             skips: skips.clone(),
             drains: false,
         };
@@ -104,11 +112,11 @@ impl HostedJob {
         let on_success = move || {
             this.state().restarts = 0;
             this.note(|record| {
-                (record.wanted, record.failure, record.skips) = (Wanted::Running, None, skips)
+                (record.wanted, record.failure, record.skips) = (DesiredState::Running, None, skips)
             });
-            this.log("started");
+            info!(parent: &this.span, "started");
         };
-        *turn = Some(Runner::try_out(self, launch, on_success).map_err(|failure| {
+        *slot = Some(Runner::start_and_wait(self, launch, on_success).map_err(|failure| {
             let error = Error::conflict(
                 &failure.message,
                 "mend that and start it again, or deploy another version",
@@ -117,67 +125,67 @@ impl HostedJob {
             error
         })?);
         let note = "it had finished, so it goes on from there with watermarks started over; `deploy --fresh` would run it from the start";
-        Ok(Vec::from_iter((record.wanted == Wanted::Finished).then(|| note.into())))
+        Ok(Vec::from_iter((record.wanted == DesiredState::Finished).then(|| note.into())))
     }
 
-    pub fn stop(&self, turn: &mut Turn) -> Result<()> {
-        stop_runner(turn);
+    pub fn stop(&self, slot: &mut RunnerSlot) -> Result<()> {
+        stop_runner(slot);
         if self.has_finished() {
             return Ok(());
         }
-        self.log("stopped");
-        self.rewrite(|record| record.wanted = Wanted::Stopped, true)
+        info!(parent: &self.span, "stopped");
+        self.rewrite(|record| record.wanted = DesiredState::Stopped, true)
     }
 
     /// The drain goes on after this returns.
-    pub fn drain(self: &Arc<Self>, turn: &mut Turn) -> Result<()> {
+    pub fn drain(self: &Arc<Self>, slot: &mut RunnerSlot) -> Result<()> {
         let running = self.state().run.as_ref().map(|(job, _)| job.clone());
-        let handover = turn.take().and_then(Runner::hand_over);
+        let handover = slot.take().and_then(Runner::hand_over);
         if self.has_finished() {
             return Ok(());
         }
-        self.log("draining");
-        let saved = self.save(|record| record.wanted = Wanted::Draining);
-        self.resume(turn, running.zip(handover));
+        info!(parent: &self.span, "draining");
+        let saved = self.save(|record| record.wanted = DesiredState::Draining);
+        self.resume(slot, running.zip(handover));
         saved
     }
 
     /// Checks a job that runs against its tenant's settings.
     pub fn reload(self: &Arc<Self>) {
-        let mut turn = lock(&self.turn);
-        if stop_runner(&mut turn) && !self.estate.commons.is_closing() {
-            self.resume(&mut turn, None);
+        let mut slot = lock(&self.slot);
+        if stop_runner(&mut slot) && !self.tenant.shared.is_closing() {
+            self.resume(&mut slot, None);
         }
     }
 
-    /// So that many jobs stop side by side.
+    /// Asks the job to stop and does not wait, so that many jobs can stop at once.
     pub fn begin_to_close(&self) {
         self.state().control.iter().for_each(|control| control.stop());
     }
 
-    /// Stops it, and leaves it wanted as it is.
+    /// Stops the job without changing its desired state, so that it runs again with the host.
     pub fn close(&self) {
-        stop_runner(&mut lock(&self.turn));
+        stop_runner(&mut lock(&self.slot));
     }
 
     /// It takes no more commands, and its files stay.
-    pub fn retire(&self, turn: &mut Turn) {
+    pub fn retire(&self, slot: &mut RunnerSlot) {
         self.state().is_retired = true;
-        stop_runner(turn);
+        stop_runner(slot);
         let queues = self.state().stores.queues.clone();
         queues.values().for_each(|queue| queue.close());
-        self.news.send_replace(());
+        self.changed.send_replace(());
     }
 
     /// Deletes all that it has stored.
     pub fn wipe(&self) -> Result<()> {
-        self.adopt(Record::default());
+        self.adopt(JobRecord::default());
         let mut state = self.state();
         (state.stores, state.outline) = (Stores::default(), None);
         drop(state);
         lock(&self.checkpoint_space).set(0);
         if self.folder.exists() {
-            self.estate.commons.data.discard(&self.folder).map_err(Error::disk)
+            self.tenant.shared.data.discard(&self.folder).map_err(Error::disk)
         } else {
             Ok(())
         }

@@ -15,15 +15,14 @@ use plimsoll_runtime::{Job, Sandbox};
 
 use crate::Name;
 use crate::error::{Error, Result};
-use crate::jobs::Spec;
-use crate::jobs::secrets::Secrets;
-use crate::tenants::{Estate, add_prefix};
+use crate::jobs::record::{Spec, secrets_of};
+use crate::resources::{TenantResources, add_prefix};
 use crate::wire::{JobFault, Settings};
 
-/// Each checkpoint waits for the disk, which all tenants share.
+/// The shortest checkpoint interval for a tenant's job. Each checkpoint waits for the disk, which all tenants share.
 pub(super) const SHORTEST_PERIOD: plimsoll_runtime::Duration = plimsoll_runtime::Duration(100);
 
-/// These become the names of folders.
+/// The longest name of a source or a sink, as those become the names of folders.
 const LONGEST_NAME: usize = 200;
 
 /// What a job's workers hold grows with the square of their number. A machine with more cores allows as many.
@@ -35,23 +34,29 @@ const BROKER_WAIT: Duration = Duration::from_secs(10);
 pub(super) struct Loaded {
     pub job: Arc<Job>,
     pub root: Root,
-    /// What the host does otherwise than the job file says.
+    /// Notes on the job file's settings that the host overrides.
     pub notes: Vec<String>,
 }
 
 /// Compiles and opens every component, on the tenant's time.
-pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loaded> {
+pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> Result<Loaded> {
     if spec.text.len() > MAX_JOB_FILE_BYTES {
         let cause = format!("the job file is larger than {}", Size(MAX_JOB_FILE_BYTES));
         return Err(Error::refused(cause, "split it into several jobs"));
     }
-    let _seat = estate.resources.cpu.take_seat();
-    let settings = estate.settings();
-    let root = estate.open_root(&settings)?;
-    let sandbox = Arc::new(Sandbox::for_tenant(estate.commons.compiler.clone(), estate.clone()));
-    let limiting = Some(&*settings).filter(|_| !estate.is_admin());
-    let surroundings =
-        Hosted { estate, limiting, spec, root: &root, sandbox: &sandbox, files: Cell::new(0) };
+    let _permit = tenant.quotas.cpu.take_seat();
+    let settings = tenant.settings();
+    let root = tenant.open_root(&settings)?;
+    let sandbox = Arc::new(Sandbox::for_tenant(tenant.shared.compiler.clone(), tenant.clone()));
+    let limiting = Some(&*settings).filter(|_| !tenant.is_admin());
+    let surroundings = HostedSurroundings {
+        tenant,
+        limiting,
+        spec,
+        root: &root,
+        sandbox: &sandbox,
+        files: Cell::new(0),
+    };
     let mut plan = plimsoll_plan::load(
         &spec.text,
         Language::of(spec.file.as_ref(), &spec.text),
@@ -64,7 +69,7 @@ pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loa
     if plan.checkpoint.dir.take().is_some() {
         notes.push("`dir` under [checkpoint] is not used, as the host keeps checkpoints in its data folder".into());
     }
-    if !estate.is_admin() {
+    if !tenant.is_admin() {
         let most = std::thread::available_parallelism().map_or(1, usize::from).max(MOST_WORKERS);
         if plan.parallelism > Some(most) {
             return Err(Error::refused(
@@ -72,7 +77,7 @@ pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loa
                 "lower `parallelism`",
             ));
         }
-        add_prefix(&mut plan, &estate.name);
+        add_prefix(&mut plan, &tenant.name);
         if plan.checkpoint.every.is_some_and(|every| every < SHORTEST_PERIOD) {
             plan.checkpoint.every = Some(SHORTEST_PERIOD);
             notes
@@ -84,7 +89,7 @@ pub(super) fn load(estate: &Arc<Estate>, name: &Name, spec: &Spec) -> Result<Loa
 }
 
 fn refusal(mut faults: Vec<Fault>, spec: &Spec) -> Error {
-    let (secrets, count) = (Secrets::of([spec].into_iter()), faults.len());
+    let (secrets, count) = (secrets_of([spec]), faults.len());
     faults.truncate(MOST_FAULTS_SHOWN);
     for Fault { problem: Problem { cause, remedy }, .. } in &mut faults {
         (*cause, *remedy) = (secrets.hide(cause), secrets.hide(remedy));
@@ -121,17 +126,16 @@ fn check_plan(plan: &Plan, name: &Name) -> Result<()> {
     Ok(())
 }
 
-/// So that a wrong address is found while the old version still runs.
-pub(super) fn check_brokers(estate: &Arc<Estate>, plan: &Plan) -> Result<()> {
-    let commons = estate.commons.clone();
+/// Contacts each Kafka broker, so that a wrong address is found while the old version still runs.
+pub(super) fn check_brokers(tenant: &Arc<TenantResources>, plan: &Plan) -> Result<()> {
+    let shared = tenant.shared.clone();
     let patience = Patience {
         at_start: BROKER_WAIT,
-        is_stopping: Arc::new(move || commons.is_closing()),
+        is_stopping: Arc::new(move || shared.is_closing()),
         warn: Arc::new(|_| {}),
     };
     let probe = |what: &str, name: &str, topic: &Topic| {
-        kafka::probe(topic, what == "sink", &patience).map_err(|cause| {
-            let (cause, remedy) = cause.split_once("\n  ").unwrap_or((&cause, "correct it"));
+        kafka::probe(topic, what == "sink", &patience).map_err(|Problem { cause, remedy }| {
             Error::refused(format!("{what} `{name}`: {cause}"), remedy)
         })
     };
@@ -146,8 +150,8 @@ pub(super) fn check_brokers(estate: &Arc<Estate>, plan: &Plan) -> Result<()> {
     })
 }
 
-struct Hosted<'a> {
-    estate: &'a Estate,
+struct HostedSurroundings<'a> {
+    tenant: &'a TenantResources,
     /// `None` for the administrator's own jobs.
     limiting: Option<&'a Settings>,
     spec: &'a Spec,
@@ -157,7 +161,7 @@ struct Hosted<'a> {
     files: Cell<usize>,
 }
 
-impl Hosted<'_> {
+impl HostedSurroundings<'_> {
     fn folder(&self) -> &Path {
         if self.limiting.is_some() { Path::new("") } else { &self.spec.folder }
     }
@@ -176,7 +180,7 @@ impl Hosted<'_> {
     }
 }
 
-impl Surroundings for Hosted<'_> {
+impl Surroundings for HostedSurroundings<'_> {
     fn variable(&self, name: &str) -> Option<String> {
         self.spec.variables.get(name).cloned()
     }
@@ -189,7 +193,7 @@ impl Surroundings for Hosted<'_> {
         self.spec
             .components
             .get(name)
-            .map(|digest| self.estate.components.path(digest))
+            .map(|digest| self.tenant.components.path(digest))
             .unwrap_or_default()
     }
 
@@ -206,7 +210,7 @@ impl Surroundings for Hosted<'_> {
     }
 
     fn find_inputs(&self, pattern: &str, follows: bool) -> Result<Vec<(String, PathBuf)>, Problem> {
-        self.estate.check_still_wanted()?;
+        self.tenant.check_still_wanted()?;
         let inputs = paths::find_inputs(self.root, self.folder(), pattern, follows)?;
         self.files.update(|files| files + inputs.len());
         if self.limiting.is_some() && self.files.get() > MAX_PARTITIONS {
@@ -240,13 +244,13 @@ impl Surroundings for Hosted<'_> {
         guest: &Guest,
         limits: &Limits,
     ) -> Result<Vec<&'static str>, Problem> {
-        self.estate.check_still_wanted()?;
+        self.tenant.check_still_wanted()?;
         self.sandbox.interfaces(guest, limits)
     }
 
     fn check_guest(&self, guest: &Guest, limits: &Limits) -> Result<(), Problem> {
         plimsoll_shares::give_way();
-        self.estate.check_still_wanted()?;
+        self.tenant.check_still_wanted()?;
         self.sandbox.check(guest, limits)
     }
 }

@@ -1,6 +1,6 @@
 //! One job in a host.
 //!
-//! Commands take turns. Between them, the job's [runner] is the only one to change anything.
+//! Commands run one at a time. Between them, only the job's [runner] changes anything.
 
 mod commands;
 mod load;
@@ -8,77 +8,78 @@ mod notices;
 mod outputs;
 mod record;
 mod runner;
-mod secrets;
 mod status;
 mod stores;
 mod upgrade;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 
 use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_connectors::{Waker, paths};
 use plimsoll_plan::{Location, Size, suggest};
-use plimsoll_runtime::{Control, Figures, Hosting, Job, Monitor, Outline};
+use plimsoll_runtime::{Control, Figures, Hosting, Job, Monitor, Outline, Secrets};
 use plimsoll_shares::{Claim, lock};
-use serde_json::json;
 use tokio::sync::watch;
+use tracing::{Span, info};
 
-use self::notices::KeptNotices;
+use self::notices::StoredNotices;
 pub(crate) use self::outputs::Committed;
-pub(crate) use self::record::{Flags, Spec};
-use self::record::{Record, Version, Wanted};
+use self::record::{DesiredState, JobRecord, Version, secrets_of};
+pub(crate) use self::record::{ResumeFlags, Spec};
 use self::runner::Runner;
-use self::secrets::Secrets;
 use self::stores::Stores;
 use crate::error::{Error, Result};
-use crate::tenants::{Digest, Estate};
+use crate::log::{self, JobLog, OPERATOR};
+use crate::resources::{Digest, TenantResources};
 use crate::wire::{JobState, LogLine};
-use crate::{Name, data, log, now};
+use crate::{Name, data, now};
 
 const RECORD: &str = "job.json";
 
-/// Whoever holds it may give the job a command.
-pub(crate) type Turn = Option<Runner>;
+/// The job's runner, if it has one. A command holds the lock on this slot while it runs.
+pub(crate) type RunnerSlot = Option<Runner>;
 
 pub(crate) struct HostedJob {
     pub name: Name,
-    estate: Arc<Estate>,
+    tenant: Arc<TenantResources>,
+    /// Events in this span go to the job's log.
+    span: Span,
     folder: PathBuf,
-    pub turn: Mutex<Turn>,
+    pub slot: Mutex<RunnerSlot>,
     /// Never held while the disk is waited for.
     state: Mutex<State>,
     checkpointed: Condvar,
     /// Held while the record is rewritten.
     saving: Mutex<()>,
-    /// Of results, log lines and changes of state.
-    pub news: watch::Sender<()>,
+    /// Signals each new result, log line and change of state.
+    pub changed: watch::Sender<()>,
     checkpoint_space: Arc<Mutex<Claim>>,
-    notices: KeptNotices,
+    notices: StoredNotices,
 }
 
 struct State {
-    record: Arc<Record>,
+    record: Arc<JobRecord>,
     secrets: Arc<Secrets>,
     stores: Stores,
-    /// What it is at, while it is wanted running.
+    /// Starting, running or restarting, while the desired state is `Running`.
     phase: JobState,
     restarts: u32,
     control: Option<Arc<Control>>,
     run: Option<(Arc<Job>, Arc<Hosting>)>,
-    /// Of its present run, or its last.
+    /// The monitor of the present run, or of the last.
     monitor: Option<Arc<Monitor>>,
-    /// Of the newest checkpoint.
+    /// The outline of the newest checkpoint.
     outline: Option<Outline>,
-    /// As the last run left them.
+    /// The counters as the last run left them.
     figures: Figures,
     /// It has been removed, and another may have its name.
     is_retired: bool,
 }
 
 impl HostedJob {
-    pub fn new(estate: &Arc<Estate>, name: &Name) -> Arc<Self> {
+    pub fn new(tenant: &Arc<TenantResources>, name: &Name) -> Arc<Self> {
         let state = State {
             record: Arc::default(),
             secrets: Arc::default(),
@@ -92,31 +93,32 @@ impl HostedJob {
             figures: Figures::default(),
             is_retired: false,
         };
-        let folder = estate.jobs_folder().join(name.as_str());
-        Arc::new(Self {
+        let folder = tenant.jobs_folder().join(name.as_str());
+        Arc::new_cyclic(|this: &Weak<Self>| Self {
+            span: log::job_span(tenant.name.as_str(), name.as_str(), this.clone()),
             name: name.clone(),
-            estate: estate.clone(),
-            notices: KeptNotices::open(&folder),
+            tenant: tenant.clone(),
+            notices: StoredNotices::open(&folder),
             folder,
-            turn: Mutex::default(),
+            slot: Mutex::default(),
             state: Mutex::new(state),
             checkpointed: Condvar::new(),
             saving: Mutex::default(),
-            news: watch::Sender::new(()),
-            checkpoint_space: Arc::new(Mutex::new(estate.resources.disk.claim())),
+            changed: watch::Sender::new(()),
+            checkpoint_space: Arc::new(Mutex::new(tenant.quotas.disk.claim())),
         })
     }
 
     /// `None` if a crash came before it had a record.
-    pub fn open(estate: &Arc<Estate>, name: &Name) -> Result<Option<Arc<Self>>, String> {
-        let this = Self::new(estate, name);
-        let Some(record) = data::read_json::<Record>(&this.folder.join(RECORD))? else {
+    pub fn open(tenant: &Arc<TenantResources>, name: &Name) -> anyhow::Result<Option<Arc<Self>>> {
+        let this = Self::new(tenant, name);
+        let Some(record) = data::read_json::<JobRecord>(&this.folder.join(RECORD))? else {
             return Ok(None);
         };
         record
-            .in_play()
+            .active_versions()
             .try_for_each(|version| this.open_stores(version))
-            .map_err(|error| error.failure.cause)?;
+            .map_err(|error| anyhow::anyhow!(error.failure.cause))?;
         lock(&this.checkpoint_space).set(paths::folder_bytes(&this.checkpoints()));
         let outline = Outline::of_newest(&Location::Folder(this.checkpoints()));
         let mut state = this.state();
@@ -131,8 +133,8 @@ impl HostedJob {
     }
 
     /// Whether a job of this name has files that could not be opened when the host started.
-    pub fn is_damaged(estate: &Estate, name: &Name) -> bool {
-        estate.jobs_folder().join(name.as_str()).join(RECORD).exists()
+    pub fn is_damaged(tenant: &TenantResources, name: &Name) -> bool {
+        tenant.jobs_folder().join(name.as_str()).join(RECORD).exists()
     }
 
     pub fn missing(name: &Name) -> Error {
@@ -143,7 +145,7 @@ impl HostedJob {
         lock(&self.state)
     }
 
-    fn record(&self) -> Arc<Record> {
+    fn record(&self) -> Arc<JobRecord> {
         self.state().record.clone()
     }
 
@@ -160,11 +162,11 @@ impl HostedJob {
     }
 
     pub fn has_finished(&self) -> bool {
-        self.record().wanted == Wanted::Finished
+        self.record().wanted == DesiredState::Finished
     }
 
     pub fn is_draining(&self) -> bool {
-        self.record().wanted == Wanted::Draining && self.exists()
+        self.record().wanted == DesiredState::Draining && self.exists()
     }
 
     fn current(&self) -> Result<Arc<Version>> {
@@ -178,20 +180,20 @@ impl HostedJob {
     }
 
     /// Changes the record on disk, and only then in memory.
-    fn save(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
+    fn save(&self, change: impl FnOnce(&mut JobRecord)) -> Result<()> {
         self.rewrite(change, false)
     }
 
-    /// For what has happened, whether or not the disk takes it.
-    fn note(&self, change: impl FnOnce(&mut Record)) {
+    /// Changes the record in memory even if the disk fails, for something that has happened already.
+    fn note(&self, change: impl FnOnce(&mut JobRecord)) {
         if let Err(error) = self.rewrite(change, true) {
-            self.report(&error.failure.cause);
+            info!(target: OPERATOR, parent: &self.span, "{}", error.failure.cause);
         }
     }
 
-    fn rewrite(&self, change: impl FnOnce(&mut Record), has_happened: bool) -> Result<()> {
+    fn rewrite(&self, change: impl FnOnce(&mut JobRecord), has_happened: bool) -> Result<()> {
         let _saving = lock(&self.saving);
-        let mut record = Record::clone(&self.record());
+        let mut record = JobRecord::clone(&self.record());
         change(&mut record);
         let written = data::create_folder(&self.folder)
             .and_then(|()| data::write_json(&self.folder.join(RECORD), &record));
@@ -201,57 +203,30 @@ impl HostedJob {
         written.map_err(Error::disk)
     }
 
-    fn adopt(&self, record: Record) {
+    fn adopt(&self, record: JobRecord) {
         let queues = self.state().stores.queues.clone();
         queues
             .values()
             .for_each(|queue| if record.takes_posts() { queue.reopen() } else { queue.close() });
-        let secrets = Arc::new(Secrets::of(record.specs()));
+        let secrets = Arc::new(secrets_of(record.specs()));
         let mut state = self.state();
         (state.record, state.secrets) = (Arc::new(record), secrets);
-        self.news.send_replace(());
+        self.changed.send_replace(());
     }
 
     fn open_stores(&self, version: &Version) -> Result<()> {
-        let (mut stores, news) = (self.state().stores.clone(), self.news.clone());
-        let on_growth: Waker = Arc::new(move || news.send_replace(()));
-        stores
-            .add(version, &self.folder, &self.estate.resources, &on_growth)
-            .map_err(Error::disk)?;
+        let (mut stores, changed) = (self.state().stores.clone(), self.changed.clone());
+        let on_growth: Waker = Arc::new(move || changed.send_replace(()));
+        stores.add(version, &self.folder, &self.tenant.quotas, &on_growth).map_err(Error::disk)?;
         self.state().stores = stores;
         Ok(())
-    }
-
-    fn hide(&self, text: &str) -> String {
-        let secrets = self.state().secrets.clone();
-        secrets.hide(text)
-    }
-
-    fn log(&self, text: &str) {
-        let line = serde_json::to_string(&LogLine { time: now(), text: self.hide(text) });
-        if let Some((log, line)) = self.log_spool().ok().zip(line.ok()) {
-            // A job does not fail for want of room for its log.
-            let _ = log.append((line + "\n").as_bytes());
-        }
-    }
-
-    /// The operator is told too, though only the first line, as records are quoted below that.
-    fn report(&self, text: &str) {
-        self.log(text);
-        let first_line = text.lines().next().unwrap_or_default();
-        let (tenant, job) = (&self.estate.name, &self.name);
-        log::say_with(
-            &format!("{tenant}/{job}: "),
-            &self.hide(first_line),
-            json!({"tenant": tenant, "job": job}),
-        );
     }
 
     pub fn log_spool(&self) -> Result<Arc<Spool>> {
         self.state().stores.log.clone().ok_or_else(|| Self::missing(&self.name))
     }
 
-    /// With the longest record that it takes.
+    /// The queue of an `http` source, and the longest record that it takes.
     pub fn queue(&self, source: &str) -> Result<(Arc<Queue>, Size)> {
         let version = self.current()?;
         let queue = self.state().stores.queues.get(source).cloned();
@@ -292,13 +267,28 @@ impl HostedJob {
         self.state().control.iter().for_each(|control| control.checkpoint_now());
     }
 
-    /// Of all versions that it remembers.
+    /// The components of all versions that the job remembers.
     pub fn components(&self) -> Vec<Digest> {
         self.record().specs().flat_map(|spec| spec.components.values().cloned()).collect()
     }
 
     /// The workers that it may have; 0 if it has no version, and none is pending.
     pub fn workers(&self) -> usize {
-        self.record().in_play().map(|version| version.workers).max().unwrap_or(0)
+        self.record().active_versions().map(|version| version.workers).max().unwrap_or(0)
+    }
+}
+
+impl JobLog for HostedJob {
+    fn append(&self, text: &str) {
+        let line = serde_json::to_string(&LogLine { time: now(), text: self.hide(text) });
+        if let Some((log, line)) = self.log_spool().ok().zip(line.ok()) {
+            // A job does not fail for want of room for its log.
+            let _ = log.append((line + "\n").as_bytes());
+        }
+    }
+
+    fn hide(&self, text: &str) -> String {
+        let secrets = self.state().secrets.clone();
+        secrets.hide(text)
     }
 }

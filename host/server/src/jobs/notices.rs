@@ -10,19 +10,19 @@ use std::sync::{Arc, Mutex};
 
 use plimsoll_diagnosis::SetAside;
 use plimsoll_plan::Plan;
-use plimsoll_runtime::{Ending, Monitor, Notice, Notices, Secrets};
+use plimsoll_runtime::{Ending, Monitor, Notice, Notices};
 use plimsoll_shares::lock;
 
 use crate::data;
 use crate::jobs::HostedJob;
-use crate::jobs::record::Flags;
+use crate::jobs::record::{ResumeFlags, secrets_of};
 
 const FILE: &str = "notices.json";
 
-/// Of each kind, in a diagnosis.
+/// How many late records, and how many bad ones, a diagnosis shows.
 const NAMED: usize = 3;
 
-pub(super) struct KeptNotices {
+pub(super) struct StoredNotices {
     notices: Arc<Mutex<Notices>>,
     /// The number of the newest that is in the file. It is held while that is written.
     stored: Mutex<u64>,
@@ -30,7 +30,7 @@ pub(super) struct KeptNotices {
     continued: Mutex<Option<Arc<Monitor>>>,
 }
 
-impl KeptNotices {
+impl StoredNotices {
     /// They are only a sample of what `tail` has, so a file that cannot be read is as good as none.
     pub fn open(folder: &Path) -> Self {
         let notices: Notices =
@@ -65,11 +65,11 @@ impl KeptNotices {
 
 impl HostedJob {
     /// The monitor of a run that is about to start.
-    pub(super) fn begin_watching(
+    pub(super) fn start_monitor(
         &self,
         plan: &Arc<Plan>,
         workers: usize,
-        flags: &Flags,
+        flags: &ResumeFlags,
     ) -> Arc<Monitor> {
         if flags.fresh {
             let notices = &mut *lock(&self.notices.notices);
@@ -80,15 +80,15 @@ impl HostedJob {
         // With time starting over, the old picture would mislead.
         let earlier = lock(&self.notices.continued).take();
         let earlier = earlier.filter(|_| !flags.fresh && !flags.reset_watermarks);
-        let secrets = Secrets::new(self.record().specs().flat_map(|spec| &spec.variables));
+        let secrets = secrets_of(self.record().specs());
         let monitor = Monitor::new(plan, workers)
             .hiding(secrets)
-            .hosted(&self.estate.resources.cpu, earlier.as_deref());
+            .hosted(&self.tenant.quotas.cpu, earlier.as_deref());
         Arc::new(monitor.with_notices(&self.notices.notices))
     }
 
     /// After a failure the next run reads records again, and this run's picture would have them twice.
-    pub(super) fn end_watching(&self, monitor: Arc<Monitor>, ending: &Ending) {
+    pub(super) fn finish_monitor(&self, monitor: Arc<Monitor>, ending: &Ending) {
         *lock(&self.notices.continued) = Some(monitor).filter(|_| *ending == Ending::Stopped);
         self.store_notices();
     }

@@ -7,7 +7,7 @@ use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_runtime::Job;
 
 use crate::error::{Error, Result};
-use crate::jobs::{Flags, HostedJob};
+use crate::jobs::{HostedJob, ResumeFlags};
 
 /// A spool, and how far a checkpoint has passed it. What lies beyond may be made otherwise after a crash.
 pub(crate) struct Committed {
@@ -16,14 +16,14 @@ pub(crate) struct Committed {
 }
 
 impl Committed {
-    /// For one that is never taken back.
+    /// All of a spool whose lines are never taken back, such as a log.
     pub fn whole(spool: Arc<Spool>) -> Self {
         Self { spool, end: u64::MAX }
     }
 }
 
 impl HostedJob {
-    /// Of a sink, or of an output such as `stats.late`.
+    /// The results of a sink, or of a side output such as `stats.late`.
     pub fn results(&self, name: &str) -> Result<Committed> {
         let (version, state) = (self.current()?, self.state());
         let (outline, stores) = (state.outline.clone(), state.stores.clone());
@@ -62,7 +62,7 @@ impl HostedJob {
     }
 
     /// Refuses a version whose sink would empty a file that this job has not written.
-    pub(super) fn check_files(&self, job: &Job, root: &Root, flags: &Flags) -> Result<()> {
+    pub(super) fn check_files(&self, job: &Job, root: &Root, flags: &ResumeFlags) -> Result<()> {
         let (record, outline) = (self.record(), self.state().outline.clone());
         for sink in &job.plan.sinks {
             let Some(path) = sink.path().filter(|path| root.is_file(path)) else { continue };

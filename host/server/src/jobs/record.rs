@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use plimsoll_runtime::Secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Actor;
-use crate::tenants::Digest;
+use crate::resources::Digest;
 
 /// How many versions, and how many records that were set aside, it remembers.
 pub(super) const KEPT_VERSIONS: usize = 5;
 pub(super) const KEPT_SKIPS: usize = 100;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
-    pub wanted: Wanted,
+pub(super) struct JobRecord {
+    pub wanted: DesiredState,
     /// The last is the job's. There is none until the first has taken a checkpoint.
     pub versions: Vec<Arc<Version>>,
     /// It becomes the job's version with its first checkpoint, whether or not this file has said so.
@@ -26,7 +27,7 @@ pub(super) struct Record {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Wanted {
+pub(super) enum DesiredState {
     Running,
     Draining,
     #[default]
@@ -38,7 +39,7 @@ pub(super) enum Wanted {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Pending {
     pub version: Arc<Version>,
-    pub flags: Flags,
+    pub flags: ResumeFlags,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,11 +77,16 @@ pub(crate) struct Spec {
 
 /// What a version does to the state that it finds.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Flags {
+pub(crate) struct ResumeFlags {
     pub drop_state: Vec<String>,
     pub reset_watermarks: bool,
     pub allow_repeats: bool,
     pub fresh: bool,
+}
+
+/// The values of these specs' variables, which logs and messages must not show.
+pub(super) fn secrets_of<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> Secrets {
+    Secrets::new(specs.into_iter().flat_map(|spec| &spec.variables))
 }
 
 impl Spec {
@@ -89,7 +95,7 @@ impl Spec {
     }
 }
 
-impl Record {
+impl JobRecord {
     /// Whether the job failed on a record, timer or window that can be set aside.
     pub fn can_skip(&self) -> bool {
         self.failure.as_ref().is_some_and(|failure| failure.culprit.is_some())
@@ -100,7 +106,7 @@ impl Record {
     }
 
     /// The current one and the pending one.
-    pub fn in_play(&self) -> impl Iterator<Item = &Arc<Version>> {
+    pub fn active_versions(&self) -> impl Iterator<Item = &Arc<Version>> {
         self.current().into_iter().chain(self.pending.as_ref().map(|pending| &pending.version))
     }
 
@@ -110,6 +116,6 @@ impl Record {
     }
 
     pub fn takes_posts(&self) -> bool {
-        !matches!(self.wanted, Wanted::Draining | Wanted::Finished)
+        !matches!(self.wanted, DesiredState::Draining | DesiredState::Finished)
     }
 }

@@ -11,13 +11,15 @@ use plimsoll_runtime::{
     Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Options, Outline,
 };
 use plimsoll_shares::lock;
+use tracing::{error, info};
 
 use crate::error::Error;
-use crate::jobs::record::{Flags, LastFailure, Version, Wanted};
+use crate::jobs::record::{DesiredState, LastFailure, ResumeFlags, Version};
 use crate::jobs::{HostedJob, load};
+use crate::log::{JobLog, OPERATOR};
 use crate::wire::JobState;
 
-/// Before each restart. After the last, the job counts as failed.
+/// The pause before each restart. After the last, the job counts as failed.
 const PAUSES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
 
@@ -37,13 +39,13 @@ pub(super) struct Launch {
     /// It is loaded anew if this is `None`, and for each restart.
     pub job: Option<Arc<Job>>,
     pub handover: Option<Handover>,
-    pub flags: Flags,
+    pub flags: ResumeFlags,
     pub skips: Vec<String>,
     pub drains: bool,
 }
 
 /// A launch that somebody waits for. It has worked with its first checkpoint, and is not tried again.
-struct Trial {
+struct AwaitedStart {
     on_success: Box<dyn FnOnce() + Send>,
     verdict: Sender<Result<(), LastFailure>>,
 }
@@ -55,16 +57,19 @@ impl Runner {
     }
 
     /// Returns once the first checkpoint is durable and `on_success` has run.
-    pub(super) fn try_out(
+    pub(super) fn start_and_wait(
         job: &Arc<HostedJob>,
         launch: Launch,
         on_success: impl FnOnce() + Send + 'static,
     ) -> Result<Self, LastFailure> {
         let failure = |error: Error| LastFailure { message: error.in_words(), culprit: None };
         let (verdict, awaited) = channel();
-        let runner =
-            Self::spawn(job, launch, Some(Trial { on_success: Box::new(on_success), verdict }))
-                .map_err(failure)?;
+        let runner = Self::spawn(
+            job,
+            launch,
+            Some(AwaitedStart { on_success: Box::new(on_success), verdict }),
+        )
+        .map_err(failure)?;
         match awaited.recv().unwrap_or_else(|_| Err(failure(Error::bug()))) {
             Ok(()) => Ok(runner),
             Err(failure) => {
@@ -74,14 +79,18 @@ impl Runner {
         }
     }
 
-    fn spawn(job: &Arc<HostedJob>, launch: Launch, trial: Option<Trial>) -> Result<Self, Error> {
+    fn spawn(
+        job: &Arc<HostedJob>,
+        launch: Launch,
+        awaited_start: Option<AwaitedStart>,
+    ) -> Result<Self, Error> {
         let control = Arc::<Control>::default();
         job.state().control = Some(control.clone());
         let supervisor = Supervisor {
             job: job.clone(),
             control: control.clone(),
             launch,
-            trial: Arc::new(Mutex::new(trial)),
+            awaited_start: Arc::new(Mutex::new(awaited_start)),
             would_fail_again: false,
         };
         let thread = std::thread::Builder::new().name("job".into()).spawn(|| supervisor.run());
@@ -94,7 +103,7 @@ impl Runner {
         !self.thread.is_finished()
     }
 
-    /// With a checkpoint.
+    /// Stops the job with a checkpoint, and waits for that.
     pub(super) fn stop(self) {
         self.control.stop();
         let _ = self.thread.join();
@@ -111,8 +120,8 @@ struct Supervisor {
     job: Arc<HostedJob>,
     control: Arc<Control>,
     launch: Launch,
-    trial: Arc<Mutex<Option<Trial>>>,
-    /// Of the last run.
+    awaited_start: Arc<Mutex<Option<AwaitedStart>>>,
+    /// Whether the last run failed for a cause that a restart cannot remove.
     would_fail_again: bool,
 }
 
@@ -128,25 +137,26 @@ impl Supervisor {
                     culprit: None,
                 })
             });
-            let trial = lock(&self.trial).take();
-            let failure = match (ran, trial) {
-                (ran, Some(trial)) => {
+            let awaited_start = lock(&self.awaited_start).take();
+            let failure = match (ran, awaited_start) {
+                (ran, Some(awaited_start)) => {
                     let interrupted = LastFailure {
                         message: "it was stopped while it was starting".into(),
                         culprit: None,
                     };
-                    let _ = trial.verdict.send(Err(ran.err().unwrap_or(interrupted)));
+                    let _ = awaited_start.verdict.send(Err(ran.err().unwrap_or(interrupted)));
                     return None;
                 }
                 (Ok(handover), None) => return handover,
                 (Err(failure), None) => failure,
             };
-            let (error, last) = (format!("error: {}", failure.message), self.job.record());
-            match &last.failure {
-                Some(last) if last.message == failure.message && pauses.len() == 0 => {
-                    self.job.log(&error)
+            let (message, span) = (&failure.message, &self.job.span);
+            match &self.job.record().failure {
+                // The operator has seen this one, and the retries never end.
+                Some(last) if last.message == *message && pauses.len() == 0 => {
+                    error!(parent: span, "{message}")
                 }
-                _ => self.job.report(&error),
+                _ => error!(target: OPERATOR, parent: span, "{message}"),
             }
             if self.control.is_stopping() {
                 self.job.note(|record| record.failure = Some(failure));
@@ -160,18 +170,16 @@ impl Supervisor {
             let gives_up = pause.is_none() && (self.would_fail_again || self.launch.drains);
             self.job.note(|record| {
                 record.failure = Some(failure);
-                record.wanted = if gives_up { Wanted::Failed } else { record.wanted };
+                record.wanted = if gives_up { DesiredState::Failed } else { record.wanted };
             });
             self.job.state().phase = pause.map_or(JobState::Failed, |_| JobState::Restarting);
             if gives_up {
-                self.job.report(&format!(
-                    "gave up after {} restarts; it now takes `deploy` or `start`",
-                    PAUSES.len()
-                ));
+                info!(target: OPERATOR, parent: &self.job.span, "gave up after {} restarts; it now takes `deploy` or `start`",
+                    PAUSES.len());
                 return None;
             }
             let pause = pause.unwrap_or(RETRY_PAUSE);
-            self.job.log(&format!("restarting in {}s", pause.as_secs()));
+            info!(parent: &self.job.span, "restarting in {}s", pause.as_secs());
             if !self.control.pause(pause) {
                 return None;
             }
@@ -186,13 +194,13 @@ impl Supervisor {
         let loaded = match launch.job.take() {
             Some(loaded) => loaded,
             None => {
-                load::load(&job.estate, &job.name, &launch.version.spec)
+                load::load(&job.tenant, &job.name, &launch.version.spec)
                     .map_err(|error| failure(&error.in_words(), None))?
                     .job
             }
         };
-        let monitor = job.begin_watching(&loaded.plan, launch.version.workers, &launch.flags);
-        let Flags { drop_state, reset_watermarks, allow_repeats, fresh } =
+        let monitor = job.start_monitor(&loaded.plan, launch.version.workers, &launch.flags);
+        let ResumeFlags { drop_state, reset_watermarks, allow_repeats, fresh } =
             std::mem::take(&mut launch.flags);
         let dir = Some(Location::Folder(job.checkpoints()));
         let hosting = self.hosting().map_err(|error| failure(&error.in_words(), None))?;
@@ -203,7 +211,7 @@ impl Supervisor {
         drop(state);
         let summary = loaded.run(Options {
             workers: self.launch.version.workers,
-            log: Arc::new(move |line| logged.log(line)),
+            log: Arc::new(move |line| logged.append(line)),
             checkpoints: Checkpoints {
                 dir,
                 every: None,
@@ -217,7 +225,7 @@ impl Supervisor {
             monitor: Some(monitor.clone()),
             ..Options::default()
         });
-        job.end_watching(monitor, &summary.ending);
+        job.finish_monitor(monitor, &summary.ending);
         let mut state = job.state();
         state.run = None;
         hosting.figures(&loaded.plan).into_iter().for_each(|figures| state.figures = figures);
@@ -226,13 +234,13 @@ impl Supervisor {
             hosting.would_fail_again() || matches!(summary.ending, Ending::Refused(_));
         match summary.ending {
             Ending::Finished | Ending::AlreadyFinished => {
-                job.log("finished");
-                job.note(|record| record.wanted = Wanted::Finished);
+                info!(parent: &job.span, "finished");
+                job.note(|record| record.wanted = DesiredState::Finished);
                 Ok(None)
             }
             Ending::Stopped => Ok(lock(&hosting.handover).take()),
             Ending::Interrupted => {
-                job.log("stopped in the middle of long work, which will be done again from the last checkpoint");
+                info!(parent: &job.span, "stopped in the middle of long work, which will be done again from the last checkpoint");
                 Ok(None)
             }
             Ending::OutputClosed => {
@@ -245,24 +253,24 @@ impl Supervisor {
     }
 
     fn hosting(&mut self) -> Result<Arc<Hosting>, Error> {
-        let (job, trial, stores) =
-            (self.job.clone(), self.trial.clone(), self.job.state().stores.clone());
+        let (job, awaited_start, stores) =
+            (self.job.clone(), self.awaited_start.clone(), self.job.state().stores.clone());
         let on_checkpoint = move |outline: Outline| {
             let mut state = job.state();
             (state.outline, state.phase) = (Some(outline), JobState::Running);
             drop(state);
             job.checkpointed.notify_all();
-            job.news.send_replace(());
+            job.changed.send_replace(());
             job.store_notices();
-            if let Some(Trial { on_success, verdict }) = lock(&trial).take() {
+            if let Some(AwaitedStart { on_success, verdict }) = lock(&awaited_start).take() {
                 on_success();
                 let _ = verdict.send(Ok(()));
             }
         };
-        let is_admin = self.job.estate.is_admin();
+        let is_admin = self.job.tenant.is_admin();
         Ok(Arc::new(Hosting {
             version: self.launch.version.number,
-            resources: self.job.estate.resources.clone(),
+            resources: self.job.tenant.quotas.clone(),
             checkpoint_space: self.job.checkpoint_space.clone(),
             queues: stores.queues,
             spools: stores.spools,
@@ -275,7 +283,7 @@ impl Supervisor {
             has_run: self.job.exists(),
             skips: self.launch.skips.clone(),
             drains: self.launch.drains,
-            reopens: lock(&self.trial).is_some(),
+            reopens: lock(&self.awaited_start).is_some(),
             on_checkpoint: Box::new(on_checkpoint),
             handover: Mutex::new(self.launch.handover.take()),
             findings: Findings::default(),

@@ -3,29 +3,30 @@
 use plimsoll_runtime::{StepCounts, StepFigures, Watermark};
 
 use crate::console::Pictures;
-use crate::console::shown::{self, Feeds, Text, View};
+use crate::console::responses::{self, Feeds, Text, View};
 use crate::error::Result;
 use crate::jobs::HostedJob;
-use crate::jobs::record::{Version, Wanted};
-use crate::sight::{Hosted, Shown, Sight, Standing};
+use crate::jobs::record::{DesiredState, Version};
+use crate::log::JobLog;
+use crate::overview::{HostedFacts, JobFacts, JobOverview, Medium};
 use crate::wire::{JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
 
 impl HostedJob {
     pub fn status(&self) -> Result<JobStatus> {
-        self.look(Shown::ByCommand).map(|(_, status)| status)
+        self.look(Medium::Terminal).map(|(_, status)| status)
     }
 
-    pub fn look(&self, shown: Shown) -> Result<(Sight, JobStatus)> {
+    pub fn look(&self, medium: Medium) -> Result<(JobOverview, JobStatus)> {
         let (version, state) = (self.current()?, self.state());
         let live = state.run.as_ref().and_then(|(job, hosting)| hosting.figures(&job.plan));
         let (record, monitor, restarts) =
             (state.record.clone(), state.monitor.clone(), state.restarts);
         let phase = match record.wanted {
-            Wanted::Running => state.phase,
-            Wanted::Draining => JobState::Draining,
-            Wanted::Stopped => JobState::Stopped,
-            Wanted::Finished => JobState::Finished,
-            Wanted::Failed => JobState::Failed,
+            DesiredState::Running => state.phase,
+            DesiredState::Draining => JobState::Draining,
+            DesiredState::Stopped => JobState::Stopped,
+            DesiredState::Finished => JobState::Finished,
+            DesiredState::Failed => JobState::Failed,
         };
         let figures = live.unwrap_or_else(|| state.figures.clone());
         let backlog_bytes = state.stores.queues.values().map(|queue| queue.backlog()).sum();
@@ -35,55 +36,55 @@ impl HostedJob {
         let waiting = phase.is_halted().then(|| self.waiting_posts()).flatten();
         let findings = match phase {
             JobState::Finished => Vec::new(),
-            _ => self.estate.findings(!version.http_sources.is_empty(), shown),
+            _ => self.tenant.findings(!version.http_sources.is_empty(), medium),
         };
-        let standing = Standing {
+        let facts = JobFacts {
             name: self.name.as_str(),
             state: phase,
             error: record.failure.as_ref().map(|failure| &*failure.message),
-            hosted: Some(Hosted {
+            hosted: Some(HostedFacts {
                 figures,
                 can_skip: record.can_skip(),
-                is_retried: record.wanted == Wanted::Running,
+                is_retried: record.wanted == DesiredState::Running,
                 waiting,
                 findings,
             }),
         };
-        let mut sight = Sight::new(standing, monitor, shown);
-        (sight.diagnosis.bad, sight.diagnosis.late) = self.notices.newest();
-        sight.diagnosis = sight.diagnosis.reworded(|text| self.hide(text));
-        let [read, late, bad] = sight.totals();
+        let mut overview = JobOverview::new(facts, monitor, medium);
+        (overview.diagnosis.bad, overview.diagnosis.late) = self.notices.newest();
+        overview.diagnosis = overview.diagnosis.reworded(|text| self.hide(text));
+        let [read, late, bad] = overview.totals();
         let status = JobStatus {
             summary: JobSummary {
                 name: self.name.clone(),
-                state: sight.state,
+                state: overview.state,
                 version: version.number,
                 read,
-                written: sight.figures.written,
+                written: overview.figures.written,
                 late,
                 bad,
-                read_per_second: sight
+                read_per_second: overview
                     .live()
                     .map_or(0.0, |run| (run.read_rate() * 10.0).round() / 10.0),
                 waiting,
-                causes: sight.diagnosis.causes(),
+                causes: overview.diagnosis.causes(),
                 error: record.failure.as_ref().map(|failure| failure.message.clone()),
             },
-            tenant: self.estate.name.clone(),
+            tenant: self.tenant.name.clone(),
             deployed_at: version.deployed_at.clone(),
             deployed_by: version.deployed.by.clone(),
             components: self.components_of(&version),
             folder: version.spec.folder_shown(),
             workers: version.workers,
             restarts,
-            state_bytes: sight.figures.state_bytes as u64,
+            state_bytes: overview.figures.state_bytes as u64,
             backlog_bytes,
             checkpoint_at,
-            steps: sight.figures.steps.iter().cloned().map(step_status).collect(),
-            diagnosis: sight.diagnosis.clone(),
+            steps: overview.figures.steps.iter().cloned().map(step_status).collect(),
+            diagnosis: overview.diagnosis.clone(),
             notes: Vec::new(),
         };
-        Ok((sight, status))
+        Ok((overview, status))
     }
 
     /// The posts after its newest checkpoint. `None` if it takes no posts, or they cannot be read.
@@ -110,13 +111,13 @@ impl HostedJob {
             .collect()
     }
 
-    /// With the picture of `step`.
+    /// The job's page in the console, with the picture of `step`.
     pub fn view(&self, step: Option<String>) -> Result<View> {
         let mut view =
-            self.look(Shown::OnPage)?.0.view(Pictures::One(step), &|text| self.hide(text));
+            self.look(Medium::Page)?.0.view(Pictures::One(step), &|text| self.hide(text));
         let record = self.record();
         let stores = self.state().stores.clone();
-        let versions = record.versions.iter().rev().map(|version| shown::Version {
+        let versions = record.versions.iter().rev().map(|version| responses::Version {
             number: version.number,
             deployed_at: version.deployed_at.clone(),
             deployed_by: version.deployed.by.clone(),

@@ -9,9 +9,11 @@ use plimsoll_connectors::Waker;
 use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_runtime::{Resources, SET_ASIDE_FOLDER};
+use tracing::warn;
 
 use crate::jobs::HostedJob;
 use crate::jobs::record::Version;
+use crate::log::OPERATOR;
 
 const LOG_KEPT: u64 = 1 << 20;
 
@@ -80,11 +82,11 @@ impl Stores {
 }
 
 impl HostedJob {
-    /// When the host starts, as a job that is stopped would not come upon the loss.
+    /// Reports posts that the disk has lost. Called when the host starts, as a stopped job would never notice.
     pub fn report_lost_posts(&self) {
         let queues = self.state().stores.queues.clone();
         for loss in queues.values().filter_map(|queue| queue.loss()) {
-            self.report(&format!("warning: {loss}"));
+            warn!(target: OPERATOR, parent: &self.span, "{loss}");
         }
     }
 }

@@ -12,25 +12,30 @@ use plimsoll_plan::{Location, Sink};
 use plimsoll_runtime::{Checkpoints, Handover, Job, Outline};
 use plimsoll_shares::lock;
 use serde_json::json;
+use tracing::info;
 
 use crate::audit::Actor;
 use crate::error::{Error, Result};
 use crate::jobs::load::{self, Loaded};
-use crate::jobs::record::{Flags, KEPT_VERSIONS, Pending, Spec, Version, Wanted};
+use crate::jobs::record::{
+    DesiredState, KEPT_VERSIONS, Pending, ResumeFlags, Spec, Version, secrets_of,
+};
 use crate::jobs::runner::{Launch, Runner};
-use crate::jobs::secrets::Secrets;
-use crate::jobs::{HostedJob, Turn};
+use crate::jobs::{HostedJob, RunnerSlot};
+use crate::log::JobLog;
 use crate::now;
-use crate::tenants::Tenant;
 
 const UNTOUCHED: &str = "the job is as it was before";
 
 /// How long a check waits for a checkpoint that it has asked for.
 const CHECKPOINT_WAIT: Duration = Duration::from_secs(5);
 
+/// Lists the tenant's jobs, which share its ceilings and must not share output files.
+type AllJobs<'a> = &'a dyn Fn() -> Vec<Arc<HostedJob>>;
+
 struct Change {
     spec: Spec,
-    flags: Flags,
+    flags: ResumeFlags,
     actor: Actor,
     restores: Option<u64>,
     /// The version that the user means to replace, or in a rollback to restore.
@@ -41,14 +46,14 @@ impl HostedJob {
     /// Returns notes for the user.
     pub fn deploy(
         self: &Arc<Self>,
-        turn: &mut Turn,
-        tenant: &Tenant,
+        slot: &mut RunnerSlot,
+        all_jobs: AllJobs,
         actor: Actor,
         mut spec: Spec,
-        flags: Flags,
+        flags: ResumeFlags,
         replaces: Option<u64>,
     ) -> Result<Vec<String>> {
-        if tenant.is_admin() && spec.folder.as_os_str().is_empty() {
+        if self.tenant.is_admin() && spec.folder.as_os_str().is_empty() {
             spec.folder = match self.current() {
                 Ok(current) => current.spec.folder.clone(),
                 Err(_) => std::env::current_dir().map_err(|error| {
@@ -59,13 +64,17 @@ impl HostedJob {
                 })?,
             };
         }
-        self.change(turn, tenant, Change { spec, flags, actor, restores: None, expected: replaces })
+        self.change(
+            slot,
+            all_jobs,
+            Change { spec, flags, actor, restores: None, expected: replaces },
+        )
     }
 
     pub fn roll_back(
         self: &Arc<Self>,
-        turn: &mut Turn,
-        tenant: &Tenant,
+        slot: &mut RunnerSlot,
+        all_jobs: AllJobs,
         actor: Actor,
         drop_state: Vec<String>,
         to: Option<u64>,
@@ -77,9 +86,9 @@ impl HostedJob {
                 "deploy the one that you want",
             ));
         };
-        let flags = Flags { drop_state, ..Flags::default() };
+        let flags = ResumeFlags { drop_state, ..ResumeFlags::default() };
         let (spec, restores) = (earlier.spec.clone(), Some(earlier.number));
-        self.change(turn, tenant, Change { spec, flags, actor, restores, expected: to })
+        self.change(slot, all_jobs, Change { spec, flags, actor, restores, expected: to })
     }
 
     /// Another deploy may have landed since the user looked at the job.
@@ -101,30 +110,32 @@ impl HostedJob {
 
     fn change(
         self: &Arc<Self>,
-        turn: &mut Turn,
-        tenant: &Tenant,
+        slot: &mut RunnerSlot,
+        all_jobs: AllJobs,
         change: Change,
     ) -> Result<Vec<String>> {
         let (secrets, actor) =
-            (Secrets::of(self.record().specs().chain([&change.spec])), change.actor.clone());
+            (secrets_of(self.record().specs().chain([&change.spec])), change.actor.clone());
         let action = if change.restores.is_some() { "rollback" } else { "deploy" };
-        self.upgrade(turn, tenant, change).map_err(|error| {
-            let error = secrets.hide_in(error);
+        self.upgrade(slot, all_jobs, change).map_err(|mut error| {
+            let failure = &mut *error.failure;
+            (failure.cause, failure.remedy) =
+                (secrets.hide(&failure.cause), secrets.hide(&failure.remedy));
             let cause = plimsoll_json::excerpt(error.failure.cause.as_bytes());
-            tenant.audit(&actor, action, json!({"job": self.name, "refused": cause}));
+            self.tenant.audit(&actor, action, json!({"job": self.name, "refused": cause}));
             error
         })
     }
 
     fn upgrade(
         self: &Arc<Self>,
-        turn: &mut Turn,
-        tenant: &Tenant,
+        slot: &mut RunnerSlot,
+        all_jobs: AllJobs,
         Change { spec, mut flags, actor, restores, expected }: Change,
     ) -> Result<Vec<String>> {
         expected.map_or(Ok(()), |expected| self.check_version(expected, restores))?;
-        let Loaded { job, root, mut notes } = load::load(&self.estate, &self.name, &spec)?;
-        load::check_brokers(&self.estate, &job.plan)?;
+        let Loaded { job, root, mut notes } = load::load(&self.tenant, &self.name, &spec)?;
+        load::check_brokers(&self.tenant, &job.plan)?;
         let (plan, record) = (&job.plan, self.record());
         let files =
             plan.sinks.iter().filter_map(Sink::path).filter(|path| !path.starts_with("/dev"));
@@ -145,21 +156,21 @@ impl HostedJob {
             notes.extend(self.drop_later_steps(&job, &mut flags));
         }
         notes.extend(self.check_unread_posts(&version, &flags)?);
-        if record.wanted == Wanted::Finished && !flags.fresh {
+        if record.wanted == DesiredState::Finished && !flags.fresh {
             notes.push("it had finished, so it goes on from there with watermarks started over; --fresh would run it from the start".into());
         }
         let can_hand_over = self.check_fit(&job, &flags)?
             && record.current().is_some_and(|old| old.workers == version.workers);
-        self.admit(tenant, Pending { version, flags }, &job, &root)?;
-        let handover = match turn.take() {
+        self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
+        let handover = match slot.take() {
             Some(runner) if can_hand_over => runner.hand_over(),
             runner => runner.map(Runner::stop).and(None),
         };
-        self.carry_out(turn, Some(job), handover).map(|()| notes)
+        self.apply_pending(slot, Some(job), handover).map(|()| notes)
     }
 
     /// A rollback gives up the steps that came later, unless one holds posts that were accepted.
-    fn drop_later_steps(&self, job: &Job, flags: &mut Flags) -> Vec<String> {
+    fn drop_later_steps(&self, job: &Job, flags: &mut ResumeFlags) -> Vec<String> {
         let state = self.state();
         let mut later = state
             .outline
@@ -179,7 +190,7 @@ impl HostedJob {
     }
 
     /// Posts that were accepted go with their source only if that is named. Returns notes.
-    fn check_unread_posts(&self, version: &Version, flags: &Flags) -> Result<Vec<String>> {
+    fn check_unread_posts(&self, version: &Version, flags: &ResumeFlags) -> Result<Vec<String>> {
         let queues = self.state().stores.queues.clone();
         let going = queues.iter().filter(|(name, _)| !version.http_sources.contains(name));
         let unread =
@@ -201,7 +212,7 @@ impl HostedJob {
 
     /// Refuses what it can while the old version runs on. Returns whether the new one is sure to fit
     /// whatever that has done by the cut, and so can take its state as it is.
-    fn check_fit(&self, job: &Job, flags: &Flags) -> Result<bool> {
+    fn check_fit(&self, job: &Job, flags: &ResumeFlags) -> Result<bool> {
         let state = self.state();
         let (Some((old, hosting)), Some(outline), false) =
             (state.run.clone(), state.outline.clone(), flags.fresh)
@@ -212,7 +223,7 @@ impl HostedJob {
         let options =
             Checkpoints { drop_state: flags.drop_state.clone(), ..Checkpoints::default() };
         let admits = |outline: &Outline, running| {
-            let _seat = self.estate.resources.cpu.take_seat();
+            let _permit = self.tenant.quotas.cpu.take_seat();
             outline.admits(job, &options, running)
         };
         if outline.version() == Some(hosting.version) && admits(&outline, Some(&old)).is_ok() {
@@ -229,10 +240,10 @@ impl HostedJob {
     }
 
     /// Holds the version to the tenant's ceilings and to its own files, and makes it the pending one.
-    fn admit(&self, tenant: &Tenant, pending: Pending, job: &Job, root: &Root) -> Result<()> {
-        let _admitting = lock(&tenant.admitting);
-        let (settings, version) = (self.estate.settings(), pending.version.clone());
-        let mut others = tenant.jobs();
+    fn admit(&self, all_jobs: AllJobs, pending: Pending, job: &Job, root: &Root) -> Result<()> {
+        let _admitting = lock(&self.tenant.admitting);
+        let (settings, version) = (self.tenant.settings(), pending.version.clone());
+        let mut others = all_jobs();
         others.retain(|other| other.name != self.name && other.workers() > 0);
         let ceiling = |name: &str, most: u32| {
             Error::refused(
@@ -249,14 +260,14 @@ impl HostedJob {
         }
         for other in others {
             let record = other.record();
-            let mut taken = record.in_play().flat_map(|version| &version.files_written);
+            let mut taken = record.active_versions().flat_map(|version| &version.files_written);
             if let Some(path) = taken.find(|path| version.files_written.contains(path)) {
                 let cause = format!("job `{}` writes to `{}` already", other.name, path.display());
                 return Err(Error::refused(cause, "write to another file, or remove that job"));
             }
         }
         self.check_files(job, root, &pending.flags)?;
-        if self.estate.commons.is_closing() {
+        if self.tenant.shared.is_closing() {
             return Err(Error::closing());
         }
         self.save(|record| record.pending = Some(pending))?;
@@ -264,9 +275,9 @@ impl HostedJob {
     }
 
     /// Starts the pending version, or failing that goes back to how things were.
-    pub(super) fn carry_out(
+    pub(super) fn apply_pending(
         self: &Arc<Self>,
-        turn: &mut Turn,
+        slot: &mut RunnerSlot,
         job: Option<Arc<Job>>,
         handover: Option<Handover>,
     ) -> Result<()> {
@@ -275,9 +286,9 @@ impl HostedJob {
         let skips = if flags.fresh { Vec::new() } else { record.skips.clone() };
         let (launch, this) =
             (Launch { version, job, handover, flags, skips, drains: false }, self.clone());
-        let failure = match Runner::try_out(self, launch, move || this.commit()) {
+        let failure = match Runner::start_and_wait(self, launch, move || this.commit()) {
             Ok(runner) => {
-                *turn = Some(runner);
+                *slot = Some(runner);
                 return Ok(());
             }
             Err(failure) => failure,
@@ -288,7 +299,7 @@ impl HostedJob {
         if !has_committed {
             self.give_up_pending();
         }
-        self.resume(turn, None);
+        self.resume(slot, None);
         if has_committed {
             Ok(())
         } else {
@@ -320,10 +331,10 @@ impl HostedJob {
             "drop_state": flags.drop_state,
             "fresh": flags.fresh,
         });
-        self.estate.commons.audit.note(
+        self.tenant.shared.audit.note(
             deployed,
             if restores.is_some() { "rollback" } else { "deploy" },
-            &self.estate.name,
+            &self.tenant.name,
             facts,
         );
         self.state().restarts = 0;
@@ -331,10 +342,10 @@ impl HostedJob {
             record.versions.drain(..(record.versions.len() + 1).saturating_sub(KEPT_VERSIONS));
             record.versions.push(version.clone());
             record.skips.retain(|_| !flags.fresh);
-            (record.wanted, record.pending, record.failure) = (Wanted::Running, None, None);
+            (record.wanted, record.pending, record.failure) = (DesiredState::Running, None, None);
         });
         self.tidy(&version);
-        self.log(&format!("version {number} runs, deployed by {}", deployed.by));
+        info!(parent: &self.span, "version {number} runs, deployed by {}", deployed.by);
     }
 
     fn give_up_pending(&self) {

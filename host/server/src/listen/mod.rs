@@ -1,6 +1,6 @@
 //! Connections, and the limits that keep a slow or silent client from tying anything up.
 
-mod impatient;
+mod write_timeout;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -19,9 +19,9 @@ use plimsoll_shares::{can_spare, descriptor_limit, lock};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
+use tracing::warn;
 
-use self::impatient::Impatient;
-use crate::say;
+use self::write_timeout::WriteTimeout;
 
 const MAX_CONNECTIONS: usize = 4096;
 
@@ -47,7 +47,7 @@ pub(crate) fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(MAX_CONNECTIONS as u32)
 }
 
-/// It never returns.
+/// Accepts and serves connections for ever.
 pub(crate) async fn accept(listener: TcpListener, tls: Option<SslAcceptor>, router: Router) {
     let (connections, mut has_warned) = (Arc::<Connections>::default(), false);
     for number in 0.. {
@@ -55,7 +55,7 @@ pub(crate) async fn accept(listener: TcpListener, tls: Option<SslAcceptor>, rout
             Ok(accepted) => accepted,
             Err(error) => {
                 if !std::mem::replace(&mut has_warned, true) {
-                    say(&format!("warning: cannot accept a connection: {error}"));
+                    warn!("cannot accept a connection: {error}");
                 }
                 drop_an_idle_one(&connections).await;
                 tokio::time::sleep(Duration::from_millis(10)).await;
@@ -69,14 +69,14 @@ pub(crate) async fn accept(listener: TcpListener, tls: Option<SslAcceptor>, rout
             continue;
         }
         let is_busy = Arc::<AtomicBool>::default();
-        let talk = secure(
+        let connection = secure(
             stream,
             tls.clone(),
-            Talk { router: router.clone(), peer, is_busy: is_busy.clone() },
+            Connection { router: router.clone(), peer, is_busy: is_busy.clone() },
         );
         let (mut open, all) = (lock(&connections), connections.clone());
         let task = tokio::spawn(async move {
-            talk.await;
+            connection.await;
             lock(&all).remove(&number);
         });
         open.insert(number, (task, is_busy));
@@ -95,26 +95,26 @@ async fn drop_an_idle_one(connections: &Connections) -> bool {
     true
 }
 
-struct Talk {
+struct Connection {
     router: Router,
     peer: SocketAddr,
     is_busy: Arc<AtomicBool>,
 }
 
-async fn secure(stream: TcpStream, tls: Option<SslAcceptor>, talk: Talk) {
+async fn secure(stream: TcpStream, tls: Option<SslAcceptor>, connection: Connection) {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return talk.over(stream).await };
+    let Some(tls) = tls else { return connection.over(stream).await };
     let Ok(mut stream) =
         Ssl::new(tls.context()).and_then(|ssl| tokio_openssl::SslStream::new(ssl, stream))
     else {
         return;
     };
     if let Ok(Ok(())) = tokio::time::timeout(HEAD_TIME, Pin::new(&mut stream).accept()).await {
-        talk.over(stream).await;
+        connection.over(stream).await;
     }
 }
 
-impl Talk {
+impl Connection {
     async fn over(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let router = TowerToHyperService::new(self.router);
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
@@ -132,6 +132,18 @@ impl Talk {
         // The buffer may grow past its size in one read, so that alone is no limit on a head.
         http.max_buf_size(MAX_HEAD_BYTES).max_header_size(MAX_HEAD_BYTES);
         // How a connection ends is the client's business.
-        let _ = http.serve_connection(TokioIo::new(Impatient::new(stream)), service).await;
+        let _ = http.serve_connection(TokioIo::new(WriteTimeout::new(stream)), service).await;
     }
+}
+
+/// The URL at which a client on this machine reaches `address`.
+pub(crate) fn url(mut address: SocketAddr, has_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            std::net::Ipv4Addr::LOCALHOST.into()
+        } else {
+            std::net::Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http{}://{address}", if has_tls { "s" } else { "" })
 }

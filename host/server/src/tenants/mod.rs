@@ -1,11 +1,5 @@
 //! One tenant: what it was given, and its jobs.
 
-mod ceilings;
-mod compile;
-mod components;
-mod estate;
-mod kafka;
-mod settings;
 mod throttle;
 mod tokens;
 
@@ -15,60 +9,57 @@ use std::sync::{Arc, Mutex};
 
 use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 
-pub(crate) use self::compile::Compilations;
-pub use self::compile::compile_if_child;
-pub(crate) use self::components::Digest;
-pub(crate) use self::estate::Estate;
-pub(crate) use self::kafka::add_prefix;
 pub(crate) use self::throttle::Throttle;
 use self::tokens::StoredToken;
 pub(crate) use self::tokens::{admin_token, draw as draw_token};
-use crate::audit::Actor;
 use crate::error::{Error, Result};
-use crate::host::{Commons, no_tenant};
 use crate::jobs::HostedJob;
-use crate::wire::{NewToken, Scope, Settings, TenantStatus, Usage};
-use crate::{Name, data, say};
+use crate::resources::{SharedResources, TenantResources};
+use crate::wire::{Ceiling, NewToken, Scope, Settings, TenantStatus, Usage};
+use crate::{Name, data};
 
 const RECORD: &str = "tenant.json";
 const MAX_TOKENS: usize = 1000;
 
 /// Its serialized form is part of the data folder's format.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct TenantRecord {
     settings: Settings,
     tokens: Vec<StoredToken>,
 }
 
 pub(crate) struct Tenant {
     pub name: Name,
-    pub estate: Arc<Estate>,
+    pub resources: Arc<TenantResources>,
     pub throttle: Throttle,
     tokens: Mutex<Vec<StoredToken>>,
-    /// With those whose first version is still being checked.
+    /// Includes jobs whose first version is still being checked.
     jobs: Mutex<BTreeMap<Name, Arc<HostedJob>>>,
-    /// Held while a version is weighed against the ceilings, and while components are swept.
-    pub admitting: Mutex<()>,
+}
+
+pub(crate) fn no_tenant(name: &Name) -> Error {
+    Error::missing(format!("there is no tenant `{name}`"), "check its name")
 }
 
 impl Tenant {
-    pub fn open_admin(commons: &Arc<Commons>) -> Result<Arc<Self>, String> {
+    pub fn open_admin(shared: &Arc<SharedResources>) -> anyhow::Result<Arc<Self>> {
         Self::with_jobs(
-            commons,
+            shared,
             &Name::admin(),
-            Record { settings: Settings::unlimited(), tokens: Vec::new() },
+            TenantRecord { settings: Settings::unlimited(), tokens: Vec::new() },
         )
     }
 
     /// `None` if a crash came before it was whole.
-    pub fn open(commons: &Arc<Commons>, name: &Name) -> Result<Option<Arc<Self>>, String> {
-        let record = data::read_json(&commons.data.tenants().join(name.as_str()).join(RECORD))?;
-        record.map(|record| Self::with_jobs(commons, name, record)).transpose()
+    pub fn open(shared: &Arc<SharedResources>, name: &Name) -> anyhow::Result<Option<Arc<Self>>> {
+        let record = data::read_json(&shared.data.tenants().join(name.as_str()).join(RECORD))?;
+        record.map(|record| Self::with_jobs(shared, name, record)).transpose()
     }
 
     pub fn create(
-        commons: &Arc<Commons>,
+        shared: &Arc<SharedResources>,
         name: &Name,
         settings: Settings,
     ) -> Result<(Arc<Self>, NewToken)> {
@@ -78,70 +69,65 @@ impl Tenant {
                 "use `-` or `_`",
             ));
         }
-        settings.check(&commons.data)?;
-        if commons.data.tenants().join(name.as_str()).join(RECORD).exists() {
+        settings.check(&shared.data)?;
+        if shared.data.tenants().join(name.as_str()).join(RECORD).exists() {
             return Err(Error::conflict(
                 format!("there is a damaged tenant `{name}`"),
                 "see what the host said when it started",
             ));
         }
-        let tenant = Self::with_jobs(commons, name, Record { settings, tokens: Vec::new() })
+        let tenant = Self::with_jobs(shared, name, TenantRecord { settings, tokens: Vec::new() })
             .map_err(Error::disk)?;
         let token = tenant.add_token(Scope::Deploy)?;
         Ok((tenant, token))
     }
 
     fn with_jobs(
-        commons: &Arc<Commons>,
+        shared: &Arc<SharedResources>,
         name: &Name,
-        Record { settings, tokens }: Record,
-    ) -> Result<Arc<Self>, String> {
-        let estate = Arc::new(Estate::new(commons.clone(), name.clone(), settings));
+        TenantRecord { settings, tokens }: TenantRecord,
+    ) -> anyhow::Result<Arc<Self>> {
+        let resources = Arc::new(TenantResources::new(shared.clone(), name.clone(), settings));
         let mut jobs = BTreeMap::new();
-        for job in data::names_in(&estate.jobs_folder())? {
-            match HostedJob::open(&estate, &job) {
+        for job in data::names_in(&resources.jobs_folder())? {
+            match HostedJob::open(&resources, &job) {
                 Ok(opened) => jobs.extend(opened.map(|opened| (job, opened))),
                 Err(cause) => {
-                    say(&format!("warning: job `{job}` of tenant `{name}` is left out: {cause}"))
+                    warn!("job `{job}` of tenant `{name}` is left out: {cause:#}")
                 }
             }
         }
         Ok(Arc::new(Self {
             name: name.clone(),
-            estate,
+            resources,
             throttle: Throttle::default(),
             tokens: Mutex::new(tokens),
             jobs: Mutex::new(jobs),
-            admitting: Mutex::default(),
         }))
     }
 
     pub fn is_admin(&self) -> bool {
-        self.estate.is_admin()
+        self.resources.is_admin()
     }
 
     pub fn is_removed(&self) -> bool {
-        self.estate.is_removed.load(Ordering::SeqCst)
-    }
-
-    pub fn audit(&self, actor: &Actor, action: &str, facts: serde_json::Value) {
-        self.estate.commons.audit.note(actor, action, &self.name, facts);
+        self.resources.is_removed.load(Ordering::SeqCst)
     }
 
     fn save(&self, settings: Settings, tokens: Vec<StoredToken>) -> Result<()> {
-        let (folder, record) = (&self.estate.folder, Record { settings, tokens });
+        let (folder, record) = (&self.resources.folder, TenantRecord { settings, tokens });
         data::create_folder(folder)
             .and_then(|()| data::write_json(&folder.join(RECORD), &record))
             .map_err(Error::disk)?;
-        self.estate.apply(record.settings);
+        self.resources.apply(record.settings);
         *lock(&self.tokens) = record.tokens;
         Ok(())
     }
 
     /// Returns whether its jobs must be checked again.
     pub fn set(&self, settings: Settings) -> Result<bool> {
-        settings.check(&self.estate.commons.data)?;
-        let rechecks = !settings.allows_all_of(&self.estate.settings());
+        settings.check(&self.resources.shared.data)?;
+        let rechecks = !settings.allows_all_of(&self.resources.settings());
         self.save(settings, self.tokens()).map(|()| rechecks)
     }
 
@@ -159,10 +145,10 @@ impl Tenant {
         }
         let (token, stored) = StoredToken::draw(scope).map_err(|_| Error::bug())?;
         tokens.push(stored);
-        self.save(Settings::clone(&self.estate.settings()), tokens).map(|()| token)
+        self.save(Settings::clone(&self.resources.settings()), tokens).map(|()| token)
     }
 
-    /// Without an `id`, all of them.
+    /// Revokes the token `id`, or all tokens.
     pub fn revoke(&self, id: Option<&str>) -> Result<()> {
         let mut tokens = self.tokens();
         let revoked =
@@ -173,20 +159,20 @@ impl Tenant {
                 "`tenant list` shows their ids",
             ));
         }
-        self.save(Settings::clone(&self.estate.settings()), tokens)
+        self.save(Settings::clone(&self.resources.settings()), tokens)
     }
 
-    /// Nobody can use it after this.
-    pub fn shut_out(&self) -> Result<()> {
-        self.revoke(None).map(|()| self.estate.is_removed.store(true, Ordering::SeqCst))
+    /// Revokes all tokens and marks the tenant as removed.
+    pub fn disable(&self) -> Result<()> {
+        self.revoke(None).map(|()| self.resources.is_removed.store(true, Ordering::SeqCst))
     }
 
     /// Stops its jobs, and deletes all that it has stored.
     pub fn wipe(&self) -> Result<()> {
         let jobs = self.jobs();
         jobs.iter().for_each(|job| job.begin_to_close());
-        jobs.iter().for_each(|job| job.retire(&mut lock(&job.turn)));
-        self.estate.commons.data.discard(&self.estate.folder).map_err(Error::disk)
+        jobs.iter().for_each(|job| job.retire(&mut lock(&job.slot)));
+        self.resources.shared.data.discard(&self.resources.folder).map_err(Error::disk)
     }
 
     pub fn jobs(&self) -> Vec<Arc<HostedJob>> {
@@ -204,13 +190,16 @@ impl Tenant {
         if self.is_removed() {
             return Err(no_tenant(&self.name));
         }
-        if !jobs.contains_key(name) && HostedJob::is_damaged(&self.estate, name) {
+        if !jobs.contains_key(name) && HostedJob::is_damaged(&self.resources, name) {
             return Err(Error::conflict(
                 format!("there is a damaged job `{name}`"),
                 "ask the administrator to mend or delete its folder",
             ));
         }
-        Ok(jobs.entry(name.clone()).or_insert_with(|| HostedJob::new(&self.estate, name)).clone())
+        Ok(jobs
+            .entry(name.clone())
+            .or_insert_with(|| HostedJob::new(&self.resources, name))
+            .clone())
     }
 
     pub fn forget(&self, job: &Name) {
@@ -218,24 +207,42 @@ impl Tenant {
     }
 
     pub fn sweep_components(&self) {
-        let _admitting = lock(&self.admitting);
-        self.estate
+        let _admitting = lock(&self.resources.admitting);
+        self.resources
             .components
             .sweep(|| self.jobs().iter().flat_map(|job| job.components()).collect());
     }
 
+    pub fn ceilings(&self) -> Vec<Ceiling> {
+        if self.is_admin() {
+            return Vec::new();
+        }
+        let (jobs, settings) = (self.jobs(), self.resources.settings());
+        let counted = |resource: &str, used: usize, ceiling: u32| Ceiling {
+            resource: resource.into(),
+            used: used as u64,
+            ceiling: ceiling.into(),
+            trouble: (used >= ceiling as usize).then(|| "A further job is refused.".into()),
+        };
+        let counts = [
+            counted("jobs", jobs.iter().filter(|job| job.exists()).count(), settings.max_jobs),
+            counted("workers", jobs.iter().map(|job| job.workers()).sum(), settings.max_workers),
+        ];
+        counts.into_iter().chain(self.resources.byte_ceilings(true)).collect()
+    }
+
     pub fn status(&self) -> TenantStatus {
-        let (jobs, resources) = (self.jobs(), &self.estate.resources);
+        let (jobs, quotas) = (self.jobs(), &self.resources.quotas);
         TenantStatus {
             name: self.name.clone(),
-            settings: Settings::clone(&self.estate.settings()),
+            settings: Settings::clone(&self.resources.settings()),
             usage: Usage {
                 jobs: jobs.iter().filter(|job| job.exists()).count(),
                 workers: jobs.iter().map(|job| job.workers()).sum(),
-                memory_bytes: resources.memory.used(),
-                state_bytes: resources.state.used(),
-                disk_bytes: resources.disk.used(),
-                cpu_seconds: resources.cpu.spent().as_millis() as f64 / 1000.0,
+                memory_bytes: quotas.memory.used(),
+                state_bytes: quotas.state.used(),
+                disk_bytes: quotas.disk.used(),
+                cpu_seconds: quotas.cpu.spent().as_millis() as f64 / 1000.0,
             },
             ceilings: self.ceilings(),
             tokens: self.tokens().into_iter().map(|token| token.info).collect(),

@@ -13,7 +13,7 @@ const MAX_COMMANDS_AT_ONCE: usize = 8;
 const MAX_BODY_BYTES_AT_ONCE: u64 = 512 << 20;
 
 pub(crate) struct Throttle {
-    /// How many requests it has made too recently to be forgiven, as of that instant.
+    /// The leaky bucket of requests: its level, and when that was worked out.
     debt: Mutex<(f64, Instant)>,
     requests: Arc<Semaphore>,
     /// Further commands wait, and take no thread meanwhile.

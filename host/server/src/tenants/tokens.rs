@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use anyhow::anyhow;
 use openssl::error::ErrorStack;
 use plimsoll_runtime::sha256;
 use serde::{Deserialize, Serialize};
@@ -41,11 +42,11 @@ impl StoredToken {
     }
 }
 
-/// Writes one if there is none.
-pub(crate) fn admin_token(data: &Path) -> Result<String, String> {
+/// Reads the administrator's token, or writes a new one if there is none.
+pub(crate) fn admin_token(data: &Path) -> anyhow::Result<String> {
     let path = data.join(ADMIN_TOKEN);
     let unusable = |why: &dyn std::fmt::Display| {
-        format!("cannot use {}: {why}\n  delete it, and the host writes a new one", path.display())
+        anyhow!("cannot use {}: {why}\n  delete it, and the host writes a new one", path.display())
     };
     match std::fs::read_to_string(&path) {
         Ok(token) if token.trim().len() < SHORTEST_ADMIN_TOKEN => {

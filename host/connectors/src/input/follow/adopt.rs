@@ -5,52 +5,55 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::globs::is_absence;
-use crate::input::follow::listing::{Listing, Modified, Seen};
-use crate::input::follow::names::{
-    Scheme, Shape, date_in, has_packed_name, has_sealed_name, perhaps_copied_from, shapes,
+use crate::input::follow::listing::{ListedFile, Listing, Modified, latest_write};
+use crate::input::follow::open_file::OpenFile;
+use crate::input::follow::tracked_file::TrackedFile;
+use crate::input::follow::{MAX_OPEN_FILES, SourceFiles};
+use crate::rotation::{
+    Scheme, Shape, date_in, is_supported_archive, is_unsupported_archive, perhaps_copied_from,
+    rotated_from, shapes,
 };
-use crate::input::follow::sealed::latest_write;
-use crate::input::follow::track::Track;
-use crate::input::follow::view::View;
-use crate::input::follow::{Files, MAX_OPEN_FILES, rotated_from};
 
-/// By their shape, each with its partition and the time after which files were rotated into it unseen.
+/// The known rotation schemes by shape. Each has its partition, and the time from which a file may be an unseen rotation.
 pub(super) type Schemes = HashMap<Shape, Vec<(Scheme, String, Modified)>>;
 
-impl Files {
+impl SourceFiles {
     /// The partition whose file this one may be a copy of.
-    fn original_of(&self, path: &Path, seen: &Seen) -> Option<String> {
+    fn original_of(&self, path: &Path, seen: &ListedFile) -> Option<String> {
         let owner = seen.owner.as_ref()?;
         if !seen.is_own {
             return Some(owner.clone());
         }
-        if self.is_first_scan || self.streams.get(owner).is_some_and(|own| own.has_partition) {
+        if self.is_first_scan || self.chains.get(owner).is_some_and(|own| own.has_partition) {
             return None;
         }
         let mut names = perhaps_copied_from(path).into_iter().map(|path| self.name_of(&path));
-        names.find(|name| self.streams.contains_key(name))
+        names.find(|name| self.chains.contains_key(name))
     }
 
     /// The new files that only repeat the start of another, as while that is copied or packed. Also returns the
     /// partitions that have any new file.
     pub(super) fn copies(&mut self, listing: &Listing) -> (HashSet<PathBuf>, HashSet<String>) {
-        let tracks = self.streams.values().flat_map(|stream| &stream.tracks);
+        let tracks = self.chains.values().flat_map(|chain| &chain.tracks);
         let known: HashSet<_> = tracks.map(|track| (&track.path, track.inode)).collect();
-        let is_new = |(path, seen): &(&PathBuf, &Seen)| {
-            (seen.owner.is_some() || has_packed_name(path))
+        let is_new = |(path, seen): &(&PathBuf, &ListedFile)| {
+            (seen.owner.is_some() || is_supported_archive(path))
                 && !known.contains(&(*path, seen.stamp.inode))
         };
         let (mut copies, mut doubted) = (HashSet::new(), HashSet::new());
         for (path, seen) in listing.iter().filter(is_new).collect::<Vec<_>>() {
             let original = self.original_of(path, seen);
-            let unpacked = Some(path.with_extension(""))
-                .filter(|unpacked| has_packed_name(path) && listing.contains_key(unpacked))
-                .filter(|unpacked| !seen.is_own || listing[unpacked].is_matched);
+            let decompressed = Some(path.with_extension(""))
+                .filter(|decompressed| {
+                    is_supported_archive(path) && listing.contains_key(decompressed)
+                })
+                .filter(|decompressed| !seen.is_own || listing[decompressed].is_matched);
             let current = original.as_ref().map(|name| self.own_path(name));
             // An archive is known by its start alone, which the files of one log may share.
-            let current = current.filter(|_| !has_packed_name(path) || seen.is_being_written());
+            let current =
+                current.filter(|_| !is_supported_archive(path) || seen.is_being_written());
             doubted.extend(original);
-            for other in unpacked.into_iter().chain(current) {
+            for other in decompressed.into_iter().chain(current) {
                 match self.starts(path, &other) {
                     Ok(false) => continue,
                     Ok(true)
@@ -71,8 +74,8 @@ impl Files {
 
     /// Whether all that `path` has is the start of `other`.
     fn starts(&self, path: &Path, other: &Path) -> io::Result<bool> {
-        let print = View::open(&self.root, path)?.edges().print();
-        match View::open(&self.root, other) {
+        let print = OpenFile::open(&self.root, path)?.edges().print();
+        match OpenFile::open(&self.root, other) {
             Err(error) if is_absence(&error) => Ok(print.length == 0),
             other => Ok(other?.find(print).is_some()),
         }
@@ -89,23 +92,22 @@ impl Files {
     pub(super) fn adopt_all(&mut self, listing: Listing) {
         let schemes = self.schemes();
         // While a file of theirs is unaccounted for, a new one may turn out to be it.
-        let is_unsure = |track: &Track| track.misses == 1 && track.print.length > 0;
+        let is_unsure = |track: &TrackedFile| track.misses == 1 && track.print.length > 0;
         let (mut unsure, mut inodes) = (HashSet::new(), HashSet::new());
-        for (name, stream) in &self.streams {
-            if stream.is_blocked
-                || stream.tracks.iter().any(|own| own.is_sought() && is_unsure(own))
+        for (name, chain) in &self.chains {
+            if chain.is_blocked || chain.tracks.iter().any(|own| own.is_sought() && is_unsure(own))
             {
                 unsure.insert(name.clone());
             }
-            let held = stream.tracks.iter().filter(|track| track.is_found || stream.is_blocked);
+            let held = chain.tracks.iter().filter(|track| track.is_found || chain.is_blocked);
             inodes.extend(held.map(|track| (name.clone(), track.inode)));
         }
-        let mut total = self.streams.values().map(|stream| stream.tracks.len()).sum::<usize>();
+        let mut total = self.chains.values().map(|chain| chain.tracks.len()).sum::<usize>();
         for (path, mut seen) in listing {
             if let Some(name) = self.by_scheme(&schemes, &path, &seen) {
                 // A scheme that has only just been learnt leaves its sealed archives to the next scan.
-                if has_sealed_name(&path) || !self.is_no_copy(&path, name) {
-                    self.stream(name).is_in_motion = true;
+                if is_unsupported_archive(&path) || !self.is_no_copy(&path, name) {
+                    self.chain(name).changed_during_scan = true;
                     continue;
                 }
                 (seen.owner, seen.is_own) = (Some(name.clone()), false);
@@ -113,7 +115,7 @@ impl Files {
             let Some(owner) = &seen.owner else { continue };
             let original = self.original_of(&path, &seen);
             let partition = original.clone().unwrap_or(owner.clone());
-            let is_blocked = self.streams.get(owner).is_some_and(|own| own.is_blocked);
+            let is_blocked = self.chains.get(owner).is_some_and(|own| own.is_blocked);
             if (unsure.contains(&partition) && (original.is_some() || is_blocked))
                 || (!inodes.insert((partition, seen.stamp.inode)) && original.is_some())
             {
@@ -130,15 +132,15 @@ impl Files {
     /// What the known files show of rotations that no name gives away, such as to `app-1.log` or `old/app.log.1`.
     pub(super) fn schemes(&self) -> Schemes {
         let mut schemes = Schemes::new();
-        for (name, stream) in &self.streams {
-            let is_telling = |track: &&Track| {
+        for (name, chain) in &self.chains {
+            let is_telling = |track: &&TrackedFile| {
                 track.is_found
                     && !track.is_current
-                    && !rotated_from(&track.path).contains(&stream.own_path)
+                    && !rotated_from(&track.path).contains(&chain.own_path)
             };
-            for track in stream.tracks.iter().filter(is_telling) {
+            for track in chain.tracks.iter().filter(is_telling) {
                 let since = track.first_modified.unwrap_or(track.modified);
-                if let Some(scheme) = Scheme::of(&stream.own_path, &track.path) {
+                if let Some(scheme) = Scheme::of(&chain.own_path, &track.path) {
                     let known = schemes.entry(scheme.shape.clone()).or_default();
                     known.push((scheme, name.clone(), since));
                 }
@@ -152,10 +154,10 @@ impl Files {
         &self,
         schemes: &'a Schemes,
         path: &Path,
-        seen: &Seen,
+        seen: &ListedFile,
     ) -> Option<&'a String> {
         let has_partition =
-            |name: &String| self.streams.get(name).is_some_and(|own| own.has_partition);
+            |name: &String| self.chains.get(name).is_some_and(|own| own.has_partition);
         if schemes.is_empty()
             || seen.owner.as_ref().is_some_and(|name| !seen.is_own || has_partition(name))
         {
@@ -169,11 +171,11 @@ impl Files {
 
     /// Whether `path` is surely no copy of the partition's current file, which may just have been truncated.
     fn is_no_copy(&self, path: &Path, partition: &str) -> bool {
-        let is_intact = |track: &Track| {
-            View::open(&self.root, &track.path)
+        let is_intact = |track: &TrackedFile| {
+            OpenFile::open(&self.root, &track.path)
                 .is_ok_and(|mut view| view.find(track.print).is_some())
         };
-        let tracks = self.streams.get(partition).into_iter().flat_map(|stream| &stream.tracks);
+        let tracks = self.chains.get(partition).into_iter().flat_map(|chain| &chain.tracks);
         self.starts(path, &self.own_path(partition)).is_ok_and(|is_copy| !is_copy)
             && tracks.filter(|track| track.has_own_name()).all(is_intact)
     }
@@ -181,7 +183,7 @@ impl Files {
     fn adopt(
         &mut self,
         path: &Path,
-        seen: &Seen,
+        seen: &ListedFile,
         owner: &str,
         original: Option<String>,
     ) -> io::Result<()> {
@@ -198,10 +200,10 @@ impl Files {
             Ok(()) => {
                 if !track.view.take().is_some_and(|view| track.recognise(view)) {
                     // It has moved since it was listed.
-                    self.stream(owner).is_in_motion = true;
+                    self.chain(owner).changed_during_scan = true;
                     return Ok(());
                 }
-                track.rest(self.keeps_open);
+                track.close_if_idle(self.keeps_open);
             }
         }
         if let Some(original) = original.as_ref().filter(|_| !track.is_ignored)
@@ -210,32 +212,31 @@ impl Files {
             self.warn_of_copy(path);
             (track.is_ignored, track.is_current, partition) = (true, false, original);
         }
-        self.stream(partition).tracks.push(track);
+        self.chain(partition).tracks.push(track);
         Ok(())
     }
 
-    fn is_from_before_first_run(&self, partition: &str, path: &Path, seen: &Seen) -> bool {
+    fn is_from_before_first_run(&self, partition: &str, path: &Path, seen: &ListedFile) -> bool {
         // A checkpoint without times does not list the old files that have dates in their names or lie beside a link's target.
         let is_unlisted =
             date_in(path).is_some() || self.targets.contains_key(&self.path_of(partition));
-        let tracks = self.streams.get(partition).into_iter().flat_map(|stream| &stream.tracks);
+        let tracks = self.chains.get(partition).into_iter().flat_map(|chain| &chain.tracks);
         let untimed = tracks.filter(|own| own.first_modified.is_none() && !own.is_ignored);
         let oldest = untimed.map(|track| track.modified).min();
         self.is_first_scan || (is_unlisted && Some(seen.modified) < oldest)
     }
 
     /// Whether the new file only repeats the start of another of the partition's files.
-    fn is_backup(&mut self, partition: &str, new: &Track) -> io::Result<bool> {
-        let tracks =
-            self.streams.get_mut(partition).into_iter().flat_map(|stream| &mut stream.tracks);
-        let could_hold = |track: &&mut Track| {
+    fn is_backup(&mut self, partition: &str, new: &TrackedFile) -> io::Result<bool> {
+        let tracks = self.chains.get_mut(partition).into_iter().flat_map(|chain| &mut chain.tracks);
+        let could_hold = |track: &&mut TrackedFile| {
             track.decoder.fed() > 0
                 && (1..=track.print.length).contains(&new.print.length)
                 && track.edges.shares_start_with(&new.edges)
         };
-        for track in tracks.filter(could_hold).filter(|_| !has_packed_name(&new.path)) {
+        for track in tracks.filter(could_hold).filter(|_| !is_supported_archive(&new.path)) {
             let is_backup = track.open()?.is_some_and(|own| own.find(new.print).is_some());
-            track.rest(self.keeps_open);
+            track.close_if_idle(self.keeps_open);
             if is_backup {
                 return Ok(true);
             }

@@ -3,28 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::input::follow::Files;
+use crate::input::follow::SourceFiles;
 use crate::input::follow::listing::{Modified, folder_of};
-use crate::input::follow::names::{fixed_folder, masked};
 use crate::root::MetadataExt;
+use crate::rotation::{fixed_folder, masked};
 
 /// As in `archive/2025/06/01/09`.
 const MAX_DEPTH: usize = 5;
 
-impl Files {
+impl SourceFiles {
     pub(super) fn archive_folders(&self) -> BTreeSet<PathBuf> {
         let (mut searched, mut series) = (BTreeSet::new(), BTreeMap::<_, Modified>::new());
-        for stream in self.streams.values() {
-            for track in &stream.tracks {
+        for chain in self.chains.values() {
+            for track in &chain.tracks {
                 // One that is still open is looked for too, lest its archive be taken for new later.
                 let has_just_gone = track.is_current && track.misses <= 2;
                 if track.missed_at.is_some() && (track.is_sought() || has_just_gone) {
                     searched.insert(folder_of(&track.path));
                 }
-                if track.path.parent() == stream.own_path.parent() {
+                if track.path.parent() == chain.own_path.parent() {
                     continue;
                 }
-                let base = fixed_folder(&stream.own_path, &track.path);
+                let base = fixed_folder(&chain.own_path, &track.path);
                 let below = track.path.parent().and_then(|folder| folder.strip_prefix(base).ok());
                 let levels =
                     below.into_iter().flatten().map(|name| masked(&name.to_string_lossy()));

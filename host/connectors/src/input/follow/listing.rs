@@ -8,16 +8,17 @@ use std::time::{Duration, SystemTime};
 use plimsoll_plan::MAX_PARTITIONS;
 
 use crate::globs::is_absence;
-use crate::input::file::Stamp;
-use crate::input::follow::{Files, rotated_from};
+use crate::input::file::FileVersion;
+use crate::input::follow::SourceFiles;
 use crate::paths;
-use crate::root::MetadataExt;
+use crate::root::{MetadataExt, plain};
+use crate::rotation::{is_unsupported_archive, rotated_from};
 
 /// When a file was last written to, in seconds and nanoseconds since 1970.
 pub(super) type Modified = (i64, i64);
 
-pub(super) struct Seen {
-    pub stamp: Stamp,
+pub(super) struct ListedFile {
+    pub stamp: FileVersion,
     pub modified: Modified,
     /// Whether that second is over, so that any further write has a later one.
     pub is_quiet: bool,
@@ -30,7 +31,7 @@ pub(super) struct Seen {
     pub is_matched: bool,
 }
 
-impl Seen {
+impl ListedFile {
     pub fn is_being_written(&self) -> bool {
         const SECONDS: u64 = 2;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
@@ -38,12 +39,22 @@ impl Seen {
     }
 }
 
-pub(super) type Listing = BTreeMap<PathBuf, Seen>;
+/// The latest time at which the file can have been written. `bzip2` keeps only whole seconds.
+pub(super) fn latest_write(path: &Path, seen: &ListedFile) -> Modified {
+    match seen.modified {
+        (second, 0) if is_unsupported_archive(path) => {
+            seen.changed.clamp(seen.modified, (second, 999_999_999))
+        }
+        exact => exact,
+    }
+}
+
+pub(super) type Listing = BTreeMap<PathBuf, ListedFile>;
 
 /// The paths that are partitions' names, or could be.
 struct Names {
     matched: BTreeSet<PathBuf>,
-    /// Those, and the names that have been matched before.
+    /// The matched names, and those that were matched by earlier scans.
     all: BTreeSet<PathBuf>,
     /// Of those that are links, where each leads; and for each such file, the link that it is read through.
     targets: HashMap<PathBuf, PathBuf>,
@@ -65,10 +76,10 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
     path.parent().unwrap_or(path).into()
 }
 
-impl Files {
+impl SourceFiles {
     pub(super) fn list(&mut self) -> Listing {
-        for stream in self.streams.values_mut() {
-            (stream.is_blocked, stream.is_in_motion) = (false, false);
+        for chain in self.chains.values_mut() {
+            (chain.is_blocked, chain.changed_during_scan) = (false, false);
         }
         self.unreadable = None;
         let names = self.names();
@@ -80,8 +91,8 @@ impl Files {
                 users.entry(folder).or_default().insert(self.name_of(owner));
             }
         }
-        for (name, stream) in &self.streams {
-            for track in &stream.tracks {
+        for (name, chain) in &self.chains {
+            for track in &chain.tracks {
                 users.entry(folder_of(&track.path)).or_default().insert(name.clone());
             }
         }
@@ -93,7 +104,10 @@ impl Files {
             match self.list_folder(&folder, &names, &mut listing) {
                 Ok(true) => {}
                 Ok(false) => users.iter().for_each(|name| {
-                    self.streams.get_mut(name).into_iter().for_each(|own| own.is_in_motion = true)
+                    self.chains
+                        .get_mut(name)
+                        .into_iter()
+                        .for_each(|own| own.changed_during_scan = true)
                 }),
                 Err(error) if is_absence(&error) => {}
                 Err(error) => {
@@ -113,7 +127,7 @@ impl Files {
         names: &Names,
         listing: &mut Listing,
     ) -> io::Result<bool> {
-        let before = Stamp::of(&self.root.metadata(folder)?);
+        let before = FileVersion::of(&self.root.metadata(folder)?);
         // The file system's clock lags a little.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let second = now.saturating_sub(Duration::from_millis(50)).as_secs() as i64;
@@ -126,8 +140,8 @@ impl Files {
             let owner = owner.map(|owner| self.name_of(owner));
             match (self.root.metadata(&path), owner) {
                 (Ok(metadata), owner) if metadata.is_file() => {
-                    let seen = Seen {
-                        stamp: Stamp::of(&metadata),
+                    let seen = ListedFile {
+                        stamp: FileVersion::of(&metadata),
                         modified: (metadata.mtime(), metadata.mtime_nsec()),
                         is_quiet: metadata.mtime() < second,
                         changed: (metadata.ctime(), metadata.ctime_nsec()),
@@ -143,12 +157,12 @@ impl Files {
                 _ => {}
             }
         }
-        Ok(before == Stamp::of(&self.root.metadata(folder)?))
+        Ok(before == FileVersion::of(&self.root.metadata(folder)?))
     }
 
     fn names(&mut self) -> Names {
         let matched = self.matched();
-        let mut all: BTreeSet<_> = self.streams.keys().map(|name| self.path_of(name)).collect();
+        let mut all: BTreeSet<_> = self.chains.keys().map(|name| self.path_of(name)).collect();
         all.extend(matched.iter().cloned());
         let targets = self.link_targets(&all);
         let mut links = HashMap::new();
@@ -156,9 +170,9 @@ impl Files {
             let has_own_partition = all.contains(target) && !rotated_from(target).contains(link);
             if !has_own_partition && !links.contains_key(target) {
                 links.insert(target.clone(), link.clone());
-            } else if let Some(stream) = self.streams.get_mut(&self.name_of(link)) {
+            } else if let Some(chain) = self.chains.get_mut(&self.name_of(link)) {
                 // Its file is read under another name, so none is waited for.
-                stream.has_been_there = true;
+                chain.has_been_there = true;
             }
         }
         Names { matched, all, targets, links }
@@ -169,7 +183,7 @@ impl Files {
         let mut is_sure = true;
         for glob in self.patterns.globs.clone() {
             if self.is_first_scan && glob::Pattern::escape(&glob) == glob {
-                self.stream(&self.name_of(&self.path_of(&glob))).has_been_there = false;
+                self.chain(&self.name_of(&self.path_of(&glob))).has_been_there = false;
             }
             let cause = match paths::matches(&self.root, &folder, &glob) {
                 Ok(paths) if paths.len() > MAX_PARTITIONS => {
@@ -209,9 +223,9 @@ impl Files {
             let below_home = || Some(self.patterns.folder.join(target.strip_prefix(&home).ok()?));
             known.map(|(folder, name)| folder.join(name)).or_else(below_home)
         };
-        let each = targets.into_iter().map(|(link, target)| {
-            (link.clone(), paths::plain(&spelled(&target).unwrap_or(target)))
-        });
+        let each = targets
+            .into_iter()
+            .map(|(link, target)| (link.clone(), plain(&spelled(&target).unwrap_or(target))));
         each.collect()
     }
 }

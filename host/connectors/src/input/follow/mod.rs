@@ -4,14 +4,13 @@
 //! Files are known by their contents, so neither a rename nor a copy makes one look new.
 
 mod adopt;
+mod chain;
 mod folders;
 mod listing;
-mod names;
+mod open_file;
 mod scan;
-mod sealed;
-mod stream;
-mod track;
-mod view;
+mod tracked_file;
+mod unsupported_archives;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -25,20 +24,20 @@ use glob::Pattern;
 use plimsoll_formats::Decoder;
 use plimsoll_plan::{Decoding, Patterns, Size};
 
-pub use self::names::rotated_from;
-use self::stream::Stream;
-pub use self::track::FollowedFile;
-use self::track::Track;
+use self::chain::RotationChain;
+pub use self::tracked_file::FollowedFile;
+use self::tracked_file::TrackedFile;
 use crate::globs::would_match;
 use crate::input::{Position, Read, ReadOptions, Reader, Supply};
-use crate::{Root, Warn, paths};
+use crate::root::plain;
+use crate::{Root, Warn};
 
 /// How long a rotation may take, from the old file's going to the new one's coming.
 const GRACE: Duration = Duration::from_secs(1);
 
 const SCAN_PERIOD: Duration = Duration::from_millis(100);
 
-/// Before the scan that lets a new file be read.
+/// The pause before a scan that a new file is waiting for.
 const SHORT_SCAN_PERIOD: Duration = Duration::from_millis(2);
 
 /// With very many files, scans take at most this part of the time.
@@ -48,18 +47,18 @@ const SCAN_SHARE: u32 = 10;
 const MAX_OPEN_FILES: usize = 128;
 
 /// All files of one source, shared with its partitions' readers.
-pub struct Follower(Rc<RefCell<Files>>);
+pub struct Follower(Rc<RefCell<SourceFiles>>);
 
-struct Files {
+struct SourceFiles {
     root: Root,
     patterns: Patterns,
     decoding: Arc<Decoding>,
     max_record: Size,
-    /// The job's own, which may well start as its input does.
+    /// The job's output files, which must not be mistaken for copies of its input.
     outputs: Vec<PathBuf>,
     warn: Warn,
     warned: HashSet<String>,
-    streams: BTreeMap<String, Stream>,
+    chains: BTreeMap<String, RotationChain>,
     /// Where the names lead that are links.
     targets: HashMap<PathBuf, PathBuf>,
     is_first_scan: bool,
@@ -79,15 +78,15 @@ impl Follower {
         warn: Warn,
         saved: Option<&[FollowedFile]>,
     ) -> Self {
-        let mut files = Files {
+        let mut files = SourceFiles {
             root,
             patterns: patterns.clone(),
             decoding: decoding.clone(),
             max_record,
-            outputs: outputs.iter().map(|path| paths::plain(path)).collect(),
+            outputs: outputs.iter().map(|path| plain(path)).collect(),
             warn,
             warned: HashSet::new(),
-            streams: BTreeMap::new(),
+            chains: BTreeMap::new(),
             targets: HashMap::new(),
             is_first_scan: saved.is_none(),
             has_no_file: false,
@@ -101,7 +100,7 @@ impl Follower {
             }
             let mut track = files.new_track(&file.partition, files.path_of(&file.path), file.inode);
             track.resume(file);
-            files.stream(&file.partition).tracks.push(track);
+            files.chain(&file.partition).tracks.push(track);
         }
         Self(Rc::new(RefCell::new(files)))
     }
@@ -113,18 +112,18 @@ impl Follower {
             return Vec::new();
         }
         files.scan();
-        let period = if files.streams.values().any(Stream::wants_scan) {
+        let period = if files.chains.values().any(RotationChain::wants_scan) {
             SHORT_SCAN_PERIOD.max(started.elapsed() * 2)
         } else {
             SCAN_PERIOD.max(started.elapsed() * SCAN_SHARE)
         };
         files.next_scan = started + period;
-        let wanting = files.streams.iter_mut().filter(|(_, stream)| {
-            !stream.has_partition
-                && (stream.vacant_since.is_none() || stream.supply() != Supply::Exhausted)
+        let wanting = files.chains.iter_mut().filter(|(_, chain)| {
+            !chain.has_partition
+                && (chain.vacant_since.is_none() || chain.supply() != Supply::Exhausted)
         });
-        let names = wanting.map(|(name, stream)| {
-            stream.has_partition = true;
+        let names = wanting.map(|(name, chain)| {
+            chain.has_partition = true;
             name.clone()
         });
         names.collect()
@@ -144,37 +143,37 @@ impl Follower {
         self.0.borrow().unreadable.clone()
     }
 
-    /// One whose name the source does not follow ends at once.
+    /// A reader for the partition `name`. If the source no longer follows that name, the reader ends at once.
     pub fn reader(&self, name: &str) -> Box<dyn Reader> {
         let files = &mut *self.0.borrow_mut();
-        if !files.streams.contains_key(name) && files.follows(name) {
-            files.stream(name).has_been_there = !files.spells_out(name);
+        if !files.chains.contains_key(name) && files.follows(name) {
+            files.chain(name).has_been_there = !files.spells_out(name);
         }
-        files.streams.get_mut(name).into_iter().for_each(|stream| stream.has_partition = true);
-        Box::new(Followed { files: self.0.clone(), name: name.into(), has_ended: false })
+        files.chains.get_mut(name).into_iter().for_each(|chain| chain.has_partition = true);
+        Box::new(FollowedPartition { files: self.0.clone(), name: name.into(), has_ended: false })
     }
 
     pub fn save(&self) -> Vec<FollowedFile> {
         let files = self.0.borrow();
-        let saved = files.streams.iter().flat_map(|(name, stream)| {
-            stream.tracks.iter().map(|track| track.save(name, files.name_of(&track.path)))
+        let saved = files.chains.iter().flat_map(|(name, chain)| {
+            chain.tracks.iter().map(|track| track.save(name, files.name_of(&track.path)))
         });
         saved.collect()
     }
 }
 
-impl Files {
-    /// It may not, if `path` has been edited since a checkpoint.
+impl SourceFiles {
+    /// Whether the source's globs match `name`. They may not, if `path` was edited after a checkpoint.
     fn follows(&self, name: &str) -> bool {
         let (Patterns { folder, globs }, path) = (&self.patterns, self.path_of(name));
-        globs.iter().any(|glob| would_match(folder, glob, &path, paths::plain))
+        globs.iter().any(|glob| would_match(folder, glob, &path, plain))
     }
 
-    /// Makes it if it is new.
-    fn stream(&mut self, name: &str) -> &mut Stream {
+    /// The files of the partition `name`. Adds the partition if it is new.
+    fn chain(&mut self, name: &str) -> &mut RotationChain {
         let own_path = self.own_path(name);
-        let new = || Stream { own_path, has_been_there: true, ..Stream::default() };
-        self.streams.entry(name.into()).or_insert_with(new)
+        let new = || RotationChain { own_path, has_been_there: true, ..RotationChain::default() };
+        self.chains.entry(name.into()).or_insert_with(new)
     }
 
     /// Whether `path` names it without a wildcard, so that it is waited for if it has no file.
@@ -185,7 +184,7 @@ impl Files {
 
     /// Until the next scan, the partition holds the watermark and takes on no new file.
     fn block(&mut self, partition: &str, unreadable: &str, cause: &dyn Display) {
-        self.stream(partition).is_blocked = true;
+        self.chain(partition).is_blocked = true;
         self.unreadable.get_or_insert_with(|| format!("{unreadable}: {cause}"));
         self.warn_once(format!(
             "cannot read {unreadable}, and will keep trying; the watermark waits for it: {cause}"
@@ -198,16 +197,16 @@ impl Files {
     }
 
     fn path_of(&self, name: &str) -> PathBuf {
-        paths::plain(&self.patterns.folder.join(name))
+        plain(&self.patterns.folder.join(name))
     }
 
     fn name_of(&self, path: &Path) -> String {
-        let folder = paths::plain(&self.patterns.folder);
+        let folder = plain(&self.patterns.folder);
         path.strip_prefix(folder).unwrap_or(path).display().to_string()
     }
 
-    fn new_track(&self, partition: &str, path: PathBuf, inode: u64) -> Track {
-        Track::new(
+    fn new_track(&self, partition: &str, path: PathBuf, inode: u64) -> TrackedFile {
+        TrackedFile::new(
             self.root.clone(),
             path,
             inode,
@@ -223,30 +222,30 @@ impl Files {
     }
 }
 
-struct Followed {
-    files: Rc<RefCell<Files>>,
+struct FollowedPartition {
+    files: Rc<RefCell<SourceFiles>>,
     name: String,
     has_ended: bool,
 }
 
-impl Reader for Followed {
+impl Reader for FollowedPartition {
     fn supply(&mut self) -> Supply {
-        match self.files.borrow().streams.get(&self.name) {
-            Some(stream) if !stream.is_over() => stream.supply(),
+        match self.files.borrow().chains.get(&self.name) {
+            Some(chain) if !chain.is_over() => chain.supply(),
             _ => Supply::Ready,
         }
     }
 
     fn read(&mut self, wanted: usize) -> Result<Read, String> {
-        let Files { streams, next_scan, keeps_open, .. } = &mut *self.files.borrow_mut();
-        let Some(stream) = streams.get_mut(&self.name).filter(|_| !self.has_ended) else {
+        let SourceFiles { chains, next_scan, keeps_open, .. } = &mut *self.files.borrow_mut();
+        let Some(chain) = chains.get_mut(&self.name).filter(|_| !self.has_ended) else {
             return Ok(Read::End);
         };
         while let Some(track) =
-            stream.next_track().map(|index| &mut stream.tracks[index]).filter(|own| own.has_more())
+            chain.next_track().map(|index| &mut chain.tracks[index]).filter(|own| own.has_more())
         {
             let chunk = track.read(wanted)?;
-            track.rest(*keeps_open);
+            track.close_if_idle(*keeps_open);
             if track.stamp.is_none() {
                 // It is being rotated. What follows it waits until it has been found again.
                 *next_scan = Instant::now();
@@ -256,8 +255,8 @@ impl Reader for Followed {
                 return Ok(Read::Records(chunk));
             }
         }
-        self.has_ended = stream.is_over();
-        stream.has_partition = !self.has_ended;
+        self.has_ended = chain.is_over();
+        chain.has_partition = !self.has_ended;
         Ok(if self.has_ended { Read::End } else { Read::Silent })
     }
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::globs::is_absence;
-use crate::input::follow::listing::{Listing, Seen};
-use crate::input::follow::names::{date_in, has_sealed_name, resembles};
-use crate::input::follow::stream::Stream;
-use crate::input::follow::track::{Placing, Track};
-use crate::input::follow::view::View;
-use crate::input::follow::{Files, GRACE, MAX_OPEN_FILES, rotated_from};
+use crate::input::follow::chain::RotationChain;
+use crate::input::follow::listing::{ListedFile, Listing};
+use crate::input::follow::open_file::OpenFile;
+use crate::input::follow::tracked_file::{OrderState, TrackedFile};
+use crate::input::follow::{GRACE, MAX_OPEN_FILES, SourceFiles};
 use crate::paths;
+use crate::rotation::{date_in, is_unsupported_archive, resembles, rotated_from};
 
 /// How long a file that was deleted or moved far stays open for a writer that has not noticed.
 const LINGER: Duration = Duration::from_secs(30);
@@ -28,14 +28,14 @@ struct Search {
 /// A file that cannot be opened, and why.
 type Unreadable = (PathBuf, io::Error);
 
-impl Files {
+impl SourceFiles {
     pub(super) fn scan(&mut self) {
         let mut listing = self.list();
         listing.retain(|path, seen| {
             seen.is_own || !self.outputs.iter().any(|output| paths::is_part_of(path, output))
         });
         self.begin_scan(&listing);
-        let passed_over = self.pair_twins(&mut listing);
+        let passed_over = self.pair_archives_with_contents(&mut listing);
         // Copies are found before the originals are checked. So if an original is truncated in the
         // meantime, its copy is either passed over for now, or found as the original.
         let (copies, doubted) = self.copies(&listing);
@@ -45,9 +45,10 @@ impl Files {
         }
         let mut search = Search { listing, by_inode, doubted };
         // The best claims come first. An empty file has only its inode to go by, which can be used again.
-        let has_bytes = |track: &Track| track.print.length > 0;
-        let was_there =
-            |track: &Track| track.missed_at.is_none() && (has_bytes(track) || track.is_current);
+        let has_bytes = |track: &TrackedFile| track.print.length > 0;
+        let was_there = |track: &TrackedFile| {
+            track.missed_at.is_none() && (has_bytes(track) || track.is_current)
+        };
         self.seek(&mut search, was_there, Search::in_its_place);
         self.seek(&mut search, has_bytes, Search::under_another_name);
         self.seek(&mut search, has_bytes, Search::as_a_copy);
@@ -55,42 +56,43 @@ impl Files {
         self.seek(&mut search, |_| true, Search::under_another_name);
         self.seek(&mut search, |_| true, Search::miss);
         search.listing.retain(|path, _| !copies.contains(path) && !passed_over.contains(path));
-        self.account_for_sealed(&mut search.listing);
+        self.account_for_unsupported(&mut search.listing);
         self.adopt_all(search.listing);
         self.is_first_scan = false;
         self.tidy();
     }
 
     fn begin_scan(&mut self, listing: &Listing) {
-        let mut streams = std::mem::take(&mut self.streams);
-        for (name, stream) in &mut streams {
-            stream.own_path = self.own_path(name);
-            stream.tracks.retain_mut(|track| {
+        let mut chains = std::mem::take(&mut self.chains);
+        for (name, chain) in &mut chains {
+            chain.own_path = self.own_path(name);
+            chain.tracks.retain_mut(|track| {
                 track.is_found = false;
                 // What was taken for a copy is a file of its own after all if it grows.
-                let has_grown = |seen: &Seen| seen.is_own && seen.stamp.length > track.print.length;
+                let has_grown =
+                    |seen: &ListedFile| seen.is_own && seen.stamp.length > track.print.length;
                 !(track.is_ignored && listing.get(&track.path).is_some_and(has_grown))
-                    || has_sealed_name(&track.path)
+                    || is_unsupported_archive(&track.path)
             });
         }
-        self.streams = streams;
+        self.chains = chains;
     }
 
     /// Tries one way to find each of the `wanted` files that have not been found.
     fn seek(
         &mut self,
         search: &mut Search,
-        wanted: impl Fn(&Track) -> bool,
-        find: impl Fn(&mut Search, &mut Track, (&str, &Path)) -> Result<(), Unreadable>,
+        wanted: impl Fn(&TrackedFile) -> bool,
+        find: impl Fn(&mut Search, &mut TrackedFile, (&str, &Path)) -> Result<(), Unreadable>,
     ) {
         let mut blocked = Vec::new();
-        for (name, stream) in self.streams.iter_mut().filter(|(_, stream)| !stream.is_blocked) {
-            for track in stream.tracks.iter_mut().filter(|track| !track.is_found && wanted(track)) {
-                let found = find(search, track, (name, &stream.own_path));
+        for (name, chain) in self.chains.iter_mut().filter(|(_, chain)| !chain.is_blocked) {
+            for track in chain.tracks.iter_mut().filter(|track| !track.is_found && wanted(track)) {
+                let found = find(search, track, (name, &chain.own_path));
                 if track.is_found {
-                    track.is_current = track.path == stream.own_path;
+                    track.is_current = track.path == chain.own_path;
                 }
-                track.rest(self.keeps_open);
+                track.close_if_idle(self.keeps_open);
                 blocked.extend(found.err().map(|unreadable| (name.clone(), unreadable)));
             }
         }
@@ -100,31 +102,31 @@ impl Files {
     }
 
     fn tidy(&mut self) {
-        let mut streams = std::mem::take(&mut self.streams);
-        let total: usize = streams.values().map(|stream| stream.tracks.len()).sum();
+        let mut chains = std::mem::take(&mut self.chains);
+        let total: usize = chains.values().map(|chain| chain.tracks.len()).sum();
         self.keeps_open = total <= MAX_OPEN_FILES;
-        for stream in streams.values_mut() {
-            if !stream.is_blocked {
-                self.let_go(stream);
+        for chain in chains.values_mut() {
+            if !chain.is_blocked {
+                self.forget_missing(chain);
             }
-            stream.put_in_order();
+            chain.put_in_order();
         }
-        streams.retain(|_, stream| {
-            stream.has_partition
-                || stream.is_blocked
-                || !stream.tracks.is_empty()
-                || !stream.has_been_there
+        chains.retain(|_, chain| {
+            chain.has_partition
+                || chain.is_blocked
+                || !chain.tracks.is_empty()
+                || !chain.has_been_there
         });
-        self.streams = streams;
+        self.chains = chains;
     }
 
     /// Forgets the files that are gone, and says what may be lost with them.
-    fn let_go(&mut self, stream: &mut Stream) {
-        let has_new_rotation = stream
+    fn forget_missing(&mut self, chain: &mut RotationChain) {
+        let has_new_rotation = chain
             .tracks
             .iter()
-            .any(|track| track.is_found && !track.is_current && track.placing == Placing::New);
-        stream.tracks.retain_mut(|track| {
+            .any(|track| track.is_found && !track.is_current && track.order == OrderState::New);
+        chain.tracks.retain_mut(|track| {
             let name = || self.name_of(&track.path);
             if track.is_cut_short && track.drained_at.is_some_and(|at| at.elapsed() >= GRACE) {
                 let warning = format!("{} is an archive that is cut short; waiting for more", name());
@@ -132,11 +134,11 @@ impl Files {
             }
             let Some(missed_at) = track.missed_at else {
                 track.first_modified.get_or_insert(track.modified);
-                track.rest(self.keeps_open);
+                track.close_if_idle(self.keeps_open);
                 return true;
             };
             if track.stamp.is_some() {
-                return track.has_more() || track.awaits_place() || missed_at.elapsed() < LINGER;
+                return track.has_more() || track.awaits_order() || missed_at.elapsed() < LINGER;
             }
             let (name, lines) = (self.name_of(&track.path), track.decoder.bookmark().lines);
             let is_unfinished = track.drained_at.is_none() && !track.is_ignored;
@@ -148,7 +150,7 @@ impl Files {
             }
             // An empty file cannot be known again, so a new rotated one is taken to be what became of it.
             let is_lost = if track.print.length == 0 { !has_new_rotation } else { track.is_given_up() };
-            if is_lost && is_unfinished && !track.is_sealed_away {
+            if is_lost && is_unfinished && !track.is_in_unsupported_archive {
                 (self.warn)(&format!(
                     "{name} was replaced, truncated or removed, and no copy is beside it; any lines that it had after line {lines} are lost"
                 ));
@@ -159,12 +161,12 @@ impl Files {
 }
 
 /// Whether `path` could be what rotation has made of the track's file: by its name, in its folder or below it.
-fn is_named_alike(path: &Path, seen: &Seen, track: &Track, own_path: &Path) -> bool {
+fn is_named_alike(path: &Path, seen: &ListedFile, track: &TrackedFile, own_path: &Path) -> bool {
     let is_near = |name: &Path| {
         let is_below = name.parent().is_some_and(|folder| path.starts_with(folder));
         path.parent() == name.parent() || (is_below && (!seen.is_own || date_in(path).is_some()))
     };
-    !has_sealed_name(path)
+    !is_unsupported_archive(path)
         && [own_path, &track.path].into_iter().any(|name| {
             is_near(name)
                 && (resembles(path, name)
@@ -172,30 +174,30 @@ fn is_named_alike(path: &Path, seen: &Seen, track: &Track, own_path: &Path) -> b
         })
 }
 
-/// One that is not read and could not be opened is known by its inode and its time alone.
-fn is_unopened(track: &Track) -> bool {
+/// An ignored file that could not be opened is recognised only by its inode and its time.
+fn is_unopened(track: &TrackedFile) -> bool {
     track.is_ignored && track.print.length == 0
 }
 
 impl Search {
-    fn claim(&mut self, track: &mut Track, path: PathBuf) {
+    fn claim(&mut self, track: &mut TrackedFile, path: PathBuf) {
         if let Some(seen) = self.listing.remove(&path) {
             (track.modified, track.is_quiet) = (seen.modified, seen.is_quiet);
         }
-        (track.was_read_whole, track.is_sealed_away) = (false, false);
+        (track.was_read_whole, track.is_in_unsupported_archive) = (false, false);
         (track.path, track.is_found, track.missed_at, track.misses) = (path, true, None, 0);
     }
 
     /// Claims the first of `paths` that `is_it` says is the track's file.
     fn claim_first(
         &mut self,
-        track: &mut Track,
+        track: &mut TrackedFile,
         paths: Vec<PathBuf>,
-        is_it: impl Fn(&mut Track, View) -> bool,
+        is_it: impl Fn(&mut TrackedFile, OpenFile) -> bool,
     ) -> Result<(), Unreadable> {
         for path in paths {
             let inode = self.listing[&path].stamp.inode;
-            match View::open(&track.root, &path) {
+            match OpenFile::open(&track.root, &path) {
                 Ok(view) => {
                     if view.stamp().is_some_and(|own| own.inode == inode) && is_it(track, view) {
                         self.claim(track, path);
@@ -211,7 +213,7 @@ impl Search {
 
     fn in_its_place(
         &mut self,
-        track: &mut Track,
+        track: &mut TrackedFile,
         (partition, _): (&str, &Path),
     ) -> Result<(), Unreadable> {
         let seen = self.listing.get(&track.path).filter(|seen| seen.stamp.inode == track.inode);
@@ -230,7 +232,7 @@ impl Search {
 
     fn under_another_name(
         &mut self,
-        track: &mut Track,
+        track: &mut TrackedFile,
         (_, own_path): (&str, &Path),
     ) -> Result<(), Unreadable> {
         let mut paths = self.by_inode.get(&track.inode).cloned().unwrap_or_default();
@@ -245,11 +247,11 @@ impl Search {
             paths.into_iter().take(1).for_each(|path| self.claim(track, path));
             return Ok(());
         }
-        self.claim_first(track, paths, Track::recognise)
+        self.claim_first(track, paths, TrackedFile::recognise)
     }
 
     /// The files that may be copies of the track's, oldest first.
-    fn named_alike(&self, track: &Track, own_path: &Path) -> Vec<PathBuf> {
+    fn named_alike(&self, track: &TrackedFile, own_path: &Path) -> Vec<PathBuf> {
         let alike = self.listing.iter();
         let mut alike: Vec<_> =
             alike.filter(|(path, seen)| is_named_alike(path, seen, track, own_path)).collect();
@@ -259,12 +261,12 @@ impl Search {
 
     fn as_a_copy(
         &mut self,
-        track: &mut Track,
+        track: &mut TrackedFile,
         (partition, own_path): (&str, &Path),
     ) -> Result<(), Unreadable> {
         for path in self.named_alike(track, own_path) {
             let is_ours = self.listing[&path].owner.as_deref() == Some(partition);
-            match self.claim_first(track, vec![path], Track::recognise) {
+            match self.claim_first(track, vec![path], TrackedFile::recognise) {
                 // A neighbour that the job may not read is no reason to wait.
                 Err((_, error)) if error.kind() == io::ErrorKind::PermissionDenied && !is_ours => {}
                 result if result.is_err() || track.is_found => return result,
@@ -275,10 +277,14 @@ impl Search {
     }
 
     /// The file is nowhere to be seen, but it may still be open.
-    fn miss(&mut self, track: &mut Track, (_, own_path): (&str, &Path)) -> Result<(), Unreadable> {
+    fn miss(
+        &mut self,
+        track: &mut TrackedFile,
+        (_, own_path): (&str, &Path),
+    ) -> Result<(), Unreadable> {
         track.missed_at.get_or_insert_with(Instant::now);
         track.misses = track.misses.saturating_add(1);
-        let stamp = track.view.as_ref().and_then(View::stamp);
+        let stamp = track.view.as_ref().and_then(OpenFile::stamp);
         if (stamp.is_some() && stamp == track.stamp)
             || track.view.take().is_some_and(|view| track.recognise(view))
         {
@@ -300,9 +306,9 @@ impl Search {
 }
 
 /// Whether `view` is of a copy that was made before the file's last lines were written.
-fn is_early_copy(track: &mut Track, mut view: View) -> bool {
+fn is_early_copy(track: &mut TrackedFile, mut view: OpenFile) -> bool {
     let (stamp, edges) = (view.stamp(), view.edges());
-    let is_early = !view.is_packed()
+    let is_early = !view.is_compressed()
         && (1..track.print.length).contains(&edges.length)
         && (view.starts_as(track.print) || track.edges.shares_start_with(&edges));
     if is_early {

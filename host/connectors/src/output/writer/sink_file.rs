@@ -14,13 +14,13 @@ use crate::root::{Access, MetadataExt as _};
 pub struct SinkFile {
     file: File,
     /// `None` for standard output, a pipe or a device.
-    place: Option<Place>,
+    regular: Option<RegularFile>,
     end: FileEnd,
-    /// What a new file starts with.
+    /// The header that each new file starts with.
     pub(super) header: Vec<u8>,
 }
 
-struct Place {
+struct RegularFile {
     root: Root,
     path: PathBuf,
     /// Whether checkpoints say how far the file goes.
@@ -35,7 +35,7 @@ fn appending(file: File) -> io::Result<File> {
 
 impl SinkFile {
     pub fn of_stream(file: File) -> Self {
-        Self { file, place: None, end: FileEnd::default(), header: Vec::new() }
+        Self { file, regular: None, end: FileEnd::default(), header: Vec::new() }
     }
 
     /// Takes back what was written after `end`, and opens the file there.
@@ -49,13 +49,13 @@ impl SinkFile {
         if !file.metadata()?.is_file() {
             return Ok(Self::of_stream(file));
         }
-        let place = Place { root: root.clone(), path, is_checkpointed };
-        Ok(Self { file: appending(file)?, place: Some(place), end, header: Vec::new() })
+        let regular = RegularFile { root: root.clone(), path, is_checkpointed };
+        Ok(Self { file: appending(file)?, regular: Some(regular), end, header: Vec::new() })
     }
 
     /// Whether it is a regular file, and so can be taken back.
     pub fn is_regular(&self) -> bool {
-        self.place.is_some()
+        self.regular.is_some()
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -64,7 +64,7 @@ impl SinkFile {
 
     /// Whether a crash could find it other than a checkpoint says.
     pub(super) fn needs_watching(&self) -> bool {
-        self.end.length > 0 && self.place.as_ref().is_some_and(|place| place.is_checkpointed)
+        self.end.length > 0 && self.regular.as_ref().is_some_and(|regular| regular.is_checkpointed)
     }
 
     pub(super) fn write(&mut self, lines: &[u8]) -> io::Result<()> {
@@ -74,7 +74,9 @@ impl SinkFile {
 
     /// Goes on in whatever is at its path now, if that is not the file as it was left. Returns what had happened.
     pub(super) fn follow_path(&mut self) -> io::Result<Option<&'static str>> {
-        let Some(Place { root, path, is_checkpointed }) = &self.place else { return Ok(None) };
+        let Some(RegularFile { root, path, is_checkpointed }) = &self.regular else {
+            return Ok(None);
+        };
         let own = self.file.metadata()?;
         let what = match root.metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => "was deleted or moved",
@@ -112,14 +114,14 @@ impl SinkFile {
 
     /// A handle to sync, and for a regular file how far it goes.
     pub(super) fn mark(&self) -> io::Result<(File, Option<FileEnd>)> {
-        let checksum = self.place.as_ref().map(|_| parts::checksum(&self.file, self.end.length));
+        let checksum = self.regular.as_ref().map(|_| parts::checksum(&self.file, self.end.length));
         let end = checksum.transpose()?.map(|checksum| FileEnd { checksum, ..self.end });
         Ok((self.file.try_clone()?, end))
     }
 
     /// Hides the file as a closed part, and starts the next. Returns the closed one, to sync.
     pub(super) fn roll(&mut self) -> io::Result<(File, Option<FileEnd>)> {
-        let Some(Place { root, path, .. }) = &self.place else { return self.mark() };
+        let Some(RegularFile { root, path, .. }) = &self.regular else { return self.mark() };
         let next = appending(parts::close(root, path, self.end.part)?)?;
         self.end = FileEnd { length: 0, checksum: 0, part: self.end.part + 1, ..self.end };
         Ok((std::mem::replace(&mut self.file, next), Some(self.end)))

@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 use crate::Problem;
 use crate::job_file::section::{Reader, Span};
 
-/// One that ends in `.` is a prefix.
+/// Property names. A name that ends in `.` is a prefix.
 type Names = &'static [&'static str];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,28 +12,14 @@ use plimsoll_core::{Duration, Side};
 
 use self::keys::Keys;
 use self::options::TableKeys;
+use crate::GivenTable;
 use crate::job_file::draft::{Draft, Reference};
+use crate::job_file::guest;
 use crate::job_file::section::Reader;
 use crate::job_file::settings::Settings;
 use crate::job_file::{graph, sink, source, sql_step, timestamps};
 use crate::sql::{RESULT, Rowtime, Script, Stream, Table};
 use crate::{ColumnTypes, Format, KafkaSource, Kind, Language, Plan, Sink, Source, Stamp};
-
-/// A table that comes from flags, and has no declared types.
-pub struct GivenTable {
-    pub name: String,
-    /// Those that its first records have. With none, it may have any.
-    pub columns: Vec<String>,
-    /// The keys of its source, and of its `timestamps` step if it has one. One that comes again makes a list.
-    pub source: Vec<(&'static str, String)>,
-    pub times: Vec<(&'static str, String)>,
-}
-
-impl GivenTable {
-    pub(crate) fn rowtime(&self) -> Option<String> {
-        self.times.iter().find(|(key, _)| *key == "field").map(|(_, field)| field.clone())
-    }
-}
 
 pub(super) fn read(
     reader: &Reader,
@@ -51,7 +37,8 @@ pub(super) fn read(
         let mut keys = Keys::at(function.component.span.clone());
         keys.text("component", &function.component);
         function.config.iter().for_each(|setting| keys.typed(&["config", &setting.key], setting));
-        settings.add_function(
+        guest::add_function(
+            &mut settings,
             function.name.clone(),
             keys.section(reader, &format!("function `{}`", function.name)),
         );

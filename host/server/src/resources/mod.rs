@@ -1,4 +1,11 @@
-//! What a tenant's jobs see of it.
+//! What a tenant's jobs may use: its settings, its quotas and its components.
+
+mod ceilings;
+mod compile;
+mod components;
+mod kafka;
+mod settings;
+mod shared;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,38 +17,44 @@ use plimsoll_runtime::Resources;
 use plimsoll_sandbox::Tenancy;
 use plimsoll_shares::{Quota, lock};
 
+use self::ceilings::RefusedPost;
+pub use self::compile::compile_if_child;
+use self::components::Components;
+pub(crate) use self::components::Digest;
+pub(crate) use self::kafka::add_prefix;
+pub(crate) use self::shared::SharedResources;
 use crate::Name;
-use crate::host::Commons;
-use crate::tenants::ceilings::RefusedPost;
-use crate::tenants::compile;
-use crate::tenants::components::Components;
+use crate::audit::Actor;
 use crate::wire::Settings;
 
-pub(crate) struct Estate {
-    pub commons: Arc<Commons>,
+pub(crate) struct TenantResources {
+    pub shared: Arc<SharedResources>,
     pub name: Name,
     pub folder: PathBuf,
-    pub resources: Resources,
+    pub quotas: Resources,
     pub components: Components,
     settings: Mutex<Arc<Settings>>,
     /// A tenant has one compiler at a time.
     compiling: Mutex<()>,
-    pub(super) is_removed: AtomicBool,
-    pub(super) refused_post: Mutex<Option<RefusedPost>>,
+    pub is_removed: AtomicBool,
+    /// Held while a version is checked against the ceilings, and while components are swept.
+    pub admitting: Mutex<()>,
+    refused_post: Mutex<Option<RefusedPost>>,
 }
 
-impl Estate {
-    pub fn new(commons: Arc<Commons>, name: Name, settings: Settings) -> Self {
-        let folder = commons.data.tenants().join(name.as_str());
+impl TenantResources {
+    pub fn new(shared: Arc<SharedResources>, name: Name, settings: Settings) -> Self {
+        let folder = shared.data.tenants().join(name.as_str());
         let [memory, state, disk] = ["memory", "state", "disk"].map(Quota::unlimited);
         let this = Self {
             components: Components::open(folder.join("components"), &disk),
-            resources: Resources { cpu: commons.cores.share(), memory, state, disk },
+            quotas: Resources { cpu: shared.cores.share(), memory, state, disk },
             settings: Mutex::default(),
             compiling: Mutex::default(),
             is_removed: false.into(),
+            admitting: Mutex::default(),
             refused_post: Mutex::default(),
-            commons,
+            shared,
             name,
             folder,
         };
@@ -55,13 +68,17 @@ impl Estate {
 
     /// Long work looks at this, so that it holds up neither a removal nor the host's stop.
     pub fn check_still_wanted(&self) -> Result<(), Problem> {
-        if self.is_removed.load(Ordering::SeqCst) || self.commons.is_closing() {
+        if self.is_removed.load(Ordering::SeqCst) || self.shared.is_closing() {
             return Err(Problem::new(
                 "the host is shutting down, or the tenant is being removed",
                 "try again later",
             ));
         }
         Ok(())
+    }
+
+    pub fn audit(&self, actor: &Actor, action: &str, facts: serde_json::Value) {
+        self.shared.audit.note(actor, action, &self.name, facts);
     }
 
     pub fn jobs_folder(&self) -> PathBuf {
@@ -72,8 +89,8 @@ impl Estate {
         lock(&self.settings).clone()
     }
 
-    pub(super) fn apply(&self, settings: Settings) {
-        let Resources { cpu, memory, state, disk } = &self.resources;
+    pub fn apply(&self, settings: Settings) {
+        let Resources { cpu, memory, state, disk } = &self.quotas;
         cpu.set_weight(settings.cpu_share);
         memory.set_limit(settings.max_memory_bytes);
         state.set_limit(settings.max_state_bytes);
@@ -96,9 +113,9 @@ impl Estate {
     }
 }
 
-impl Tenancy for Estate {
+impl Tenancy for TenantResources {
     fn memory(&self) -> &Quota {
-        &self.resources.memory
+        &self.quotas.memory
     }
 
     fn digest(&self, guest: &Guest) -> Result<String, Problem> {
@@ -111,8 +128,8 @@ impl Tenancy for Estate {
     }
 
     fn precompile(&self, guest: &Guest) -> Result<Vec<u8>, Problem> {
-        let _turns =
-            plimsoll_shares::aside(|| (lock(&self.compiling), self.commons.compilations.enter()));
+        let _slots =
+            plimsoll_shares::aside(|| (lock(&self.compiling), self.shared.compiler_slots.enter()));
         compile::in_child(guest, self)
             .or_else(|problem| self.check_still_wanted().and(Err(problem)))
     }

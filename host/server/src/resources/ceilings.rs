@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use plimsoll_diagnosis::{Cause, Finding};
 use plimsoll_shares::{Quota, lock};
 
-use crate::sight::Shown;
-use crate::tenants::{Estate, Tenant};
+use crate::overview::Medium;
+use crate::resources::TenantResources;
 use crate::wire::Ceiling;
 
 /// A ceiling is nearly used up once no more than this part of it is free.
@@ -36,14 +36,14 @@ fn of_quota(resource: &str, quota: &Quota) -> Ceiling {
     }
 }
 
-impl Estate {
+impl TenantResources {
     pub fn note_refused_post(&self) {
-        let room = self.resources.disk.room();
+        let room = self.quotas.disk.room();
         *lock(&self.refused_post) = Some(RefusedPost { at: Instant::now(), room });
     }
 
     fn refuses_posts(&self) -> bool {
-        let disk = &self.resources.disk;
+        let disk = &self.quotas.disk;
         let still_holds =
             |post: &RefusedPost| post.at.elapsed() < REMEMBERED && disk.room() <= post.room;
         disk.room() <= disk.limit() / SPARE_PART
@@ -51,19 +51,19 @@ impl Estate {
     }
 
     /// The ceilings that a job can meet after it has been deployed.
-    fn byte_ceilings(&self, takes_posts: bool) -> [Ceiling; 3] {
-        let mut disk = of_quota("disk", &self.resources.disk);
+    pub fn byte_ceilings(&self, takes_posts: bool) -> [Ceiling; 3] {
+        let mut disk = of_quota("disk", &self.quotas.disk);
         if takes_posts && self.refuses_posts() {
             disk.trouble = Some(
                 disk.trouble
                     .map_or(REFUSES_POSTS.into(), |fails| format!("{fails} {REFUSES_POSTS}")),
             );
         }
-        [of_quota("memory", &self.resources.memory), of_quota("state", &self.resources.state), disk]
+        [of_quota("memory", &self.quotas.memory), of_quota("state", &self.quotas.state), disk]
     }
 
     /// For the diagnosis of one of its jobs.
-    pub fn findings(&self, takes_posts: bool, shown: Shown) -> Vec<Finding> {
+    pub fn findings(&self, takes_posts: bool, medium: Medium) -> Vec<Finding> {
         let findings = self.byte_ceilings(takes_posts).into_iter().filter_map(|ceiling| {
             let (resource, trouble) = (&ceiling.resource, ceiling.trouble.as_ref()?);
             let text = format!(
@@ -71,9 +71,9 @@ impl Estate {
                 ceiling.in_words()
             );
             // The page cannot remove a job.
-            let relief = match (&**resource, shown) {
-                ("disk", Shown::ByCommand) => ", or remove a job",
-                ("disk", Shown::OnPage) => "",
+            let relief = match (&**resource, medium) {
+                ("disk", Medium::Terminal) => ", or remove a job",
+                ("disk", Medium::Page) => "",
                 _ => ", or stop a job",
             };
             let mut remedy = format!("Ask the administrator to raise the ceiling{relief}.");
@@ -83,25 +83,5 @@ impl Estate {
             Some(Finding::new(Cause::TenantCeiling, text, remedy))
         });
         findings.collect()
-    }
-}
-
-impl Tenant {
-    pub fn ceilings(&self) -> Vec<Ceiling> {
-        if self.is_admin() {
-            return Vec::new();
-        }
-        let (jobs, settings) = (self.jobs(), self.estate.settings());
-        let counted = |resource: &str, used: usize, ceiling: u32| Ceiling {
-            resource: resource.into(),
-            used: used as u64,
-            ceiling: ceiling.into(),
-            trouble: (used >= ceiling as usize).then(|| "A further job is refused.".into()),
-        };
-        let counts = [
-            counted("jobs", jobs.iter().filter(|job| job.exists()).count(), settings.max_jobs),
-            counted("workers", jobs.iter().map(|job| job.workers()).sum(), settings.max_workers),
-        ];
-        counts.into_iter().chain(self.estate.byte_ceilings(true)).collect()
     }
 }

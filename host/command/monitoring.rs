@@ -1,4 +1,4 @@
-//! What looks at a job while `run` runs it: a word when it is silent, the console, and the report.
+//! Monitoring for `run`: a diagnosis when the job is silent, the console, and the report.
 
 use std::fs::File;
 use std::io::Write;
@@ -12,11 +12,11 @@ use clap::{Args, ValueHint};
 use plimsoll_diagnosis::{Audience, Diagnosis, Finding, diagnose};
 use plimsoll_plan::{Feed, Plan};
 use plimsoll_runtime::{Ending, Job, Monitor, harmless};
-use plimsoll_server::{Serving, log};
-use serde_json::json;
+use plimsoll_server::ServerConfig;
+use tracing::{info, warn};
 
-use crate::page::{REPORT, check_replaceable};
-use crate::{FAILED, Status, WRONG_INPUT, fail, say};
+use crate::html_file::{REPORT, check_replaceable};
+use crate::{FAILED, Status, WRONG_INPUT, fail};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 /// A job with no result for this long says what is wrong, and after the longer time even that nothing is.
@@ -27,9 +27,9 @@ const SHORTEST_TOKEN: usize = 16;
 #[derive(Args, Default)]
 #[command(next_help_heading = "Watching")]
 #[group(conflicts_with_all = ["verify", "watch"])]
-pub struct WatchingFlags {
+pub struct MonitoringFlags {
     /// Serve the console and /metrics here while the job runs. Its token is PLIMSOLL_TOKEN, or else is printed
-    #[arg(long, value_name = "HOST:PORT", value_parser = Serving::address)]
+    #[arg(long, value_name = "HOST:PORT", value_parser = ServerConfig::address)]
     console: Option<SocketAddr>,
     /// Let the console listen beyond loopback, as behind a proxy that has TLS
     #[arg(long, requires = "console")]
@@ -39,14 +39,14 @@ pub struct WatchingFlags {
     report: Option<PathBuf>,
 }
 
-pub struct Watching {
+pub struct Monitoring {
     pub monitor: Option<Arc<Monitor>>,
     report: Option<(PathBuf, File)>,
     /// Dropping it stops the thread that looks for silence.
     _looking: Sender<()>,
 }
 
-/// Whether its input or its output can keep it waiting.
+/// Whether the job can be kept waiting by its input or its output.
 fn can_be_silent(plan: &Plan) -> bool {
     plan.is_live
         || plan
@@ -55,8 +55,8 @@ fn can_be_silent(plan: &Plan) -> bool {
             .any(|each| !matches!(&each.feed, Feed::File(path) if path.is_file()))
 }
 
-impl WatchingFlags {
-    pub fn begin(self, job: &Job, workers: usize) -> Result<Watching, Status> {
+impl MonitoringFlags {
+    pub fn begin(self, job: &Job, workers: usize) -> Result<Monitoring, Status> {
         let plan = &job.plan;
         let is_wanted = self.console.is_some() || self.report.is_some() || can_be_silent(plan);
         let monitor = Arc::new(Monitor::new(plan, workers).hiding(job.secrets()));
@@ -68,13 +68,13 @@ impl WatchingFlags {
         if can_be_silent(plan) {
             let monitor = monitor.clone();
             let look = move || {
-                speak_up(&monitor, || {
+                explain_silence(&monitor, || {
                     stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout)
                 })
             };
             let _ = std::thread::Builder::new().name("diagnosis".into()).spawn(look);
         }
-        Ok(Watching { monitor: is_wanted.then_some(monitor), report, _looking: looking })
+        Ok(Monitoring { monitor: is_wanted.then_some(monitor), report, _looking: looking })
     }
 }
 
@@ -104,7 +104,7 @@ fn open_console(
     }
     let url = plimsoll_server::serve_console(address, monitor.clone(), token)
         .map_err(|cause| fail(FAILED, cause))?;
-    say(&format!("console at {url}"));
+    info!("console at {url}");
     Ok(())
 }
 
@@ -134,7 +134,7 @@ fn open_report(plan: &Plan, path: PathBuf) -> Result<(PathBuf, File), Status> {
     Ok((path, file))
 }
 
-impl Watching {
+impl Monitoring {
     pub fn none() -> Self {
         Self { monitor: None, report: None, _looking: channel().0 }
     }
@@ -152,7 +152,7 @@ impl Watching {
             && (monitor.snapshot().figures.steps.iter().any(|step| step.counts.taken > 0)
                 || *ending == Ending::Finished);
         if !has_run && file.metadata().is_ok_and(|earlier| earlier.len() > 0) {
-            say(&format!("{} is left as it is, as this run handled no record", path.display()));
+            info!("{} is left as it is, as this run handled no record", path.display());
             return Ok(());
         }
         let page = plimsoll_server::report(&monitor, ending);
@@ -163,8 +163,8 @@ impl Watching {
     }
 }
 
-/// Says each thing once in each silence. `wait` returns `false` when the job has ended.
-fn speak_up(monitor: &Monitor, wait: impl Fn() -> bool) {
+/// Explains why no results come, giving each finding once per silence. `wait` returns `false` when the job has ended.
+fn explain_silence(monitor: &Monitor, wait: impl Fn() -> bool) {
     let (mut written, mut since, mut told, mut has_spoken) = (0, Instant::now(), Vec::new(), false);
     while wait() {
         let snapshot = monitor.snapshot();
@@ -183,14 +183,10 @@ fn speak_up(monitor: &Monitor, wait: impl Fn() -> bool) {
         let next: String = waiting.iter().map(|waiting| format!("\n  {}", waiting.text)).collect();
         if findings.is_empty() && !has_spoken && written == 0 && since.elapsed() >= LONG_SILENCE {
             has_spoken = true;
-            say(&harmless(&format!("no result so far. {summary}{next}")));
+            info!("{}", harmless(&format!("no result so far. {summary}{next}")));
         }
         for Finding { cause, step, text, remedy, .. } in findings {
-            log::say_with(
-                "",
-                &harmless(&format!("warning: {text}\n  {remedy}{next}")),
-                json!({"cause": cause, "step": step}),
-            );
+            warn!(%cause, step, "{}", harmless(&format!("{text}\n  {remedy}{next}")));
             has_spoken = true;
             told.push((cause, step));
         }

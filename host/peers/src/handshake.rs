@@ -3,7 +3,7 @@
 //!
 //! 1. Both send `MAGIC`, and a 1 for TLS. All that follows is inside it.
 //! 2. Both send a random challenge. The caller proves the secret, and only then the one called.
-//! 3. Both send their number, their life and their terms, as JSON.
+//! 3. Both send their number, their incarnation and their terms, as JSON.
 //!
 //! A proof covers the TLS session's own key. So nobody can stand between the two, whoever signed the certificate.
 
@@ -30,28 +30,28 @@ pub(crate) trait Wire: Read + Write + Send {}
 impl<W: Read + Write + Send> Wire for W {}
 
 /// Drawn at random when a process starts, so that its peers can tell when it has started again.
-pub(crate) type Life = u64;
+pub(crate) type Incarnation = u64;
 
-pub(crate) struct Greeted {
+pub(crate) struct Peer {
     pub process: usize,
-    pub life: Life,
+    pub incarnation: Incarnation,
     pub wire: Box<dyn Wire>,
 }
 
-pub(crate) enum Rebuff {
+pub(crate) enum HandshakeError {
     /// Words that follow the peer's name, and then a remedy.
     Refused(String),
     Broken(String),
 }
 
-impl From<io::Error> for Rebuff {
+impl From<io::Error> for HandshakeError {
     fn from(error: io::Error) -> Self {
         Self::Broken(error.to_string())
     }
 }
 
-fn broken(error: impl std::fmt::Display) -> Rebuff {
-    Rebuff::Broken(error.to_string())
+fn broken(error: impl std::fmt::Display) -> HandshakeError {
+    HandshakeError::Broken(error.to_string())
 }
 
 fn swap<const N: usize>(wire: &mut dyn Wire, own: &[u8; N]) -> io::Result<[u8; N]> {
@@ -59,23 +59,23 @@ fn swap<const N: usize>(wire: &mut dyn Wire, own: &[u8; N]) -> io::Result<[u8; N
     wire.write_all(own).and_then(|()| wire.read_exact(&mut theirs)).map(|()| theirs)
 }
 
-pub(crate) fn greet(
+pub(crate) fn shake_hands(
     cluster: &Cluster,
-    life: Life,
+    incarnation: Incarnation,
     tls: &SslAcceptor,
     mut stream: TcpStream,
     is_caller: bool,
-) -> Result<Greeted, Rebuff> {
+) -> Result<Peer, HandshakeError> {
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(SILENCE))?;
     stream.set_write_timeout(Some(SILENCE))?;
     if swap(&mut stream, MAGIC)? != *MAGIC {
-        return Err(Rebuff::Refused(
+        return Err(HandshakeError::Refused(
             "is no process of a Plimsoll job\n  check its address in --hosts".into(),
         ));
     }
     if swap(&mut stream, &[1])? != [1] {
-        return Err(Rebuff::Refused(
+        return Err(HandshakeError::Refused(
             "is an older Plimsoll\n  run the same one on every machine".into(),
         ));
     }
@@ -88,11 +88,11 @@ pub(crate) fn greet(
         .map_err(broken)?;
     let mut wire: Box<dyn Wire> = Box::new(stream);
     prove(&mut *wire, &cluster.secret, &session, is_caller)?;
-    let (process, life) = agree(&mut *wire, cluster, life)?;
-    Ok(Greeted { process, life, wire })
+    let (process, incarnation) = agree(&mut *wire, cluster, incarnation)?;
+    Ok(Peer { process, incarnation, wire })
 }
 
-fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, Rebuff> {
+fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, HandshakeError> {
     let mut connector = SslConnector::builder(SslMethod::tls()).map_err(broken)?;
     connector.set_options(CLOSING);
     connector.set_verify(SslVerifyMode::NONE);
@@ -105,7 +105,12 @@ fn call_securely(stream: TcpStream) -> Result<SslStream<TcpStream>, Rebuff> {
         .map_err(broken)
 }
 
-fn prove(wire: &mut dyn Wire, secret: &str, session: &[u8], is_caller: bool) -> Result<(), Rebuff> {
+fn prove(
+    wire: &mut dyn Wire,
+    secret: &str,
+    session: &[u8],
+    is_caller: bool,
+) -> Result<(), HandshakeError> {
     let mut own = [0; 32];
     openssl::rand::rand_bytes(&mut own).map_err(broken)?;
     let theirs = swap(wire, &own)?;
@@ -117,25 +122,25 @@ fn prove(wire: &mut dyn Wire, secret: &str, session: &[u8], is_caller: bool) -> 
     };
     let (given, wanted) = (proof(is_caller).map_err(broken)?, proof(!is_caller).map_err(broken)?);
 
-    let mut heard = vec![0; wanted.len()];
+    let mut received = vec![0; wanted.len()];
     if is_caller {
         wire.write_all(&given)?;
     }
-    wire.read_exact(&mut heard)?;
-    let is_right = openssl::memcmp::eq(&heard, &wanted);
+    wire.read_exact(&mut received)?;
+    let is_right = openssl::memcmp::eq(&received, &wanted);
     if !is_caller {
         // A stranger gets nothing that it could guess the secret from.
         wire.write_all(if is_right { &given } else { &[0; 32] })?;
     }
     let refusal = || {
-        Rebuff::Refused(
+        HandshakeError::Refused(
             "has another secret\n  give all processes the same PLIMSOLL_CLUSTER_SECRET".into(),
         )
     };
     is_right.then_some(()).ok_or_else(refusal)
 }
 
-/// The first one, in words. Both lists are in the same order, so both processes name the same thing.
+/// The first term that differs, in words. Both lists have the same order, so both processes name the same term.
 fn difference(own: &[(String, String)], theirs: &[(String, String)]) -> Option<String> {
     let value = |terms: &[(String, String)], what: &str| {
         terms
@@ -151,22 +156,27 @@ fn difference(own: &[(String, String)], theirs: &[(String, String)]) -> Option<S
     Some(format!("differs in {what}: it has {there}, and this process {here}"))
 }
 
-fn agree(wire: &mut dyn Wire, cluster: &Cluster, life: Life) -> Result<(usize, Life), Rebuff> {
-    let own = serde_json::to_vec(&(cluster.process, life, &cluster.terms)).map_err(broken)?;
+fn agree(
+    wire: &mut dyn Wire,
+    cluster: &Cluster,
+    incarnation: Incarnation,
+) -> Result<(usize, Incarnation), HandshakeError> {
+    let own =
+        serde_json::to_vec(&(cluster.process, incarnation, &cluster.terms)).map_err(broken)?;
     let length = u32::from_le_bytes(swap(wire, &(own.len() as u32).to_le_bytes())?) as usize;
     let mut theirs = vec![0; length.min(MAX_TERMS_BYTES)];
     wire.write_all(&own).and_then(|()| wire.read_exact(&mut theirs))?;
-    let (process, life, terms): (usize, Life, Vec<(String, String)>) =
+    let (process, incarnation, terms): (usize, Incarnation, Vec<(String, String)>) =
         serde_json::from_slice(&theirs).map_err(broken)?;
 
     if let Some(difference) = difference(&cluster.terms, &terms) {
         const REMEDY: &str = "run the same Plimsoll, with the same job, components, input files, --hosts and --parallelism, on every machine";
-        return Err(Rebuff::Refused(format!("{difference}\n  {REMEDY}")));
+        return Err(HandshakeError::Refused(format!("{difference}\n  {REMEDY}")));
     }
     if process == cluster.process || process >= cluster.hosts.len() {
-        return Err(Rebuff::Refused(format!(
+        return Err(HandshakeError::Refused(format!(
             "says that it is process {process}\n  give all processes --hosts in the same order, and each its own place in it with --process"
         )));
     }
-    Ok((process, life))
+    Ok((process, incarnation))
 }

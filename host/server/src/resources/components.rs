@@ -13,10 +13,10 @@ use utoipa::ToSchema;
 use crate::data;
 use crate::error::{Error, Result};
 
-/// How long one that no version names is kept for the deploy that is to follow.
+/// How long an uploaded component that no version names is kept, for the deploy that is to follow.
 const GRACE: Duration = Duration::from_secs(600);
 
-/// What the smallest file takes.
+/// The least that a file takes on disk.
 const BLOCK_BYTES: u64 = 4096;
 
 /// A SHA-256, in lower-case hexadecimal.
@@ -75,7 +75,7 @@ impl Components {
         self.folder.join(format!("{}.wasm", digest.0))
     }
 
-    /// If it has it. It is then kept for a while, whether or not a job uses it.
+    /// The component's size, if it is stored. Asking keeps it for a while, whether or not a job uses it.
     pub fn size(&self, digest: &Digest) -> Option<u64> {
         let mut stored = lock(&self.stored);
         let stored = stored.get_mut(digest)?;
@@ -83,7 +83,7 @@ impl Components {
         Some(stored.bytes)
     }
 
-    /// If `path` is that of one that it has.
+    /// The digest of the stored component at `path`, if there is one.
     pub fn digest_at(&self, path: &Path) -> Option<Digest> {
         let digest = path.file_stem()?.to_str()?.to_owned().try_into().ok()?;
         self.size(&digest).map(|_| digest)

@@ -14,7 +14,7 @@ use rustix::process::{
     Pid, Resource, Rlimit, Signal, kill_process, set_parent_process_death_signal, setrlimit,
 };
 
-use crate::tenants::Estate;
+use crate::resources::TenantResources;
 
 /// The child's name in a list of processes, by which it knows what it is. Its argument is its memory.
 const CHILD_NAME: &str = "plimsoll: compiling";
@@ -22,30 +22,30 @@ const CHILD_NAME: &str = "plimsoll: compiling";
 /// The child's exit status if it has said what is wrong with the component.
 const INVALID: u8 = 2;
 
-const TURN: Duration = Duration::from_millis(10);
+const TIME_SLICE: Duration = Duration::from_millis(10);
 const MAX_COMPLAINT_BYTES: u64 = 4096;
 
 /// Bounds how many compilers run, and so the memory that they take together.
-pub(crate) struct Compilations {
+pub(crate) struct CompilerSlots {
     free: Mutex<usize>,
     freed: Condvar,
 }
 
-pub(crate) struct Compilation<'a>(&'a Compilations);
+pub(crate) struct CompilerSlot<'a>(&'a CompilerSlots);
 
-impl Compilations {
+impl CompilerSlots {
     pub fn new(most: usize) -> Self {
         Self { free: Mutex::new(most), freed: Condvar::new() }
     }
 
-    pub fn enter(&self) -> Compilation<'_> {
+    pub fn enter(&self) -> CompilerSlot<'_> {
         let free = self.freed.wait_while(lock(&self.free), |free| *free == 0);
         *free.unwrap_or_else(std::sync::PoisonError::into_inner) -= 1;
-        Compilation(self)
+        CompilerSlot(self)
     }
 }
 
-impl Drop for Compilation<'_> {
+impl Drop for CompilerSlot<'_> {
     fn drop(&mut self) {
         *lock(&self.0.free) += 1;
         self.0.freed.notify_one();
@@ -59,7 +59,7 @@ pub fn compile_if_child() -> Option<u8> {
     Some(compile_as_child(arguments.next()?.to_str()?.parse().ok()?))
 }
 
-/// From standard input to standard output.
+/// Compiles the component on standard input to standard output.
 fn compile_as_child(max_memory: u64) -> u8 {
     let limit =
         |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
@@ -74,14 +74,13 @@ fn compile_as_child(max_memory: u64) -> u8 {
         Ok(code) => {
             io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map_or(1, |()| 0)
         }
-        Err(complaint) => io::stderr().write_all(complaint.as_bytes()).map_or(1, |()| INVALID),
+        Err(complaint) => write!(io::stderr(), "{complaint}").map_or(1, |()| INVALID),
     }
 }
 
-/// The child runs only while this thread has a turn, so it uses the tenant's share of the cores.
-pub(super) fn in_child(guest: &Guest, estate: &Estate) -> Result<Vec<u8>, Problem> {
-    let (name, settings, scratch) =
-        (&guest.name, estate.settings(), &estate.commons.data.scratch());
+/// The child runs only while this thread holds a CPU permit, so it uses the tenant's share of the cores.
+pub(super) fn in_child(guest: &Guest, tenant: &TenantResources) -> Result<Vec<u8>, Problem> {
+    let (name, settings, scratch) = (&guest.name, tenant.settings(), &tenant.shared.data.scratch());
     // This has plainer words for what is no component at all.
     read_component(name, &guest.path)?;
     let trouble = |error: io::Error| {
@@ -103,7 +102,7 @@ pub(super) fn in_child(guest: &Guest, estate: &Estate) -> Result<Vec<u8>, Proble
         .stdout(code.try_clone().map_err(trouble)?)
         .stderr(complaint.try_clone().map_err(trouble)?);
     let allowed = Duration::from_millis(settings.max_compile_time_ms);
-    let status = command.spawn().and_then(|child| wait(child, allowed, estate)).map_err(trouble)?;
+    let status = command.spawn().and_then(|child| wait(child, allowed, tenant)).map_err(trouble)?;
     let too_much = |what: String| {
         Problem::new(
             format!("compiling `{name}` {what}"),
@@ -139,16 +138,20 @@ pub(super) fn in_child(guest: &Guest, estate: &Estate) -> Result<Vec<u8>, Proble
 }
 
 /// `None` if it has had `allowed`, and was killed.
-fn wait(mut child: Child, allowed: Duration, estate: &Estate) -> io::Result<Option<ExitStatus>> {
+fn wait(
+    mut child: Child,
+    allowed: Duration,
+    tenant: &TenantResources,
+) -> io::Result<Option<ExitStatus>> {
     let (pid, mut used) = (Pid::from_child(&child), Duration::ZERO);
     loop {
         let started = Instant::now();
-        std::thread::sleep(TURN.min(allowed));
+        std::thread::sleep(TIME_SLICE.min(allowed));
         used += started.elapsed();
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }
-        if used >= allowed || estate.check_still_wanted().is_err() {
+        if used >= allowed || tenant.check_still_wanted().is_err() {
             return child.kill().and_then(|()| child.wait()).map(|_| None);
         }
         // It has not been waited for, so the id is still its own.

@@ -9,96 +9,98 @@ use std::time::{Duration, Instant};
 
 use openssl::ssl::SslAcceptor;
 
-use crate::greeting::{Greeted, Life, Rebuff, SILENCE, Wire, greet};
+use crate::handshake::{HandshakeError, Incarnation, Peer, SILENCE, Wire, shake_hands};
 use crate::link::Outgoing;
-use crate::{Cluster, Link, Unjoined, acceptor};
+use crate::{Cluster, JoinError, Link, acceptor};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 /// After a refusal the others get this long to call, and so to learn the reason too.
 const LINGERING: Duration = Duration::from_secs(1);
 /// Callers that have yet to prove anything.
-const MOST_STRANGERS: usize = 256;
+const MOST_UNAUTHENTICATED: usize = 256;
 
-enum News {
-    Called(Greeted),
-    Answered(Greeted),
-    /// It has not been called yet, or has hung up since.
+enum Event {
+    Called(Peer),
+    Answered(Peer),
+    /// The peer could not be called, or has hung up since.
     Unreached(usize, String),
     Refused(String),
 }
 
-/// A pair of connections is good only if both lead to the same life of the peer.
+/// A pair of connections is good only if both lead to the same incarnation of the peer.
 #[derive(Default)]
-struct Ways {
-    outgoing: Option<(Life, Arc<Outgoing>)>,
-    incoming: Option<(Life, Box<dyn Wire>)>,
+struct Connections {
+    outgoing: Option<(Incarnation, Arc<Outgoing>)>,
+    incoming: Option<(Incarnation, Box<dyn Wire>)>,
 }
 
-impl Ways {
+impl Connections {
     fn are_good(&self) -> bool {
         matches!((&self.outgoing, &self.incoming), (Some((one, _)), Some((other, _))) if one == other)
     }
 }
 
-struct Gathering {
+struct Connecting {
     cluster: Cluster,
-    life: Life,
+    incarnation: Incarnation,
     tls: SslAcceptor,
-    news: Sender<News>,
+    events: Sender<Event>,
     is_over: AtomicBool,
 }
 
 /// Returns the links by process, with `None` in this one's own place.
-pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
+pub fn connect(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, JoinError> {
     let tls = match &cluster.tls {
-        Some(tls) => acceptor(tls).map_err(Unjoined::Refused)?,
+        Some(tls) => acceptor(tls).map_err(|error| JoinError::Refused(error.to_string()))?,
         None => crate::tls::self_signed_acceptor()
-            .map_err(|error| Unjoined::Failed(format!("cannot make a key for TLS: {error}")))?,
+            .map_err(|error| JoinError::Failed(format!("cannot make a key for TLS: {error}")))?,
     };
     let own = &cluster.hosts[cluster.process];
     let listener = TcpListener::bind(own)
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let listener = listener.map_err(|error| {
-        Unjoined::Failed(format!("cannot listen on {own}: {error}\n  --process must name this machine's own place in --hosts, with a port that is free"))
+        JoinError::Failed(format!("cannot listen on {own}: {error}\n  --process must name this machine's own place in --hosts, with a port that is free"))
     })?;
-    let (news, heard) = channel();
-    let mut life = [0; 8];
-    openssl::rand::rand_bytes(&mut life)
-        .map_err(|error| Unjoined::Failed(format!("cannot draw a random number: {error}")))?;
-    let life = u64::from_le_bytes(life);
-    let gathering = Arc::new(Gathering { cluster, life, tls, news, is_over: false.into() });
-    let cluster = &gathering.cluster;
+    let (events, received) = channel();
+    let mut incarnation = [0; 8];
+    openssl::rand::rand_bytes(&mut incarnation)
+        .map_err(|error| JoinError::Failed(format!("cannot draw a random number: {error}")))?;
+    let incarnation = u64::from_le_bytes(incarnation);
+    let connecting =
+        Arc::new(Connecting { cluster, incarnation, tls, events, is_over: false.into() });
+    let cluster = &connecting.cluster;
     let others = || (0..cluster.hosts.len()).filter(|&process| process != cluster.process);
     for process in others() {
-        gathering.spawn(move |gathering| gathering.call(process));
+        connecting.spawn(move |connecting| connecting.call(process));
     }
 
-    let mut ways: Vec<_> = cluster.hosts.iter().map(|_| Ways::default()).collect();
-    let mut troubles = vec!["it has not called back".to_owned(); ways.len()];
+    let mut connections: Vec<_> = cluster.hosts.iter().map(|_| Connections::default()).collect();
+    let mut troubles = vec!["it has not called back".to_owned(); connections.len()];
     let (started, mut refusal) = (Instant::now(), None::<(String, Instant)>);
-    let gathered = loop {
-        gathering.answer(&listener);
-        match heard.recv_timeout(RETRY_PAUSE / 4) {
-            Ok(News::Called(Greeted { process, life, wire })) => {
-                ways[process].outgoing = Some((life, Outgoing::new(wire)));
+    let connected = loop {
+        connecting.answer(&listener);
+        match received.recv_timeout(RETRY_PAUSE / 4) {
+            Ok(Event::Called(Peer { process, incarnation, wire })) => {
+                connections[process].outgoing = Some((incarnation, Outgoing::new(wire)));
             }
-            Ok(News::Answered(Greeted { process, life, wire })) => {
-                ways[process].incoming = Some((life, wire));
+            Ok(Event::Answered(Peer { process, incarnation, wire })) => {
+                connections[process].incoming = Some((incarnation, wire));
             }
-            Ok(News::Unreached(process, why)) => {
-                (ways[process].outgoing, troubles[process]) = (None, why)
+            Ok(Event::Unreached(process, why)) => {
+                (connections[process].outgoing, troubles[process]) = (None, why)
             }
-            Ok(News::Refused(why)) => _ = refusal.get_or_insert((why, Instant::now())),
+            Ok(Event::Refused(why)) => _ = refusal.get_or_insert((why, Instant::now())),
             Err(_) => {}
         }
-        let missing: Vec<_> = others().filter(|&process| !ways[process].are_good()).collect();
+        let missing: Vec<_> =
+            others().filter(|&process| !connections[process].are_good()).collect();
         if let Some((why, _)) = refusal.take_if(|(_, at)| at.elapsed() > LINGERING) {
-            break Err(Unjoined::Refused(why));
+            break Err(JoinError::Refused(why));
         } else if missing.is_empty() {
             break Ok(());
-        } else if refusal.is_none() && started.elapsed() > cluster.patience {
+        } else if refusal.is_none() && started.elapsed() > cluster.timeout {
             let trouble = |process: usize| {
-                if ways[process].outgoing.is_some() {
+                if connections[process].outgoing.is_some() {
                     "it answers, but cannot call back"
                 } else {
                     &troubles[process]
@@ -108,24 +110,25 @@ pub fn gather(cluster: Cluster) -> Result<Vec<Option<Arc<Link>>>, Unjoined> {
                 .into_iter()
                 .map(|process| format!("{} ({})", cluster.name(process), trouble(process)))
                 .collect();
-            break Err(Unjoined::Failed(format!(
+            break Err(JoinError::Failed(format!(
                 "no word in {:?} from {}\n  start every process, check that they can reach each other, or raise --peer-timeout",
-                cluster.patience,
+                cluster.timeout,
                 missing.join(" or ")
             )));
         }
     };
-    gathering.is_over.store(true, Ordering::Relaxed);
-    gathered?;
-    let links = ways.into_iter().enumerate().map(|(process, Ways { outgoing, incoming })| {
-        outgoing.zip(incoming).map(|((_, outgoing), (_, incoming))| {
-            Link::open(cluster.name(process), outgoing, incoming, cluster.on_loss.clone())
-        })
-    });
+    connecting.is_over.store(true, Ordering::Relaxed);
+    connected?;
+    let links =
+        connections.into_iter().enumerate().map(|(process, Connections { outgoing, incoming })| {
+            outgoing.zip(incoming).map(|((_, outgoing), (_, incoming))| {
+                Link::open(cluster.name(process), outgoing, incoming, cluster.on_loss.clone())
+            })
+        });
     Ok(links.collect())
 }
 
-impl Gathering {
+impl Connecting {
     /// If there is no thread to be had, the peer is missed and named.
     fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
         let this = self.clone();
@@ -134,21 +137,21 @@ impl Gathering {
 
     /// Anyone may call, so a caller that fails is only turned away. A peer that is wrong is found by calling it.
     fn answer(self: &Arc<Self>, listener: &TcpListener) {
-        while Arc::strong_count(self) < MOST_STRANGERS + self.cluster.hosts.len()
+        while Arc::strong_count(self) < MOST_UNAUTHENTICATED + self.cluster.hosts.len()
             && let Ok((stream, _)) = listener.accept()
         {
             self.spawn(move |this| {
                 if stream.set_nonblocking(false).is_ok()
-                    && let Ok(greeted) = this.greet(stream, false)
+                    && let Ok(peer) = this.shake_hands(stream, false)
                 {
-                    let _ = this.news.send(News::Answered(greeted));
+                    let _ = this.events.send(Event::Answered(peer));
                 }
             });
         }
     }
 
-    fn greet(&self, stream: TcpStream, is_caller: bool) -> Result<Greeted, Rebuff> {
-        greet(&self.cluster, self.life, &self.tls, stream, is_caller)
+    fn shake_hands(&self, stream: TcpStream, is_caller: bool) -> Result<Peer, HandshakeError> {
+        shake_hands(&self.cluster, self.incarnation, &self.tls, stream, is_caller)
     }
 
     /// Calls again whenever the peer hangs up. If a dead connection counted, processes that are restarted
@@ -157,29 +160,29 @@ impl Gathering {
         while !self.is_over.load(Ordering::Relaxed) {
             let trouble = match self.call_once(process) {
                 Ok(()) => "it has hung up".into(),
-                Err(Rebuff::Broken(why)) => why,
-                Err(Rebuff::Refused(why)) => {
+                Err(HandshakeError::Broken(why)) => why,
+                Err(HandshakeError::Refused(why)) => {
                     let name = self.cluster.name(process);
-                    let _ = self.news.send(News::Refused(format!("{name} {why}")));
+                    let _ = self.events.send(Event::Refused(format!("{name} {why}")));
                     return;
                 }
             };
-            let _ = self.news.send(News::Unreached(process, trouble));
+            let _ = self.events.send(Event::Unreached(process, trouble));
             std::thread::sleep(RETRY_PAUSE);
         }
     }
 
     /// Returns when the peer has hung up, or all have met.
-    fn call_once(&self, process: usize) -> Result<(), Rebuff> {
-        let stream = connect(&self.cluster.hosts[process])?;
-        let greeted = self.greet(stream.try_clone()?, true)?;
-        if greeted.process != process {
-            return Err(Rebuff::Refused(format!(
+    fn call_once(&self, process: usize) -> Result<(), HandshakeError> {
+        let stream = dial(&self.cluster.hosts[process])?;
+        let peer = self.shake_hands(stream.try_clone()?, true)?;
+        if peer.process != process {
+            return Err(HandshakeError::Refused(format!(
                 "says that it is process {}\n  give all processes --hosts in the same order",
-                greeted.process
+                peer.process
             )));
         }
-        let _ = self.news.send(News::Called(greeted));
+        let _ = self.events.send(Event::Called(peer));
         // The peer writes nothing more to this connection, so whatever can be read is its end.
         stream.set_read_timeout(Some(10 * RETRY_PAUSE))?;
         let is_quiet = |error: std::io::Error| {
@@ -194,7 +197,7 @@ impl Gathering {
     }
 }
 
-fn connect(host: &str) -> std::io::Result<TcpStream> {
+fn dial(host: &str) -> std::io::Result<TcpStream> {
     let mut connected = Err(ErrorKind::AddrNotAvailable.into());
     for address in host.to_socket_addrs()? {
         connected = connected.or_else(|_| TcpStream::connect_timeout(&address, SILENCE));

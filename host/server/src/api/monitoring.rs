@@ -11,54 +11,45 @@ use serde::Deserialize;
 
 use crate::Name;
 use crate::api::caller::Caller;
-use crate::api::{Flags, Route, Whose, blocking, body};
-use crate::console::shown::{JobFile, Needs, Session, Text};
+use crate::api::{PathParams, QueryParams, TenantQuery, body, on_cpu_share};
+use crate::console::responses::{JobFile, JobReferences, Session, Text};
 use crate::error::{Error, Result};
 use crate::jobs::HostedJob;
 use crate::metrics::Metrics;
-use crate::sight::Shown;
+use crate::overview::Medium;
 use crate::tenants::Tenant;
 use crate::wire::Scope;
 
 /// What the job is waiting for, and what is wrong, if anything. Scope: `read`.
-#[utoipa::path(get, path = "/v1/jobs/{job}/why", tag = "jobs", params(("job" = Name, Path), Whose),
+#[utoipa::path(get, path = "/v1/jobs/{job}/why", tag = "jobs", params(("job" = Name, Path), TenantQuery),
     responses((status = 200, description = "As of now.", body = Diagnosis)))]
 pub(super) async fn why(
     caller: Caller,
-    Route(name): Route<Name>,
-    Flags(whose): Flags<Whose>,
+    PathParams(name): PathParams<Name>,
+    QueryParams(query): QueryParams<TenantQuery>,
 ) -> Result<Json<Diagnosis>> {
-    let tenant = caller.tenant(Scope::Read, whose.tenant)?;
+    let tenant = caller.tenant(Scope::Read, query.tenant)?;
     let job = tenant.job(&name)?;
-    on_its_time(tenant, move || Ok(Json(job.status()?.diagnosis))).await
-}
-
-/// Looking costs little, and is still paid for by the tenant that looks.
-async fn on_its_time<T: Send + 'static>(
-    tenant: Arc<Tenant>,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    blocking(move || {
-        let _seat = tenant.estate.resources.cpu.take_seat();
-        work()
-    })
-    .await
+    on_cpu_share(&tenant, move || Ok(Json(job.status()?.diagnosis))).await
 }
 
 /// The administrator gets every tenant's, unless one is named.
-pub(super) async fn metrics(caller: Caller, Flags(whose): Flags<Whose>) -> Result<Response> {
-    let tenants = match (caller.host(), whose.tenant) {
+pub(super) async fn metrics(
+    caller: Caller,
+    QueryParams(query): QueryParams<TenantQuery>,
+) -> Result<Response> {
+    let tenants = match (caller.host(), query.tenant) {
         (Ok(host), None) => host.tenants(),
         (_, named) => vec![caller.tenant(Scope::Read, named)?],
     };
-    on_its_time(caller.tenant(Scope::Read, None)?, move || {
+    on_cpu_share(&*caller.tenant(Scope::Read, None)?, move || {
         let mut metrics = Metrics::default();
         for tenant in tenants {
             metrics.add_tenant(&tenant.status(), !tenant.is_admin());
-            for (sight, status) in
-                tenant.jobs().iter().filter_map(|job| job.look(Shown::ByCommand).ok())
+            for (overview, status) in
+                tenant.jobs().iter().filter_map(|job| job.look(Medium::Terminal).ok())
             {
-                metrics.add_hosted(&sight, &status);
+                metrics.add_hosted(&overview, &status);
                 plimsoll_shares::give_way();
             }
         }
@@ -81,42 +72,49 @@ pub(super) async fn session(caller: Caller) -> Json<Session> {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Viewing {
+pub(crate) struct ViewQuery {
     name: String,
     pub step: Option<String>,
     tenant: Option<Name>,
 }
 
 fn named(tenant: &Tenant, name: &str) -> Result<Arc<HostedJob>> {
-    tenant.job(&name.parse().map_err(|why| Error::missing(why, "choose a job from the list"))?)
+    tenant.job(
+        &name
+            .parse::<Name>()
+            .map_err(|why| Error::missing(why.to_string(), "choose a job from the list"))?,
+    )
 }
 
-pub(super) async fn text(caller: Caller, Flags(viewing): Flags<Viewing>) -> Result<Json<Text>> {
-    named(&*caller.tenant(Scope::Deploy, viewing.tenant)?, &viewing.name)?.text().map(Json)
+pub(super) async fn text(
+    caller: Caller,
+    QueryParams(query): QueryParams<ViewQuery>,
+) -> Result<Json<Text>> {
+    named(&*caller.tenant(Scope::Deploy, query.tenant)?, &query.name)?.text().map(Json)
 }
 
 pub(super) async fn view(
     caller: Caller,
-    Flags(Viewing { name, step, tenant }): Flags<Viewing>,
+    QueryParams(ViewQuery { name, step, tenant }): QueryParams<ViewQuery>,
 ) -> Result<Response> {
     let tenant = caller.tenant(Scope::Read, tenant)?;
     let job = named(&tenant, &name)?;
-    on_its_time(tenant, move || Ok(Json(job.view(step)?).into_response())).await
+    on_cpu_share(&tenant, move || Ok(Json(job.view(step)?).into_response())).await
 }
 
 pub(super) async fn references(
     caller: Caller,
-    Flags(whose): Flags<Whose>,
+    QueryParams(query): QueryParams<TenantQuery>,
     body: Body,
-) -> Result<Json<Needs>> {
-    let tenant = caller.tenant(Scope::Deploy, whose.tenant)?;
+) -> Result<Json<JobReferences>> {
+    let tenant = caller.tenant(Scope::Deploy, query.tenant)?;
     let JobFile { job, file } = body::read_json(&tenant, body).await?;
-    on_its_time(tenant, move || {
+    on_cpu_share(&tenant, move || {
         let (text, file) = (job.trim_start_matches('\u{feff}'), std::path::Path::new(&file));
         // Each variable stands for itself, as the user has yet to give the values.
         let References { name, components, variables } =
             References::of(text, Language::of(file, text), |name| Some(format!("${{{name}}}")));
-        Ok(Json(Needs {
+        Ok(Json(JobReferences {
             name,
             components: components.into_iter().collect(),
             variables: variables.into_keys().collect(),

@@ -7,7 +7,7 @@ use plimsoll_runtime::{Figures, Monitor, Snapshot, StepFigures};
 
 use crate::wire::{JobState, WaitingPosts};
 
-pub(crate) struct Sight {
+pub(crate) struct JobOverview {
     pub name: String,
     pub state: JobState,
     pub figures: Figures,
@@ -17,18 +17,18 @@ pub(crate) struct Sight {
 }
 
 /// What is known of a job without looking at its run.
-pub(crate) struct Standing<'a> {
+pub(crate) struct JobFacts<'a> {
     pub name: &'a str,
     pub state: JobState,
     pub error: Option<&'a str>,
     /// `None` under `run`.
-    pub hosted: Option<Hosted>,
+    pub hosted: Option<HostedFacts>,
 }
 
 /// What only a host knows of a job.
 #[derive(Default)]
-pub(crate) struct Hosted {
-    /// They go back further than a run's.
+pub(crate) struct HostedFacts {
+    /// The counters since the job's first version, not only of this run.
     pub figures: Figures,
     /// Whether it failed on something that can be set aside.
     pub can_skip: bool,
@@ -41,30 +41,31 @@ pub(crate) struct Hosted {
 
 /// Where a diagnosis is shown, which its remedies must suit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shown {
-    ByCommand,
-    OnPage,
+pub(crate) enum Medium {
+    Terminal,
+    Page,
 }
 
-impl Sight {
+impl JobOverview {
     pub fn new(
-        Standing { name, state, error, hosted }: Standing,
+        JobFacts { name, state, error, hosted }: JobFacts,
         monitor: Option<Arc<Monitor>>,
-        shown: Shown,
+        medium: Medium,
     ) -> Self {
         let run = monitor.map(|monitor| (monitor.clone(), monitor.snapshot()));
         let snapshot = run.as_ref().map(|(_, snapshot)| snapshot);
-        let audience = Audience { is_hosted: hosted.is_some(), is_page: shown == Shown::OnPage };
-        let Hosted { figures, can_skip, is_retried, waiting, findings } =
-            hosted.unwrap_or_else(|| Hosted {
+        let audience = Audience { is_hosted: hosted.is_some(), is_page: medium == Medium::Page };
+        let HostedFacts { figures, can_skip, is_retried, waiting, findings } = hosted
+            .unwrap_or_else(|| HostedFacts {
                 figures: snapshot.map(|run| run.figures.clone()).unwrap_or_default(),
-                ..Hosted::default()
+                ..HostedFacts::default()
             });
         let diagnosis = match snapshot {
             Some(run) if state == JobState::Finished => diagnose(run, audience, Vec::new()),
             Some(run) if !run.has_ended && !state.is_halted() => diagnose(run, audience, findings),
             _ => {
-                let (summary, remedy) = at_rest(name, state, (can_skip, is_retried), audience);
+                let (summary, remedy) =
+                    describe_halted(name, state, (can_skip, is_retried), audience);
                 let error = error.unwrap_or_default();
                 let failure =
                     remedy.map(|remedy| Finding::new(Cause::Failed, error.into(), remedy));
@@ -101,8 +102,8 @@ impl Sight {
     }
 }
 
-/// What a job that is not running is at, and the remedy if it has failed.
-fn at_rest(
+/// A summary for a job that is not running, and the remedy if it has failed.
+fn describe_halted(
     name: &str,
     state: JobState,
     (can_skip, is_retried): (bool, bool),

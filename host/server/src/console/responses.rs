@@ -41,7 +41,7 @@ pub(crate) struct View {
     pub diagnosis: Diagnosis,
     /// Steps come after those that they read, and sinks last.
     pub nodes: Vec<Node>,
-    /// Those furthest behind, which come first.
+    /// The partitions that are furthest behind, worst first.
     pub partitions: Vec<Partition>,
     pub partition_count: usize,
     /// The steps that have a picture, the most telling first.
@@ -108,7 +108,7 @@ pub(crate) struct Partition {
     pub watermark: Option<i64>,
     /// Its highest timestamp.
     pub highest: Option<i64>,
-    /// In this run.
+    /// How many records it has had in this run.
     pub records: u64,
     pub last_record_at: Option<i64>,
     /// Whether a window or a timer is waiting for it above all.
@@ -177,7 +177,7 @@ pub(crate) struct Version {
     pub file: String,
     /// What the administrator's paths are relative to.
     pub folder: Option<String>,
-    /// Each with its SHA-256.
+    /// Each component's name and SHA-256.
     pub components: Vec<(String, String)>,
 }
 
@@ -197,7 +197,7 @@ pub(crate) struct JobFile {
 
 /// Its answer: what a deploy of that file must bring along.
 #[derive(Serialize)]
-pub(crate) struct Needs {
+pub(crate) struct JobReferences {
     /// The job's own, if it has one.
     pub name: Option<String>,
     /// As the job file spells them.

@@ -16,7 +16,7 @@ const MAX_CPU_SHARE: u64 = 100;
 const HUGE: u64 = 1 << 52;
 
 impl Settings {
-    /// The administrator's own.
+    /// The settings for the administrator's own jobs.
     pub(crate) fn unlimited() -> Self {
         Self {
             max_jobs: u32::MAX,

@@ -11,10 +11,10 @@ use crate::Root;
 use crate::globs::is_absence;
 use crate::input::Chunk;
 use crate::input::bytes::explain;
-use crate::input::file::Stamp;
+use crate::input::file::FileVersion;
 use crate::input::follow::GRACE;
 use crate::input::follow::listing::Modified;
-use crate::input::follow::view::{Edges, Print, Unpacking, View};
+use crate::input::follow::open_file::{Decompressor, Fingerprint, HeadAndTail, OpenFile};
 
 /// What a checkpoint holds of a followed file. Its serialized form is part of the format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct FollowedFile {
     /// Where it was last seen, from the job's folder.
     pub path: String,
     pub(super) inode: u64,
-    print: Print,
+    print: Fingerprint,
     pub(in crate::input) bookmark: Bookmark,
     /// It was rotated away before the job first started, and is not read.
     pub is_ignored: bool,
@@ -39,8 +39,8 @@ pub struct FollowedFile {
     is_quiet: bool,
     #[serde(default)]
     is_read_whole: bool,
-    #[serde(default)]
-    is_sealed_away: bool,
+    #[serde(default, rename = "is_sealed_away")]
+    is_in_unsupported_archive: bool,
 }
 
 impl FollowedFile {
@@ -54,19 +54,19 @@ impl FollowedFile {
 /// A scan may miss a file that is being renamed or copied. But the next one starts after this file's first bytes were
 /// seen, when all older files exist.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Placing {
+pub(super) enum OrderState {
     /// It is empty, or the present scan is the first to see its bytes.
     New,
     SeenAt(Instant),
     Placed,
 }
 
-pub(super) struct Track {
+pub(super) struct TrackedFile {
     pub root: Root,
     pub path: PathBuf,
     pub inode: u64,
-    /// As of the last look. It cannot be read while this is `None`, which asks for another.
-    pub stamp: Option<Stamp>,
+    /// The file's version at the last scan. `None` stops reading until a scan finds the file again.
+    pub stamp: Option<FileVersion>,
     /// When it had last been written to: as of the last look, and of the first.
     pub modified: Modified,
     pub first_modified: Option<Modified>,
@@ -74,21 +74,21 @@ pub(super) struct Track {
     pub is_quiet: bool,
     /// By the checkpoint, it had been read to its end as of `modified`. It has not been found since.
     pub was_read_whole: bool,
-    /// An archive that the job cannot unpack has been taken to be what became of it.
-    pub is_sealed_away: bool,
-    pub view: Option<View>,
-    /// While the file is closed.
-    unpacking: Option<Unpacking>,
-    /// Of all that has been seen of it, which is at least all that has been read.
-    pub print: Print,
-    /// What `print` was taken of, once the file has been found in this run.
-    pub edges: Edges,
+    /// The file is gone, and an archive that the job cannot decompress is assumed to hold it.
+    pub is_in_unsupported_archive: bool,
+    pub view: Option<OpenFile>,
+    /// The decompressor's state, kept while the file is closed.
+    decompressor: Option<Decompressor>,
+    /// The fingerprint of the bytes seen so far, which include all that were read.
+    pub print: Fingerprint,
+    /// The bytes behind `print`, once the file has been found in this run.
+    pub edges: HeadAndTail,
     pub decoder: Decoder,
-    pub placing: Placing,
+    pub order: OrderState,
     /// Whether it had the partition's own name when it was last found.
     pub is_current: bool,
     pub is_ignored: bool,
-    is_packed: bool,
+    is_compressed: bool,
     /// Whether the present scan has found it.
     pub is_found: bool,
     /// When its end was reached, unless it has grown since.
@@ -100,7 +100,7 @@ pub(super) struct Track {
     pub is_cut_short: bool,
 }
 
-impl Track {
+impl TrackedFile {
     pub fn new(root: Root, path: PathBuf, inode: u64, decoder: Decoder) -> Self {
         Self {
             root,
@@ -111,16 +111,16 @@ impl Track {
             first_modified: None,
             is_quiet: false,
             was_read_whole: false,
-            is_sealed_away: false,
+            is_in_unsupported_archive: false,
             view: None,
-            unpacking: None,
-            print: Edges::default().print(),
-            edges: Edges::default(),
+            decompressor: None,
+            print: HeadAndTail::default().print(),
+            edges: HeadAndTail::default(),
             decoder,
-            placing: Placing::New,
+            order: OrderState::New,
             is_current: false,
             is_ignored: false,
-            is_packed: false,
+            is_compressed: false,
             is_found: false,
             drained_at: None,
             missed_at: None,
@@ -133,10 +133,11 @@ impl Track {
         self.decoder.resume(&saved.bookmark);
         (self.print, self.first_modified) = (saved.print, saved.first_modified);
         (self.modified, self.is_quiet) = (saved.modified, saved.is_quiet);
-        (self.was_read_whole, self.is_sealed_away) = (saved.is_read_whole, saved.is_sealed_away);
+        (self.was_read_whole, self.is_in_unsupported_archive) =
+            (saved.is_read_whole, saved.is_in_unsupported_archive);
         self.is_ignored = saved.is_ignored;
         self.drained_at = saved.is_finished.then(Instant::now);
-        self.placing = if saved.is_unplaced { Placing::New } else { Placing::Placed };
+        self.order = if saved.is_unplaced { OrderState::New } else { OrderState::Placed };
     }
 
     pub fn save(&self, partition: &str, path: String) -> FollowedFile {
@@ -149,11 +150,11 @@ impl Track {
             is_ignored: self.is_ignored,
             is_finished: !self.has_own_name() && self.drained_at.is_some(),
             first_modified: self.first_modified,
-            is_unplaced: self.placing != Placing::Placed,
+            is_unplaced: self.order != OrderState::Placed,
             modified: self.modified,
             is_quiet: self.is_quiet,
             is_read_whole: self.was_read_whole || self.is_read_whole(),
-            is_sealed_away: self.is_sealed_away,
+            is_in_unsupported_archive: self.is_in_unsupported_archive,
         }
     }
 
@@ -166,69 +167,70 @@ impl Track {
     }
 
     /// Whether `view` has the bytes that this file is known by. If so, it is taken to be this file.
-    pub fn recognise(&mut self, mut view: View) -> bool {
+    pub fn recognise(&mut self, mut view: OpenFile) -> bool {
         let stamp = view.stamp();
         let print = if self.print.length == 0 { view.edges().print() } else { self.print };
         let Some(edges) = view.find(print) else { return false };
         if self.print.length == 0 {
-            self.placing = Placing::New;
+            self.order = OrderState::New;
         }
         self.settle(view, stamp, edges);
         true
     }
 
     /// It is the file that `view` shows. `stamp` is from before `edges`.
-    pub fn settle(&mut self, view: View, stamp: Option<Stamp>, edges: Edges) {
+    pub fn settle(&mut self, view: OpenFile, stamp: Option<FileVersion>, edges: HeadAndTail) {
         (self.stamp, self.inode) = (stamp, stamp.map_or(0, |stamp| stamp.inode));
         self.drained_at = stamp.filter(|stamp| stamp.length == 0).map(|_| Instant::now());
-        (self.print, self.is_packed) = (edges.print(), view.is_packed());
-        (self.view, self.unpacking, self.edges) = (Some(view), None, edges);
+        (self.print, self.is_compressed) = (edges.print(), view.is_compressed());
+        (self.view, self.decompressor, self.edges) = (Some(view), None, edges);
     }
 
     /// `None` if it is closed, and no longer at its path.
-    pub fn open(&mut self) -> io::Result<Option<&mut View>> {
+    pub fn open(&mut self) -> io::Result<Option<&mut OpenFile>> {
         if self.view.is_none() {
-            let is_same = |view: &View| view.stamp().is_some_and(|stamp| stamp.inode == self.inode);
-            self.view = match View::open(&self.root, &self.path) {
+            let is_same =
+                |view: &OpenFile| view.stamp().is_some_and(|stamp| stamp.inode == self.inode);
+            self.view = match OpenFile::open(&self.root, &self.path) {
                 Err(error) if is_absence(&error) => None,
                 opened => Some(opened?).filter(is_same),
             };
-            self.view.iter_mut().for_each(|view| view.unpacking = self.unpacking.take());
+            self.view.iter_mut().for_each(|view| view.decompressor = self.decompressor.take());
         }
         Ok(self.view.as_mut())
     }
 
-    /// Gives up its descriptor, unless there are enough or the file could not be opened again.
-    pub fn rest(&mut self, keeps_open: bool) {
+    /// Closes the file, unless descriptors are plentiful or it could not be opened again.
+    pub fn close_if_idle(&mut self, keeps_open: bool) {
         let closes =
-            |view: &mut View| self.missed_at.is_none() && !(keeps_open && view.can_stay_open());
+            |view: &mut OpenFile| self.missed_at.is_none() && !(keeps_open && view.can_stay_open());
         if let Some(view) = self.view.take_if(closes) {
-            self.unpacking = view.unpacking.filter(|_| self.has_more());
+            self.decompressor = view.decompressor.filter(|_| self.has_more());
         }
     }
 
     pub fn has_more(&self) -> bool {
         let is_last_line_due = |at: Instant| {
-            let is_closed = !self.has_own_name() || self.is_packed;
+            let is_closed = !self.has_own_name() || self.is_compressed;
             is_closed && !self.is_cut_short && at.elapsed() >= GRACE
         };
         !self.is_ignored
-            && self.placing == Placing::Placed
+            && self.order == OrderState::Placed
             && self.stamp.is_some()
             && self.drained_at.is_none_or(|at| self.decoder.is_mid_record() && is_last_line_due(at))
     }
 
-    /// Whether it has bytes that wait for its place to be known.
-    pub fn awaits_place(&self) -> bool {
+    /// Whether it has bytes that cannot be read until its order among the rotated files is known.
+    pub fn awaits_order(&self) -> bool {
         !self.is_ignored
-            && self.placing != Placing::Placed
+            && self.order != OrderState::Placed
             && self.stamp.is_some_and(|stamp| stamp.length > 0)
     }
 
     /// Whether it may have more, and is still being looked for.
     pub fn is_sought(&self) -> bool {
         !self.is_ignored
-            && !self.is_sealed_away
+            && !self.is_in_unsupported_archive
             && self.stamp.is_none()
             && (self.is_current || self.drained_at.is_none())
             && !self.is_given_up()
@@ -240,10 +242,14 @@ impl Track {
         self.misses >= MISSES && self.missed_at.is_some_and(|at| at.elapsed() >= GRACE)
     }
 
+    fn decode(&mut self, flow: Flow) -> Result<Chunk, String> {
+        self.decoder.decode(flow).map_err(|error| error.to_string())
+    }
+
     pub fn read(&mut self, wanted: usize) -> Result<Chunk, String> {
         if self.drained_at.is_some() {
             // Nobody will end the last line of a file that has been closed.
-            let chunk = self.decoder.decode(Flow::Ended)?;
+            let chunk = self.decode(Flow::Ended)?;
             self.decoder.resume(&self.decoder.bookmark());
             return Ok(chunk);
         }
@@ -252,20 +258,20 @@ impl Track {
         let read = self.open().ok().flatten().and_then(|view| {
             let read = view.read_at(&mut bytes, offset);
             // Checked afterwards, as the file may be truncated and filled again at any moment.
-            (view.is_packed() || view.find(print).is_some()).then_some(read)
+            (view.is_compressed() || view.find(print).is_some()).then_some(read)
         });
         self.is_cut_short = false;
         match read {
             Some(Ok(0)) => {
                 self.drained_at = Some(Instant::now());
-                return self.decoder.decode(Flow::Silent);
+                return self.decode(Flow::Silent);
             }
             Some(Ok(count)) => {
                 self.edges.extend(offset, &bytes[..count]);
                 self.print = self.edges.print();
                 let bytes = self.decoder.skip_hole(&bytes[..count]);
                 self.decoder.feed(|buffer| buffer.extend_from_slice(bytes));
-                return self.decoder.decode(Flow::More);
+                return self.decode(Flow::More);
             }
             Some(Err(error)) if error.kind() == ErrorKind::UnexpectedEof => {
                 (self.drained_at, self.is_cut_short) = (Some(Instant::now()), true);

@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use crate::input::Supply;
 use crate::input::follow::GRACE;
-use crate::input::follow::names::{date_in, has_packed_name};
-use crate::input::follow::track::{Placing, Track};
+use crate::input::follow::tracked_file::{OrderState, TrackedFile};
+use crate::rotation::{date_in, is_supported_archive};
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct RotationChain {
     /// Where the file of that name is: at the name, or where that leads if it is a link.
     pub own_path: PathBuf,
     /// Oldest first.
-    pub tracks: Vec<Track>,
+    pub tracks: Vec<TrackedFile>,
     pub has_partition: bool,
     /// Since when no file has had the name. One that was never there is waited for.
     pub vacant_since: Option<Instant>,
@@ -22,21 +22,22 @@ pub(super) struct Stream {
     /// The last scan could not open one of its files, or list their folder.
     pub is_blocked: bool,
     /// Files were renamed or made while the last scan looked, so it may have missed one.
-    pub is_in_motion: bool,
+    pub changed_during_scan: bool,
 }
 
 /// Orders rotated files, oldest first. Packing can give a file a new time, but comes to old files first.
-fn age(track: &Track) -> impl Ord + use<> {
+fn age(track: &TrackedFile) -> impl Ord + use<> {
     let (date, name) = (date_in(&track.path), (track.path.as_os_str().len(), track.path.clone()));
     // Among files of one instant, `app.log.10` is older than `app.log.9`, and numbers after a date count up.
     let number = (date.as_ref().map(|_| name.clone()), Reverse(name));
-    (date.is_none(), date, !has_packed_name(&track.path), track.modified, number)
+    (date.is_none(), date, !is_supported_archive(&track.path), track.modified, number)
 }
 
-impl Stream {
+impl RotationChain {
     /// The oldest file that has more, or may have. No later one is read before it.
     pub fn next_track(&self) -> Option<usize> {
-        let is_next = |track: &Track| track.has_more() || track.awaits_place() || track.is_sought();
+        let is_next =
+            |track: &TrackedFile| track.has_more() || track.awaits_order() || track.is_sought();
         self.tracks.iter().position(is_next)
     }
 
@@ -57,27 +58,27 @@ impl Stream {
     /// Whether another scan would let it read a new file.
     pub fn wants_scan(&self) -> bool {
         !self.is_blocked
-            && !self.tracks.iter().any(Track::is_sought)
-            && self.tracks.iter().any(Track::awaits_place)
+            && !self.tracks.iter().any(TrackedFile::is_sought)
+            && self.tracks.iter().any(TrackedFile::awaits_order)
     }
 
     /// Ends a scan: orders the files, and lets those be read before which no other can turn up.
     pub fn put_in_order(&mut self) {
         self.tracks.sort_by_cached_key(|track| {
-            (track.has_own_name(), (track.placing != Placing::Placed).then(|| age(track)))
+            (track.has_own_name(), (track.order != OrderState::Placed).then(|| age(track)))
         });
-        let (is_doubtful, mut is_in_turn) =
-            (self.is_in_motion && self.tracks.len() > 1, self.wants_scan());
-        for track in self.tracks.iter_mut().filter(|track| track.awaits_place()) {
+        let (is_doubtful, mut is_next) =
+            (self.changed_during_scan && self.tracks.len() > 1, self.wants_scan());
+        for track in self.tracks.iter_mut().filter(|track| track.awaits_order()) {
             // Some folders are never at rest.
-            is_in_turn &= matches!(track.placing, Placing::SeenAt(at) if !is_doubtful || at.elapsed() >= GRACE);
-            if is_in_turn {
-                track.placing = Placing::Placed;
-            } else if track.placing == Placing::New {
-                track.placing = Placing::SeenAt(Instant::now());
+            is_next &= matches!(track.order, OrderState::SeenAt(at) if !is_doubtful || at.elapsed() >= GRACE);
+            if is_next {
+                track.order = OrderState::Placed;
+            } else if track.order == OrderState::New {
+                track.order = OrderState::SeenAt(Instant::now());
             }
         }
-        if self.tracks.last().is_some_and(Track::has_own_name) {
+        if self.tracks.last().is_some_and(TrackedFile::has_own_name) {
             (self.vacant_since, self.has_been_there) = (None, true);
         } else if self.has_been_there {
             self.vacant_since.get_or_insert_with(Instant::now);

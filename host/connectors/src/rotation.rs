@@ -1,13 +1,13 @@
-//! What rotation calls a file.
+//! The names that log rotation gives a file, such as `app.log.1` or `app-20250601.log.gz`.
 
 use std::path::{Path, PathBuf};
 
 const SEPARATORS: [char; 3] = ['.', '-', '_'];
 
-const PACKED: [&str; 2] = ["gz", "zst"];
+const SUPPORTED: [&str; 2] = ["gz", "zst"];
 
 /// The extensions of archives that the job cannot unpack.
-const SEALED: [&str; 19] = [
+const UNSUPPORTED: [&str; 19] = [
     "7z", "Z", "br", "bz2", "deflate", "lz", "lz4", "lzma", "lzo", "rar", "snappy", "sz", "tar",
     "tbz2", "tgz", "txz", "xz", "z", "zip",
 ];
@@ -16,12 +16,12 @@ fn has_extension(path: &Path, among: &[&str]) -> bool {
     path.extension().is_some_and(|extension| among.iter().any(|each| extension == *each))
 }
 
-pub(super) fn has_packed_name(path: &Path) -> bool {
-    has_extension(path, &PACKED)
+pub(crate) fn is_supported_archive(path: &Path) -> bool {
+    has_extension(path, &SUPPORTED)
 }
 
-pub(super) fn has_sealed_name(path: &Path) -> bool {
-    has_extension(path, &SEALED) || (has_packed_name(path) && is_packed_tar(path))
+pub(crate) fn is_unsupported_archive(path: &Path) -> bool {
+    has_extension(path, &UNSUPPORTED) || (is_supported_archive(path) && is_packed_tar(path))
 }
 
 fn is_packed_tar(path: &Path) -> bool {
@@ -29,8 +29,8 @@ fn is_packed_tar(path: &Path) -> bool {
 }
 
 /// The path without `.gz`, `.xz`, `.tar.gz` or the like.
-pub(super) fn unpacked_path(path: &Path) -> PathBuf {
-    if !has_packed_name(path) && !has_sealed_name(path) {
+pub(crate) fn unpacked_path(path: &Path) -> PathBuf {
+    if !is_supported_archive(path) && !is_unsupported_archive(path) {
         path.into()
     } else if is_packed_tar(path) {
         path.with_extension("").with_extension("")
@@ -77,7 +77,7 @@ fn is_date(tag: &str) -> bool {
 }
 
 /// The digits of the date in the file's name, if later dates have higher ones.
-pub(super) fn date_in(path: &Path) -> Option<String> {
+pub(crate) fn date_in(path: &Path) -> Option<String> {
     first_date(&unpacked_name(path))
 }
 
@@ -88,7 +88,7 @@ fn first_date(text: &str) -> Option<String> {
 }
 
 /// Whether `path` is `other` with the same or a higher number, as `app.log.3.xz` is of `app.log.2`.
-pub(super) fn is_shifted_from(path: &Path, other: &Path) -> bool {
+pub(crate) fn is_shifted_from(path: &Path, other: &Path) -> bool {
     let [own, from] = [path, other].map(unpacked_name);
     path.parent() == other.parent()
         && (own == from
@@ -110,7 +110,7 @@ fn without_inner_tag(name: &str, is_tag: impl Fn(&str) -> bool) -> Vec<String> {
 
 /// The paths from which `path` may have been rotated, the shortest last: `app.log.1`, `app.log.2.gz`,
 /// `app.log-20250601` and `app.2025-06-01.log` all come from `app.log`.
-pub fn rotated_from(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn rotated_from(path: &Path) -> Vec<PathBuf> {
     let name = unpacked_name(path);
     let is_rotation = |&(at, separator): &(usize, &str)| {
         let (base, tag) = (&name[..at], &name[at + 1..]);
@@ -125,7 +125,7 @@ pub fn rotated_from(path: &Path) -> Vec<PathBuf> {
 }
 
 /// The paths of which `path` may be a copy or a neighbour, as `app-1.log` of `app.log`. Only the contents can tell.
-pub(super) fn perhaps_copied_from(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn perhaps_copied_from(path: &Path) -> Vec<PathBuf> {
     let name = unpacked_name(path);
     let is_tag = |tag: &str| is_numeric(tag) || ["bak", "copy", "old"].contains(&tag);
     let at_end = name.rsplit_once(SEPARATORS).filter(|(_, tag)| is_tag(tag));
@@ -134,23 +134,23 @@ pub(super) fn perhaps_copied_from(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether `other` has a name that a copy of `path` could have.
-pub(super) fn resembles(other: &Path, path: &Path) -> bool {
+pub(crate) fn resembles(other: &Path, path: &Path) -> bool {
     let (name, own) = (unpacked_name(other), unpacked_name(path));
     let stem = Path::new(&own).file_stem().unwrap_or_default().to_string_lossy();
     let has_extension = Path::new(&name).extension() == Path::new(&own).extension();
     name.starts_with(&own)
         || name.strip_suffix(&own).is_some_and(|start| start.ends_with(SEPARATORS))
-        || (name.starts_with(&*stem) && (has_extension || has_packed_name(other)))
+        || (name.starts_with(&*stem) && (has_extension || is_supported_archive(other)))
 }
 
 /// Whether `other` has the name of `path`, with or without a tag, in whatever folder.
-pub(super) fn is_named_after(other: &Path, path: &Path) -> bool {
+pub(crate) fn is_named_after(other: &Path, path: &Path) -> bool {
     let bases = [rotated_from(other), perhaps_copied_from(other), vec![unpacked_path(other)]];
     bases.iter().flatten().any(|base| base.file_name() == path.file_name())
 }
 
-/// With `#` for each number.
-pub(super) fn masked(text: &str) -> String {
+/// The text with `#` in place of each run of digits.
+pub(crate) fn masked(text: &str) -> String {
     let each = pieces(text).into_iter();
     let bytes = each.flat_map(|piece| if piece[0].is_ascii_digit() { b"#" } else { piece });
     String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into()
@@ -162,7 +162,7 @@ fn pieces(name: &str) -> Vec<&[u8]> {
 }
 
 /// A folder, and the rest of a path with `#` for each number.
-pub(super) type Shape = (PathBuf, String);
+pub(crate) type Shape = (PathBuf, String);
 
 fn shape_below(base: &Path, path: &Path) -> Shape {
     let rest = unpacked_path(path.strip_prefix(base).unwrap_or(path));
@@ -170,12 +170,12 @@ fn shape_below(base: &Path, path: &Path) -> Shape {
 }
 
 /// The shapes of all schemes that `path` may fit.
-pub(super) fn shapes(path: &Path) -> impl Iterator<Item = Shape> {
+pub(crate) fn shapes(path: &Path) -> impl Iterator<Item = Shape> {
     path.ancestors().skip(1).map(move |base| shape_below(base, path))
 }
 
 /// The folder below which the numbers in the path of `rotated` change from one rotation to the next.
-pub(super) fn fixed_folder<'a>(own: &Path, rotated: &'a Path) -> &'a Path {
+pub(crate) fn fixed_folder<'a>(own: &Path, rotated: &'a Path) -> &'a Path {
     let folder = rotated.parent().unwrap_or(rotated);
     // Beside the file's own folder, one that has only a number is more likely a neighbour's.
     let changes = |shared: &&Path| {
@@ -187,7 +187,7 @@ pub(super) fn fixed_folder<'a>(own: &Path, rotated: &'a Path) -> &'a Path {
 }
 
 /// How one partition's files are rotated, as learnt from where one of them went.
-pub(super) struct Scheme {
+pub(crate) struct Scheme {
     /// All paths that fit have it.
     pub shape: Shape,
     example: PathBuf,

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use anyhow::{Context, anyhow};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
@@ -11,14 +12,13 @@ use axum::routing::get;
 use axum::{Json, Router};
 use plimsoll_runtime::{Monitor, sha256};
 
-use crate::api::{Flags, Viewing, bearer_token, health};
-use crate::console::shown::{Session, View};
+use crate::api::{QueryParams, ViewQuery, bearer_token, health};
+use crate::console::responses::{Session, View};
 use crate::console::{Pictures, files};
 use crate::error::{Error, Result};
 use crate::listen;
 use crate::metrics::Metrics;
-use crate::serve::url;
-use crate::sight::{Shown, Sight, Standing};
+use crate::overview::{JobFacts, JobOverview, Medium};
 use crate::tenants::draw_token;
 use crate::wire::{JobState, Scope};
 
@@ -27,21 +27,20 @@ pub fn serve_console(
     address: SocketAddr,
     monitor: Arc<Monitor>,
     given: Option<String>,
-) -> Result<String, String> {
+) -> anyhow::Result<String> {
     let cannot_listen = |error| {
-        format!("cannot listen on {address}: {error}\n  choose another address for --console")
+        anyhow!("cannot listen on {address}: {error}\n  choose another address for --console")
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(cannot_listen)?;
     let listener = runtime.block_on(async { listen::bind(address) }).map_err(cannot_listen)?;
-    let url = url(listener.local_addr().map_err(cannot_listen)?, false);
+    let url = listen::url(listener.local_addr().map_err(cannot_listen)?, false);
     let (token, url) = match given {
         Some(token) => (token, url + "/"),
         None => {
-            let (_, token) =
-                draw_token().map_err(|error| format!("cannot make a token: {error}"))?;
+            let (_, token) = draw_token().context("cannot make a token")?;
             (token.clone(), format!("{url}/#token={token}"))
         }
     };
@@ -76,14 +75,14 @@ async fn authenticate(
     Ok(next.run(request).await)
 }
 
-fn sight(monitor: &Arc<Monitor>) -> Sight {
-    let standing = Standing {
+fn overview(monitor: &Arc<Monitor>) -> JobOverview {
+    let facts = JobFacts {
         name: &monitor.plan().name,
         state: JobState::Running,
         error: None,
         hosted: None,
     };
-    Sight::new(standing, Some(monitor.clone()), Shown::OnPage)
+    JobOverview::new(facts, Some(monitor.clone()), Medium::Page)
 }
 
 async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
@@ -97,12 +96,15 @@ async fn session(State(monitor): State<Arc<Monitor>>) -> Json<Session> {
     })
 }
 
-async fn job(State(monitor): State<Arc<Monitor>>, Flags(viewing): Flags<Viewing>) -> Json<View> {
-    Json(sight(&monitor).view(Pictures::One(viewing.step), &|text| monitor.hide(text)))
+async fn job(
+    State(monitor): State<Arc<Monitor>>,
+    QueryParams(query): QueryParams<ViewQuery>,
+) -> Json<View> {
+    Json(overview(&monitor).view(Pictures::One(query.step), &|text| monitor.hide(text)))
 }
 
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> Metrics {
     let mut metrics = Metrics::default();
-    metrics.add_job(&[], &sight(&monitor));
+    metrics.add_job(&[], &overview(&monitor));
     metrics
 }

@@ -1,0 +1,21 @@
+//! The steps that SQL is turned into, and the streams between them.
+
+use plimsoll_core::Side;
+
+use crate::Kind;
+use crate::sql::Span;
+
+/// A step, before it is joined to the job's sources.
+pub(crate) struct Node {
+    pub name: String,
+    pub span: Span,
+    pub kind: Kind,
+    pub inputs: Vec<(Stream, Side)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    /// An index among a script's tables, or among a `sql` step's inputs.
+    Table(usize),
+    Node(usize),
+}

@@ -1,0 +1,53 @@
+//! Small questions about `sqlparser`'s tree, which need no scope.
+
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArguments, Ident};
+
+pub(super) const AGGREGATES: [&str; 9] =
+    ["COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "FIRST", "LAST"];
+
+/// The function's name, in capitals.
+pub(super) fn name_of(call: &ast::Function) -> String {
+    let parts = call.name.0.iter().filter_map(|part| part.as_ident());
+    parts.map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".")
+}
+
+pub(super) fn arguments_of(call: &ast::Function) -> &[FunctionArg] {
+    if let FunctionArguments::List(list) = &call.args { &list.args } else { &[] }
+}
+
+pub(super) fn unbracketed(mut written: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = written {
+        written = inner;
+    }
+    written
+}
+
+/// The parts of a column reference such as `t.a`. `None` for any other expression.
+pub(super) fn as_path(written: &ast::Expr) -> Option<&[Ident]> {
+    match unbracketed(written) {
+        ast::Expr::Identifier(name) => Some(std::slice::from_ref(name)),
+        ast::Expr::CompoundIdentifier(path) => Some(path),
+        _ => None,
+    }
+}
+
+/// The operands of a chain of one operator, however long it is.
+pub(super) fn chain<'e>(written: &'e ast::Expr, wanted: &BinaryOperator) -> Vec<&'e ast::Expr> {
+    let (mut operands, mut pending) = (Vec::new(), vec![written]);
+    while let Some(next) = pending.pop() {
+        match unbracketed(next) {
+            ast::Expr::BinaryOp { left, op, right } if op == wanted => {
+                pending.extend([&**right, &**left])
+            }
+            _ => operands.push(next),
+        }
+    }
+    operands
+}
+
+/// The parts of a name as one, which is how a side output such as `stats.late` is written.
+pub(super) fn joined<'n>(parts: impl IntoIterator<Item = &'n Ident>) -> Ident {
+    let (names, spans): (Vec<_>, Vec<_>) =
+        parts.into_iter().map(|part| (&*part.value, part.span)).unzip();
+    Ident::with_span(sqlparser::tokenizer::Span::union_iter(spans), names.join("."))
+}
