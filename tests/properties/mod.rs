@@ -4,6 +4,9 @@ mod draw;
 mod model;
 mod operators;
 mod other_binary;
+mod outcome;
+mod untidy;
+mod untidy_runs;
 
 use plimsoll_runtime::{Calling, Checkpoints, Duration, Ending, Options};
 use serde_json::Value;
