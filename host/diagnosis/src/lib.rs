@@ -1,4 +1,4 @@
-//! Why a job is silent. `docs/monitoring.md` lists the causes, and when each is named.
+//! Why a job is silent. `docs/reference/diagnosis.md` lists the causes, and when each is named.
 //!
 //! All of it follows from one snapshot of the job, so every place that shows it says the same.
 

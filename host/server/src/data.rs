@@ -1,4 +1,4 @@
-//! The data folder. `docs/host.md` has its format. Whatever changes that, raise [`FORMAT`], keep reading
+//! The data folder. `docs/reference/stored-formats.md` has its format. Whatever changes that, raise [`FORMAT`], keep reading
 //! the old one, and add a fixture.
 
 use std::fs::{self, DirBuilder, File, TryLockError};

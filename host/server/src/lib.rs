@@ -1,4 +1,4 @@
-//! The host: many tenants' jobs in one process, behind a JSON API. `docs/host.md` describes it.
+//! The host: many tenants' jobs in one process, behind a JSON API. `docs/reference/host.md` describes it.
 
 mod api;
 mod audit;

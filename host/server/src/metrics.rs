@@ -1,4 +1,4 @@
-//! Metrics for Prometheus. `docs/monitoring.md` lists them, and their names are promised.
+//! Metrics for Prometheus. `docs/reference/metrics.md` lists them, and their names are promised.
 //!
 //! Labels are names from job files and fixed words. Keys and partitions, which data can multiply, are none.
 

@@ -1,4 +1,4 @@
-//! One post, as it is checked and as it is stored. `docs/host.md` has the format.
+//! One post, as it is checked and as it is stored. `docs/reference/stored-formats.md` has the format.
 
 use plimsoll_formats::too_long;
 use plimsoll_json::Value;
