@@ -31,6 +31,7 @@ mod long_input;
 mod overwriting;
 mod process;
 mod properties;
+mod released;
 mod reruns;
 mod sandbox;
 mod secrets;
