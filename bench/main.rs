@@ -9,6 +9,7 @@ mod cluster;
 mod costs;
 mod drift;
 mod formats;
+mod growth;
 mod host;
 mod kafka;
 mod languages;
@@ -25,6 +26,7 @@ fn main() {
         ("costs", costs::print as fn(&_)),
         ("limits", limits::print),
         ("shapes", shapes::print),
+        ("growth", growth::print),
         ("formats", formats::print),
         ("languages", languages::print),
         ("checkpoints", checkpoints::print),

@@ -6,7 +6,7 @@ mod fairness;
 mod latency;
 #[allow(dead_code)]
 #[path = "../../tests/support/host.rs"]
-mod support;
+pub mod support;
 
 use std::process::Command;
 use std::time::Duration;
