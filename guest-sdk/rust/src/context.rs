@@ -4,22 +4,9 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Destination, Host, Link};
-use crate::{Domain, IntoRecord, Result, Timestamp};
-
-/// Where a record, or the record that caused it, was read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Origin {
-    /// The source's name in the job file.
-    pub source: String,
-    /// For a file, its path.
-    pub partition: String,
-    /// For a file, the line, counted from 1.
-    pub offset: u64,
-    /// Files have none.
-    pub headers: Vec<(String, Vec<u8>)>,
-}
+use crate::host::{Destination, Host};
+use crate::link::Link;
+use crate::{Domain, IntoRecord, Origin, Result, Timestamp};
 
 /// An extractor's view of one partition. It holds that partition's [state](crate::ValueState).
 pub struct Partition<'a> {

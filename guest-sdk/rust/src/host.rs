@@ -2,8 +2,21 @@
 
 use std::borrow::Cow;
 
-use crate::batch::Log;
-use crate::{Domain, IntoRecord, Origin, Result, Timestamp};
+use crate::{Domain, Result, Timestamp};
+
+/// Where a record, or the record that caused it, was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The source's name in the job file.
+    pub source: String,
+    /// For a file, its path.
+    pub partition: String,
+    /// For a file, the line, counted from 1.
+    pub offset: u64,
+    /// Files have none.
+    pub headers: Vec<(String, Vec<u8>)>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
@@ -40,63 +53,4 @@ pub trait Host {
     fn emit(&mut self, destination: Destination, record: Encode) -> Result;
     fn emit_watermark(&mut self, watermark: Timestamp);
     fn log(&mut self, message: &str);
-}
-
-/// A host, as functions hold it. A call in WebAssembly costs more than most of a batch's methods do, so a batch is
-/// known by its type, and they can be inlined.
-pub enum Link<'a> {
-    Batch(&'a mut Log),
-    Other(&'a mut dyn Host),
-}
-
-/// Methods that pass on to whichever host it is.
-macro_rules! pass_on {
-    ($(fn $method:ident($link:ident: $receiver:ty $(, $argument:ident: $type:ty)*) $(-> $result:ty)?;)+) => {$(
-        #[inline(always)]
-        fn $method($link: $receiver $(, $argument: $type)*) $(-> $result)? {
-            match $link {
-                Link::Batch(log) => log.$method($($argument),*),
-                Link::Other(host) => host.$method($($argument),*),
-            }
-        }
-    )+};
-}
-
-impl Host for Link<'_> {
-    pass_on! {
-        fn timestamp(self: &Self) -> Option<Timestamp>;
-        fn watermark(self: &Self) -> Option<Timestamp>;
-        fn now(self: &Self) -> Timestamp;
-        fn origin(self: &Self) -> Option<Origin>;
-        fn get(self: &Self, name: &[u8]) -> Option<Cow<'_, [u8]>>;
-        fn put(self: &mut Self, name: &[u8], value: Encode) -> Result;
-        fn delete(self: &mut Self, name: &[u8]);
-        fn clear(self: &mut Self);
-        fn scan(self: &Self, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)>;
-        fn state_version(self: &Self) -> u32;
-        fn register_timer(self: &mut Self, domain: Domain, time: Timestamp);
-        fn delete_timer(self: &mut Self, domain: Domain, time: Timestamp);
-        fn emit(self: &mut Self, destination: Destination, record: Encode) -> Result;
-        fn emit_watermark(self: &mut Self, watermark: Timestamp);
-        fn log(self: &mut Self, message: &str);
-    }
-}
-
-impl Link<'_> {
-    #[inline(always)]
-    pub fn emit_record(
-        &mut self,
-        destination: Destination,
-        record: &(impl IntoRecord + ?Sized),
-    ) -> Result {
-        self.emit(destination, &|out| record.write_record(out))
-    }
-
-    #[inline(always)]
-    pub fn reborrow(&mut self) -> Link<'_> {
-        match self {
-            Link::Batch(log) => Link::Batch(log),
-            Link::Other(host) => Link::Other(*host),
-        }
-    }
 }

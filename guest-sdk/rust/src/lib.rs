@@ -48,6 +48,7 @@
 // Only a component has a host to call the functions.
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
 
+mod adapters;
 mod arguments;
 mod batch;
 mod collections;
@@ -55,6 +56,7 @@ mod context;
 mod host;
 mod json;
 mod kinds;
+mod link;
 mod opened;
 mod record;
 mod registry;
@@ -69,7 +71,8 @@ mod wasm;
 mod window;
 
 pub use collections::{ListState, MapState};
-pub use context::{Context, MapContext, Origin, Partition};
+pub use context::{Context, MapContext, Partition};
+pub use host::Origin;
 pub use kinds::{
     CoProcess, Config, Extractor, Guest, Map, Observer, Periodic, Process, Punctuated, Timer,
 };

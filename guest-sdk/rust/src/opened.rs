@@ -1,12 +1,7 @@
 //! An author's types behind one trait, whose calls take and return what the WIT does.
 
-use crate::batch::{self, Packed, Stamps};
-use crate::host::Link;
-use crate::record::{load, to_bytes};
-use crate::{
-    Aggregate, CoProcess, Context, Extractor, FromRecord, Map, MapContext, Partition, Process,
-    Result, Scalar, Source, SourceContext, Timer, Timestamp, Window, WindowContext, WindowFunction,
-};
+use crate::link::Link;
+use crate::{Result, SourceContext, Timer, Timestamp, Window};
 
 /// A record on its way to a function.
 #[derive(Clone, Copy)]
@@ -25,6 +20,17 @@ pub struct Calls {
     pub observe: bool,
     pub punctuated: bool,
 }
+
+/// An extractor's records in one buffer, and where each starts and ends.
+pub struct Packed<'a> {
+    pub state_version: u32,
+    pub request: Vec<u8>,
+    pub records: &'a [u8],
+    pub places: &'a [u32],
+}
+
+/// The timestamps, and the log.
+pub type Stamps = (Vec<i64>, Vec<u8>);
 
 /// An opened guest. Each kind has some of these functions.
 pub trait Opened {
@@ -73,151 +79,5 @@ pub trait Opened {
 
     fn evaluate(&self, _arguments: &[u8]) -> Result<Vec<u8>> {
         Err("not a scalar function".into())
-    }
-}
-
-type PerRecord<G, T> = fn(&G, &<G as Extractor>::Record, Timestamp, &mut Partition) -> Result<T>;
-type PerInterval<G> = fn(&G, &mut Partition) -> Result<Option<Timestamp>>;
-
-/// An extractor's optional functions.
-pub struct Extras<G: Extractor> {
-    pub(crate) observe: Option<PerRecord<G, ()>>,
-    pub(crate) punctuated: Option<PerRecord<G, Option<Timestamp>>>,
-    pub(crate) periodic: Option<PerInterval<G>>,
-}
-
-type MergeInto<G, A> = fn(&G, &mut A, A) -> Result;
-
-/// An aggregate's optional function.
-pub struct Merging<G: Aggregate> {
-    pub(crate) merge: Option<MergeInto<G, G::Accumulator>>,
-}
-
-pub struct Extracting<G: Extractor>(pub G, pub Extras<G>);
-pub struct Mapping<G>(pub G);
-pub struct OneInput<G>(pub G);
-pub struct TwoInputs<G>(pub G);
-pub struct Aggregating<G: Aggregate>(pub G, pub Merging<G>);
-pub struct Windowing<G>(pub G);
-pub struct Polling<G>(pub G);
-pub struct Evaluating<G>(pub G);
-
-impl<G: Extractor> Opened for Extracting<G> {
-    fn stamp(&self, batch: Packed) -> Option<Stamps> {
-        batch::stamp(self, batch)
-    }
-
-    #[inline(always)]
-    fn extract(
-        &self,
-        bytes: &[u8],
-        calls: Calls,
-        host: Link,
-    ) -> Result<(Timestamp, Option<Timestamp>)> {
-        let Self(guest, extras) = self;
-        let record = G::Record::from_record(bytes)?;
-        let timestamp =
-            calls.timestamp.map_or_else(|| guest.timestamp(&record, calls.previous), Ok)?;
-        let partition = &mut Partition { host, highest: None };
-        if let Some(observe) = extras.observe.filter(|_| calls.observe) {
-            observe(guest, &record, timestamp, partition)?;
-        }
-        match extras.punctuated.filter(|_| calls.punctuated) {
-            Some(punctuated) => Ok((timestamp, punctuated(guest, &record, timestamp, partition)?)),
-            None => Ok((timestamp, None)),
-        }
-    }
-
-    fn periodic(&self, highest: Option<Timestamp>, host: Link) -> Result<Option<Timestamp>> {
-        self.1
-            .periodic
-            .map_or(Ok(None), |periodic| periodic(&self.0, &mut Partition { host, highest }))
-    }
-}
-
-impl<G: Map> Opened for Mapping<G> {
-    fn on_record(&self, Input { bytes, key, .. }: Input, mut host: Link) -> Result {
-        self.0.map(
-            FromRecord::from_record(bytes)?,
-            &mut MapContext { host: host.reborrow(), key, bytes },
-        )
-    }
-}
-
-#[inline(always)]
-fn context<'a>(input: Input<'a>, host: &'a mut Link) -> Context<'a> {
-    Context { host: host.reborrow(), key: input.key.unwrap_or(b"null"), bytes: input.bytes }
-}
-
-impl<G: Process> Opened for OneInput<G> {
-    fn on_record(&self, input: Input, mut host: Link) -> Result {
-        self.0.on_record(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
-    }
-
-    fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
-        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
-    }
-}
-
-impl<G: CoProcess> Opened for TwoInputs<G> {
-    fn on_record(&self, input: Input, mut host: Link) -> Result {
-        if input.is_right {
-            self.0.on_right(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
-        } else {
-            self.0.on_left(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
-        }
-    }
-
-    fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
-        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
-    }
-}
-
-impl<G: Aggregate> Opened for Aggregating<G> {
-    fn add(&self, accumulator: Option<&[u8]>, record: &[u8], time: Timestamp) -> Result<Vec<u8>> {
-        let mut accumulator = load("accumulator", accumulator)?;
-        self.0.add(&mut accumulator, FromRecord::from_record(record)?, time)?;
-        to_bytes(&accumulator)
-    }
-
-    fn merge(&self, earlier: &[u8], later: &[u8]) -> Result<Vec<u8>> {
-        let merge = self.1.merge.ok_or("`export!` does not list `Merge`")?;
-        let mut accumulator = load("accumulator", Some(earlier))?;
-        merge(&self.0, &mut accumulator, load("accumulator", Some(later))?)?;
-        to_bytes(&accumulator)
-    }
-
-    fn result(&self, accumulator: &[u8], window: &Window) -> Result<Vec<u8>> {
-        to_bytes(&self.0.result(load("accumulator", Some(accumulator))?, window)?)
-    }
-}
-
-impl<G: WindowFunction> Opened for Windowing<G> {
-    fn apply(&self, records: &[(i64, Vec<u8>)], window: Window, mut host: Link) -> Result {
-        let timestamps = records.iter().map(|(time, _)| Timestamp::from_millis(*time)).collect();
-        let records = records.iter().map(|(_, bytes)| {
-            let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
-            FromRecord::from_record(bytes)
-                .map_err(|error| format!("{error}, in the record {}", start()).into())
-        });
-        self.0.apply(
-            records.collect::<Result<_>>()?,
-            &mut WindowContext { window, timestamps, host: host.reborrow() },
-        )
-    }
-}
-
-impl<G: Source> Opened for Polling<G> {
-    fn poll(&self, position: Option<&[u8]>, context: &mut SourceContext) -> Result<Vec<u8>> {
-        let mut position = load("position", position)?;
-        self.0.poll(&mut position, context)?;
-        to_bytes(&position)
-    }
-}
-
-impl<G: Scalar> Opened for Evaluating<G> {
-    fn evaluate(&self, arguments: &[u8]) -> Result<Vec<u8>> {
-        let result = self.0.evaluate(crate::arguments::read(arguments)?)?;
-        Ok(crate::json::to_finite_vec(&result)?)
     }
 }

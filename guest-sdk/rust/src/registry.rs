@@ -3,10 +3,11 @@
 // The builders are named after the traits, so that `export!` can call them by those names.
 #![allow(non_snake_case)]
 
-use crate::opened::{
-    Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OneInput, Opened, Polling,
-    TwoInputs, Windowing,
+use crate::adapters::{
+    Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OneInput, Polling, TwoInputs,
+    Windowing,
 };
+use crate::opened::Opened;
 use crate::{
     Aggregate, CoProcess, Config, Extractor, Guest, Map, Merge, Observer, Periodic, Process,
     Punctuated, Result, Scalar, Source, WindowFunction,

@@ -1,7 +1,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use crate::host::{Destination, Host, Link};
+use crate::host::{Destination, Host};
+use crate::link::Link;
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Makes records, in a source with `type = "component"`.

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::host::{Host, Link};
+use crate::host::Host;
+use crate::link::Link;
 use crate::{Context, Partition, Result};
 
 pub(crate) mod sealed {

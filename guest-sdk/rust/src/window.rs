@@ -5,7 +5,8 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::context::read_key;
-use crate::host::{Destination, Host, Link};
+use crate::host::{Destination, Host};
+use crate::link::Link;
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Folds a window's records into an accumulator, which the host keeps.

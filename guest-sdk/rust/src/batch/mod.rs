@@ -1,15 +1,14 @@
 //! Runs a guest over a batch. `wit/batch/batch.wit` defines the encoding.
 
-mod log;
+pub mod log;
 mod request;
 
 use std::rc::Rc;
 
-pub use self::log::Log;
-use self::log::{Entry, USUAL_EVENTS};
+use self::log::{Entry, Log, USUAL_EVENTS};
 use self::request::{Event, Header, Request};
-use crate::host::Link;
-use crate::opened::{Calls, Input, Opened};
+use crate::link::Link;
+use crate::opened::{Calls, Input, Opened, Packed, Stamps};
 use crate::{Domain, Result, Timer, Timestamp};
 
 /// The rest of a batch is left to the host once the log is this long.
@@ -68,17 +67,6 @@ pub fn forecast(
     }
     Some(log.into_bytes())
 }
-
-/// An extractor's records in one buffer, and where each starts and ends.
-pub struct Packed<'a> {
-    pub state_version: u32,
-    pub request: Vec<u8>,
-    pub records: &'a [u8],
-    pub places: &'a [u32],
-}
-
-/// The timestamps, and the log.
-pub type Stamps = (Vec<i64>, Vec<u8>);
 
 /// As [`forecast`], for a packed batch.
 pub fn stamp(

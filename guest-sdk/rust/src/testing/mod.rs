@@ -43,7 +43,7 @@ pub use serde_json::{Value, json};
 pub use self::fake_host::Emitted;
 use self::fake_host::{FakeHost, Scope};
 use crate::host::Host;
-use crate::host::Link;
+use crate::link::Link;
 use crate::opened::{Calls, Input, Opened};
 use crate::record::to_bytes;
 use crate::registry::Entry;

@@ -7,9 +7,9 @@ use super::exports::plimsoll::guest as exports;
 use super::imports::Imports;
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
-use crate::batch::{Events, Packed};
-use crate::host::Link;
-use crate::opened::{Calls, Input, Opened};
+use crate::batch::Events;
+use crate::link::Link;
+use crate::opened::{Calls, Input, Opened, Packed};
 use crate::registry::Entry;
 use crate::{Config, Domain, Registry, Result, SourceContext, Timer, Timestamp, Timing, Window};
 
