@@ -1,22 +1,25 @@
 # Everything uses the release profile, because wasmtime is slow to build and once is enough.
 
-.PHONY: build guests demo demo-kafka demo-host test compare lint bench dist
+.PHONY: binary build guests demo demo-kafka demo-host test compare lint bench dist
 
-build:
-	cargo build --release --locked
+binary:
+	cargo build --release --locked --bin plimsoll
+
+build: binary
 	tools/build-guests rust
 
 guests: build
 	tools/build-guests python js go c
 
-demo: build
+demo: binary
+	tools/build-guests examples/markers
 	target/release/plimsoll run examples/markers/job.toml
 
-demo-kafka:
-	cargo build --release --locked
+demo-kafka: binary
 	tools/demo-kafka
 
-demo-host: build
+demo-host: binary
+	tools/build-guests tests/guests/rust/probe-unruly tests/guests/rust/probe-process
 	tools/demo-host
 
 test: guests
@@ -34,6 +37,5 @@ bench: guests
 	tools/node-tools || echo 'The part `console` cannot run.'
 	cargo test --release --locked --bench bench -- $(ONLY)
 
-dist:
-	cargo build --release --locked
+dist: binary
 	tools/dist

@@ -16,7 +16,9 @@ cp -a target/release "$source/target"
 sed -n 's/^name = \("plimsoll.*"\)$/profile.release.package.\1.opt-level = 0/p' Cargo.lock >"$work/quick.toml"
 install() {
     rm -r "$source"/target/release/.fingerprint/plimsoll*
-    cargo install --locked --config "$work/quick.toml" --target-dir "$source/target" "$@"
+    # The copied C libraries were built with the checkout's configuration, which `--git` would not read.
+    cargo install --locked --config "$source/.cargo/config.toml" --config "$work/quick.toml" \
+        --target-dir "$source/target" "$@"
 }
 install --root "$work/git" --git "file://$source"
 install --root "$work/path" --path "$source"
