@@ -1,9 +1,10 @@
-//! The examples in the docs work as they are written.
+//! The examples in the docs work as they are written, and their links lead somewhere.
 //!
 //! A code block's opening line says what it is: `file=NAME` is saved, `append=NAME` is added to that
 //! file, `run` is run, `output` is what that printed or else what `job.toml` prints, and `from=PATH` is
 //! a quotation.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -62,6 +63,15 @@ impl Page {
         let prose = self.prose();
         let targets = prose.split("](").skip(1);
         targets.map(|rest| rest.split_once(')').unwrap().0.into()).collect()
+    }
+
+    /// Its headings' anchors, as GitHub spells them.
+    fn anchors(&self) -> BTreeSet<String> {
+        let anchor = |heading: &str| {
+            let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+            words.replace(|each: char| !each.is_alphanumeric() && !"-_".contains(each), "")
+        };
+        self.prose().lines().filter(|line| line.starts_with('#')).map(anchor).collect()
     }
 
     /// Does what the page tells its reader to do, and returns how many outputs it has compared.
@@ -147,6 +157,27 @@ fn quotations_match_their_files() {
         }
     }
     assert!(quotations > 0);
+}
+
+#[test]
+fn every_relative_link_and_anchor_resolves() {
+    let (mut links, mut broken) = (0, Vec::new());
+    for page in pages_in(checkout()) {
+        let own_path = checkout().join(&page.path);
+        for link in page.links().into_iter().filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = match file {
+                "" => own_path.clone(),
+                _ => own_path.with_file_name(file),
+            };
+            let has_anchor = || anchor.is_empty() || Page::read(&target).anchors().contains(anchor);
+            if !(target.exists() && has_anchor()) {
+                broken.push(format!("{}: {link}", page.path));
+            }
+            links += 1;
+        }
+    }
+    assert!(links > 0 && broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
