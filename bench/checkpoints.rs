@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use plimsoll_plan::Location;
-use plimsoll_runtime::{Checkpoints, Ending, Job, Options};
+use plimsoll_runtime::{CheckpointOptions, Ending, Job, Options};
 
 use crate::support::{BUILT_IN, PROCESS, TUMBLING, job_file, load, median, timed, write_events};
 
@@ -16,11 +16,11 @@ const KEYS: u64 = 1_000_000;
 const REPEATS: usize = 7;
 
 fn options(folder: &Path, workers: usize, has_checkpoints: bool) -> Options {
-    let checkpoints = Checkpoints {
+    let checkpoints = CheckpointOptions {
         dir: has_checkpoints.then(|| Location::Folder(folder.join("state"))),
         every: has_checkpoints.then_some(plimsoll_runtime::Duration(1000)),
         fresh: true,
-        ..Checkpoints::default()
+        ..CheckpointOptions::default()
     };
     Options { workers, checkpoints, ..Options::default() }
 }

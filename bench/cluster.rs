@@ -1,4 +1,4 @@
-//! What the model of scaling in docs/cluster.md is fed with.
+//! What the model of scaling in docs/concepts/scaling.md is fed with.
 
 use std::fs;
 use std::path::Path;

@@ -124,6 +124,16 @@ fn state_ttl_drops_state_once_the_watermark_is_that_far_past_the_last_record() {
 }
 
 #[test]
+fn a_key_that_holds_nothing_forgets_its_last_record_even_within_a_batch() {
+    let input = [
+        r#"{"ts":1000,"k":"a","clear":true}"#,
+        r#"{"ts":10,"k":"a","wm":30}"#,
+        r#"{"ts":31,"k":"a"}"#,
+    ];
+    assert_eq!(events(", state_ttl = '10ms'", &input)[2], "record a 31 30 1");
+}
+
+#[test]
 fn a_side_output_carries_records_and_watermarks_and_must_be_declared() {
     let input = [r#"{"ts":1,"k":"a","wm":1}"#, r#"{"ts":2,"k":"a","side":true}"#];
     let job =

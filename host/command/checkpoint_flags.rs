@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueHint};
 use plimsoll_plan::Location;
-use plimsoll_runtime::{Checkpoints, Duration};
+use plimsoll_runtime::{CheckpointOptions, Duration};
 
 use crate::flag_values::{location, period};
 
@@ -38,7 +38,7 @@ pub struct ResumeFlags {
     pub allow_repeats: bool,
 }
 
-impl From<CheckpointFlags> for Checkpoints {
+impl From<CheckpointFlags> for CheckpointOptions {
     fn from(CheckpointFlags { checkpoint_dir, checkpoint_every, resume }: CheckpointFlags) -> Self {
         let ResumeFlags { fresh, drop_state, reset_watermarks, allow_repeats } = resume;
         Self {

@@ -73,7 +73,7 @@ impl ProgressDisplay {
     }
 
     /// Prints lines above the bar.
-    pub fn log(&self) -> Arc<dyn Fn(&str) + Send + Sync> {
+    pub fn log(&self) -> plimsoll_runtime::Print {
         let bar = self.bar.clone();
         Arc::new(move |line| bar.suspend(|| log::runtime_line(line)))
     }

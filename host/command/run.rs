@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use plimsoll_plan::Sink;
-use plimsoll_runtime::{Checkpoints, Ending, Job, Options};
+use plimsoll_runtime::{CheckpointOptions, Ending, Job, Options};
 use plimsoll_server::log;
 use tracing::{info, info_span, warn};
 
@@ -18,7 +18,7 @@ use crate::{FAILED, Status, WRONG_INPUT, fail, report, signals};
 #[derive(Default)]
 pub struct RunOptions {
     pub parallelism: Option<u16>,
-    pub checkpoints: Checkpoints,
+    pub checkpoints: CheckpointOptions,
     pub monitoring: MonitoringFlags,
     pub cluster: ClusterFlags,
     /// The job file's path, which only a cluster needs.
@@ -56,7 +56,7 @@ pub fn run_then(
     let started = Instant::now();
     let display = ProgressDisplay::start(plan, options.progress.clone(), peers.is_none());
     let (print, monitor) = (display.log(), monitoring.monitor.clone());
-    let log = Arc::new(move |line: &str| {
+    let log: plimsoll_runtime::Print = Arc::new(move |line| {
         monitor.iter().for_each(|monitor| monitor.note_log(line));
         print(line);
     });

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Checkpointing, Kind, Location, Plan, Source, Target};
-use plimsoll_runtime::{Calling, Checkpoints, Ending, Job, Options};
+use plimsoll_runtime::{Calling, CheckpointOptions, Ending, Job, Options};
 use tracing::info;
 
 use crate::pipes::with_pipes_saved;
@@ -87,9 +87,9 @@ fn first_difference(job: &Job, scratch: &Path) -> io::Result<Option<String>> {
         stop_after: Some(records / 2),
         // Small input would otherwise be over in one round.
         round_bytes: first.round_bytes.min(records as usize + 1),
-        checkpoints: Checkpoints {
+        checkpoints: CheckpointOptions {
             dir: Some(Location::Folder(scratch.join("checkpoints"))),
-            ..Checkpoints::default()
+            ..CheckpointOptions::default()
         },
         ..Options::default()
     };

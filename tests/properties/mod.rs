@@ -8,7 +8,7 @@ mod outcome;
 mod untidy;
 mod untidy_runs;
 
-use plimsoll_runtime::{Calling, Checkpoints, Duration, Ending, Options};
+use plimsoll_runtime::{Calling, CheckpointOptions, Duration, Ending, Options};
 use serde_json::Value;
 
 use self::draw::{Drawn, Variety};
@@ -110,7 +110,7 @@ fn the_bytes_do_not_depend_on_where_a_job_is_stopped_and_resumed() {
             let ended = prepared.run(Options {
                 workers: random.usize(1..=4),
                 round_bytes: 1 << random.u32(0..10),
-                checkpoints: Checkpoints { every: Some(Duration(2)), ..checkpoints },
+                checkpoints: CheckpointOptions { every: Some(Duration(2)), ..checkpoints },
                 stop_after: Some(random.u64(1..12)),
                 ..Options::default()
             });

@@ -92,5 +92,6 @@ fn the_bytes_do_not_depend_on_a_stop_and_a_resume() {
         let resumed = Outcome::take(&folder, format!("{ending:?}"));
         assert_same(&folder, &whole, &resumed, &format!("seed {seed}"));
     }
-    assert!(stops > 100, "the jobs are too short: {stops} stops");
+    // On several workers, a short job may end before it hears of the stop. About two in three do stop.
+    assert!(2 * stops > seeds(150).end, "the jobs are too short: {stops} stops");
 }

@@ -124,6 +124,16 @@ fn windows_and_joins_follow_the_clock_on_proctime() {
 }
 
 #[test]
+fn a_join_calls_no_function_for_a_pair_that_its_other_conditions_rule_out() {
+    let job = Job::sql(&["CREATE TABLE t (k STRING, v INT, ts BIGINT, WATERMARK FOR ts AS ts)
+         WITH ('connector' = 'filesystem', 'path' = 'in.jsonl', 'format' = 'json');
+         CREATE FUNCTION band AS 'GUESTS/band.wasm' LANGUAGE WASM;
+         SELECT a.v FROM t a JOIN t b
+         ON a.k = b.k AND a.ts = b.ts AND band(100 / a.v) = 'mid' AND a.v <> 0"]);
+    job.file("in.jsonl", rows(&[("a", 0, 1), ("b", 5, 2)])).run().gives(&[r#"{"v":5}"#]);
+}
+
+#[test]
 fn late_and_errors_gather_those_of_all_its_parts() {
     let job = |input| {
         let query = step("input = 'timed', rowtime = 'at', on_error = 'skip'", COUNTS);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use plimsoll_plan::{Feed, Location, Plan, Target};
-use plimsoll_runtime::{Checkpoints, Ending, Options, Sandbox};
+use plimsoll_runtime::{CheckpointOptions, Ending, Options, Sandbox};
 use tempfile::TempDir;
 
 use crate::support::{Job, Run, cache_home};
@@ -16,8 +16,8 @@ pub fn sandbox() -> Arc<Sandbox> {
     SANDBOX.clone()
 }
 
-pub fn keeping_checkpoints_in(folder: &std::path::Path) -> Checkpoints {
-    Checkpoints { dir: Some(Location::Folder(folder.into())), ..Checkpoints::default() }
+pub fn keeping_checkpoints_in(folder: &std::path::Path) -> CheckpointOptions {
+    CheckpointOptions { dir: Some(Location::Folder(folder.into())), ..CheckpointOptions::default() }
 }
 
 impl Job {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use plimsoll_plan::{OnError, Plan, Roster};
+use plimsoll_plan::{OnError, PartitionRegistry, Plan};
 use plimsoll_runtime::{Duration, Job, Observer, Options, Origin, Timestamp};
 
 #[derive(Default)]
@@ -15,7 +15,14 @@ struct Delays {
 }
 
 impl Observer for Delays {
-    fn stamped(&self, _: usize, origin: Origin, time: Timestamp, _: Timestamp, _: &Roster) {
+    fn stamped(
+        &self,
+        _: usize,
+        origin: Origin,
+        time: Timestamp,
+        _: Timestamp,
+        _: &PartitionRegistry,
+    ) {
         let mut all = self.highest.lock().unwrap_or_else(PoisonError::into_inner);
         let highest = all.entry(origin.partition).or_insert(time);
         *highest = time.max(*highest);

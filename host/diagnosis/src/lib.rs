@@ -48,18 +48,18 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
         (false, 1) => "One thing is in the way.".into(),
         (false, many) => format!("{many} things are in the way."),
     };
-    summary += &doubted(job);
+    summary += &leaps(job);
     let waiting = waits.iter().map(|wait| wait.described(job)).collect();
     Diagnosis { summary, waiting, findings, ..Diagnosis::default() }
 }
 
 /// Timestamps that leap are in nobody's way, but someone's clock is wrong.
-fn doubted(job: &Snapshot) -> String {
-    let partitions = || job.partitions.iter().filter(|each| each.signs.doubted > 0);
-    let Some(example) = partitions().next().map(|each| each.signs.last_doubted) else {
+fn leaps(job: &Snapshot) -> String {
+    let partitions = || job.partitions.iter().filter(|each| each.signs.leaps > 0);
+    let Some(example) = partitions().next().map(|each| each.signs.last_leap) else {
         return String::new();
     };
-    match partitions().map(|each| each.signs.doubted).sum() {
+    match partitions().map(|each| each.signs.leaps).sum() {
         1 => format!(" One timestamp, {example}, was too far ahead to move the watermark."),
         many => format!(
             " {} timestamps, such as {example}, were too far ahead to move the watermark.",

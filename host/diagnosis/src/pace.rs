@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use plimsoll_plan::Target;
-use plimsoll_runtime::{SinkVitals, Snapshot, StepVitals};
+use plimsoll_runtime::{SinkStats, Snapshot, StepStats};
 
 use crate::words::percent;
 use crate::{Audience, Cause, Finding};
@@ -41,16 +41,16 @@ fn lately(job: &Snapshot) -> String {
 fn slow_sink(
     job: &Snapshot,
     index: usize,
-    vitals: &SinkVitals,
+    stats: &SinkStats,
     audience: Audience,
 ) -> Option<Finding> {
     // A topic's transactions are waited for apart from the workers, which may be resting meanwhile.
     let least = if job.busy >= SATURATED { MOST_OF_THE_TIME } else { SATURATED };
-    let sink = Some(&job.plan.sinks[index]).filter(|_| vitals.waited_for >= least)?;
+    let sink = Some(&job.plan.sinks[index]).filter(|_| stats.waited_for >= least)?;
     let text = format!(
         "Sink `{}` is slow: the job has waited for it for {} {}. Results wait, and so does reading.",
         sink.name,
-        percent(vitals.waited_for),
+        percent(stats.waited_for),
         lately(job)
     );
     let remedy = match sink.target {
@@ -73,7 +73,7 @@ fn slow_sink(
 fn slow_guest(
     job: &Snapshot,
     step: usize,
-    &StepVitals { rate, in_guest, .. }: &StepVitals,
+    &StepStats { rate, in_guest, .. }: &StepStats,
     audience: Audience,
 ) -> Option<Finding> {
     if job.busy < SATURATED

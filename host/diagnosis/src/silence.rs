@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::watermark::{Strategy, leap};
-use plimsoll_core::{Duration, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Kind, Language};
-use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
+use plimsoll_runtime::{PartitionStats, PartitionStatus, Snapshot};
+use plimsoll_time::watermark::{Strategy, leap};
+use plimsoll_time::{Duration, Timestamp, Watermark};
 
 use crate::sources::how_to_feed;
 use crate::waiting::{Wait, rules_of};
@@ -55,21 +55,21 @@ pub(crate) fn findings(job: &Snapshot, waits: &[Wait], audience: Audience) -> Ve
     findings
 }
 
-fn silence(partition: &PartitionVitals) -> Duration {
+fn silence(partition: &PartitionStats) -> Duration {
     partition.as_of - partition.heard.last_at
 }
 
-fn is_silent(partition: &PartitionVitals) -> bool {
-    matches!(partition.standing, Standing::Exhausted | Standing::Idle)
+fn is_silent(partition: &PartitionStats) -> bool {
+    matches!(partition.status, PartitionStatus::Exhausted | PartitionStatus::Idle)
         && silence(partition) >= LONG_SILENCE
 }
 
-fn last_heard(partitions: &[&PartitionVitals]) -> Option<Timestamp> {
+fn last_heard(partitions: &[&PartitionStats]) -> Option<Timestamp> {
     partitions.iter().map(|each| each.heard.last_at).max()
 }
 
 fn no_input(job: &Snapshot, audience: Audience) -> Option<Finding> {
-    let is_empty = |each: &PartitionVitals| {
+    let is_empty = |each: &PartitionStats| {
         each.heard.records == 0 && each.highest.is_none() && is_silent(each)
     };
     let silence = job.now - job.started_at;
@@ -86,7 +86,7 @@ fn has_watermark(wait: &Wait, maker: usize) -> bool {
 }
 
 fn all_quiet(job: &Snapshot, wait: &Wait, audience: Audience) -> Option<Finding> {
-    let is_unusual = |each: &&PartitionVitals| {
+    let is_unusual = |each: &&PartitionStats| {
         is_silent(each) && silence(each).0 >= each.heard.usual_gap.0.saturating_mul(USUAL_GAPS)
     };
     let (slowest, since) = (*wait.partitions.first()?, last_heard(&wait.partitions)?);
@@ -176,7 +176,7 @@ fn silent_partitions(
 fn lagging(job: &Snapshot, wait: &Wait) -> Option<Finding> {
     let (slowest, fastest) = (wait.laggards().next()?, *wait.partitions.last()?);
     let lag = fastest.progress.time()? - slowest.progress.time()?;
-    let is_steady = slowest.standing == Standing::Exhausted
+    let is_steady = slowest.status == PartitionStatus::Exhausted
         && !is_silent(slowest)
         && slowest.as_of - slowest.heard.first_at >= LONG_SILENCE;
     (is_steady && wait.is_overdue() && lag >= LONG_LAG).then(|| {
@@ -206,8 +206,8 @@ fn no_watermark(
         }
         None => matches!(step.kind, Kind::Source(_)) && needs.is_some(),
     };
-    let since = |each: &PartitionVitals| each.signs.risen_at.unwrap_or(each.heard.first_at);
-    let is_mute = |each: &&PartitionVitals| match each.watermark {
+    let since = |each: &PartitionStats| each.signs.risen_at.unwrap_or(each.heard.first_at);
+    let is_mute = |each: &&PartitionStats| match each.watermark {
         _ if each.heard.records == 0 || (rules.is_some() && each.highest.is_none()) => false,
         Watermark::NONE => each.as_of - since(each) >= LONG_SILENCE,
         watermark => {
@@ -216,8 +216,10 @@ fn no_watermark(
             is_needed && each.heard.last_at - since(each) >= LONG_STALL
         }
     };
-    let own =
-        job.partitions.iter().filter(|each| each.step == maker && each.standing != Standing::Ended);
+    let own = job
+        .partitions
+        .iter()
+        .filter(|each| each.step == maker && each.status != PartitionStatus::Ended);
     let mute: Vec<_> = own.filter(is_mute).filter(|_| gives_watermarks).collect();
     let since = mute.iter().map(|each| since(each)).max()?;
     let is_punctuated = rules.is_some_and(|rules| rules.strategy == Strategy::Punctuated);
@@ -250,13 +252,15 @@ fn no_watermark(
 
 fn paused(job: &Snapshot, maker: usize, audience: Audience) -> Option<Finding> {
     let max_drift = rules_of(&job.plan, maker)?.max_drift?;
-    let is_paused = |each: &&PartitionVitals| {
-        each.step == maker && each.standing == Standing::Paused && silence(each) >= LONG_SILENCE
+    let is_paused = |each: &&PartitionStats| {
+        each.step == maker
+            && each.status == PartitionStatus::Paused
+            && silence(each) >= LONG_SILENCE
     };
     let paused: Vec<_> = job.partitions.iter().filter(is_paused).collect();
     let since = last_heard(&paused)?;
-    let counts = |each: &&PartitionVitals| {
-        matches!(each.standing, Standing::Supplied | Standing::Exhausted)
+    let counts = |each: &&PartitionStats| {
+        matches!(each.status, PartitionStatus::Supplied | PartitionStatus::Exhausted)
             && rules_of(&job.plan, each.step).is_some()
     };
     let slowest = job.partitions.iter().filter(counts).min_by_key(|each| each.progress)?;

@@ -1,8 +1,8 @@
 //! Sources that give no records.
 
-use plimsoll_core::Duration;
 use plimsoll_plan::{Kind, Source};
 use plimsoll_runtime::Snapshot;
+use plimsoll_time::Duration;
 
 use crate::words::span;
 use crate::{Audience, Cause, Finding};
@@ -13,8 +13,8 @@ const LONG_ABSENCE: Duration = Duration(2000);
 /// Followed sources whose path matches no file.
 pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> {
     let steps = job.plan.steps.iter().zip(&job.steps).enumerate();
-    let findings = steps.filter_map(|(index, (step, vitals))| {
-        let since = vitals.files.absent_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
+    let findings = steps.filter_map(|(index, (step, stats))| {
+        let since = stats.files.absent_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
         let Kind::Source(Source::Followed(patterns, _)) = &step.kind else { return None };
         let globs: Vec<_> = patterns.globs.iter().map(|glob| format!("`{glob}`")).collect();
         let is_relative = patterns.globs.iter().any(|glob| !glob.starts_with('/'));
@@ -39,8 +39,8 @@ pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> 
 
 /// Followed sources with a file or a folder that cannot be read.
 pub(crate) fn unreadable(job: &Snapshot) -> Vec<Finding> {
-    let findings = job.steps.iter().enumerate().filter_map(|(index, vitals)| {
-        let (since, what) = vitals.files.unreadable.as_ref()?;
+    let findings = job.steps.iter().enumerate().filter_map(|(index, stats)| {
+        let (since, what) = stats.files.unreadable.as_ref()?;
         (job.now - *since >= LONG_ABSENCE).then(|| {
             let name = &job.plan.steps[index].name;
             let text = format!("Source `{name}` cannot read {what}. The watermark waits, so that no record is lost.");
@@ -54,14 +54,14 @@ pub(crate) fn unreadable(job: &Snapshot) -> Vec<Finding> {
 /// How records would get into the job. It is empty if each source is [without files](without_files).
 pub(crate) fn how_to_feed(job: &Snapshot, audience: Audience) -> String {
     let steps = job.plan.steps.iter().zip(&job.steps);
-    let remedies = steps.filter_map(|(step, vitals)| {
+    let remedies = steps.filter_map(|(step, stats)| {
         let (Kind::Source(source), name) = (&step.kind, &step.name) else { return None };
         Some(match source {
             Source::Posted if audience.has_buttons() => {
                 format!("Check what feeds source `{name}`, or try it with “Post records”.")
             }
             Source::Posted => format!("Post records to source `{name}`, as with `plimsoll send`."),
-            Source::Followed(..) if vitals.files.absent_since.is_some() => return None,
+            Source::Followed(..) if stats.files.absent_since.is_some() => return None,
             Source::Kafka(_) => {
                 format!("Check the topic of source `{name}`, and where the source starts in it.")
             }

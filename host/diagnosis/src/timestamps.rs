@@ -1,10 +1,10 @@
 //! Records that come, and are of no use.
 
-use plimsoll_core::watermark::Strategy;
-use plimsoll_core::watermark::leap::REAL_GAP;
-use plimsoll_core::{Duration, Timestamp, likelier_format};
 use plimsoll_plan::{Clock, Language, Source, Stamp};
-use plimsoll_runtime::{Leap, PartitionVitals, Signs, Snapshot, Standing};
+use plimsoll_runtime::{Leap, PartitionStats, PartitionStatus, Snapshot, TimestampStats};
+use plimsoll_time::watermark::Strategy;
+use plimsoll_time::watermark::leap::REAL_GAP;
+use plimsoll_time::{Duration, Timestamp, likelier_format};
 
 use crate::waiting::{makers_for, rules_of};
 use crate::words::{count, named, setting, span};
@@ -49,10 +49,10 @@ fn mostly_bad(job: &Snapshot, step: usize, audience: Audience) -> Option<Finding
     })
 }
 
-fn wrong_unit(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -> Option<Finding> {
+fn wrong_unit(job: &Snapshot, partition: &PartitionStats, audience: Audience) -> Option<Finding> {
     // Microseconds are so far ahead of the clock that they move no watermark.
-    let Signs { doubted, last_doubted, .. } = partition.signs;
-    let highest = partition.highest.or((doubted > 0).then_some(last_doubted))?;
+    let TimestampStats { leaps, last_leap, .. } = partition.signs;
+    let highest = partition.highest.or((leaps > 0).then_some(last_leap))?;
     let (format, what) = likelier_format(highest)?;
     let stamp = &rules_of(&job.plan, partition.step)?.stamp;
     let mut remedy = stamp.remedy_for_unit(format)?;
@@ -69,23 +69,19 @@ fn wrong_unit(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -
 }
 
 /// The latest records all leap, so the watermark stands still.
-fn not_believed(
-    job: &Snapshot,
-    partition: &PartitionVitals,
-    audience: Audience,
-) -> Option<Finding> {
-    let Signs { doubted_in_a_row, last_doubted, .. } = partition.signs;
-    if doubted_in_a_row < WITNESSES || partition.standing == Standing::Ended || job.has_ended {
+fn not_believed(job: &Snapshot, partition: &PartitionStats, audience: Audience) -> Option<Finding> {
+    let TimestampStats { leaps_in_a_row, last_leap, .. } = partition.signs;
+    if leaps_in_a_row < WITNESSES || partition.status == PartitionStatus::Ended || job.has_ended {
         return None;
     }
     let text = format!(
-        "The last {} timestamps in {}, such as {last_doubted}, are too far ahead to be believed, and move no watermark. {REAL_GAP} in a row move time on.",
-        count(doubted_in_a_row),
+        "The last {} timestamps in {}, such as {last_leap}, are too far ahead to be believed, and move no watermark. {REAL_GAP} in a row move time on.",
+        count(leaps_in_a_row),
         named(job, &[partition]),
     );
     let mut remedy = "If they are wrong, mend the clock of whatever makes them.".to_owned();
     // Once time starts over, a timestamp is held against the clock alone.
-    if job.plan.is_live && last_doubted <= job.now {
+    if job.plan.is_live && last_leap <= job.now {
         let start_over = audience.start_time_over(&job.plan);
         remedy += &format!(" If they are right and you cannot wait, {start_over}.");
     }
@@ -95,10 +91,10 @@ fn not_believed(
 /// A leap that was believed has taken the watermark with it.
 fn from_the_future(
     job: &Snapshot,
-    partition: &PartitionVitals,
+    partition: &PartitionStats,
     audience: Audience,
 ) -> Option<Finding> {
-    let (Signs { leap, behind_in_a_row, last_behind, .. }, highest) =
+    let (TimestampStats { leap, behind_in_a_row, last_behind, .. }, highest) =
         (partition.signs, partition.highest?);
     let is_future = |time: Timestamp| job.plan.clock == Clock::Wall && time - job.now > CLOCK_SKEW;
     let has_made_late = is_future(highest) && behind_in_a_row > 0 && !is_future(last_behind);
@@ -124,7 +120,7 @@ fn from_the_future(
     let leap = leap.filter(|leap| is_stray(leap) || is_future(leap.to));
     let place = leap
         .filter(|leap| leap.position > 0)
-        .map(|leap| job.roster.get(partition.number).feed.place(leap.position));
+        .map(|leap| job.registry.get(partition.number).feed.place(leap.position));
     let time = leap.map_or(highest, |leap| leap.to);
     let lateness = span(Timestamp(partition.watermark.0) - last_behind);
     let text = format!(
@@ -157,8 +153,8 @@ fn from_the_future(
     })
 }
 
-fn mostly_late(job: &Snapshot, partition: &PartitionVitals, audience: Audience) -> Option<Finding> {
-    let Signs { behind_in_a_row, last_behind, .. } = partition.signs;
+fn mostly_late(job: &Snapshot, partition: &PartitionStats, audience: Audience) -> Option<Finding> {
+    let TimestampStats { behind_in_a_row, last_behind, .. } = partition.signs;
     let drops = |step: &usize| {
         let [taken, late, _] = job.steps[*step].recent;
         late >= LONG_RUN

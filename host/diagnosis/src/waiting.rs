@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::{Domain, Pending, Port, Side, Timestamp, Watermark};
+use plimsoll_batch::{Port, Side};
+use plimsoll_operators::Pending;
 use plimsoll_plan::{Join, Kind, Plan, Reach, Timestamps};
-use plimsoll_runtime::{PartitionVitals, Snapshot, Standing};
+use plimsoll_runtime::{PartitionStats, PartitionStatus, Snapshot};
+use plimsoll_time::{Domain, Timestamp, Watermark};
 
 use crate::Waiting;
 use crate::words::{named, span};
@@ -18,7 +20,7 @@ pub(crate) struct Wait<'a> {
     /// The steps that make its watermark.
     pub makers: BTreeSet<usize>,
     /// Theirs that have not ended, the furthest behind first.
-    pub partitions: Vec<&'a PartitionVitals>,
+    pub partitions: Vec<&'a PartitionStats>,
 }
 
 pub(crate) fn rules_of(plan: &Plan, step: usize) -> Option<&Timestamps> {
@@ -39,15 +41,15 @@ pub(crate) fn makers_for(plan: &Plan, step: usize) -> BTreeSet<usize> {
 
 impl<'a> Wait<'a> {
     pub fn all(job: &'a Snapshot) -> Vec<Self> {
-        let waits = job.steps.iter().enumerate().filter_map(|(step, vitals)| {
-            let pending = vitals.pending.as_ref()?;
+        let waits = job.steps.iter().enumerate().filter_map(|(step, stats)| {
+            let pending = stats.pending.as_ref()?;
             let makers = if pending.domain == Domain::Event {
                 makers_for(&job.plan, step)
             } else {
                 BTreeSet::new()
             };
-            let is_open = |each: &&PartitionVitals| {
-                makers.contains(&each.step) && each.standing != Standing::Ended
+            let is_open = |each: &&PartitionStats| {
+                makers.contains(&each.step) && each.status != PartitionStatus::Ended
             };
             let mut partitions: Vec<_> = job.partitions.iter().filter(is_open).collect();
             partitions.sort_by_key(|each| (each.progress, each.heard.last_at));
@@ -67,9 +69,9 @@ impl<'a> Wait<'a> {
     }
 
     /// Those that count, and have not got far enough.
-    pub fn laggards(&self) -> impl Iterator<Item = &'a PartitionVitals> {
-        let lags = |each: &&PartitionVitals| {
-            each.standing != Standing::Idle && !each.progress.has_reached(self.pending.time)
+    pub fn laggards(&self) -> impl Iterator<Item = &'a PartitionStats> {
+        let lags = |each: &&PartitionStats| {
+            each.status != PartitionStatus::Idle && !each.progress.has_reached(self.pending.time)
         };
         self.partitions.iter().copied().filter(lags)
     }
@@ -129,7 +131,7 @@ impl<'a> Wait<'a> {
         }
     }
 
-    fn holder_in_words(&self, job: &Snapshot, slowest: &PartitionVitals) -> String {
+    fn holder_in_words(&self, job: &Snapshot, slowest: &PartitionStats) -> String {
         let (name, heard) = (named(job, &[slowest]), slowest.heard);
         let mut text = match heard.records {
             0 => {
@@ -147,7 +149,7 @@ impl<'a> Wait<'a> {
             .built_in_watermark(Some(Timestamp(0)), Timestamp::MAX)
             .filter(|lag| lag.0 <= 0)
         {
-            let enough = self.pending.time - plimsoll_core::Duration(lag);
+            let enough = self.pending.time - plimsoll_time::Duration(lag);
             text += &format!(" A record there at {enough} or later would be enough.");
         }
         if let Some(quiet) = rules.silences.advance_after {
@@ -158,7 +160,7 @@ impl<'a> Wait<'a> {
         if let Some(silence) = rules
             .silences
             .idle_after
-            .filter(|_| slowest.standing == Standing::Exhausted && self.is_overdue())
+            .filter(|_| slowest.status == PartitionStatus::Exhausted && self.is_overdue())
         {
             text += &format!(
                 " Without one it goes idle at {}, and time goes on.",

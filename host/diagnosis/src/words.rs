@@ -1,8 +1,8 @@
 //! Numbers, names and settings in sentences.
 
-use plimsoll_core::{Duration, Timestamp};
 use plimsoll_plan::{Kind, Language, Plan, Stamp};
-use plimsoll_runtime::{PartitionVitals, Snapshot};
+use plimsoll_runtime::{PartitionStats, Snapshot};
+use plimsoll_time::{Duration, Timestamp};
 
 use crate::{Cause, Finding};
 
@@ -33,7 +33,7 @@ pub(crate) fn percent(share: f64) -> String {
 }
 
 /// Such as "partitions `a` and `b`".
-pub(crate) fn named(job: &Snapshot, partitions: &[&PartitionVitals]) -> String {
+pub(crate) fn named(job: &Snapshot, partitions: &[&PartitionStats]) -> String {
     let mut names: Vec<_> =
         partitions.iter().take(MOST_NAMED).map(|each| format!("`{}`", job.name_of(each))).collect();
     if let more @ 1.. = partitions.len() - names.len() {
@@ -45,7 +45,7 @@ pub(crate) fn named(job: &Snapshot, partitions: &[&PartitionVitals]) -> String {
     }
 }
 
-pub(crate) fn has(partitions: &[&PartitionVitals]) -> &'static str {
+pub(crate) fn has(partitions: &[&PartitionStats]) -> &'static str {
     if partitions.len() == 1 { "has" } else { "have" }
 }
 
@@ -81,7 +81,7 @@ impl Finding {
         Self { step: Some(job.plan.steps[step].filed_name()), ..self }
     }
 
-    pub(crate) fn about(self, job: &Snapshot, partitions: &[&PartitionVitals]) -> Self {
+    pub(crate) fn about(self, job: &Snapshot, partitions: &[&PartitionStats]) -> Self {
         let this = Self {
             partitions: partitions.iter().take(MOST_NAMED).map(|each| job.name_of(each)).collect(),
             ..self

@@ -1,7 +1,6 @@
 //! `+`, `-`, `*`, `/` and `%`. A result that its type cannot hold is a bad record.
 
-use crate::datum::Outcome;
-use crate::{Datum, Decimal, MAX_PRECISION, Type, bad, calendar};
+use plimsoll_batch::{Datum, Decimal, MAX_PRECISION, Outcome, Type, bad, calendar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
@@ -115,7 +114,7 @@ impl Arithmetic {
     }
 
     #[inline]
-    fn on_integers(self, a: i64, b: i64) -> Option<i64> {
+    pub(crate) fn on_integers(self, a: i64, b: i64) -> Option<i64> {
         match self {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
@@ -125,7 +124,8 @@ impl Arithmetic {
         }
     }
 
-    fn on_floats(self, a: f64, b: f64) -> f64 {
+    #[inline]
+    pub(crate) fn on_floats(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Add => a + b,
             Self::Subtract => a - b,

@@ -1,11 +1,8 @@
 //! `CAST`.
 
-use plimsoll_core::TimeFormat;
+use plimsoll_batch::{Datum, Outcome, Type, Wide, bad, calendar};
 use plimsoll_json::{Number, Value};
-
-use crate::datum::Outcome;
-use crate::decimal::Wide;
-use crate::{Datum, Type, bad, calendar};
+use plimsoll_time::TimeFormat;
 
 /// Whether any value but null could be cast so.
 pub(crate) fn is_possible(from: &Type, to: &Type) -> bool {
@@ -54,7 +51,7 @@ fn through_json(
     datum: &Datum,
     from: &Type,
     to: &Type,
-) -> Result<Option<Datum<'static>>, plimsoll_core::Failure> {
+) -> Result<Option<Datum<'static>>, plimsoll_batch::Failure> {
     let mut json = Vec::new();
     datum.write(from, TimeFormat::Rfc3339, &mut json)?;
     Ok(Value::parse(&json).ok().and_then(|value| Datum::read(value, to)).map(Datum::into_owned))

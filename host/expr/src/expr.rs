@@ -1,9 +1,13 @@
 //! The tree of an expression.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use plimsoll_batch::calendar::Unit;
+use plimsoll_batch::{Datum, Type};
+
 use crate::regex::Pattern;
-use crate::{Arithmetic, Builtin, Datum, Type, Unit};
+use crate::{Arithmetic, Builtin};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -33,7 +37,7 @@ pub struct Field {
     pub is_lenient: bool,
     /// Whether its letter case is declared, so that a field in another case is not it.
     pub is_exact: bool,
-    /// Set when the expression is readied for a worker.
+    /// Its column in the frame, once the expression is [bound](Expr::bound).
     pub(crate) slot: usize,
 }
 
@@ -99,6 +103,18 @@ impl Comparison {
         ["=", "<>", "<", "<=", ">", ">="][self as usize]
     }
 
+    #[inline(always)]
+    pub(crate) fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+        }
+    }
+
     /// With its operands swapped.
     pub fn mirrored(self) -> Self {
         [Self::Equal, Self::NotEqual, Self::Greater, Self::AtLeast, Self::Less, Self::AtMost]
@@ -115,6 +131,10 @@ impl Field {
     /// A table's column.
     pub fn declared(name: &str, is_lenient: bool) -> Self {
         Self { is_foreign: true, is_lenient, is_exact: true, ..Self::own(name) }
+    }
+
+    pub fn column(&self) -> usize {
+        self.slot
     }
 
     /// The field `name` of this one.
@@ -156,18 +176,6 @@ impl Expr {
 
     pub fn ambient(ambient: Ambient) -> Self {
         Self { ty: Type::TIMESTAMP, node: Node::Ambient(ambient) }
-    }
-
-    /// The operands must be of the types that `op` takes. A call on constants is worked out now,
-    /// unless that fails: it may be in a branch that no record takes.
-    pub fn call(op: Op, operands: Vec<Self>, ty: Type) -> Self {
-        let is_constant = !matches!(op, Op::Guest(..))
-            && operands.iter().all(|each| matches!(each.node, Node::Literal(_) | Node::Pattern(_)));
-        let call = Self { ty, node: Node::Call(op, operands) };
-        match is_constant.then(|| call.constant()).flatten() {
-            Some(datum) => Self::literal(datum, call.ty),
-            None => call,
-        }
     }
 
     pub fn as_literal(&self) -> Option<&Datum<'static>> {

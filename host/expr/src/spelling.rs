@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use plimsoll_core::{Duration, Timestamp};
+use plimsoll_batch::{Datum, Type};
+use plimsoll_time::{Duration, Timestamp};
 
-use crate::{Ambient, Datum, Expr, Field, Node, Op, Type};
+use crate::{Ambient, Expr, Field, Node, Op};
 
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))

@@ -1,9 +1,9 @@
 //! Java's patterns for times. A plan holds them in strftime's letters, and checkpoints record that text.
 
 use jiff::civil::Date;
+use plimsoll_batch::calendar::{self, DAY};
 
-use crate::calendar::{self, DAY};
-use crate::typing::mismatch;
+use crate::mismatch::mismatch;
 use crate::{Mismatch, zones};
 
 const MONTHS: [&str; 12] = [

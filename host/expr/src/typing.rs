@@ -1,22 +1,12 @@
 //! Builds calls whose operands fit them, by putting in casts or saying why none would do.
 
-use crate::{Arithmetic, Comparison, Datum, Expr, Field, Node, Op, Type, Unit, cast};
+use plimsoll_batch::calendar::Unit;
+use plimsoll_batch::{Datum, Type};
 
-/// Why an expression makes no sense, and what to write instead.
-#[derive(Debug)]
-pub struct Mismatch {
-    pub cause: String,
-    pub remedy: String,
-}
+use crate::mismatch::{Mismatch, mismatch};
+use crate::{Arithmetic, Comparison, Expr, Field, Node, Op, cast};
 
 pub type Typed = Result<Expr, Mismatch>;
-
-pub(crate) fn mismatch<T>(
-    cause: impl Into<String>,
-    remedy: impl Into<String>,
-) -> Result<T, Mismatch> {
-    Err(Mismatch { cause: cause.into(), remedy: remedy.into() })
-}
 
 const CAST_ONE: &str = "convert one of them with `CAST(... AS TYPE)`";
 

@@ -2,8 +2,7 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
-
-use crate::calendar;
+use plimsoll_batch::calendar;
 
 /// Java's `ZoneId.SHORT_IDS`. Each is a place, with its daylight saving, but for the first three.
 const SHORT_IDS: [(&str, &str); 28] = [

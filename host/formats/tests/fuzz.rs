@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use jiff::tz::TimeZone;
-use plimsoll_core::{TimeReader, Unit};
 use plimsoll_formats::{Decoder, Flow};
 use plimsoll_json::{Scanner, Value, write_canonical};
 use plimsoll_plan::{
     ColumnTypes, Decimal, Decoding, Format, Guest, Language, Limits, Patterns, Problem, Size,
     Surroundings,
 };
+use plimsoll_time::{TimeReader, Unit};
 
 const USUAL_ROUNDS: u64 = 5000;
 

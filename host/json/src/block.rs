@@ -1,4 +1,4 @@
-//! Sixteen bytes at a time. Every 64-bit processor has the instructions for that, and most values are no longer.
+//! Sixteen bytes at a time. Every 64-bit processor has the instructions for that.
 
 use wide::{i8x16, u8x16};
 

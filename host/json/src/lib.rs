@@ -5,20 +5,19 @@
 
 mod block;
 mod canonical;
-mod lead_in;
 mod number;
-mod padded;
 mod scanner;
+mod simd;
 mod syntax;
 mod value;
 mod write;
 
 pub use block::for_each_line_end;
 pub use canonical::write_canonical;
-pub use number::Number;
+pub use number::{Number, write_integer};
 pub use scanner::{FieldId, Scanner};
 pub use syntax::{MAX_DEPTH, SyntaxError};
 pub use value::{Kind, Value};
 pub use write::{
-    excerpt, write_embedded, write_integer, write_on_one_line, write_string, write_text_or_base64,
+    excerpt, is_plain_text, write_embedded, write_on_one_line, write_string, write_text_or_base64,
 };

@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax;
 
+#[inline]
+pub fn write_integer(out: &mut Vec<u8>, integer: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+}
+
 /// What may stand between groups of three digits, besides the one of `.` and `,` that is not the decimal mark.
 const GROUPING: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
@@ -25,10 +30,50 @@ impl Number {
 
     #[inline(always)]
     pub fn parse_short_natural(text: &[u8]) -> Option<Self> {
-        short_natural(text).map(|natural| Self::Integer(natural.into()))
+        Self::natural_in(text, 0, text.len()).map(|natural| Self::Integer(natural.into()))
+    }
+
+    /// `buffer[start..end]`, if that is up to 16 digits. They are read eight at a time, so it helps if more follows.
+    #[inline(always)]
+    pub fn natural_in(buffer: &[u8], start: usize, end: usize) -> Option<i64> {
+        // Each byte of the result is a digit's value, the last digit highest.
+        let digits = |at: usize, count: usize| {
+            (syntax::word_at(buffer, at) ^ syntax::ZEROS) << (64 - 8 * count)
+        };
+        match end.wrapping_sub(start) {
+            length @ 1..=8 => {
+                let low = digits(start, length);
+                (syntax::above_nine(low) == 0).then(|| eight_digits(low) as i64)
+            }
+            length @ 9..=16 => {
+                let (high, low) = (digits(start, length - 8), digits(end - 8, 8));
+                (syntax::above_nine(high) | syntax::above_nine(low) == 0)
+                    .then(|| (eight_digits(high) * 100_000_000 + eight_digits(low)) as i64)
+            }
+            _ => None,
+        }
+    }
+
+    /// `buffer[start..end]`, if that is a fraction such as `-12.5` with up to 7 digits on each side of the point.
+    #[inline(always)]
+    pub fn short_fraction_in(buffer: &[u8], start: usize, end: usize) -> Option<f64> {
+        const POWERS: [i64; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+        let is_negative = *buffer.get(start)? == b'-';
+        let first = start + usize::from(is_negative);
+        let whole_digits = syntax::non_digits(syntax::word_at(buffer, first)).trailing_zeros() / 8;
+        let point = Some(first + whole_digits as usize).filter(|_| whole_digits < 8)?;
+        let power = *POWERS.get(end.checked_sub(point + 1)?).filter(|_| buffer[point] == b'.')?;
+        let digits = Self::natural_in(buffer, first, point)? * power
+            + Self::natural_in(buffer, point + 1, end)?;
+        // Both are exact as floats, so the quotient is rounded only once.
+        let magnitude = digits as f64 / power as f64;
+        Some(if is_negative { -magnitude } else { magnitude })
     }
 
     fn parse_any(text: &[u8]) -> Option<Self> {
+        if let Some(fraction) = Self::short_fraction_in(text, 0, text.len()) {
+            return Some(Self::Float(fraction));
+        }
         let text = std::str::from_utf8(text).ok()?;
         match text.parse() {
             Ok(integer) => Some(Self::Integer(integer)),
@@ -106,7 +151,7 @@ impl Number {
     /// JSON has no infinity, so a float that has overflowed is written as `null`.
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
-            Self::Integer(integer) => crate::write_integer(out, integer),
+            Self::Integer(integer) => write_integer(out, integer),
             Self::Float(float) if float.is_finite() => {
                 out.extend_from_slice(zmij::Buffer::new().format_finite(float).as_bytes());
             }
@@ -121,35 +166,10 @@ fn compare_mixed(integer: i128, float: f64) -> Ordering {
     rounded.then_with(|| integer.cmp(&(float as i128)))
 }
 
-/// The number that a word's first `count` bytes spell. They must be digits, and at least one.
+/// The number whose decimal digits are the word's bytes.
 #[inline(always)]
-fn first_digits(word: u64, count: usize) -> u64 {
-    last_digits(word << (64 - 8 * count), 8)
-}
-
-/// The same for its last `count` bytes.
-#[inline(always)]
-pub(crate) fn last_digits(word: u64, count: u32) -> u64 {
-    let digits = word & (0x0f0f_0f0f_0f0f_0f0f << (64 - 8 * count));
+fn eight_digits(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     quads.wrapping_mul(10_000 << 32 | 1) >> 32
-}
-
-/// Up to 16 digits, eight at a time.
-#[inline(always)]
-fn short_natural(text: &[u8]) -> Option<u64> {
-    // The first `count` bytes of `word`, if they are digits.
-    let value = |word: u64, count: usize| {
-        let are_digits = syntax::non_digits(word).trailing_zeros() as usize / 8 >= count;
-        are_digits.then(|| first_digits(word, count))
-    };
-    match text.len() {
-        length @ 1..=8 => value(syntax::word_at(text, 0), length),
-        length @ 9..=16 => {
-            let high = value(syntax::word_at(text, 0), length - 8)?;
-            Some(high * 100_000_000 + value(syntax::word_at(text, length - 8), 8)?)
-        }
-        _ => None,
-    }
 }

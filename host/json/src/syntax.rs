@@ -1,6 +1,7 @@
 //! The JSON grammar. Each function starts at an offset and returns the offset after what it read.
 
 use crate::block::{self, Block};
+use crate::simd::{Simd, WIDTH};
 
 /// How deeply arrays and objects may nest.
 pub const MAX_DEPTH: usize = 128;
@@ -57,7 +58,7 @@ pub(crate) fn skip_value(text: &[u8], at: usize, depth: usize) -> Read {
 
 /// A shortcut for the commonest values: ASCII text with no escapes, and an integer with no sign.
 #[inline(always)]
-pub(crate) fn skip_plain_value(text: &[u8], start: usize) -> Option<usize> {
+fn skip_plain_value(text: &[u8], start: usize) -> Option<usize> {
     match *text.get(start)? {
         b'"' => block::find(text, start + 1, Block::special_in_text)
             .filter(|(_, next)| *next == b'"')
@@ -69,6 +70,38 @@ pub(crate) fn skip_plain_value(text: &[u8], start: usize) -> Option<usize> {
         }
         _ => None,
     }
+}
+
+/// The length of the string or number that `bytes` start with, if it is spelt plainly and is short. Text must be
+/// ASCII with no escapes, and a number must have no sign and no exponent.
+#[inline(always)]
+pub(crate) fn plain_scalar_length(simd: impl Simd, bytes: &[u8; WIDTH + 1]) -> Option<usize> {
+    let ([first, after_first @ ..], [from_first @ .., _]) = (bytes, bytes);
+    if *first == b'"' {
+        let length = simd.special_in_text(after_first).trailing_zeros() as usize;
+        return if length < WIDTH && after_first[length] == b'"' { Some(length + 2) } else { None };
+    }
+    let others = simd.non_digits(from_first);
+    let mut length = others.trailing_zeros() as usize;
+    if !(b'1'..=b'9').contains(first) && (*first != b'0' || length > 1) {
+        return None;
+    }
+    if bytes[length] == b'.' {
+        let after_fraction = (others & others.wrapping_sub(1)).trailing_zeros() as usize;
+        if after_fraction <= length + 1 {
+            return None;
+        }
+        length = after_fraction;
+    }
+    if length < WIDTH && bytes[length] | 0x20 != b'e' { Some(length) } else { None }
+}
+
+/// Where the string, number or word at `start` ends, if that is within `text`.
+#[cold]
+#[inline(never)]
+pub(crate) fn skip_scalar(text: &[u8], start: usize) -> Option<usize> {
+    text.get(start).filter(|first| !matches!(first, b'{' | b'['))?;
+    skip_plain_value(text, start).or_else(|| skip_value(text, start, 0).ok())
 }
 
 #[inline]
@@ -110,6 +143,7 @@ fn skip_word(text: &[u8], at: usize, word: &[u8]) -> Read {
 }
 
 const ONES: u64 = u64::MAX / 255;
+pub(crate) const ZEROS: u64 = ONES * b'0' as u64;
 const HIGH_BITS: u64 = ONES * 0x80;
 
 /// The eight bytes at `at`, the first of them lowest, with zeros past the end.
@@ -121,6 +155,7 @@ pub(crate) fn word_at(text: &[u8], at: usize) -> u64 {
     }
 }
 
+#[cold]
 #[inline(never)]
 fn last_word(text: &[u8], at: usize) -> u64 {
     let rest = text.get(at..).unwrap_or_default();
@@ -195,8 +230,13 @@ pub(crate) fn skip_number(text: &[u8], mut at: usize) -> Read {
 /// Marks bytes that are not digits. Only the lowest mark is exact.
 #[inline(always)]
 pub(crate) fn non_digits(word: u64) -> u64 {
-    let offsets = word ^ (ONES * u64::from(b'0'));
-    (offsets.wrapping_add(ONES * 0x76) | offsets) & HIGH_BITS
+    above_nine(word ^ ZEROS)
+}
+
+/// Marks bytes that are above 9. Only the lowest mark is exact.
+#[inline(always)]
+pub(crate) fn above_nine(word: u64) -> u64 {
+    (word.wrapping_add(ONES * 0x76) | word) & HIGH_BITS
 }
 
 /// Skips one digit or more.

@@ -34,6 +34,12 @@ impl<'a> Value<'a> {
         Ok(Self(&text[start..end]))
     }
 
+    /// For text that a scan has found or a writer has made. Other text gives wrong answers, but no panic.
+    #[inline]
+    pub fn unchecked(text: &'a [u8]) -> Self {
+        Self(text)
+    }
+
     pub fn parse_object(text: &'a [u8]) -> Result<Self, SyntaxError> {
         Some(Self::parse(text)?)
             .filter(|value| value.kind() == Kind::Object)

@@ -7,12 +7,21 @@ use crate::Value;
 
 const EXCERPT_BYTES: usize = 300;
 
+/// Whether a JSON string has it with no escapes.
 #[inline]
-pub fn write_integer(out: &mut Vec<u8>, integer: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+pub fn is_plain_text(text: &str) -> bool {
+    // With no early exit, the compiler checks many bytes at once.
+    !text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
 }
 
+#[inline]
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
+    if is_plain_text(text) {
+        out.reserve(text.len() + 2);
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        return out.push(b'"');
+    }
     // Writing text to a `Vec` cannot fail.
     let _ = serde_json::to_writer(out, text);
 }

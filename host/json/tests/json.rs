@@ -63,6 +63,22 @@ fn text() -> impl Strategy<Value = Vec<u8>> {
     )
 }
 
+/// An object whose few names repeat, differ in case and have dots, at several depths.
+fn nested() -> impl Strategy<Value = String> {
+    fn object(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+        let name = prop::sample::select(&["a", "a", "A", "b", "b", "B", "a.b", r"\u0061", "c"][..]);
+        prop::collection::vec((name, " ?", value), 0..4).prop_map(|members| {
+            let each =
+                members.iter().map(|(name, space, value)| format!("\"{name}\":{space}{value}"));
+            format!("{{{}}}", each.collect::<Vec<_>>().join(","))
+        })
+    }
+    object("[0-9]|-1\\.5|null|\"[a-zé]{0,20}\"".prop_recursive(5, 30, 3, |inner| {
+        let array = prop::collection::vec(inner.clone(), 0..3);
+        prop_oneof![3 => object(inner), 1 => array.prop_map(|each| format!("[{}]", each.join(",")))]
+    }))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 2000,
@@ -95,9 +111,31 @@ proptest! {
             let (buffer, record) = (text.repeat(1100 / text.len().max(1) + 2), &text[..text.len().saturating_sub(cut / 2)]);
             prop_assert_eq!(within.scan_within(&buffer, 0..record.len()), alone.scan(record));
             for (one, other) in ids.into_iter().filter(|_| Value::parse_object(record).is_ok()) {
-                prop_assert_eq!(within.get(record, other).map(Value::bytes), alone.get(record, one).map(Value::bytes));
+                prop_assert_eq!(within.get(&buffer, other), alone.get(record, one));
             }
         }
+    }
+
+    /// Each record is scanned twice: the first scan may learn its shape, and the second then follows it.
+    #[test]
+    fn nested_fields_are_found_as_a_search_of_the_value_finds_them(records in prop::collection::vec(nested(), 1..8)) {
+        const PATHS: [&str; 8] = ["a", "A", "b", "a.b", "a.B", "B.a.b", "a.b.a", "a.a.a.a.a.a"];
+        let mut scanner = Scanner::default();
+        let ids = PATHS.map(|path| (scanner.want(path), scanner.want_within(&["b".into()], path, false)));
+        for record in records.iter().chain(&records).map(String::as_bytes) {
+            prop_assert_eq!(scanner.scan(record), Ok(()));
+            let whole = Value::parse(record).unwrap();
+            for (path, (id, inner_id)) in PATHS.iter().zip(ids) {
+                prop_assert_eq!(scanner.get(record, id), whole.field(path), "{} in {}", path, excerpt(record));
+                prop_assert_eq!(scanner.get(record, inner_id), whole.member("b").and_then(|inner| inner.field(path)));
+            }
+        }
+    }
+
+    #[test]
+    fn short_fractions_are_read_as_the_standard_library_reads_them(text in "-?(0|[1-9][0-9]{0,8})\\.[0-9]{1,9}") {
+        let expected: f64 = text.parse().unwrap();
+        prop_assert_eq!(Number::parse(text.as_bytes()).unwrap().to_f64().to_bits(), expected.to_bits());
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! A plan in words, for people. Nothing should parse it.
 
-use plimsoll_core::watermark::{Interval, Strategy};
-use plimsoll_core::window::Rules;
-use plimsoll_core::{Domain, Duration, Side};
-use plimsoll_expr::{Expr, Select};
+use plimsoll_batch::Side;
+use plimsoll_expr::Expr;
+use plimsoll_operators::Select;
+use plimsoll_time::watermark::{Interval, Strategy};
+use plimsoll_time::{Domain, Duration, Trigger};
 
 use crate::{
     Computes, Input, Join, Kind, OnError, Plan, Reach, Shape, Sink, SinkFormat, Source, Stamp,
@@ -76,8 +77,8 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         ("where", reads.map_or_else(String::new, |reads| conditions(&reads.filter))),
         ("key", keys.join(" = ")),
     ];
-    let windows = |rules: &Rules| {
-        let time = if rules.domain == Domain::Event { "event" } else { "processing" };
+    let windows = |trigger: &Trigger| {
+        let time = if trigger.domain == Domain::Event { "event" } else { "processing" };
         let windows = match &shape.windows {
             Some(windows)
                 if step.kind.reads(Side::Left).is_some() && *windows == crate::sql::INSTANTS =>
@@ -91,11 +92,11 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
             (
                 "lateness",
                 list(
-                    Some(rules.allowed_lateness).filter(|lateness| *lateness > Duration::ZERO),
+                    Some(trigger.allowed_lateness).filter(|lateness| *lateness > Duration::ZERO),
                     "",
                 ),
             ),
-            ("early", list(rules.early.map(|early| format!("every {early}")), "")),
+            ("early", list(trigger.early.map(|early| format!("every {early}")), "")),
         ]
     };
     match &step.kind {
@@ -105,7 +106,7 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         Kind::Select(select) => facts.extend(of_select(select)),
         Kind::Process(process) => facts.push(("state lasts", list(process.state_ttl, ""))),
         Kind::Window(window) => {
-            facts.extend(windows(&window.rules));
+            facts.extend(windows(&window.trigger));
             facts.push((
                 "computes",
                 match &window.computes {
@@ -128,7 +129,7 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         }
         Kind::Join(Join { reach, condition, pads, .. }) => {
             facts.extend(match reach {
-                Reach::Window(_, rules) => windows(rules),
+                Reach::Window(_, trigger) => windows(trigger),
                 Reach::Between(lower, upper, domain) => {
                     let time = if *domain == Domain::Event { "" } else { ", in processing time" };
                     vec![(
@@ -207,8 +208,8 @@ fn of_select(Select { filter, items, windows, stamp, .. }: &Select) -> Facts {
         (Some(name), expr) if *name != expr => format!("{expr} AS {name}"),
         (_, expr) => expr,
     });
-    let windows = windows.iter().map(|(grid, _)| {
-        let ([size, slide, offset], _) = grid.measures();
+    let windows = windows.iter().map(|(windows, _)| {
+        let ([size, slide, offset], _) = windows.measures();
         format!(
             "{}; a row for each",
             crate::Windows::Grid { size, slide, offset, zone: None }.described()

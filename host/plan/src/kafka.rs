@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use plimsoll_core::Timestamp;
+use plimsoll_time::Timestamp;
 
 use crate::{Decoding, Key};
 

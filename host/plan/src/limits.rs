@@ -1,4 +1,4 @@
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 
 use crate::Size;
 

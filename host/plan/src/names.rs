@@ -1,6 +1,6 @@
 //! The names of steps and of aggregate functions, which job files and SQL share.
 
-use plimsoll_core::window::{Aggregate, Function};
+use plimsoll_operators::window::{Aggregate, Function};
 
 pub(crate) const NAME_FORM: &str = "use letters, digits, `_` and `-`";
 

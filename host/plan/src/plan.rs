@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use plimsoll_core::watermark::{Interval, Silences, Strategy};
-use plimsoll_core::window::{Aggregate, Grid, ResultShape, Rules, Sessions};
-use plimsoll_core::{Domain, Duration, Port, Side, TimeReader};
-use plimsoll_expr::{Expr, Inputs, Select};
+use plimsoll_batch::{Port, Side};
+use plimsoll_expr::Expr;
+use plimsoll_operators::window::{Aggregate, ResultShape, SessionWindows, SlidingWindows};
+use plimsoll_operators::{Inputs, Select};
+use plimsoll_time::watermark::{Interval, Silences, Strategy};
+use plimsoll_time::{Domain, Duration, TimeReader, Trigger};
 
 use crate::{Decoding, KafkaSink, KafkaSource, Key, Language, Limits, Size};
 
@@ -190,16 +192,16 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-pub enum Layout {
-    Grid(Grid),
-    Sessions(Sessions),
+pub enum Assigner {
+    Sliding(SlidingWindows),
+    Session(SessionWindows),
 }
 
 #[derive(Clone, Debug)]
 pub struct Window {
     pub key: Key,
-    pub layout: Layout,
-    pub rules: Rules,
+    pub assigner: Assigner,
+    pub trigger: Trigger,
     pub result: ResultShape,
     pub computes: Computes,
     pub reads: Option<Box<Reads>>,
@@ -250,7 +252,7 @@ pub struct Join {
 #[derive(Clone, Debug)]
 pub enum Reach {
     Between(Duration, Duration, Domain),
-    Window(Layout, Rules),
+    Window(Assigner, Trigger),
 }
 
 #[derive(Clone, Debug)]
@@ -407,6 +409,17 @@ impl Step {
 }
 
 impl Sink {
+    /// What it writes to, in words. A checkpoint knows its destination by these.
+    pub fn destination(&self) -> String {
+        match &self.target {
+            Target::Stdout => "standard output".into(),
+            Target::File { path, .. } => {
+                format!("file `{}`", path.file_name().unwrap_or_default().display())
+            }
+            Target::Kafka(kafka) => format!("topic `{}`", kafka.topic.name),
+        }
+    }
+
     pub fn path(&self) -> Option<&Path> {
         match &self.target {
             Target::File { path, .. } => Some(path),
@@ -480,6 +493,17 @@ impl Kind {
         }
     }
 
+    /// `None` for a step that has no key.
+    pub fn key(&self, side: Side) -> Option<&Key> {
+        match self {
+            Self::Window(window) => Some(&window.key),
+            Self::Process(Process { keys, .. }) | Self::Join(Join { keys, .. }) => {
+                Some(&keys[side as usize])
+            }
+            Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,
+        }
+    }
+
     /// `None` unless it is a keyed step that SQL has made.
     pub fn reads(&self, side: Side) -> Option<&Reads> {
         match self {
@@ -492,8 +516,8 @@ impl Kind {
     /// The time that it waits for. A process function can wait for both, and counts as in event time.
     pub fn domain(&self) -> Option<Domain> {
         match self {
-            Self::Window(Window { rules, .. })
-            | Self::Join(Join { reach: Reach::Window(_, rules), .. }) => Some(rules.domain),
+            Self::Window(Window { trigger, .. })
+            | Self::Join(Join { reach: Reach::Window(_, trigger), .. }) => Some(trigger.domain),
             Self::Join(Join { reach: Reach::Between(.., domain), .. }) => Some(*domain),
             Self::Process(_) => Some(Domain::Event),
             Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,

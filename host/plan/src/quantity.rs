@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 
 use crate::Problem;
 

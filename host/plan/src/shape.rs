@@ -1,11 +1,12 @@
 //! What must stay the same about a step for its state to keep its meaning.
 
 use jiff::tz::TimeZoneDatabase;
-use plimsoll_core::window::{Aggregate, Grid, Rules, Sessions};
-use plimsoll_core::{Domain, Duration, Side};
+use plimsoll_batch::Side;
+use plimsoll_operators::window::{Aggregate, SessionWindows, SlidingWindows};
+use plimsoll_time::{Domain, Duration, Trigger};
 use serde::{Deserialize, Serialize};
 
-use crate::{Computes, Key, KeyPart, Kind, Layout, Reach, Role, Source, Window};
+use crate::{Assigner, Computes, Key, KeyPart, Kind, Reach, Role, Source, Window};
 
 /// Its serialized form is part of the checkpoint format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +72,7 @@ impl Shape {
             Kind::Window(window) => Self {
                 keys: vec![names(&window.key)],
                 computes: Some(Computation::of(window)),
-                ..named("window").windowed(&window.layout, &window.rules)
+                ..named("window").windowed(&window.assigner, &window.trigger)
             },
             Kind::Process(process) => {
                 Self { keys: process.keys.iter().map(names).collect(), ..named("process") }
@@ -84,22 +85,22 @@ impl Shape {
                         in_processing_time: *domain == Domain::Processing,
                         ..keyed
                     },
-                    Reach::Window(layout, rules) => keyed.windowed(layout, rules),
+                    Reach::Window(assigner, trigger) => keyed.windowed(assigner, trigger),
                 }
             }
         }
     }
 
-    fn windowed(self, layout: &Layout, rules: &Rules) -> Self {
-        let windows = match layout {
-            Layout::Sessions(Sessions { gap }) => Windows::Sessions { gap: *gap },
-            Layout::Grid(grid) => {
-                let ([size, slide, offset], zone) = grid.measures();
+    fn windowed(self, assigner: &Assigner, trigger: &Trigger) -> Self {
+        let windows = match assigner {
+            Assigner::Session(SessionWindows { gap }) => Windows::Sessions { gap: *gap },
+            Assigner::Sliding(windows) => {
+                let ([size, slide, offset], zone) = windows.measures();
                 let zone = zone.and_then(|zone| zone.iana_name()).map(String::from);
                 Windows::Grid { size, slide, offset, zone }
             }
         };
-        let in_processing_time = rules.domain == Domain::Processing;
+        let in_processing_time = trigger.domain == Domain::Processing;
         Self { windows: Some(windows), in_processing_time, ..self }
     }
 
@@ -137,13 +138,13 @@ fn names(key: &Key) -> Vec<String> {
 
 impl Windows {
     /// `None` if no job could have had these.
-    pub fn layout(&self) -> Option<Layout> {
+    pub fn assigner(&self) -> Option<Assigner> {
         Some(match *self {
-            Self::Sessions { gap } => Layout::Sessions(Sessions { gap }),
+            Self::Sessions { gap } => Assigner::Session(SessionWindows { gap }),
             Self::Grid { size, slide, .. } if size.min(slide) <= Duration::ZERO => return None,
             Self::Grid { size, slide, offset, ref zone } => {
                 let zone = zone.as_ref().map(|name| TimeZoneDatabase::bundled().get(name));
-                Layout::Grid(Grid::new(size, slide, offset, zone.transpose().ok()?))
+                Assigner::Sliding(SlidingWindows::new(size, slide, offset, zone.transpose().ok()?))
             }
         })
     }
@@ -172,7 +173,7 @@ impl Computation {
             &Computes::Ranking { limit, .. } => Self::Ranking { limit },
             Computes::Guest(guest) if guest.role == Role::WindowFunction => Self::WindowFunction,
             Computes::Guest(_) => Self::AggregateFunction {
-                shares_panes: !matches!(&window.layout, Layout::Grid(grid) if !grid.shares_panes()),
+                shares_panes: !matches!(&window.assigner, Assigner::Sliding(windows) if !windows.shares_panes()),
             },
         }
     }

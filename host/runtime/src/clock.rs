@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime};
 
-use plimsoll_core::Timestamp;
+use plimsoll_time::Timestamp;
 
 /// The wall clock, kept from running backwards.
 #[derive(Default)]

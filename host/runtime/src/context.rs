@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use plimsoll_connectors::Root;
 use plimsoll_connectors::kafka::{Patience, Watch};
 use plimsoll_connectors::store::Fence;
-use plimsoll_plan::{Plan, Roster, Sink};
+use plimsoll_plan::{PartitionRegistry, Plan, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
-use crate::checkpoint::{KeeperHandle, Redaction, Resume};
+use crate::checkpoint::{CoordinatorHandle, Redaction, Resume};
+use crate::decode_queue::DecodeQueue;
 use crate::log::{Bucket, StepLog};
-use crate::partitions::Board;
 use crate::set_aside::DeadLetters;
 use crate::stream::Wiring;
 use crate::{Control, Hosting, Monitor, Options, Secrets};
@@ -26,22 +26,22 @@ pub(crate) struct Shared {
     pub guests: Vec<Option<Arc<Setup>>>,
     /// By step, and then by the plan's scalar functions. Those that a step does not call are `None`.
     pub functions: Vec<Vec<Option<Arc<Setup>>>>,
-    pub roster: Arc<Roster>,
-    /// How many partitions the roster has at the start.
+    pub registry: Arc<PartitionRegistry>,
+    /// How many partitions the registry has at the start.
     pub first_partitions: u32,
     pub reads_pipes: bool,
     /// With each Kafka source's step.
     pub watches: Vec<(usize, Watch)>,
     pub patience: Patience,
     pub identity: String,
-    pub keeper: Option<KeeperHandle>,
+    pub coordinator: Option<CoordinatorHandle>,
     pub fence: Fence,
     pub set_aside: DeadLetters,
     pub refusal_warnings: Mutex<Bucket>,
     pub secrets: Secrets,
     pub redaction: Redaction,
     pub root: Root,
-    pub board: Board,
+    pub decode_queue: DecodeQueue,
     /// Set once rows have been dropped for want of memory. Nothing may be written after that.
     pub overflow: OnceLock<Exceeded>,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Context {
 
 /// What a worker's parts are built from. It is let go of afterwards, as a checkpoint can be large.
 #[derive(Clone, Copy)]
-pub(crate) struct Origins<'a> {
+pub(crate) struct OpenContext<'a> {
     pub context: &'a Context,
     pub resume: Option<&'a Resume>,
 }
@@ -95,13 +95,13 @@ impl Context {
     }
 
     /// Whether it runs as fast as it can to its end, on cores that are its own.
-    pub fn is_flat_out(&self) -> bool {
+    pub fn is_batch_run(&self) -> bool {
         !self.plan().is_live && !self.reads_pipes() && self.hosting().is_none()
     }
 
     /// `None` if the workers do not help each other to read.
-    pub fn board(&self) -> Option<&Board> {
-        (self.is_flat_out() && self.options().workers > 1).then_some(&self.shared.board)
+    pub fn decode_queue(&self) -> Option<&DecodeQueue> {
+        (self.is_batch_run() && self.options().workers > 1).then_some(&self.shared.decode_queue)
     }
 
     pub fn drains(&self) -> bool {
@@ -133,7 +133,7 @@ impl Context {
     }
 
     /// Deals things out to the workers, one to each process before any process gets its next.
-    pub fn dealt_to(&self, place: usize) -> usize {
+    pub fn worker_for(&self, place: usize) -> usize {
         let each = self.options().workers;
         let processes = self.workers() / each;
         self.workers_of(place % processes).start + place / processes % each
@@ -160,13 +160,17 @@ impl Context {
         Some(self.shared.guests[step].as_ref()?.for_worker(step, self.worker))
     }
 
-    pub fn roster(&self) -> &Roster {
-        &self.shared.roster
+    pub fn registry(&self) -> &PartitionRegistry {
+        &self.shared.registry
     }
 
     /// Whether any input cannot be read a second time.
     pub fn reads_pipes(&self) -> bool {
         self.shared.reads_pipes
+    }
+
+    pub fn may_never_end(&self) -> bool {
+        self.plan().is_live || self.reads_pipes()
     }
 
     pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
@@ -178,11 +182,11 @@ impl Context {
     }
 
     /// `None` if the job has no use for cuts.
-    pub fn keeper(&self) -> Option<&KeeperHandle> {
-        self.shared.keeper.as_ref()
+    pub fn coordinator(&self) -> Option<&CoordinatorHandle> {
+        self.shared.coordinator.as_ref()
     }
 
     pub fn stores_checkpoints(&self) -> bool {
-        self.keeper().is_some_and(|keeper| keeper.is_storing)
+        self.coordinator().is_some_and(|coordinator| coordinator.is_storing)
     }
 }

@@ -56,7 +56,7 @@ impl Control {
     }
 
     pub(crate) fn note_sink(&self, sink: &Sink, waited: &Arc<Stopwatch>) {
-        lock(&self.sink_waits).insert(crate::sinks::target(sink), waited.clone());
+        lock(&self.sink_waits).insert(sink.destination(), waited.clone());
     }
 
     #[inline]

@@ -1,16 +1,16 @@
 //! What happens to a record or timer that a step cannot handle.
 
-use plimsoll_core::window::Window;
-use plimsoll_core::{Domain, Failure, Origin, Output, Port, Record, Timestamp};
+use plimsoll_batch::{Failure, Label, Origin, Port, Record};
 use plimsoll_formats::{Advice, advice};
 use plimsoll_json::{excerpt, write_embedded, write_integer, write_string};
 use plimsoll_plan::{Language, OnError};
+use plimsoll_time::{Domain, Timestamp, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::log::printable;
 use crate::secrets::RECORD_LINE;
-use crate::stream::{Label, Outlets};
+use crate::stream::StepOutput;
 
 /// A failure of the job, at its place in the stream. The first in stream order is the one reported.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,10 +41,10 @@ pub(crate) enum Subject<'a> {
 impl Subject<'_> {
     /// Words that follow "failed on" or "skipped".
     pub fn describe(self, context: &Context, cause: &str) -> String {
-        let name = |partition: u32| printable(&context.roster().get(partition).name);
+        let name = |partition: u32| printable(&context.registry().get(partition).name);
         let what = match self {
             Self::Record(Record { origin: Some(Origin { partition, position }), .. }) => {
-                let place = context.roster().get(*partition).feed.place(*position);
+                let place = context.registry().get(*partition).feed.place(*position);
                 format!("{}, {place}", name(*partition))
             }
             Self::Record(_) => "a record that a window or timer made".into(),
@@ -68,7 +68,7 @@ impl Subject<'_> {
     /// A key of the record's source that would mend it.
     fn advice(self, context: &Context, cause: &str) -> Option<Advice> {
         let Self::Record(Record { origin: Some(origin), bytes, .. }) = self else { return None };
-        let partition = context.roster().get(origin.partition);
+        let partition = context.registry().get(origin.partition);
         advice(
             context.plan().steps[partition.source].kind.decoding()?,
             &partition.name,
@@ -95,7 +95,7 @@ impl Subject<'_> {
         let mut out = b"{\"step\":".to_vec();
         write_string(&mut out, step);
         out.extend_from_slice(b",\"partition\":");
-        let partition = partition.map(|number| context.roster().get(number));
+        let partition = partition.map(|number| context.registry().get(number));
         match &partition {
             Some(partition) => write_string(&mut out, &partition.name),
             None => out.extend_from_slice(b"null"),
@@ -122,9 +122,9 @@ impl Subject<'_> {
 pub(crate) fn handle(
     failure: Failure,
     subject: Subject,
-    outlets: &mut Outlets,
+    out: &mut StepOutput,
 ) -> Result<(), Box<Fault>> {
-    let (context, step) = outlets.step();
+    let (context, step) = (&out.context, out.step);
     let step = &context.plan().steps[step];
     let culprit = || subject.as_culprit(context, &format!("step `{}`", step.name));
     let advice =
@@ -139,11 +139,11 @@ pub(crate) fn handle(
     };
     let (cause, remedy) = match failure {
         Failure::Bad(cause) if step.on_error == OnError::Skip => {
-            set_aside(&cause, subject, outlets);
+            set_aside(&cause, subject, out);
             return Ok(());
         }
         Failure::Bad(cause) | Failure::Fatal(cause) if context.skips(&culprit()) => {
-            set_aside(&cause, subject, outlets);
+            set_aside(&cause, subject, out);
             return Ok(());
         }
         Failure::Bad(cause) if advice.is_some_and(|advice| advice.is_certain) => (cause, ""),
@@ -156,7 +156,7 @@ pub(crate) fn handle(
         }
         Failure::Fatal(cause) => (cause, ""),
     };
-    let mut fault = fail(&cause, subject, outlets);
+    let mut fault = fail(&cause, subject, out);
     fault.message += remedy;
     fault.culprit = Some(culprit());
     Err(fault)
@@ -164,22 +164,22 @@ pub(crate) fn handle(
 
 /// For a failure that setting the subject aside would not mend.
 #[cold]
-pub(crate) fn fail(cause: &str, subject: Subject, outlets: &Outlets) -> Box<Fault> {
-    let (context, step) = outlets.step();
+pub(crate) fn fail(cause: &str, subject: Subject, out: &StepOutput) -> Box<Fault> {
+    let (context, step) = (&out.context, out.step);
     let (name, what) = (&context.plan().steps[step].name, subject.describe(context, cause));
-    let fault = Fault::new(outlets.next_label(), format!("step `{name}` failed on {what}"));
+    let fault = Fault::new(out.output.next_label(), format!("step `{name}` failed on {what}"));
     Box::new(Fault { recurs: true, ..fault })
 }
 
 /// Counts it, logs it, and sends it to `NAME.errors`.
-pub(crate) fn set_aside(cause: &str, subject: Subject, outlets: &mut Outlets) {
-    let (context, step) = outlets.step();
+pub(crate) fn set_aside(cause: &str, subject: Subject, out: &mut StepOutput) {
+    let (context, step) = (&out.context, out.step);
     let (bytes, bare) = match subject {
         Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
         _ => (&[][..], Record::default()),
     };
     let cause = &context.shared.secrets.hide_beside(cause, bytes);
-    outlets.step_log().bad_record(|| subject.describe(context, cause));
+    out.log().bad_record(|| subject.describe(context, cause));
     if let Some(monitor) = context.monitor() {
         let subject =
             if let Subject::Record(_) = subject { Subject::Record(&bare) } else { subject };
@@ -192,5 +192,5 @@ pub(crate) fn set_aside(cause: &str, subject: Subject, outlets: &mut Outlets) {
         Subject::Tick { .. } => None,
         Subject::Window { window, .. } => Some(window.max_timestamp()),
     };
-    outlets.emit(Port::ERRORS, timestamp, None, &record);
+    out.output.emit(Port::ERRORS, &Record { bytes: &record, timestamp, ..Record::default() });
 }

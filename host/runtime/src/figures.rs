@@ -1,7 +1,7 @@
 //! A hosted job's counters and watermarks. Checkpoints hold them, so each record is counted once.
 
-use plimsoll_core::Watermark;
 use plimsoll_plan::{Kind, Plan, Shape};
+use plimsoll_time::Watermark;
 use serde::{Deserialize, Serialize};
 
 use crate::StepCounts;

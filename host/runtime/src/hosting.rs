@@ -10,9 +10,9 @@ use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_plan::Plan;
 use plimsoll_shares::{Claim, Quota, Share, lock};
 
+use crate::discards::Discards;
 use crate::figures::Totals;
-use crate::sinks::Discards;
-use crate::{Figures, Handover, Outline};
+use crate::{CheckpointManifest, Figures, Handover};
 
 /// What all of one tenant's jobs draw on.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ pub struct Hosting {
     /// A job that has finished goes on, with its watermarks started over.
     pub reopens: bool,
     /// Called once a checkpoint is durable. The first is taken before any record is read.
-    pub on_checkpoint: Box<dyn Fn(Outline) + Send + Sync>,
+    pub on_checkpoint: Box<dyn Fn(CheckpointManifest) + Send + Sync>,
     /// The run starts from this if there is one, and leaves its own here if it is asked to.
     pub handover: Mutex<Option<Handover>>,
     pub findings: Findings,

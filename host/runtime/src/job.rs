@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_connectors::{Root, kafka, paths};
 use plimsoll_plan::{
     Fault, GivenTable, Guest, Language, Limits, MAX_JOB_FILE_BYTES, Patterns, Plan, Problem, Size,
@@ -93,21 +94,21 @@ impl Job {
 }
 
 pub fn read_job_file(path: &Path) -> Result<String, LoadError> {
-    read_text(path).map_err(|why| LoadError::Unreadable { path: path.into(), why })
+    read_text(path).map_err(|why| LoadError::Unreadable { path: path.into(), why: why.to_string() })
 }
 
-fn read_text(path: &Path) -> Result<String, String> {
+fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = File::open(path)
         .and_then(|file| file.take(MAX_JOB_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? > MAX_JOB_FILE_BYTES {
-        return Err(format!(
+    if read? > MAX_JOB_FILE_BYTES {
+        bail!(
             "it is larger than {}; name the job file here, and the data inside it",
             Size(MAX_JOB_FILE_BYTES)
-        ));
+        );
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?;
+    let text = text.ok_or_else(|| anyhow!("it is not UTF-8 text; save it as UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}');
     Ok(if text.contains('\n') { text.into() } else { text.replace('\r', "\n") })
 }

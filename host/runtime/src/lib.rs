@@ -5,6 +5,8 @@ mod clock;
 mod cluster;
 mod context;
 mod control;
+mod decode_queue;
+mod discards;
 mod fault;
 mod figures;
 mod hosting;
@@ -13,7 +15,9 @@ mod log;
 mod mesh;
 mod monitor;
 mod observer;
+mod options;
 mod partitions;
+mod peers;
 mod run;
 mod secrets;
 mod set_aside;
@@ -23,24 +27,26 @@ mod start;
 mod stream;
 mod summary;
 mod survey;
+mod tracer;
 mod worker;
 
-pub use checkpoint::{Checkpoints, Handover, Outline, show as show_checkpoint};
-pub use cluster::Peers;
+pub use checkpoint::{CheckpointManifest, CheckpointOptions, Handover, show as show_checkpoint};
 pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use hosting::{Findings, Hosting, Resources};
 pub use job::{Job, LoadError, read_job_file};
-pub use log::harmless;
+pub use log::{LogLine, Print, harmless};
 pub use monitor::{
-    Arrival, Dot, Heard, Leap, Monitor, Notice, Notices, PartitionVitals, Signs, SinkVitals,
-    Snapshot, Standing, StepVitals, Trace,
+    Activity, Arrival, Dot, Leap, Monitor, Notice, Notices, PartitionStats, PartitionStatus,
+    SinkStats, Snapshot, StepStats, TimestampStats, Trace,
 };
 pub use observer::Observer;
-pub use plimsoll_core::{Duration, Origin, Timestamp, Watermark};
+pub use options::{Options, Progress};
+pub use peers::Peers;
+pub use plimsoll_batch::Origin;
 pub use plimsoll_sandbox::{Calling, Inspection, KindSummary, Sandbox, read_component, sha256};
-pub use run::{Ending, Options, Progress};
+pub use plimsoll_time::{Duration, Timestamp, Watermark};
 pub use secrets::Secrets;
 pub use set_aside::{SET_ASIDE_FOLDER, is_of_sink};
-pub use summary::{StepCounts, Summary};
+pub use summary::{Ending, StepCounts, Summary};
 pub use survey::Survey;

@@ -1,14 +1,39 @@
 //! The job's log, at a bounded rate for each step.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use plimsoll_operators::Log;
+use plimsoll_plan::suggest;
 use plimsoll_shares::lock;
 
-/// Takes one finished line.
-pub type Print = Arc<dyn Fn(&str) + Send + Sync>;
+/// One entry of a job's log. It holds no control characters.
+#[derive(Clone, Copy)]
+pub enum LogLine<'a> {
+    Info(&'a str),
+    Warning(&'a str),
+    /// What a step's guest has printed.
+    Guest {
+        step: &'a str,
+        text: &'a str,
+    },
+}
+
+impl fmt::Display for LogLine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Info(text) => f.write_str(text),
+            Self::Warning(text) => write!(f, "warning: {text}"),
+            Self::Guest { step, text } => write!(f, "[{step}] {text}"),
+        }
+    }
+}
+
+/// Takes a job's log. It is called on many threads, and in a host each job has its own.
+pub type Print = Arc<dyn Fn(LogLine) + Send + Sync>;
 
 /// One step's log, shared by all workers.
 pub(crate) struct StepLog {
@@ -64,6 +89,37 @@ pub(crate) fn printable(text: &str) -> String {
     harmless(text).replace('\n', "\n  ")
 }
 
+/// Words for a field that is not among `present`.
+pub(crate) fn field_advice(field: &str, present: &[String]) -> String {
+    let present: Vec<_> = present.iter().map(String::as_str).collect();
+    printable(&suggest(field, &present, "there is"))
+}
+
+fn absence_of(field: &str) -> String {
+    format!("no record that was read has the field `{field}`")
+}
+
+impl Log for StepLog {
+    fn warn(&self, message: &str) {
+        self.warn_of(message, message);
+    }
+
+    fn guest_line(&self, line: &[u8]) {
+        if lock(&self.guest_lines).admits() {
+            self.print_for_guest(&printable(&String::from_utf8_lossy(line)));
+        }
+    }
+
+    fn warn_of_absence(&self, field: &str, present: &[String]) {
+        let absence = absence_of(field);
+        self.warn_of(&absence, &format!("{absence}; {}", field_advice(field, present)));
+    }
+
+    fn note_presence(&self, field: &str) {
+        lock(&self.warned).insert(absence_of(field));
+    }
+}
+
 impl StepLog {
     pub fn new(step: &str, print: Print) -> Self {
         Self {
@@ -76,9 +132,17 @@ impl StepLog {
         }
     }
 
+    fn print_warning(&self, text: &str) {
+        (self.print)(LogLine::Warning(text));
+    }
+
+    fn print_for_guest(&self, text: &str) {
+        (self.print)(LogLine::Guest { step: &self.step, text });
+    }
+
     pub fn bad_record(&self, describe: impl FnOnce() -> String) {
         if lock(&self.bad_records).admits() {
-            (self.print)(&format!("warning: step `{}` skipped {}", self.step, describe()));
+            self.print_warning(&format!("step `{}` skipped {}", self.step, describe()));
         }
     }
 
@@ -87,31 +151,15 @@ impl StepLog {
         let count = self.leaps.fetch_add(1, Ordering::Relaxed) + 1;
         if count == 10_u64.pow(count.ilog10()) {
             let so_far = if count > 1 { format!(" has met {count} leaps") } else { String::new() };
-            (self.print)(&format!("warning: step `{}`{so_far}: {}", self.step, describe()));
+            self.print_warning(&format!("step `{}`{so_far}: {}", self.step, describe()));
         }
-    }
-
-    pub fn guest_line(&self, line: &[u8]) {
-        if lock(&self.guest_lines).admits() {
-            (self.print)(&format!("[{}] {}", self.step, printable(&String::from_utf8_lossy(line))));
-        }
-    }
-
-    /// Each message is shown once.
-    pub fn warn(&self, message: &str) {
-        self.warn_of(message, message);
     }
 
     /// One message is shown for each subject.
     pub fn warn_of(&self, subject: &str, message: &str) {
         if lock(&self.warned).insert(subject.into()) {
-            (self.print)(&format!("warning: step `{}`: {message}", self.step));
+            self.print_warning(&format!("step `{}`: {message}", self.step));
         }
-    }
-
-    /// No message is shown for this subject from now on.
-    pub fn dismiss(&self, subject: &str) {
-        lock(&self.warned).insert(subject.into());
     }
 
     /// Says how much was left out. With `keeps_bad`, the user has been told where all bad records are.
@@ -120,12 +168,12 @@ impl StepLog {
         if let count @ 1.. = lock(&self.bad_records).withheld
             && !keeps_bad
         {
-            (self.print)(&format!(
-                "warning: step `{step}` skipped {count} more; a sink on `{step}.errors` gets them all"
+            self.print_warning(&format!(
+                "step `{step}` skipped {count} more; a sink on `{step}.errors` gets them all"
             ));
         }
         if let count @ 1.. = lock(&self.guest_lines).withheld {
-            (self.print)(&format!("[{step}] {count} more lines came too fast to show"));
+            self.print_for_guest(&format!("{count} more lines came too fast to show"));
         }
     }
 }

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use plimsoll_connectors::Waker;
 use plimsoll_peers::{Link, Track};
 use serde::de::DeserializeOwned;
@@ -59,7 +60,7 @@ pub(crate) fn run<M: Message, T: Send + 'static>(
     workers: usize,
     peers: Option<&Peers>,
     work: impl Fn(&mut Mesh<M>) -> T + Send + Sync + 'static,
-) -> Result<Vec<Option<T>>, String> {
+) -> Result<Vec<Option<T>>> {
     let (builders, threads) = allocators(workers, peers)?;
     let guards =
         timely::execute::execute_from(builders, threads, WorkerConfig::default(), move |worker| {
@@ -73,7 +74,8 @@ pub(crate) fn run<M: Message, T: Send + 'static>(
                 });
             }
             result
-        })?;
+        })
+        .map_err(anyhow::Error::msg)?;
     Ok(guards.join().into_iter().map(|result| result.ok().flatten()).collect())
 }
 
@@ -81,7 +83,7 @@ pub(crate) fn run<M: Message, T: Send + 'static>(
 fn allocators(
     workers: usize,
     peers: Option<&Peers>,
-) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>), String> {
+) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
     let hooks = Hooks::default();
     let local = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
     let Some(peers) = peers else {
@@ -91,7 +93,7 @@ fn allocators(
     let networked =
         initialize_networking_from_sockets(local, sockets, peers.process, workers, hooks);
     let (builders, threads) =
-        networked.map_err(|error| format!("cannot start a thread: {error}"))?;
+        networked.map_err(|error| anyhow!("cannot start a thread: {error}"))?;
     Ok((builders.into_iter().map(AllocatorBuilder::Tcp).collect(), Box::new(threads)))
 }
 

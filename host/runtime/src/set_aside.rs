@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use anyhow::{Result, anyhow};
+use plimsoll_batch::Port;
 use plimsoll_connectors::spool::{Spool, SpoolFolder};
-use plimsoll_core::Port;
-use plimsoll_json::{write_embedded, write_string};
+use plimsoll_connectors::store::Fence;
 use plimsoll_plan::{Behind, Kind, Location, Plan};
 use plimsoll_shares::{Quota, lock};
 
-use crate::Options;
-use crate::context::{Context, Origins};
-use crate::log::{Bucket, harmless};
+use crate::discards::Discards;
+use crate::log::{Bucket, LogLine, Print, harmless};
 
 /// In the folder of a job's checkpoints, or in a host of the job.
 pub const SET_ASIDE_FOLDER: &str = "set-aside";
@@ -24,8 +24,13 @@ const LIVE_BURST: f64 = 100_000.0;
 const PIPE_BURST: f64 = 1000.0;
 
 pub(crate) enum DeadLetters {
-    Spools(Arc<SpoolFolder>),
-    Log(Mutex<Bucket>),
+    /// With the job's name if it is hosted.
+    Spools {
+        spools: Arc<SpoolFolder>,
+        fence: Fence,
+        hosted_as: Option<String>,
+    },
+    Log(Mutex<Bucket>, Print),
 }
 
 /// The outputs whose records are kept, each with its step.
@@ -56,30 +61,38 @@ pub fn is_of_sink(spool: &str) -> bool {
 }
 
 impl DeadLetters {
+    /// A host has `hosted` for the job.
     pub fn open(
         plan: &Plan,
-        options: &Options,
+        hosted: Option<&Arc<SpoolFolder>>,
         location: Option<&Location>,
-    ) -> Result<Self, String> {
-        Ok(match (&options.hosting, location) {
-            (Some(hosting), _) => Self::Spools(hosting.set_aside.clone()),
+        fence: &Fence,
+        print: &Print,
+    ) -> Result<Self> {
+        let spools = match (hosted, location) {
+            (Some(spools), _) => spools.clone(),
             (None, Some(Location::Folder(folder))) => {
                 let folder = folder.join(SET_ASIDE_FOLDER);
                 let spools = SpoolFolder::open(&folder, &Quota::unlimited("disk"), Arc::new(|| {}));
-                let failure = |error| format!("cannot open {}: {error}", folder.display());
-                Self::Spools(Arc::new(spools.map_err(failure)?))
+                let failure = |error| anyhow!("cannot open {}: {error}", folder.display());
+                Arc::new(spools.map_err(failure)?)
             }
-            (None, _) => Self::in_log(plan),
+            (None, _) => return Ok(Self::in_log(plan, print)),
+        };
+        Ok(Self::Spools {
+            spools,
+            fence: fence.clone(),
+            hosted_as: hosted.map(|_| plan.name.clone()),
         })
     }
 
-    pub fn in_log(plan: &Plan) -> Self {
-        Self::Log(Bucket::new(if plan.is_live { LIVE_BURST } else { PIPE_BURST }))
+    pub fn in_log(plan: &Plan, print: &Print) -> Self {
+        Self::Log(Bucket::new(if plan.is_live { LIVE_BURST } else { PIPE_BURST }), print.clone())
     }
 
     /// The spools that checkpoints have positions of, by their folders' names.
     pub fn spools(&self) -> BTreeMap<String, Arc<Spool>> {
-        let Self::Spools(spools) = self else { return BTreeMap::new() };
+        let Self::Spools { spools, .. } = self else { return BTreeMap::new() };
         let mut all = spools.all();
         all.retain(|name, _| !is_of_sink(name));
         all
@@ -89,14 +102,16 @@ impl DeadLetters {
         self.spools().into_iter().map(|(name, spool)| (name, spool.position())).collect()
     }
 
-    /// Goes back to the checkpoint, or with none starts over.
-    pub fn rewind(&self, Origins { context, resume }: Origins) -> io::Result<()> {
+    /// Goes back to a checkpoint's positions, or with none starts over. A host then has `discards`.
+    pub fn rewind(
+        &self,
+        positions: Option<&BTreeMap<String, u64>>,
+        discards: Option<&Discards>,
+    ) -> io::Result<()> {
         for (name, spool) in self.spools() {
-            match (resume, context.hosting()) {
-                (Some(resume), _) => {
-                    spool.rewind(resume.manifest().set_aside.get(&name).copied().unwrap_or(0))
-                }
-                (None, Some(hosting)) => hosting.findings.discards.add_results(&spool),
+            match (positions, discards) {
+                (Some(positions), _) => spool.rewind(positions.get(&name).copied().unwrap_or(0)),
+                (None, Some(discards)) => discards.add_results(&spool),
                 (None, None) => spool.delete_before(spool.begin_anew())?,
             }
         }
@@ -104,20 +119,20 @@ impl DeadLetters {
     }
 
     /// `lines` are JSON Lines. The error says why they could not be kept.
-    pub fn keep(&self, context: &Context, name: &str, lines: &[u8]) -> Result<(), String> {
+    pub fn keep(&self, name: &str, lines: &[u8]) -> Result<()> {
         match self {
-            Self::Spools(spools) => {
-                context.fence().wait_for_lease()?;
+            Self::Spools { spools, fence, .. } => {
+                fence.wait_for_lease()?;
                 let kept = spools.get(name).and_then(|spool| {
                     spool.append(lines)?;
                     if is_of_sink(name) { spool.sync() } else { Ok(()) }
                 });
-                kept.map_err(|error| format!("cannot keep the records of `{name}`: {error}"))
+                kept.map_err(|error| anyhow!("cannot keep the records of `{name}`: {error}"))
             }
-            Self::Log(bucket) => {
+            Self::Log(bucket, print) => {
                 let lines = String::from_utf8_lossy(lines);
                 for line in lines.lines().filter(|_| lock(bucket).admits()) {
-                    (context.options().log)(&harmless(&format!("{name}: {line}")));
+                    print(LogLine::Info(&harmless(&format!("{name}: {line}"))));
                 }
                 Ok(())
             }
@@ -125,46 +140,22 @@ impl DeadLetters {
     }
 
     /// Words that say where the user finds them. `None` for the log.
-    pub fn whereabouts(&self, context: &Context, name: &str) -> Option<String> {
-        let Self::Spools(spools) = self else { return None };
-        Some(match context.hosting() {
-            Some(_) => format!("`plimsoll tail {} {name}` shows them", context.plan().name),
+    pub fn whereabouts(&self, name: &str) -> Option<String> {
+        let Self::Spools { spools, hosted_as, .. } = self else { return None };
+        Some(match hosted_as {
+            Some(job) => format!("`plimsoll tail {job} {name}` shows them"),
             None => format!("they are kept in {}", spools.path(name).display()),
         })
     }
 
     /// Says how many the log had no room for.
-    pub fn close(&self, context: &Context) {
-        if let Self::Log(bucket) = self
+    pub fn close(&self) {
+        if let Self::Log(bucket, print) = self
             && let count @ 1.. = lock(bucket).withheld
         {
-            context.warn(&format!(
+            print(LogLine::Warning(&format!(
                 "{count} more bad or late records came too fast to show; a sink on `STEP.errors` or `STEP.late` gets them all"
-            ));
+            )));
         }
-    }
-}
-
-impl Context {
-    /// Keeps a result that its sink can never take, as `sinks.NAME.errors`. Any thread may call this.
-    pub fn set_aside_result(&self, sink: &str, record: &[u8], cause: &str) {
-        let (set_aside, name) = (&self.shared.set_aside, format!("sinks.{sink}.errors"));
-        self.monitor()
-            .inspect(|monitor| monitor.note_bad_in(&format!("sinks.{sink}"), record, cause));
-        let cause = self.shared.secrets.hide_beside(cause, record);
-        let mut line = b"{\"sink\":".to_vec();
-        write_string(&mut line, sink);
-        line.extend_from_slice(b",\"cause\":");
-        write_string(&mut line, &cause);
-        line.extend_from_slice(b",\"record\":");
-        write_embedded(&mut line, record);
-        line.extend_from_slice(b"}\n");
-        let fate = match set_aside.keep(self, &name, &line) {
-            Ok(()) if !lock(&self.shared.refusal_warnings).admits() => return,
-            Ok(()) => set_aside.whereabouts(self, &name),
-            Err(failure) => Some(format!("{failure}; it was {}", String::from_utf8_lossy(record))),
-        };
-        let fate = fate.map(|fate| format!("\n  {fate}")).unwrap_or_default();
-        self.warn(&format!("sink `{sink}` sets results aside that it cannot take: {cause}{fate}"));
     }
 }

@@ -2,10 +2,37 @@
 
 use std::ops::AddAssign;
 
+use plimsoll_connectors::store::StoreError;
 use plimsoll_plan::{Kind, Plan};
 use serde::{Deserialize, Serialize};
 
-use crate::Ending;
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Finished,
+    /// Its checkpoint says that an earlier run finished.
+    AlreadyFinished,
+    /// It was asked to, and has taken a checkpoint if it keeps any.
+    Stopped,
+    /// It was asked to stop in the middle of more work than is worth waiting for.
+    Interrupted,
+    /// Whoever was reading a sink's pipe has stopped.
+    OutputClosed,
+    /// It did not start, as the job or the options are wrong.
+    Refused(String),
+    Failed(String),
+}
+
+impl From<anyhow::Error> for Ending {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<StoreError> for Ending {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepCounts {

@@ -8,42 +8,44 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use plimsoll_batch::{Batch, Label, Moment};
 use plimsoll_plan::Clock;
 use plimsoll_shares::{Claim, lock};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{Capture, Order, Part, Resume, Schedule};
+use crate::checkpoint::{Capture, Directive, Resume, Schedule, WorkerSnapshot};
 use crate::clock::WallClock;
-use crate::context::{Context, Origins};
+use crate::context::{Context, OpenContext};
 use crate::control::STOP_PATIENCE;
 use crate::fault::Fault;
 use crate::figures::Totals;
 use crate::mesh::{Mesh, PeerLost};
-use crate::monitor::{BULLETIN_PERIOD, Bulletin};
+use crate::monitor::{STATS_PERIOD, WorkerStats};
 use crate::partitions::{Partitions, Reading};
-use crate::sinks::{Occasion, Sinks};
+use crate::sinks::{CutReason, Sinks};
 use crate::stage::{Inbound, Stages};
-use crate::stream::{Label, Moment, Packed, Parcel};
+use crate::stream::RoutedBatch;
 use crate::{Ending, StepCounts};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Message {
-    parcels: Vec<Parcel>,
+    /// Each with the node and the input that it is for.
+    batches: Vec<(usize, usize, Arc<Batch>)>,
     status: Status,
 }
 
 /// What a worker tells all others with each exchange. Merged, it is what they have agreed.
 #[derive(Clone, Serialize, Deserialize)]
 struct Status {
-    /// The sender's output is complete before this.
-    frontier: Label,
+    /// For the partitions, or else for each stage of a level: its output is complete before this.
+    frontiers: Vec<Label>,
     fault: Option<Fault>,
     /// The job ends here and now: a sink has stopped, or a stop cannot wait.
     halt: Option<Halt>,
     state_bytes: usize,
     /// These two come with a round's first exchange.
     reading: Option<Reading>,
-    order: Order,
+    order: Directive,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,13 +56,18 @@ enum Halt {
 }
 
 impl Status {
-    fn at(frontier: Label, fault: Option<Fault>) -> Self {
-        Self { frontier, fault, halt: None, state_bytes: 0, reading: None, order: Order::GoOn }
+    fn at(frontiers: Vec<Label>, fault: Option<Fault>) -> Self {
+        Self { frontiers, fault, halt: None, state_bytes: 0, reading: None, order: Directive::GoOn }
     }
 
     fn merge(self, other: Self) -> Self {
         Self {
-            frontier: self.frontier.min(other.frontier),
+            frontiers: self
+                .frontiers
+                .into_iter()
+                .zip(other.frontiers)
+                .map(|(own, other)| own.min(other))
+                .collect(),
             fault: self.fault.into_iter().chain(other.fault).min(),
             halt: self.halt.max(other.halt),
             state_bytes: self.state_bytes + other.state_bytes,
@@ -99,7 +106,7 @@ struct Worker<'a, 'm> {
     state_claim: Option<Claim>,
     /// How long this round's steps have run.
     busy: Duration,
-    /// When it last left a bulletin.
+    /// When it last posted its statistics.
     reported_at: Instant,
 }
 
@@ -108,20 +115,23 @@ pub(crate) fn run(
     resume: Option<Arc<Resume>>,
     mesh: &mut Mesh<Message>,
 ) -> Report {
-    let origins = Origins { context, resume: resume.as_deref() };
-    mesh.spins = context.board().is_some();
+    let opening = OpenContext { context, resume: resume.as_deref() };
+    mesh.spins = context.decode_queue().is_some();
     let opened = (context.worker == 0).then(|| {
         context.control().wake_with(mesh.waker());
-        context.keeper().iter().for_each(|keeper| _ = keeper.waker.set(mesh.waker()));
-        Ok((Sinks::open(origins, &mesh.waker())?, Schedule::new(context)))
+        context
+            .coordinator()
+            .iter()
+            .for_each(|coordinator| _ = coordinator.waker.set(mesh.waker()));
+        Ok((Sinks::open(opening, &mesh.waker())?, Schedule::new(context)))
     });
     let (sinks, halt) =
         opened.transpose().map_or_else(|ending| (None, Some(ending)), |sinks| (sinks, None));
     let _seat = context.hosting().map(|hosting| hosting.resources.cpu.take_seat());
     let (mut partitions, mut stages) =
-        (Partitions::new(origins, mesh.waker()), Stages::new(origins));
-    if let Err(message) = stages.restore(origins) {
-        partitions.fail(message);
+        (Partitions::new(opening, mesh.waker()), Stages::new(opening));
+    if let Err(error) = stages.restore(opening) {
+        partitions.fail(&error);
     }
     drop(resume);
     let mut worker = Worker {
@@ -132,8 +142,8 @@ pub(crate) fn run(
         stages,
         sinks,
         capture: context
-            .keeper()
-            .and_then(|keeper| keeper.take_sender(context.worker))
+            .coordinator()
+            .and_then(|coordinator| coordinator.take_sender(context.worker))
             .map(Capture::new),
         halt,
         fault: None,
@@ -158,19 +168,19 @@ impl Worker<'_, '_> {
     fn work(&mut self) -> Result<(), Ending> {
         let order = self.wait_for_work();
         let order = self.round(order)?;
-        if order != Order::GoOn && self.cut != Moment::LAST {
+        if order != Directive::GoOn && self.cut != Moment::LAST {
             // A second round sends on what was read while the workers waited for each other.
-            self.round(Order::GoOn)?;
+            self.round(Directive::GoOn)?;
         }
         if let Some(hosting) = self.context.hosting() {
             let totals = self.totals();
             lock(&hosting.findings.all_totals).insert(self.context.worker, totals);
         }
-        if self.reported_at.elapsed() >= BULLETIN_PERIOD {
+        if self.reported_at.elapsed() >= STATS_PERIOD {
             self.report();
         }
         let is_finished = self.cut == Moment::LAST;
-        if order == Order::GoOn && !is_finished {
+        if order == Directive::GoOn && !is_finished {
             self.advance_capture();
             return Ok(());
         }
@@ -178,28 +188,28 @@ impl Worker<'_, '_> {
         self.partitions.is_paused = false;
         match order {
             _ if is_finished => Err(Ending::Finished),
-            Order::Stop | Order::HandOver => Err(Ending::Stopped),
-            Order::GoOn | Order::Checkpoint => Ok(()),
+            Directive::Stop | Directive::HandOver => Err(Ending::Stopped),
+            Directive::GoOn | Directive::Checkpoint => Ok(()),
         }
     }
 
     /// Returns what any worker has ordered.
-    fn round(&mut self, order: Order) -> Result<Order, Ending> {
+    fn round(&mut self, order: Directive) -> Result<Directive, Ending> {
         while self.partitions.advance() {}
         if self.state_claim.is_some() {
             self.extractor_bytes = self.partitions.state_bytes();
         }
-        let (packed, frontier, fault) = self.partitions.publish();
+        let (routed, frontier, fault) = self.partitions.publish();
         let reading = Some(self.partitions.reading(self.clock.now()));
-        let Status { frontier, reading, order, .. } =
-            self.exchange(packed, Status { reading, order, ..Status::at(frontier, fault) })?;
-        let reading = reading.ok_or_else(peer_lost)?;
+        let Status { mut frontiers, reading, order, .. } =
+            self.exchange(routed, Status { reading, order, ..Status::at(vec![frontier], fault) })?;
+        let (frontier, reading) = frontiers.pop().zip(reading).ok_or_else(peer_lost)?;
         let now = self.clock.catch_up(reading.wall_clock());
-        self.partitions.is_paused |= order != Order::GoOn;
+        self.partitions.is_paused |= order != Directive::GoOn;
         if let Some((_, schedule)) = &mut self.sinks {
             (schedule.has_news, schedule.has_pipe_backlog) = (true, reading.has_pipe_backlog);
         }
-        for (number, partition) in self.partitions.enrol(&reading) {
+        for (number, partition) in self.partitions.register(&reading) {
             self.stages.add_partition(self.context, number, &partition);
             self.sinks.iter_mut().for_each(|(sinks, _)| sinks.add_partition(number, &partition));
         }
@@ -208,8 +218,8 @@ impl Worker<'_, '_> {
         self.stages.begin_round(now);
         self.busy = Duration::ZERO;
         loop {
-            for index in 0..self.stages.len() {
-                self.run_stage(index)?;
+            for level in 0..self.stages.levels().len() {
+                self.run_level(level)?;
             }
             let complete = self.frontiers.iter().min().unwrap_or(&cut).clone();
             if let (Some((sinks, _)), None) = (&mut self.sinks, &self.halt) {
@@ -231,18 +241,19 @@ impl Worker<'_, '_> {
     }
 
     /// Sleeps until there is input, a deadline passes, or another worker starts a round.
-    fn wait_for_work(&mut self) -> Order {
+    fn wait_for_work(&mut self) -> Directive {
         loop {
             let mut patience = self.partitions.tend();
-            let (mut order, mut is_held_up) = (Order::GoOn, false);
+            let (mut order, mut is_held_up) = (Directive::GoOn, false);
             if let (Some((sinks, schedule)), None) = (&self.sinks, &self.halt) {
-                let failure = self.context.keeper().and_then(|keeper| keeper.failure());
+                let failure =
+                    self.context.coordinator().and_then(|coordinator| coordinator.failure());
                 self.halt = sinks.check().err().or(failure.cloned().map(Ending::Failed));
                 (order, is_held_up) = (schedule.order(sinks), schedule.is_held_up(sinks));
                 patience = patience.into_iter().chain(schedule.patience(sinks)).min();
             }
             let has_work = || self.mesh.is_awaited() || self.partitions.has_news();
-            if self.halt.is_some() || order != Order::GoOn || (!is_held_up && { has_work }()) {
+            if self.halt.is_some() || order != Directive::GoOn || (!is_held_up && { has_work }()) {
                 return order;
             }
             let deadline =
@@ -265,30 +276,49 @@ impl Worker<'_, '_> {
         }
     }
 
-    fn run_stage(&mut self, index: usize) -> Result<(), Ending> {
+    fn run_level(&mut self, level: usize) -> Result<(), Ending> {
         // What came through a pipe would be lost, as no earlier checkpoint has it.
         let may_give_up = !(self.context.reads_pipes() && self.context.stores_checkpoints());
-        let started = Instant::now();
-        let give_up_at = may_give_up.then(|| started + STOP_PATIENCE.saturating_sub(self.busy));
-        let inbound =
-            Inbound { frontiers: &self.frontiers, state_bytes: self.state_bytes, give_up_at };
-        let ran = self.stages.run(index, self.context, inbound);
-        self.busy += started.elapsed();
-        let halt = ran.is_interrupted.then_some(Halt::Interrupted);
-        let status = Status { halt, ..Status::at(ran.frontier, ran.fault) };
-        self.frontiers[ran.step] = self.exchange(ran.packed, status)?.frontier;
+        let other_state_bytes = self.state_bytes.saturating_sub(self.stages.state_bytes());
+        let (mut status, mut steps, mut routed) =
+            (Status::at(Vec::new(), None), Vec::new(), Vec::new());
+        for index in self.stages.levels()[level].clone() {
+            let started = Instant::now();
+            let give_up_at = may_give_up.then(|| started + STOP_PATIENCE.saturating_sub(self.busy));
+            let inbound = Inbound { frontiers: &self.frontiers, other_state_bytes, give_up_at };
+            let ran = self.stages.run(index, self.context, inbound);
+            self.busy += started.elapsed();
+            for routed_batch in ran.routed {
+                match routed_batch.worker == self.context.worker {
+                    true => self.deliver(
+                        routed_batch.node,
+                        routed_batch.input,
+                        Arc::new(routed_batch.batch),
+                    ),
+                    false => routed.push(routed_batch),
+                }
+            }
+            // The level's later stages read only this worker's part of its output.
+            self.frontiers[ran.step] = ran.frontier.clone();
+            steps.push(ran.step);
+            status.frontiers.push(ran.frontier);
+            status.fault = status.fault.into_iter().chain(ran.fault).min();
+            status.halt = status.halt.max(ran.is_interrupted.then_some(Halt::Interrupted));
+        }
+        let agreed = self.exchange(routed, status)?.frontiers;
+        steps.into_iter().zip(agreed).for_each(|(step, frontier)| self.frontiers[step] = frontier);
         Ok(())
     }
 
     /// Hands batches to the workers that they are for, and takes in those for this one.
-    fn exchange(&mut self, packed: Vec<Packed>, mut status: Status) -> Result<Status, Ending> {
+    fn exchange(&mut self, routed: Vec<RoutedBatch>, mut status: Status) -> Result<Status, Ending> {
         status.state_bytes = self.stages.state_bytes() + self.extractor_bytes;
         self.claim_state(&mut status);
         self.note_overflow();
         status.halt = status.halt.max(self.halt.as_ref().map(|_| Halt::ByFirstWorker));
-        let mut messages = vec![Message { parcels: Vec::new(), status }; self.context.workers()];
-        for Packed { worker, node, input, batch } in packed {
-            messages[worker].parcels.push(Parcel { node, input, batch: Arc::new(batch) });
+        let mut messages = vec![Message { batches: Vec::new(), status }; self.context.workers()];
+        for RoutedBatch { worker, node, input, batch } in routed {
+            messages[worker].batches.push((node, input, Arc::new(batch)));
         }
         let use_time = || {
             self.partitions.advance()
@@ -296,8 +326,8 @@ impl Worker<'_, '_> {
                 || self.partitions.help()
         };
         let received = self.mesh.exchange(messages, use_time).map_err(|PeerLost| peer_lost())?;
-        let statuses = received.into_iter().map(|Message { parcels, status }| {
-            parcels.into_iter().for_each(|parcel| self.deliver(parcel));
+        let statuses = received.into_iter().map(|Message { batches, status }| {
+            batches.into_iter().for_each(|(node, input, batch)| self.deliver(node, input, batch));
             status
         });
         let mut agreed = statuses.reduce(Status::merge).ok_or_else(peer_lost)?;
@@ -316,7 +346,11 @@ impl Worker<'_, '_> {
         if let Err(exceeded) = claim.try_set(status.state_bytes as u64)
             && status.fault.is_none()
         {
-            status.fault = Some(Fault::new(status.frontier.clone(), exceeded.advice()));
+            status.fault = status
+                .frontiers
+                .iter()
+                .min()
+                .map(|label| Fault::new(label.clone(), exceeded.advice()));
         }
     }
 
@@ -338,11 +372,11 @@ impl Worker<'_, '_> {
         }
     }
 
-    /// Leaves a bulletin with the monitor, if there is one.
+    /// Posts its statistics to the monitor, if there is one.
     fn report(&mut self) {
         let Some(monitor) = self.context.monitor() else { return };
         let as_of = self.clock.now();
-        let bulletin = Bulletin {
+        let stats = WorkerStats {
             as_of,
             totals: self.totals(),
             holdings: self.stages.each().map(|(step, stage)| (step, stage.report())).collect(),
@@ -353,11 +387,11 @@ impl Worker<'_, '_> {
                 .map(|(sinks, _)| sinks.written.clone())
                 .unwrap_or_default(),
         };
-        monitor.post(self.context.worker, bulletin);
+        monitor.post(self.context.worker, stats);
         self.reported_at = Instant::now();
     }
 
-    fn deliver(&mut self, Parcel { node, input, batch }: Parcel) {
+    fn deliver(&mut self, node: usize, input: usize, batch: Arc<Batch>) {
         let of_sinks = self.sinks.as_mut().map(|(sinks, _)| &mut sinks.inbox);
         if let Some(inbox) = self.stages.inbox(node).or(of_sinks) {
             inbox.add(input, batch);
@@ -371,19 +405,19 @@ impl Worker<'_, '_> {
     }
 
     /// Takes the cut. The keys are written while the job goes on.
-    fn begin_capture(&mut self, order: Order, is_finished: bool) {
+    fn begin_capture(&mut self, order: Directive, is_finished: bool) {
         while self.advance_capture() {}
         let totals = self.totals();
         let Some(capture) = self.capture.as_mut().filter(|_| self.halt.is_none()) else { return };
-        let is_last = is_finished || order >= Order::Stop;
-        let mut part = Part { is_last, is_finished, totals, ..Part::default() };
-        let occasion = match order {
-            _ if is_finished => Occasion::End,
-            Order::HandOver => Occasion::Handover,
-            _ => Occasion::Checkpoint,
+        let is_last = is_finished || order >= Directive::Stop;
+        let mut part = WorkerSnapshot { is_last, is_finished, totals, ..WorkerSnapshot::default() };
+        let reason = match order {
+            _ if is_finished => CutReason::End,
+            Directive::HandOver => CutReason::Handover,
+            _ => CutReason::Checkpoint,
         };
         if let Some((sinks, schedule)) = &mut self.sinks {
-            match sinks.cut(occasion) {
+            match sinks.cut(reason) {
                 Ok(cuts) => part.sinks = cuts,
                 Err(ending) => return self.halt = Some(ending),
             }
@@ -394,7 +428,7 @@ impl Worker<'_, '_> {
         self.partitions.save(&mut part);
         self.stages.save(self.context, &mut part);
         part.live_keys =
-            (occasion == Occasion::Handover).then(|| self.stages.hand_over(self.context));
+            (reason == CutReason::Handover).then(|| self.stages.hand_over(self.context));
         let is_storing = self.context.stores_checkpoints() && part.live_keys.is_none();
         capture.begin(part, self.stages.each().filter(|_| is_storing));
         // A small one is then done, and does not wait for a round that may be slow.

@@ -1,9 +1,10 @@
 //! What one call into a guest may do, and why the host stops one.
 
-use plimsoll_core::{Duration, Failure, Port};
+use plimsoll_batch::{Failure, Port};
 use plimsoll_json::{Value, excerpt, write_canonical};
 use plimsoll_plan::{Limits, Role, Size};
 use plimsoll_shares::Exceeded;
+use plimsoll_time::Duration;
 
 /// What an effect costs beyond its own bytes, so that a flood of empty ones is stopped too.
 pub(crate) const EFFECT_BYTES: usize = 64;

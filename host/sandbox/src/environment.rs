@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use plimsoll_plan::{Guest, Limits, Plan, Roster};
+use plimsoll_plan::{Guest, Limits, PartitionRegistry, Plan};
 use plimsoll_shares::Quota;
 
 use crate::Log;
@@ -27,7 +27,7 @@ impl Calling {
 #[derive(Clone)]
 pub struct Placing {
     pub plan: Arc<Plan>,
-    pub roster: Arc<Roster>,
+    pub registry: Arc<PartitionRegistry>,
     /// Whether a stop can wait no longer for a call to return.
     pub abandons_calls: Arc<dyn Fn() -> bool + Send + Sync>,
     /// Whether the run goes on from an earlier one's checkpoint.

@@ -24,14 +24,14 @@ type Text = &'static str;
 type Records = &'static [(i64, Data)];
 
 #[derive(Clone, Copy)]
-pub(crate) enum Forecaster {
+pub(crate) enum BatchExport {
     Binary(TypedFunc<(Data,), (Vec<u8>,)>),
     Text(TypedFunc<(Text,), (String,)>),
 }
 
 pub(crate) type Stamper = TypedFunc<(Data, Data, &'static [u32]), ((Vec<i64>, Vec<u8>),)>;
 
-pub(crate) type TimerForecaster = TypedFunc<(Data, bool, bool), (Vec<u8>,)>;
+pub(crate) type TimerBatchExport = TypedFunc<(Data, bool, bool), (Vec<u8>,)>;
 
 pub(crate) struct Exports {
     /// The interfaces that were found, and the other words that the manifest lists.
@@ -52,9 +52,9 @@ pub(crate) struct Exports {
     pub apply_to_window: Export<(Records, WindowView), ()>,
     pub poll: Export<(u32, u32, Option<Saved>), Polled>,
     pub evaluate: Export<(Data,), Vec<u8>>,
-    pub forecast: Option<Forecaster>,
+    pub speculate: Option<BatchExport>,
     pub stamp: Option<Stamper>,
-    pub forecast_timers: Option<TimerForecaster>,
+    pub speculate_timers: Option<TimerBatchExport>,
     pub seed: Option<TypedFunc<(Data,), ()>>,
 }
 
@@ -74,8 +74,8 @@ impl Exports {
         }
         let is_listed = |word: &&str| lookup.manifest.iter().flatten().any(|listed| listed == word);
         lookup.found = ["two-input", "leaks"].into_iter().filter(is_listed).collect();
-        let binary = lookup.function(BATCH, "forecast")?.map(Forecaster::Binary);
-        let text = lookup.function(TEXT_BATCH, "forecast")?.map(Forecaster::Text);
+        let binary = lookup.function(BATCH, "forecast")?.map(BatchExport::Binary);
+        let text = lookup.function(TEXT_BATCH, "forecast")?.map(BatchExport::Text);
         Ok(Self {
             open: lookup.guest("lifecycle", "open")?,
             state_version: lookup.guest("stateful", "state-version")?,
@@ -93,9 +93,11 @@ impl Exports {
             apply_to_window: lookup.guest("window-function", "apply")?,
             poll: lookup.guest("source", "poll")?,
             evaluate: lookup.guest("scalar", "evaluate")?,
-            forecast: binary.or(text),
+            speculate: binary.or(text),
             stamp: lookup.function(PACKED_BATCH, "stamp")?.filter(|_| binary.is_some()),
-            forecast_timers: lookup.function(TIMER_BATCH, "forecast")?.filter(|_| binary.is_some()),
+            speculate_timers: lookup
+                .function(TIMER_BATCH, "forecast")?
+                .filter(|_| binary.is_some()),
             seed: lookup.function(SEEDED, "seed")?,
             implemented: lookup.found,
         })

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use plimsoll_core::process::{Effects, KeyState};
-use plimsoll_core::window::Versioned;
-use plimsoll_core::{Duration, Failure, Now, Origin, Record, Timestamp};
+use plimsoll_batch::{Failure, Origin, Record};
+use plimsoll_operators::process::{Effects, KeyState};
+use plimsoll_operators::window::Versioned;
 use plimsoll_plan::{Guest, Limits, Problem, Role};
+use plimsoll_time::{Duration, Now, Timestamp};
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, UpdateDeadline};
 
@@ -136,7 +137,7 @@ pub(crate) struct EventView<'a> {
     pub key: Option<&'a [u8]>,
     pub timestamp: Option<Timestamp>,
     pub origin: Option<Origin>,
-    /// As [`plimsoll_core::headers`] reads them.
+    /// As [`plimsoll_batch::headers`] reads them.
     pub headers: &'a [u8],
     pub now: Now,
 }
@@ -166,8 +167,8 @@ impl<'a> EventView<'a> {
     }
 
     /// The key is the record's own.
-    pub fn of(&Record { key, timestamp, origin, values, .. }: &Record<'a>, now: Now) -> Self {
-        Self { key, timestamp, origin, headers: values, now }
+    pub fn of(&Record { key, timestamp, origin, headers, .. }: &Record<'a>, now: Now) -> Self {
+        Self { key, timestamp, origin, headers, now }
     }
 
     /// The key is the one that the step groups by.
@@ -204,7 +205,7 @@ impl Instance {
     /// `false` until it has been opened.
     pub fn takes_timer_batches(&self) -> bool {
         let exports = self.opened.as_ref().map(|opened| &opened.exports);
-        exports.is_some_and(|all| all.forecast_timers.is_some() && all.on_timer.is_some())
+        exports.is_some_and(|all| all.speculate_timers.is_some() && all.on_timer.is_some())
     }
 
     /// As [`event`](Self::event), for a kind that has no state.

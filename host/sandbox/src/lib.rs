@@ -23,13 +23,14 @@ mod types;
 
 use std::sync::Arc;
 
+pub use batch::Admitted;
 pub use compiler::{Compiler, InvalidComponent, precompile};
 pub use environment::{Calling, Placing};
 pub use inspect::{Inspection, KindSummary};
 pub use instance::Setup;
 pub use kinds::{
-    Admitted, AggregateFunction, Extractor, Mapper, ProcessFunction, ScalarFunction,
-    SourceFunction, WholeWindow,
+    AggregateFunction, Extractor, Mapper, ProcessFunction, ScalarFunction, SourceFunction,
+    WholeWindow,
 };
 pub use sandbox::{MAX_COMPONENT, Sandbox, Tenancy, read_component, sha256};
 

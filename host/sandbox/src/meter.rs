@@ -97,12 +97,12 @@ impl ResourceLimiter for MemoryMeter {
 /// epoch that finds the call still running.
 #[derive(Default)]
 pub(crate) struct CpuMeter {
-    allowance: plimsoll_core::Duration,
+    allowance: plimsoll_time::Duration,
     started: Option<Duration>,
 }
 
 impl CpuMeter {
-    pub fn start(&mut self, allowance: plimsoll_core::Duration) {
+    pub fn start(&mut self, allowance: plimsoll_time::Duration) {
         *self = Self { allowance, started: None };
     }
 

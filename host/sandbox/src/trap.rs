@@ -1,6 +1,6 @@
 //! Says why a guest stopped.
 
-use plimsoll_core::Failure;
+use plimsoll_batch::Failure;
 use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 

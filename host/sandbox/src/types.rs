@@ -1,7 +1,8 @@
 //! The types of `wit/guest/types.wit`.
 
-use plimsoll_core::window::{Timing, Versioned, Window};
-use plimsoll_core::{Domain, Side};
+use plimsoll_batch::Side;
+use plimsoll_operators::window::Versioned;
+use plimsoll_time::{Domain, Timing, Window};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 pub(crate) fn interface_name(interface: &str) -> String {

@@ -12,6 +12,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock, Weak};
 
+use plimsoll_runtime::LogLine;
 use plimsoll_shares::lock;
 use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
@@ -72,15 +73,12 @@ pub fn faults(rendered: &str) {
     tracing::error!(rendered, "{}", rendered.strip_prefix("error: ").unwrap_or(rendered));
 }
 
-/// Logs a finished line from the runtime's `Options::log`, which starts with its level or with a guest's step.
-pub fn runtime_line(line: &str) {
-    if let Some(message) = line.strip_prefix("warning: ") {
-        tracing::warn!("{message}");
-    } else if let Some((step, text)) = line.strip_prefix('[').and_then(|rest| rest.split_once("] "))
-    {
-        tracing::info!(target: GUEST, step, "{text}");
-    } else {
-        tracing::info!("{line}");
+/// Logs an entry of the one job that the process runs.
+pub fn runtime_line(line: LogLine) {
+    match line {
+        LogLine::Info(text) => tracing::info!("{text}"),
+        LogLine::Warning(text) => tracing::warn!("{text}"),
+        LogLine::Guest { step, text } => tracing::info!(target: GUEST, step, "{text}"),
     }
 }
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use plimsoll_core::Watermark;
-use plimsoll_runtime::{Snapshot, Standing, StepCounts};
+use plimsoll_runtime::{PartitionStatus, Snapshot, StepCounts};
+use plimsoll_time::Watermark;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
@@ -134,7 +134,7 @@ impl Metrics {
     }
 
     fn add_run(&mut self, job: &Labels, run: &Snapshot) {
-        for (planned, vitals) in run.plan.steps.iter().zip(&run.steps) {
+        for (planned, stats) in run.plan.steps.iter().zip(&run.steps) {
             let name = planned.filed_name();
             let step = &with(job, "step", &name);
             if planned.kind.domain().is_some() {
@@ -142,29 +142,28 @@ impl Metrics {
                     "step_state_bytes",
                     "Its keyed state, windows and timers.",
                     step,
-                    vitals.state_bytes as f64,
+                    stats.state_bytes as f64,
                 );
             }
-            if planned.kind.guest().is_some() || !vitals.guest_time.is_zero() {
+            if planned.kind.guest().is_some() || !stats.guest_time.is_zero() {
                 self.add(
                     "step_guest_seconds_total",
                     "Time in its guest, on all workers.",
                     step,
-                    vitals.guest_time.as_secs_f64(),
+                    stats.guest_time.as_secs_f64(),
                 );
             }
         }
-        for (sink, vitals) in run.plan.sinks.iter().zip(&run.sinks) {
+        for (sink, stats) in run.plan.sinks.iter().zip(&run.sinks) {
             let (help, sink) =
                 ("Time for which the sink was waited for.", &with(job, "sink", &sink.name));
-            self.add("sink_wait_seconds_total", help, sink, vitals.wait_time.as_secs_f64());
+            self.add("sink_wait_seconds_total", help, sink, stats.wait_time.as_secs_f64());
         }
         for partitions in run.partitions.chunk_by(|a, b| a.step == b.step) {
             let name = run.plan.steps[partitions[0].step].filed_name();
-            let count =
-                |standing| partitions.iter().filter(|each| each.standing == standing).count();
+            let count = |status| partitions.iter().filter(|each| each.status == status).count();
             let [idle, paused, ended] =
-                [Standing::Idle, Standing::Paused, Standing::Ended].map(count);
+                [PartitionStatus::Idle, PartitionStatus::Paused, PartitionStatus::Ended].map(count);
             for (state, count) in [
                 ("active", partitions.len() - idle - paused - ended),
                 ("idle", idle),

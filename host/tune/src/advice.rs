@@ -1,7 +1,7 @@
 //! What to set, and the kinds of disorder that waiting does not cure.
 
-use plimsoll_core::{Duration, Timestamp};
 use plimsoll_runtime::{Job, Options};
+use plimsoll_time::{Duration, Timestamp};
 
 use crate::Error;
 use crate::delays::rung_from;

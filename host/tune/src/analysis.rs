@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::Duration;
-use plimsoll_core::watermark::Strategy;
 use plimsoll_plan::{Clock, Kind, Plan, Timestamps};
 use plimsoll_runtime::{Job, Options};
 use plimsoll_shares::lock;
+use plimsoll_time::Duration;
+use plimsoll_time::watermark::Strategy;
 
 use crate::Error;
 use crate::advice::{advise, advise_idleness, describe_leaps};

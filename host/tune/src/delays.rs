@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 
 const SECOND: i64 = 1000;
 const MINUTE: i64 = 60 * SECOND;

@@ -1,6 +1,6 @@
 //! Writes job files.
 
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 
 use crate::report::Report;
 

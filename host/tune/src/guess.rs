@@ -6,10 +6,9 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use plimsoll_connectors::Root;
 use plimsoll_connectors::input::{self, ReadOptions};
-use plimsoll_core::{TimeReader, Timestamp, likelier_format, patterns_for};
 use plimsoll_json::{Kind, Value};
-use plimsoll_plan::Kind as StepKind;
-use plimsoll_plan::{Format, Partition, Plan, Source};
+use plimsoll_plan::{Format, Kind as StepKind, Partition, Plan, Source};
+use plimsoll_time::{TimeReader, Timestamp, likelier_format, patterns_for};
 
 use crate::Error;
 
@@ -127,8 +126,9 @@ impl Columns {
             waker: Arc::new(|| {}),
             bytes_read: Arc::default(),
         };
-        let sample = input::sample(path, decoding, options, SAMPLED)
-            .map_err(|cause| Error::Unreadable { file: partition.name.clone(), cause })?;
+        let sample = input::sample(path, decoding, options, SAMPLED).map_err(|cause| {
+            Error::Unreadable { file: partition.name.clone(), cause: cause.to_string() }
+        })?;
         let mut this = Self {
             format: sample.format,
             records: sample.records,

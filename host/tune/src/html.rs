@@ -1,6 +1,6 @@
 //! A report as one page, with no script and nothing from the network.
 
-use plimsoll_core::Timestamp;
+use plimsoll_time::Timestamp;
 
 use crate::report::Report;
 use crate::words::{Table, count};

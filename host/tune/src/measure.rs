@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use plimsoll_core::{Now, Origin, Timestamp};
-use plimsoll_plan::{Partition, Roster};
+use plimsoll_batch::Origin;
+use plimsoll_plan::{Partition, PartitionRegistry};
 use plimsoll_runtime::{Job, Observer, Options};
 use plimsoll_shares::lock;
+use plimsoll_time::{Now, Timestamp};
 
 use crate::Error;
 use crate::delays::Delays;
@@ -73,14 +74,14 @@ impl Observer for Measurer {
         origin: Origin,
         Timestamp(time): Timestamp,
         clock: Timestamp,
-        roster: &Roster,
+        registry: &PartitionRegistry,
     ) {
         let mut steps = lock(&self.steps);
         let Measures { delays, timeline, partitions, outliers, longest_gap, .. } =
             steps.entry(step).or_default();
         let measured = partitions
             .entry(origin.partition)
-            .or_insert_with(|| PartitionMeasures::new(roster.get(origin.partition)));
+            .or_insert_with(|| PartitionMeasures::new(registry.get(origin.partition)));
         for (.., excluded) in
             self.excluded.iter().filter(|each| (each.0, each.1) == (step, origin.partition))
         {
@@ -107,12 +108,19 @@ impl Observer for Measurer {
     }
 
     /// Such a record is never behind, and puts no other behind.
-    fn leapt(&self, step: usize, origin: Origin, timestamp: Timestamp, roster: &Roster) {
+    fn on_leap(
+        &self,
+        step: usize,
+        origin: Origin,
+        timestamp: Timestamp,
+        registry: &PartitionRegistry,
+    ) {
         let mut steps = lock(&self.steps);
         let Measures { delays, partitions, leaps, first_leap, .. } = steps.entry(step).or_default();
         let measured = partitions.entry(origin.partition);
-        measured.or_insert_with(|| PartitionMeasures::new(roster.get(origin.partition))).records +=
-            1;
+        measured
+            .or_insert_with(|| PartitionMeasures::new(registry.get(origin.partition)))
+            .records += 1;
         delays.add(0);
         *leaps += 1;
         first_leap.get_or_insert((origin, timestamp));
@@ -161,7 +169,7 @@ impl Observer for Waits {
     fn woken(&self, step: usize, due: Timestamp, now: Now) {
         if self.windows.contains(&step)
             && !now.input_ended
-            && now.watermark != plimsoll_core::Watermark::FINAL
+            && now.watermark != plimsoll_time::Watermark::FINAL
         {
             let time = self.lag.map_or(now.clock.0, |lag| now.watermark.0.saturating_add(lag));
             lock(&self.waits).add(time.saturating_sub(due.0).saturating_sub(1));

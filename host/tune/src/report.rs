@@ -1,6 +1,6 @@
 //! What `tune` found. The serialized form is that of `tune --json`.
 
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 use serde::Serialize;
 
 use crate::delays::Delays;

@@ -11,7 +11,7 @@ pub fn in_words(whole: &Report) -> String {
     let report = whole.as_advised();
     let bins = report.bins();
     let most = bins.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
-    let bar = |&(top, records): &(plimsoll_core::Duration, u64)| {
+    let bar = |&(top, records): &(plimsoll_time::Duration, u64)| {
         let bar = "█".repeat((records * BAR_WIDTH).div_ceil(most) as usize);
         format!("  up to {:>7} {:>11} {bar}", top.to_string(), count(records)).trim_end().to_owned()
             + "\n"

@@ -1,10 +1,10 @@
 //! What the terminal and the page both say.
 
-use plimsoll_core::Duration;
-pub(crate) use plimsoll_diagnosis::count;
+use plimsoll_time::Duration;
 
 use crate::delays::ladder;
 use crate::report::{Advice, Candidate, Report};
+pub(crate) use plimsoll_diagnosis::count;
 
 pub(crate) fn span(millis: i64) -> String {
     plimsoll_diagnosis::span(Duration(millis))

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_formats::Bookmark;
 use plimsoll_shares::can_spare;
 use serde::{Deserialize, Serialize};
@@ -57,14 +58,14 @@ impl FilePosition {
     }
 
     /// Whether the file still starts with what was read. The error follows the file's name.
-    pub fn check(&self, root: &Root, path: &Path) -> Result<(), String> {
-        let unreadable = |error: io::Error| format!("cannot be read again: {error}");
+    pub fn check(&self, root: &Root, path: &Path) -> Result<()> {
+        let unreadable = |error: io::Error| anyhow!("cannot be read again: {error}");
         let metadata = root.metadata(path).map_err(unreadable)?;
         if self.stamp == Some(FileVersion::of(&metadata)) {
             return Ok(());
         }
         if !metadata.is_file() {
-            return Err("is no longer a regular file".into());
+            bail!("is no longer a regular file");
         }
         let mut start = root.read(path).and_then(decompressed).map_err(unreadable)?.take(self.seen);
         let (mut checksum, mut block) = (crc32fast::Hasher::new(), vec![0; 256 << 10]);
@@ -73,11 +74,11 @@ impl FilePosition {
         }
         match start.limit() {
             0 if checksum.finalize() == self.checksum => Ok(()),
-            0 => Err(format!(
+            0 => Err(anyhow!(
                 "was replaced or edited: its first {} bytes are not those that were read",
                 self.seen
             )),
-            missing => Err(format!(
+            missing => Err(anyhow!(
                 "has shrunk to {} bytes, of which {} had been read",
                 self.seen - missing,
                 self.seen
@@ -188,14 +189,16 @@ impl FileBytes {
     }
 
     /// Appends about `wanted` bytes.
-    pub fn fill(&mut self, buffer: &mut Vec<u8>, wanted: usize) -> Result<Filled, String> {
+    pub fn fill(&mut self, buffer: &mut Vec<u8>, wanted: usize) -> Result<Filled> {
         let start = buffer.len();
         buffer.resize(start + wanted, 0);
         let read = self.read(&mut buffer[start..]);
         buffer.truncate(start + *read.as_ref().unwrap_or(&0));
         match read {
             Ok(0) => Ok(Filled::End),
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(explain(&error)),
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => {
+                Err(anyhow!(explain(&error)))
+            }
             _ => Ok(Filled::More),
         }
     }

@@ -10,6 +10,7 @@ mod types;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use anyhow::Result;
 pub use plimsoll_formats::{Chunk, Entry, Envelope};
 use plimsoll_plan::Size;
 use serde::{Deserialize, Serialize};
@@ -48,7 +49,7 @@ pub enum Position {
         lines: u64,
     },
     Kafka(Offsets),
-    Posted(queue::Place),
+    Posted(queue::QueuePosition),
 }
 
 pub trait Reader {
@@ -60,7 +61,7 @@ pub trait Reader {
     fn supply(&mut self) -> Supply;
 
     /// Reads about `wanted` bytes. An error means that the rest of the partition cannot be read.
-    fn read(&mut self, wanted: usize) -> Result<Read, String>;
+    fn read(&mut self, wanted: usize) -> Result<Read>;
 
     /// Just after the last record that it returned. `None` if its source keeps that.
     fn position(&self) -> Option<Position>;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use rustix::fs::FileType;
 
 use crate::Waker;
@@ -105,10 +106,10 @@ impl PipeBytes {
     }
 
     /// Appends about `wanted` bytes. What was read before an error stays appended.
-    pub fn fill(&mut self, buffer: &mut Vec<u8>, wanted: usize) -> Result<Filled, String> {
+    pub fn fill(&mut self, buffer: &mut Vec<u8>, wanted: usize) -> Result<Filled> {
         let start = buffer.len();
         while buffer.len() - start < wanted && self.is_ready() {
-            match self.next.take().transpose().map_err(|error| explain(&error))? {
+            match self.next.take().transpose().map_err(|error| anyhow!(explain(&error)))? {
                 Some(block) if !block.is_empty() => buffer.extend_from_slice(&block),
                 _ => return Ok(Filled::End),
             }

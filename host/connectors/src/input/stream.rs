@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow};
 use plimsoll_formats::{Bookmark, Decoder, Flow, Survey};
 use plimsoll_plan::{ColumnType, ColumnTypes, Decoding, Format, Partition};
 
@@ -113,7 +114,7 @@ pub fn sample(
     decoding: &Arc<Decoding>,
     options: ReadOptions,
     count: usize,
-) -> Result<Sample, String> {
+) -> Result<Sample> {
     let decoding = Arc::new(decoding.unsettled(ColumnTypes::OfFirstRows));
     let decoder = Decoder::new(&path.to_string_lossy(), &decoding, options.max_record);
     let mut stream = Stream {
@@ -145,14 +146,14 @@ impl Reader for Stream {
         }
     }
 
-    fn read(&mut self, wanted: usize) -> Result<Read, String> {
+    fn read(&mut self, wanted: usize) -> Result<Read> {
         while !self.is_read && self.error.is_none() {
             let filled = self.decoder.feed(|buffer| match &mut self.bytes {
                 Bytes::File(file) => file.fill(buffer, wanted),
                 Bytes::Pipe(pipe) => pipe.fill(buffer, wanted),
             });
             let filled = filled.unwrap_or_else(|error| {
-                self.error = Some(error);
+                self.error = Some(error.to_string());
                 Filled::More
             });
             let wants_more = !self.decoder.is_settled() && self.decoder.fed() > 0;
@@ -177,7 +178,7 @@ impl Reader for Stream {
                 return Ok(Read::Silent);
             }
         }
-        self.error.clone().map_or(Ok(Read::End), Err)
+        self.error.clone().map_or(Ok(Read::End), |error| Err(anyhow!(error)))
     }
 
     fn position(&self) -> Option<Position> {

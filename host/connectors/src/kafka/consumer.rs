@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_plan::{Bound, KafkaSource, Size};
 use plimsoll_shares::lock;
 use rdkafka::consumer::base_consumer::PartitionQueue;
@@ -59,7 +60,7 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn new(watch: &Watch, waker: Waker, max_record: Size) -> Result<Self, String> {
+    pub fn new(watch: &Watch, waker: Waker, max_record: Size) -> Result<Self> {
         let topic = &watch.source.topic;
         let mut client: BaseConsumer<Context> = config(topic, &DEFAULTS)
             .set("group.id", &watch.source.group)
@@ -82,14 +83,14 @@ impl Consumer {
     }
 
     /// Takes in the client's reports. Call it often.
-    pub fn serve(&self) -> Result<(), String> {
+    pub fn serve(&self) -> Result<()> {
         if let Some(cause) = self.client.context().0.replaced.get() {
-            return Err(cause.clone());
+            bail!("{cause}");
         }
         match self.client.poll(Duration::ZERO) {
-            Some(Ok(_)) => Err("a message missed its partition's queue, which is a bug".into()),
+            Some(Ok(_)) => bail!("a message missed its partition's queue, which is a bug"),
             Some(Err(KafkaError::MessageConsumptionFatal(code))) => {
-                Err(format!("cannot read {:?}: {code}", self.source.topic))
+                Err(anyhow!("cannot read {:?}: {code}", self.source.topic))
             }
             Some(Err(_)) => self.serve(),
             None => Ok(()),
@@ -97,11 +98,11 @@ impl Consumer {
     }
 
     /// Without `offsets`, it is read from its start.
-    pub fn reader(&self, index: i32, offsets: Option<Offsets>) -> Result<Box<dyn Reader>, String> {
+    pub fn reader(&self, index: i32, offsets: Option<Offsets>) -> Result<Box<dyn Reader>> {
         let topic = &self.source.topic;
         // Splitting comes first, or the first messages would go to the client's own queue.
         let queue = self.client.split_partition_queue(&topic.name, index);
-        let mut queue = queue.ok_or_else(|| format!("cannot read {topic:?}"))?;
+        let mut queue = queue.ok_or_else(|| anyhow!("cannot read {topic:?}"))?;
         let wake = self.waker.clone();
         queue.set_nonempty_callback(move || wake());
         let start = Offsets { identity: Some(self.identity), ..offsets.unwrap_or_default() };
@@ -148,7 +149,7 @@ struct PartitionReader {
 }
 
 impl PartitionReader {
-    fn assign(&self, offset: Offset, is_again: bool) -> Result<(), String> {
+    fn assign(&self, offset: Offset, is_again: bool) -> Result<()> {
         let (client, topic) = (&self.consumer.client, &self.consumer.source.topic);
         let mut list = TopicPartitionList::new();
         let assigned = list.add_partition_offset(&topic.name, self.index, offset).and_then(|()| {
@@ -157,7 +158,7 @@ impl PartitionReader {
             }
             client.incremental_assign(&list)
         });
-        assigned.map_err(|error| format!("cannot read {topic:?}: {}", explain(&error)))
+        assigned.map_err(|error| anyhow!("cannot read {topic:?}: {}", explain(&error)))
     }
 
     fn has_ended(&self) -> bool {
@@ -194,7 +195,9 @@ impl PartitionReader {
         });
         match &polled {
             Some(Ok((offset, time))) => self.note_message(*offset, *time),
-            Some(Err(error)) => self.error = self.handle(error).err(),
+            Some(Err(error)) => {
+                self.error = self.handle(error).err().map(|error| error.to_string())
+            }
             None if std::mem::take(&mut self.may_be_at_marker) => self.pass_markers(),
             None => {}
         }
@@ -218,7 +221,7 @@ impl PartitionReader {
         self.move_to(position.unwrap_or(0).max(self.fetched.next));
     }
 
-    fn handle(&mut self, error: &KafkaError) -> Result<(), String> {
+    fn handle(&mut self, error: &KafkaError) -> Result<()> {
         use RDKafkaErrorCode as Code;
         if let KafkaError::PartitionEOF(_) = error {
             self.pass_markers();
@@ -246,12 +249,12 @@ impl PartitionReader {
                 | Code::UnknownTopicOrPartition,
             ) => Ok(()),
             // After any other, librdkafka may pass over the messages that it could not read.
-            _ => Err(format!("it cannot be read: {}", explain(error))),
+            _ => Err(anyhow!("it cannot be read: {}", explain(error))),
         }
     }
 
     /// librdkafka has one error for a log that has lost its start and for one that has lost its end.
-    fn reset_offset(&mut self) -> Result<(), String> {
+    fn reset_offset(&mut self) -> Result<()> {
         let (Consumer { client, source, warn, .. }, next) = (&self.consumer, self.fetched.next);
         let bounds = || client.fetch_watermarks(&source.topic.name, self.index, REQUEST_TIME);
         let Ok((first, end)) = plimsoll_shares::aside(bounds) else { return Ok(()) };
@@ -266,7 +269,7 @@ impl PartitionReader {
             _ if self.is_rereading && (first..=end).contains(&next) => None,
             Some(Bound::Latest) => Some(end),
             Some(_) if next < first => Some(first),
-            _ => return Err(format!("it cannot go on from offset {next}, as {cause}\n{remedy}")),
+            _ => bail!("it cannot go on from offset {next}, as {cause}\n{remedy}"),
         };
         if let Some(place) = place {
             warn(&format!(
@@ -300,7 +303,7 @@ impl Reader for PartitionReader {
         }
     }
 
-    fn read(&mut self, wanted: usize) -> Result<Read, String> {
+    fn read(&mut self, wanted: usize) -> Result<Read> {
         // An empty message takes room too.
         let size =
             |chunk: &Chunk| chunk.bytes.len() + chunk.entries.len() + chunk.tombstones as usize;
@@ -317,7 +320,7 @@ impl Reader for PartitionReader {
         self.offsets = self.fetched;
         match &self.error {
             _ if self.has_messages() => Ok(Read::Records(std::mem::take(&mut self.chunk))),
-            Some(error) => Err(error.clone()),
+            Some(error) => bail!("{error}"),
             None if self.has_ended() => Ok(Read::End),
             None => Ok(Read::Silent),
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use plimsoll_plan::Topic;
 use rdkafka::error::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ impl TopicIdentity {
     }
 
     /// Whether the offsets that were read from `self` mean the same in `now`.
-    pub(super) fn check(self, now: Self, topic: &Topic) -> Result<(), String> {
+    pub(super) fn check(self, now: Self, topic: &Topic) -> Result<()> {
         let clusters_differ = self.cluster.zip(now.cluster).is_some_and(|(was, is)| was != is);
         let Topic { brokers, name, .. } = topic;
         let cause = match self.topic.zip(now.topic).map(|(was, is)| was != is) {
@@ -39,7 +40,7 @@ impl TopicIdentity {
             Some(true) => format!("{topic:?} was deleted and made anew"),
             Some(false) | None => return Ok(()),
         };
-        Err(format!(
+        Err(anyhow!(
             "{cause}, so the job's offsets mean nothing there\n  to read it from `start`, add --drop-state for its source"
         ))
     }

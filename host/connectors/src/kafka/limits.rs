@@ -1,7 +1,7 @@
 //! What a topic takes and keeps, by its own settings.
 
-use plimsoll_core::Duration;
 use plimsoll_plan::Topic;
+use plimsoll_time::Duration;
 use rdkafka::admin::{AdminClient, AdminOptions, ConfigResource, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
 

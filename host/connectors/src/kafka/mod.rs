@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, bail};
 use plimsoll_plan::{Problem, Topic};
 use plimsoll_shares::lock;
 use rdkafka::config::RDKafkaLogLevel;
@@ -227,7 +228,7 @@ impl MetadataClient {
         patience: &Patience,
         what: &str,
         request: impl Fn(&BaseConsumer<ConnectionErrors>) -> Result<T, KafkaError>,
-    ) -> Result<T, String> {
+    ) -> Result<T> {
         let started = Instant::now();
         loop {
             match request(&self.consumer) {
@@ -235,7 +236,7 @@ impl MetadataClient {
                 Err(error)
                     if started.elapsed() >= patience.at_start || (patience.is_stopping)() =>
                 {
-                    return Err(format!("cannot {what} of {:?}: {}", self.topic, explain(&error)));
+                    bail!("cannot {what} of {:?}: {}", self.topic, explain(&error));
                 }
                 Err(_) => std::thread::sleep(Duration::from_millis(200)),
             }

@@ -15,7 +15,7 @@ pub struct Message<'a> {
     pub timestamp: Option<i64>,
     #[serde(borrow)]
     pub key: Option<&'a [u8]>,
-    #[serde(serialize_with = "plimsoll_core::as_bytes")]
+    #[serde(serialize_with = "plimsoll_batch::as_bytes")]
     pub value: &'a [u8],
 }
 

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use plimsoll_core::Timestamp;
+use anyhow::{Result, bail};
 use plimsoll_plan::{Problem, Topic};
 use plimsoll_shares::lock;
+use plimsoll_time::Timestamp;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{
     BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
@@ -123,7 +124,7 @@ fn client(
 }
 
 impl Producer {
-    pub fn new(destination: &Destination, transactional_id: Option<&str>) -> Result<Self, String> {
+    pub fn new(destination: &Destination, transactional_id: Option<&str>) -> Result<Self> {
         let topic = &destination.topic;
         let mut config = config(topic, &DEFAULTS);
         match transactional_id {
@@ -137,10 +138,10 @@ impl Producer {
         let number = |name: &str| config.get(name)?.trim().parse::<usize>().ok();
         let limits = Limits::ask(topic, &destination.patience).unwrap_or(Limits::ASSUMED);
         if limits.is_compacted && !destination.has_key {
-            return Err(format!(
+            bail!(
                 "topic `{}` is compacted, and takes no message without a key\n  give the sink a `key`",
                 topic.name
-            ));
+            );
         }
         let most_batch_bytes = number("batch.size").unwrap_or(1_000_000);
         let batch_bytes = most_batch_bytes.min(limits.batch_bytes);
@@ -159,7 +160,7 @@ impl Producer {
     }
 
     /// Call this after a failure.
-    pub fn replace_client(&mut self) -> Result<(), String> {
+    pub fn replace_client(&mut self) -> Result<()> {
         self.batch_bytes = self.most_batch_bytes.min(self.limits.batch_bytes);
         self.client = client(&self.destination.topic, &self.config, self.batch_bytes)?;
         Ok(())

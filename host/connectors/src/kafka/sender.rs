@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_shares::{Stopwatch, lock};
 
 use crate::Waker;
@@ -29,11 +30,11 @@ struct State {
 }
 
 impl Shared {
-    fn wait_until(&self, holds: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>, String> {
+    fn wait_until(&self, holds: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
         let waits = |state: &mut State| state.error.is_none() && !holds(state);
         let state = self.changed.wait_while(lock(&self.state), waits);
         let state = state.unwrap_or_else(PoisonError::into_inner);
-        state.error.clone().map_or(Ok(state), Err)
+        state.error.clone().map_or(Ok(state), |error| Err(anyhow!(error)))
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
@@ -42,7 +43,7 @@ impl Shared {
     }
 
     /// Runs until the [`Sender`] is dropped.
-    fn keep_sending(&self, producer: &mut Producer) -> Result<(), String> {
+    fn keep_sending(&self, producer: &mut Producer) -> Result<()> {
         loop {
             let mut state =
                 self.wait_until(|state| state.is_dropped || state.delivered < state.given)?;
@@ -59,14 +60,14 @@ impl Shared {
 }
 
 /// After a refusal it goes back to the first message that is owed, so that each key's last stays last.
-fn deliver(producer: &mut Producer, outbox: &[u8]) -> Result<(), String> {
+fn deliver(producer: &mut Producer, outbox: &[u8]) -> Result<()> {
     let (mut start, mut actions) = (0, RetryActions::new());
     loop {
         producer.destination.fence.wait_for_lease()?;
         match producer.send(outbox, start..outbox.len(), &mut actions) {
             Ok(()) => return Ok(()),
             Err(failure) if failure.is_adjusted => start = failure.place,
-            Err(failure) => return Err(producer.describe(&failure.error)),
+            Err(failure) => bail!(producer.describe(&failure.error)),
         }
         producer.replace_client()?;
     }
@@ -79,7 +80,7 @@ impl Sender {
         waiting: Outbox,
         waited: Arc<Stopwatch>,
         waker: Waker,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         MetadataClient::new(&destination.topic, "plimsoll", true)?
             .connect(&destination.patience)?;
         let mut producer = Producer::new(destination, None)?;
@@ -88,17 +89,17 @@ impl Sender {
         let own = shared.clone();
         let send = move || {
             if let Err(error) = own.keep_sending(&mut producer) {
-                own.change(|state| state.error = Some(error));
+                own.change(|state| state.error = Some(error.to_string()));
                 waker();
             }
         };
         let thread = std::thread::Builder::new().name("kafka".into()).spawn(send);
-        thread.map_err(|error| format!("cannot start a thread: {error}"))?;
+        thread.map_err(|error| anyhow!("cannot start a thread: {error}"))?;
         Ok(Self { shared, waited })
     }
 
     /// Waits while the outbox is full, which is how a slow broker slows the sources.
-    pub fn send(&self, message: Message) -> Result<(), String> {
+    pub fn send(&self, message: Message) -> Result<()> {
         let mut state = lock(&self.shared.state);
         if state.waiting.fullness() > 0 {
             drop(state);
@@ -110,19 +111,19 @@ impl Sender {
             self.shared.changed.notify_all();
         }
         state.given += 1;
-        state.waiting.push(message).map_err(|exceeded| exceeded.advice())
+        state.waiting.push(message).map_err(|exceeded| anyhow!(exceeded.advice()))
     }
 
     /// Returns a function that waits until all messages so far are delivered.
-    pub fn seal(&self) -> impl FnOnce() -> Result<(), String> + Send + use<> {
+    pub fn seal(&self) -> impl FnOnce() -> Result<()> + Send + use<> {
         let (shared, waited) = (self.shared.clone(), self.waited.clone());
         let given = lock(&shared.state).given;
         move || waited.time(|| shared.wait_until(|state| state.delivered >= given).map(drop))
     }
 
     /// Whether sending has failed.
-    pub fn check(&self) -> Result<(), String> {
-        lock(&self.shared.state).error.clone().map_or(Ok(()), Err)
+    pub fn check(&self) -> Result<()> {
+        lock(&self.shared.state).error.clone().map_or(Ok(()), |error| Err(anyhow!(error)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where each partition of a source is read from, and what to do if that place is gone.
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_plan::{Bound, KafkaSource};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
@@ -41,7 +42,7 @@ impl StartOffsets<'_> {
         request: impl Fn(
             &dyn Fn() -> KafkaResult<TopicPartitionList>,
         ) -> KafkaResult<TopicPartitionList>,
-    ) -> Result<Vec<Option<i64>>, String> {
+    ) -> Result<Vec<Option<i64>>> {
         let topic = &self.source.topic.name;
         self.metadata.retry(self.patience, what, |_| {
             let answer = request(&|| list(topic, (0..self.count).map(|index| (index, asked))))?;
@@ -58,7 +59,7 @@ impl StartOffsets<'_> {
         })
     }
 
-    fn at(&self, bound: Bound) -> Result<Vec<i64>, String> {
+    fn at(&self, bound: Bound) -> Result<Vec<i64>> {
         let (asked, otherwise) = match bound {
             Bound::Earliest => (Offset::Beginning, vec![0; self.count as usize]),
             Bound::Latest => (Offset::End, vec![0; self.count as usize]),
@@ -70,7 +71,7 @@ impl StartOffsets<'_> {
         Ok(found.into_iter().zip(otherwise).map(|(found, other)| found.unwrap_or(other)).collect())
     }
 
-    fn starting_at(&self, bound: Bound) -> Result<Vec<Offsets>, String> {
+    fn starting_at(&self, bound: Bound) -> Result<Vec<Offsets>> {
         let ends = match self.source.end {
             Some(end) => self.at(end)?.into_iter().map(Some).collect(),
             None => vec![None; self.count as usize],
@@ -80,7 +81,7 @@ impl StartOffsets<'_> {
         Ok(self.at(bound)?.into_iter().zip(ends).map(offsets).collect())
     }
 
-    pub fn fresh(&self, from_group: bool) -> Result<Vec<Offsets>, String> {
+    pub fn fresh(&self, from_group: bool) -> Result<Vec<Offsets>> {
         let (mut starts, group) = (self.starting_at(self.source.start)?, &self.source.group);
         if !from_group {
             return Ok(starts);
@@ -91,10 +92,10 @@ impl StartOffsets<'_> {
         if let Some(index) = committed.iter().position(Option::is_none)
             && self.source.needs_group_offsets
         {
-            return Err(format!(
+            bail!(
                 "group `{group}` has no offset for partition {index} of {:?}, and `auto.offset.reset` is `error`\n  make that `earliest` or `latest`",
                 self.source.topic
-            ));
+            );
         }
         if committed.iter().any(Option::is_some) {
             (self.patience.warn)(&format!(
@@ -109,13 +110,13 @@ impl StartOffsets<'_> {
     }
 
     /// A partition that is newer than the checkpoint is read from its start.
-    pub fn resumed(&self, saved: &[(i32, Offsets)]) -> Result<Vec<Offsets>, String> {
+    pub fn resumed(&self, saved: &[(i32, Offsets)]) -> Result<Vec<Offsets>> {
         let mut identities = saved.iter().filter_map(|(_, offsets)| offsets.identity);
         identities.try_for_each(|identity| identity.check(self.identity, &self.source.topic))?;
         let mut starts = self.starting_at(Bound::Earliest)?;
         for &(index, Offsets { next, end, last, .. }) in saved {
             let start = starts.get_mut(index as usize).ok_or_else(|| {
-                format!(
+                anyhow!(
                     "{:?} no longer has the checkpoint's partition {index}, so it was made anew\n  to read it from `start`, add --drop-state for its source",
                     self.source.topic
                 )
@@ -127,7 +128,7 @@ impl StartOffsets<'_> {
     }
 
     /// With the messages of open transactions, as another reader's offset may lie among them.
-    fn log_ends(&self) -> Result<Vec<i64>, String> {
+    fn log_ends(&self) -> Result<Vec<i64>> {
         let mut topic = self.source.topic.clone();
         topic.properties.insert("isolation.level".into(), "read_uncommitted".into());
         let metadata = MetadataClient::new(&topic, &self.source.group, false)?;
@@ -135,7 +136,7 @@ impl StartOffsets<'_> {
     }
 
     /// Whether the topic still has what is to be read next.
-    fn check(&self, starts: &mut [Offsets], whose: &str, start_over: &str) -> Result<(), String> {
+    fn check(&self, starts: &mut [Offsets], whose: &str, start_over: &str) -> Result<()> {
         let (topic, firsts) = (&self.source.topic, self.at(Bound::Earliest)?);
         let mut ends = self.at(Bound::Latest)?;
         if starts.iter().zip(&ends).any(|(start, &end)| start.next > end) {
@@ -163,7 +164,7 @@ impl StartOffsets<'_> {
             start.next = match self.source.skips_to {
                 Some(Bound::Latest) => end,
                 Some(_) if next < first => first,
-                _ => return Err(format!("{cause}\n  {remedy}")),
+                _ => bail!("{cause}\n  {remedy}"),
             };
             start.last = None;
             (self.patience.warn)(&format!("{cause}; the job goes on from {}", start.next));

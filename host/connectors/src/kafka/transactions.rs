@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, bail};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::Producer as _;
@@ -57,7 +58,7 @@ enum AttemptError {
 
 impl Transactions {
     /// `name` is the same in every run of the sink, and no other's.
-    pub fn open(destination: &Destination, name: &str) -> Result<Self, String> {
+    pub fn open(destination: &Destination, name: &str) -> Result<Self> {
         let Destination { topic, patience, fence, .. } = destination;
         let prefix = topic.properties.get("transactional.id").map_or("plimsoll", String::as_str);
         let id = format!("{prefix}-{name}");
@@ -100,7 +101,7 @@ impl Transactions {
     }
 
     /// Sends what is owed of checkpoint `number`'s outbox, however long the brokers are away.
-    pub fn publish(&mut self, number: u64, outbox: &[u8]) -> Result<(), String> {
+    pub fn publish(&mut self, number: u64, outbox: &[u8]) -> Result<()> {
         let Destination { topic, patience, fence, .. } = self.producer.destination.clone();
         let held = format!("checkpoint {number} holds these results, and the next run sends them");
         let (started, mut has_warned) = (Instant::now(), false);
@@ -119,15 +120,15 @@ impl Transactions {
             };
             let cause = match error {
                 AttemptError::Fenced => {
-                    return Err(format!(
+                    bail!(
                         "another job sends to {topic:?} under this one's identity, as if from a copy of its checkpoints\n  stop one of the two, and give it checkpoints of its own"
-                    ));
+                    );
                 }
                 AttemptError::Adjusted => None,
                 AttemptError::Unreachable(error) | AttemptError::Failed(error)
                     if is_permanent(&error) =>
                 {
-                    return Err(format!("{}\n  {held}", self.producer.describe(&error)));
+                    bail!("{}\n  {held}", self.producer.describe(&error));
                 }
                 AttemptError::Unreachable(error) | AttemptError::Failed(error) => {
                     Some(self.producer.describe(&error))
@@ -140,16 +141,16 @@ impl Transactions {
                     let is_there = || self.metadata.partitions(REQUEST_TIME).is_ok();
                     timeouts += u32::from(had_one_message && is_there());
                     if timeouts > MOST_TIMEOUTS {
-                        return Err(format!(
+                        bail!(
                             "{cause}, even with one message\n  raise `transaction.timeout.ms` in the sink's `properties`; {held}"
-                        ));
+                        );
                     }
                     Some(cause)
                 }
             };
             if let Some(cause) = cause {
                 if started.elapsed() > STOP_WAIT && (patience.is_stopping)() {
-                    return Err(format!("{cause}\n  {held}"));
+                    bail!("{cause}\n  {held}");
                 }
                 if !std::mem::replace(&mut has_warned, true) {
                     (patience.warn)(&format!("{cause}; still trying"));

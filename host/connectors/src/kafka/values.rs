@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use plimsoll_core::headers;
+use plimsoll_batch::headers;
 use plimsoll_formats::{Chunk, Decoder, Entry, Envelope, Flow, KEPT_OF_TOO_LONG, too_long};
 use plimsoll_plan::{Decoding, Format, Size};
 use rdkafka::Message;

@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use plimsoll_plan::KafkaSource;
 use plimsoll_shares::lock;
 use rdkafka::Offset;
@@ -74,7 +75,7 @@ impl Watch {
         saved: Option<&[(i32, Offsets)]>,
         ignores_group: bool,
         patience: &Patience,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let metadata = MetadataClient::new(&source.topic, &source.group, false)?;
         let count = metadata.connect(patience)?;
         let asked_at = Instant::now();
@@ -146,7 +147,7 @@ impl Status {
             .map(|now| identity.check(now, &metadata.topic))
         {
             Ok(Ok(())) => *lock(&self.verified_at) = asked_at,
-            Ok(Err(cause)) => _ = self.replaced.set(cause),
+            Ok(Err(cause)) => _ = self.replaced.set(cause.to_string()),
             // The next probe tries again, and says what is wrong.
             Err(_) => self.is_asked.store(true, Ordering::Relaxed),
         }
@@ -219,7 +220,7 @@ fn keep_committing(metadata: &MetadataClient, commits: &Receiver<Commit>, warn: 
     }
 }
 
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), String> {
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let thread = std::thread::Builder::new().name("kafka".into()).spawn(work);
-    thread.map(drop).map_err(|error| format!("cannot start a thread: {error}"))
+    thread.map(drop).map_err(|error| anyhow!("cannot start a thread: {error}"))
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use anyhow::{Result, anyhow};
 use plimsoll_json::{FieldId, Kind, Number, Scanner, Value, excerpt};
 
 pub(super) struct CsvEncoder {
@@ -41,9 +42,9 @@ impl CsvEncoder {
         self.names.iter().for_each(|names| self.style.write_header(out, names));
     }
 
-    pub fn record(&mut self, record: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    pub fn record(&mut self, record: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let not_an_object =
-            |error| format!("a CSV row is made from a JSON object, and the record is {error}");
+            |error| anyhow!("a CSV row is made from a JSON object, and the record is {error}");
         let cells: Vec<_> = match &mut self.columns {
             Columns::Chosen(scanner, fields) => {
                 scanner.scan(record).map_err(not_an_object)?;
@@ -57,7 +58,7 @@ impl CsvEncoder {
                 let mut cells = vec![None; columns.len()];
                 for (name, value) in object.members() {
                     let index = columns.get(&*text_of(name)).ok_or_else(|| {
-                        format!("the field {} is not in the header, which came from the first record; list the sink's `columns`", excerpt(name.bytes()))
+                        anyhow!("the field {} is not in the header, which came from the first record; list the sink's `columns`", excerpt(name.bytes()))
                     })?;
                     cells[*index] = Some(value);
                 }

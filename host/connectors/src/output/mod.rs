@@ -4,6 +4,7 @@ mod csv;
 pub mod parts;
 mod writer;
 
+use anyhow::Result;
 use plimsoll_json::{write_embedded, write_integer};
 use plimsoll_plan::SinkFormat;
 
@@ -54,7 +55,7 @@ impl Encoder {
         timestamp: Option<i64>,
         record: &[u8],
         out: &mut Vec<u8>,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         match &mut self.0 {
             Format::Jsonl if memchr::memchr(b'\n', record).is_none() => {
                 out.extend_from_slice(record)

@@ -9,6 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_plan::rolled_path;
 use serde::{Deserialize, Serialize};
 
@@ -147,16 +148,16 @@ impl FileEnd {
     }
 
     /// Whether the file still holds what had been written. The error follows its name.
-    pub fn check(&self, root: &Root, path: &Path) -> Result<(), String> {
+    pub fn check(&self, root: &Root, path: &Path) -> Result<()> {
         let length = self.length;
         match root.read(&self.whereabouts(root, path)).and_then(|file| checksum(&file, length)) {
             _ if length == 0 => Ok(()),
             Ok(found) if found == self.checksum => Ok(()),
-            Ok(_) => Err("was replaced or edited".into()),
+            Ok(_) => bail!("was replaced or edited"),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(format!("is shorter than the {length} bytes that had been written"))
+                Err(anyhow!("is shorter than the {length} bytes that had been written"))
             }
-            Err(error) => Err(format!("had {length} bytes, and cannot be read now ({error})")),
+            Err(error) => Err(anyhow!("had {length} bytes, and cannot be read now ({error})")),
         }
     }
 

@@ -36,7 +36,7 @@ const FRAMING_BYTES: usize = 2 * (HEADER_BYTES + 1);
 
 /// A place between two records. Its serialized form is part of the checkpoint format.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct QueuePosition {
     /// The offset of a frame, and how many bytes of its lines come before the place.
     frame: u64,
     taken: usize,
@@ -88,7 +88,7 @@ struct State {
     /// The frame that the job has come to.
     read_to: u64,
     /// Where the newest checkpoints stand, oldest first.
-    cuts: VecDeque<Place>,
+    cuts: VecDeque<QueuePosition>,
     waker: Option<Waker>,
 }
 
@@ -173,7 +173,7 @@ impl Queue {
     }
 
     /// Says where the newest checkpoint stands, while no job reads the queue.
-    pub fn rewind(&self, place: Place) {
+    pub fn rewind(&self, place: QueuePosition) {
         let mut state = lock(&self.state);
         // If a frame that was half read has been deleted, no other may take its offset.
         let is_gone = place.taken > 0 && place.frame >= state.segments.end();
@@ -184,7 +184,7 @@ impl Queue {
     }
 
     /// A checkpoint has been stored. Deletes what lies before the oldest of the `kept`.
-    pub fn note_checkpoint(&self, place: Place, kept: usize) -> io::Result<()> {
+    pub fn note_checkpoint(&self, place: QueuePosition, kept: usize) -> io::Result<()> {
         let mut state = lock(&self.state);
         state.cuts.push_back(place);
         if state.cuts.len() > kept {

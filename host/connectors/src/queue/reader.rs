@@ -7,13 +7,14 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use plimsoll_formats::{Chunk, Entry, KEPT_OF_TOO_LONG, too_long};
 use plimsoll_plan::Size;
 use plimsoll_shares::lock;
 
 use crate::input::{Position, Read, Reader, Supply};
 use crate::queue::frame::{HEADER_BYTES, Header};
-use crate::queue::{Place, Queue};
+use crate::queue::{Queue, QueuePosition};
 use crate::{Waker, Warn};
 
 const BLOCK_BYTES: u64 = 128 << 10;
@@ -22,7 +23,7 @@ struct QueueReader {
     queue: Arc<Queue>,
     max_record: Size,
     warn: Warn,
-    place: Place,
+    place: QueuePosition,
     /// What has been read of the queue from `block_start` on.
     block: Vec<u8>,
     block_start: u64,
@@ -34,7 +35,7 @@ impl Queue {
     /// Without `place`, it reads what the job has not handled so far.
     pub fn reader(
         self: &Arc<Self>,
-        place: Option<Place>,
+        place: Option<QueuePosition>,
         max_record: Size,
         waker: Waker,
         warn: Warn,
@@ -42,7 +43,7 @@ impl Queue {
         let mut state = lock(&self.state);
         let was_missing = std::mem::take(&mut state.was_missing);
         let loss = (was_missing && place.is_some()).then(|| state.missing_folder());
-        let oldest = Place { frame: state.segments.start(), ..Place::default() };
+        let oldest = QueuePosition { frame: state.segments.start(), ..QueuePosition::default() };
         let place = place.or(state.cuts.back().copied()).unwrap_or(oldest);
         state.waker = Some(waker);
         drop(state);
@@ -72,7 +73,7 @@ impl QueueReader {
     }
 
     /// The length of the frame at `place`. `None` if there is none yet.
-    fn load_frame(&mut self) -> Result<Option<usize>, String> {
+    fn load_frame(&mut self) -> Result<Option<usize>> {
         if let Some(bytes) = self.frame_bytes.or_else(|| self.whole_frame()) {
             return Ok(Some(bytes));
         }
@@ -87,11 +88,11 @@ impl QueueReader {
             match self.read_block(&path, offset, segment.end - self.place.frame) {
                 Ok(Some(bytes)) => return Ok(Some(bytes)),
                 _ if self.queue.measure_again(segment.start).unwrap_or(false) => {}
-                Err(error) => return Err(format!("cannot read the queue's file {name}: {error}")),
+                Err(error) => bail!("cannot read the queue's file {name}: {error}"),
                 Ok(None) => {
-                    return Err(format!(
+                    bail!(
                         "the queue's file {name} is damaged at byte {offset}\nstop the host, and put back a copy of the file; or delete it, to go on without its posts"
-                    ));
+                    );
                 }
             }
         }
@@ -158,7 +159,7 @@ impl Reader for QueueReader {
         if has_more { Supply::Ready } else { Supply::Exhausted }
     }
 
-    fn read(&mut self, wanted: usize) -> Result<Read, String> {
+    fn read(&mut self, wanted: usize) -> Result<Read> {
         let mut chunk = Chunk::default();
         while chunk.bytes.len() < wanted {
             match self.load_frame() {

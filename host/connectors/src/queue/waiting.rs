@@ -6,12 +6,12 @@ use std::io::{self, BufReader, Read};
 use plimsoll_shares::lock;
 
 use crate::queue::frame::{HEADER_BYTES, Header};
-use crate::queue::{Place, Queue};
+use crate::queue::{Queue, QueuePosition};
 
 /// The last count. The next one from the same place reads only the posts that have come since.
 #[derive(Default)]
 pub(super) struct Count {
-    from: Place,
+    from: QueuePosition,
     /// The offset after the last frame that was counted.
     to: u64,
     posts: u64,
@@ -20,7 +20,7 @@ pub(super) struct Count {
 
 impl Queue {
     /// How many posts there are after `place`, and how many records.
-    pub fn waiting(&self, place: Place) -> io::Result<(u64, u64)> {
+    pub fn waiting(&self, place: QueuePosition) -> io::Result<(u64, u64)> {
         let count = &mut *lock(&self.counted);
         if (count.from.frame, count.from.taken) != (place.frame, place.taken) {
             *count = Count { from: place, to: place.frame, ..Count::default() };

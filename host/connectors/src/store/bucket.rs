@@ -9,9 +9,8 @@ use object_store::{
 
 use crate::retry::Patience;
 use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
-use crate::store::fence::taken_over;
 use crate::store::lease::Lease;
-use crate::store::{Fence, Store};
+use crate::store::{Fence, Store, StoreError};
 
 /// Larger objects go in parts of this size, each with a request and a time limit of its own.
 const PART_BYTES: usize = 16 << 20;
@@ -36,16 +35,17 @@ fn into_parts(pieces: Vec<Vec<u8>>) -> Vec<PutPayload> {
 }
 
 impl Bucket {
-    pub fn open(url: &str) -> Result<Self, String> {
+    pub fn open(url: &str) -> Result<Self, StoreError> {
         Ok(Self { client: Client::open(url)?, lease: None })
     }
 
-    pub fn hold(self) -> Result<Self, String> {
+    pub fn hold(self) -> Result<Self, StoreError> {
         Ok(Self { lease: Some(Lease::take(&self.client)?), ..self })
     }
 
-    fn failed(&self, verb: &str, name: &str, error: &Error) -> String {
-        format!("cannot {verb} {}/{name}: {error}", self.client.url)
+    fn failed(&self, verb: &'static str, name: &str, error: Error) -> StoreError {
+        let place = format!("{}/{name}", self.client.url);
+        StoreError::Request { verb, place, cause: error.into() }
     }
 
     async fn is_held(&self) -> Result<bool, Error> {
@@ -56,12 +56,12 @@ impl Bucket {
     /// `change` says whether it was made under the lease.
     fn change(
         &self,
-        verb: &str,
+        verb: &'static str,
         name: &str,
         change: impl AsyncFn() -> Result<bool, Error>,
-    ) -> Result<(), String> {
-        let is_made = self.client.retry(change).map_err(|error| self.failed(verb, name, &error))?;
-        is_made.then_some(()).ok_or_else(|| taken_over(&self.client.url))
+    ) -> Result<(), StoreError> {
+        let is_made = self.client.retry(change).map_err(|error| self.failed(verb, name, error))?;
+        is_made.then_some(()).ok_or_else(|| StoreError::TakenOver { url: self.client.url.clone() })
     }
 
     /// It replaces only what was there while the lease was held, however late the request arrives.
@@ -118,14 +118,14 @@ impl Bucket {
 }
 
 impl Store for Bucket {
-    fn list(&self) -> Result<Vec<String>, String> {
+    fn list(&self) -> Result<Vec<String>, StoreError> {
         let Client { store, prefix, .. } = &*self.client;
         let listed = self.client.retry(async || store.list_with_delimiter(Some(prefix)).await);
-        let objects = listed.map_err(|error| self.failed("list", "", &error))?.objects;
+        let objects = listed.map_err(|error| self.failed("list", "", error))?.objects;
         Ok(objects.iter().filter_map(|object| Some(object.location.filename()?.into())).collect())
     }
 
-    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let (client, path) = (&self.client, self.client.path(name));
         let head = async || within(SMALL_REQUEST_TIME, client.store.head(&path)).await;
         let read = client.retry(head).and_then(|object| {
@@ -139,18 +139,18 @@ impl Store for Bucket {
         });
         match read {
             Err(Error::NotFound { .. }) => Ok(None),
-            read => read.map(Some).map_err(|error| self.failed("read", name, &error)),
+            read => read.map(Some).map_err(|error| self.failed("read", name, error)),
         }
     }
 
-    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String> {
+    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), StoreError> {
         let (path, parts) = (self.client.path(name), into_parts(pieces));
         self.change("write", name, async || self.put(&path, &parts).await)?;
         // A successor that came meanwhile may have missed it, and then nothing may rest on it.
         self.change("write", name, async || self.is_held().await)
     }
 
-    fn delete(&self, name: &str) -> Result<(), String> {
+    fn delete(&self, name: &str) -> Result<(), StoreError> {
         let path = self.client.path(name);
         self.change("delete", name, async || {
             if !self.is_held().await? {

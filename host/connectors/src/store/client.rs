@@ -11,6 +11,7 @@ use object_store::{Error, ObjectStore, ObjectStoreScheme, RetryConfig};
 use tokio::runtime::Runtime;
 
 use crate::retry::Patience;
+use crate::store::error::{Cause, StoreError};
 
 /// How long failures are borne. Before a job runs, they may well come from a wrong address.
 const OUTAGE_AT_START: Duration = Duration::from_secs(20);
@@ -54,7 +55,7 @@ impl Outage {
     }
 }
 
-fn build(url: &str) -> Result<(Box<dyn ObjectStore>, Path), Box<dyn std::error::Error>> {
+fn build(url: &str) -> Result<(Box<dyn ObjectStore>, Path), Cause> {
     // Its own retries are few, as they know nothing of a stop or of the lease.
     let retry = RetryConfig { max_retries: 3, retry_timeout: LONG_WAIT, ..RetryConfig::default() };
     let settings = std::env::vars_os().filter_map(|(name, value)| {
@@ -83,15 +84,11 @@ fn build(url: &str) -> Result<(Box<dyn ObjectStore>, Path), Box<dyn std::error::
 }
 
 impl Client {
-    pub fn open(url: &str) -> Result<Arc<Self>, String> {
-        let unusable = |error: &dyn std::fmt::Display| {
-            format!(
-                "cannot keep checkpoints in {url}: {error}\n  name a folder, or an s3://, gs:// or az:// URL"
-            )
-        };
-        let (store, prefix) = build(url).map_err(|error| unusable(&error))?;
+    pub fn open(url: &str) -> Result<Arc<Self>, StoreError> {
+        let unusable = |cause| StoreError::UnusableUrl { url: url.into(), cause };
+        let (store, prefix) = build(url).map_err(unusable)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| unusable(&error))?;
+        let runtime = runtime.map_err(|error| unusable(error.into()))?;
         let url = url.trim_end_matches('/').into();
         Ok(Arc::new(Self { url, store, prefix, runtime, patience: OnceLock::new() }))
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use plimsoll_shares::lock;
 
 use crate::Waker;
+use crate::store::StoreError;
 use crate::store::client::{Client, Outage};
 
 /// How long a successor watches a lease stand still before it takes over.
@@ -47,19 +48,13 @@ impl BothClocks {
     }
 }
 
-pub(super) fn taken_over(url: &str) -> String {
-    format!(
-        "another process holds the checkpoints in {url}: it took the lease while this one was paused or cut off\n  leave the job to that process, which goes on from the last checkpoint"
-    )
-}
-
 impl Fence {
     pub(super) fn of(client: &Arc<Client>) -> Self {
         Self(Some(Arc::new(LeasedFence { client: client.clone(), state: Mutex::default() })))
     }
 
     /// Call this just before each write. It waits while the lease may have run out.
-    pub fn wait_for_lease(&self) -> Result<(), String> {
+    pub fn wait_for_lease(&self) -> Result<(), StoreError> {
         let Some(leased) = &self.0 else { return Ok(()) };
         let mut outage = Outage::begin();
         loop {
@@ -71,19 +66,18 @@ impl Fence {
             let cause = state.failure.clone().unwrap_or_else(|| "no answer".into());
             drop(state);
             if !outage.keeps_waiting(&leased.client, &cause) {
-                return Err(format!(
-                    "cannot renew the lease on {}: {cause}\n  run the job again when the store answers",
-                    leased.client.url
-                ));
+                return Err(StoreError::NotRenewed { url: leased.client.url.clone(), cause });
             }
             std::thread::sleep(Duration::from_millis(10));
         }
     }
 
     /// Whether the lease is known to be lost. It never waits.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), StoreError> {
         match &self.0 {
-            Some(leased) if lock(&leased.state).is_closed => Err(taken_over(&leased.client.url)),
+            Some(leased) if lock(&leased.state).is_closed => {
+                Err(StoreError::TakenOver { url: leased.client.url.clone() })
+            }
             _ => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::Root;
-use crate::store::{LOCK, Store, held_by_another};
+use crate::store::{LOCK, Store, StoreError};
 
 /// An object has this name until it is whole.
 const UNFINISHED: &str = "unfinished";
@@ -60,8 +60,9 @@ impl Folder {
         Self { path: path.into(), _lock: None }
     }
 
-    pub fn hold(path: &Path) -> Result<Self, String> {
-        let unusable = |error| format!("cannot keep checkpoints in {}: {error}", path.display());
+    pub fn hold(path: &Path) -> Result<Self, StoreError> {
+        let place = || path.display().to_string();
+        let unusable = |cause| StoreError::UnusableFolder { place: place(), cause };
         make_private(path).and_then(|()| Root::Anywhere.sync_folder_of(path)).map_err(unusable)?;
         let lock = open_privately(File::options().create(true).append(true), &path.join(LOCK));
         let (lock, started) = (lock.map_err(unusable)?, Instant::now());
@@ -70,34 +71,35 @@ impl Folder {
                 Ok(()) => return Ok(Self { path: path.into(), _lock: Some(lock) }),
                 Err(TryLockError::Error(error)) => return Err(unusable(error)),
                 Err(_) if started.elapsed() > LOCK_WAIT => {
-                    return Err(held_by_another(path.display()));
+                    return Err(StoreError::Held { place: place() });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
             }
         }
     }
 
-    fn failed(&self, verb: &str, name: &str, error: &io::Error) -> String {
-        format!("cannot {verb} {}: {error}", self.path.join(name).display())
+    fn failed(&self, verb: &'static str, name: &str, error: io::Error) -> StoreError {
+        let place = self.path.join(name).display().to_string();
+        StoreError::Request { verb, place, cause: error.into() }
     }
 }
 
 impl Store for Folder {
-    fn list(&self) -> Result<Vec<String>, String> {
+    fn list(&self) -> Result<Vec<String>, StoreError> {
         let name =
             |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into());
         let names = self.path.read_dir().and_then(|entries| entries.map(name).collect());
-        names.map_err(|error| self.failed("list", "", &error))
+        names.map_err(|error| self.failed("list", "", error))
     }
 
-    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         match fs::read(self.path.join(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => read.map(Some).map_err(|error| self.failed("read", name, &error)),
+            read => read.map(Some).map_err(|error| self.failed("read", name, error)),
         }
     }
 
-    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String> {
+    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), StoreError> {
         let (unfinished, path) = (self.path.join(UNFINISHED), self.path.join(name));
         let file =
             open_privately(File::options().create(true).write(true).truncate(true), &unfinished);
@@ -109,11 +111,11 @@ impl Store for Folder {
         });
         written.map_err(|error| {
             let _ = fs::remove_file(unfinished);
-            self.failed("write", name, &error)
+            self.failed("write", name, error)
         })
     }
 
-    fn delete(&self, name: &str) -> Result<(), String> {
-        fs::remove_file(self.path.join(name)).map_err(|error| self.failed("delete", name, &error))
+    fn delete(&self, name: &str) -> Result<(), StoreError> {
+        fs::remove_file(self.path.join(name)).map_err(|error| self.failed("delete", name, error))
     }
 }

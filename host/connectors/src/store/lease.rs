@@ -11,7 +11,7 @@ use object_store::{Error, ObjectStoreExt, PutMode, UpdateVersion};
 
 use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
 use crate::store::fence::{BothClocks, Fence, TERM};
-use crate::store::{LOCK, held_by_another};
+use crate::store::{LOCK, StoreError};
 
 const RENEWAL: Duration = Duration::from_secs(1);
 
@@ -40,21 +40,19 @@ struct Found {
 }
 
 impl Lease {
-    pub fn take(client: &Arc<Client>) -> Result<Self, String> {
+    pub fn take(client: &Arc<Client>) -> Result<Self, StoreError> {
         let name = format!("{} {:016x} ", std::process::id(), RandomState::new().hash_one(0));
         let holder = Holder { client: client.clone(), name, fence: Fence::of(client) };
-        let version = holder.take().map_err(|error| {
-            format!(
-                "cannot keep checkpoints in {}: {error}\n  check the bucket's name, and the credentials and endpoint in the environment",
-                client.url
-            )
-        })?;
-        let version = version.ok_or_else(|| held_by_another(&client.url))?;
+        let url = || client.url.clone();
+        let version = holder
+            .take()
+            .map_err(|cause| StoreError::NoLease { url: url(), cause: cause.into() })?;
+        let version = version.ok_or_else(|| StoreError::Held { place: url() })?;
         let ((keep, dropped), renewer) = (channel(), holder.clone());
         let thread = std::thread::Builder::new()
             .name("lease".into())
             .spawn(move || renewer.keep(version, &dropped))
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
+            .map_err(StoreError::NoThread)?;
         Ok(Self { holder, renewing: Some((keep, thread)) })
     }
 

@@ -2,26 +2,27 @@
 
 mod bucket;
 mod client;
+mod error;
 mod fence;
 mod folder;
 mod lease;
 
 use plimsoll_plan::Location;
 
+pub use self::error::StoreError;
 pub use self::fence::Fence;
 use crate::retry::Patience;
 
-/// Errors name the place and the cause.
 pub trait Store: Send {
-    fn list(&self) -> Result<Vec<String>, String>;
+    fn list(&self) -> Result<Vec<String>, StoreError>;
 
     /// `None` if there is no such object.
-    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, String>;
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
 
     /// When this returns, the object survives a crash.
-    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), String>;
+    fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), StoreError>;
 
-    fn delete(&self, name: &str) -> Result<(), String>;
+    fn delete(&self, name: &str) -> Result<(), StoreError>;
 
     /// The fence for the job's writes to its sinks. The store's own writes are fenced already.
     fn fence(&self) -> Fence {
@@ -33,7 +34,7 @@ pub trait Store: Send {
 }
 
 /// Opens the store for a job. No other process can hold it until this is dropped or the process dies.
-pub fn hold(location: &Location) -> Result<Box<dyn Store>, String> {
+pub fn hold(location: &Location) -> Result<Box<dyn Store>, StoreError> {
     Ok(match location {
         Location::Folder(path) => Box::new(folder::Folder::hold(path)?),
         Location::Url(url) => Box::new(bucket::Bucket::open(url)?.hold()?),
@@ -41,7 +42,7 @@ pub fn hold(location: &Location) -> Result<Box<dyn Store>, String> {
 }
 
 /// Opens the store for reading, even while a job holds it.
-pub fn look_into(location: &Location) -> Result<Box<dyn Store>, String> {
+pub fn look_into(location: &Location) -> Result<Box<dyn Store>, StoreError> {
     Ok(match location {
         Location::Folder(path) => Box::new(folder::Folder::at(path)),
         Location::Url(url) => Box::new(bucket::Bucket::open(url)?),
@@ -49,7 +50,3 @@ pub fn look_into(location: &Location) -> Result<Box<dyn Store>, String> {
 }
 
 const LOCK: &str = "lock";
-
-fn held_by_another(place: impl std::fmt::Display) -> String {
-    format!("another process holds the checkpoints in {place}\n  stop it, or give each job its own")
-}

@@ -1,38 +1,35 @@
 //! The functions that are called by name: what each takes and gives.
 
 mod numbers;
-mod patterns;
-mod text;
+pub(crate) mod patterns;
+pub(crate) mod text;
 mod times;
 
 use std::fmt;
 
-use plimsoll_core::Failure;
+use plimsoll_batch::{Datum, Failure, Outcome, Type};
 
-use crate::datum::Outcome;
-use crate::evaluate::Row;
+use crate::meter::Meter;
 use crate::regex::Pattern;
-use crate::time_pattern::{self, Rules};
-use crate::typing::mismatch;
-use crate::{Datum, Expr, Node, Op, Type, Typed};
+use crate::time_pattern::Rules;
 
 pub struct Builtin {
     /// The first is the usual one.
     names: &'static [&'static str],
     /// The last is repeated if `most` allows more.
-    takes: &'static [Takes],
-    least: usize,
-    most: usize,
-    gives: Gives,
+    pub(crate) takes: &'static [Takes],
+    pub(crate) least: usize,
+    pub(crate) most: usize,
+    pub(crate) gives: Gives,
     /// Otherwise a null argument gives null.
     sees_nulls: bool,
     run: Run,
 }
 
-type Run = fn(&Call) -> Outcome<'static>;
+type Run = for<'a> fn(&Call<'a>) -> Outcome<'a>;
 
 #[derive(Clone, Copy)]
-enum Takes {
+pub(crate) enum Takes {
     Text,
     Integer,
     /// As it is.
@@ -49,16 +46,16 @@ enum Takes {
 }
 
 #[derive(Clone, Copy)]
-enum Gives {
+pub(crate) enum Gives {
     Always(&'static Type),
-    /// From the arguments.
-    Derived(fn(&[Expr]) -> Type),
+    /// From the first argument's type and the second's value, if that is a constant. A missing one is 0.
+    Derived(fn(&Type, Option<i64>) -> Type),
 }
 
 const TEXT: Gives = Gives::Always(&Type::Text);
 const INT: Gives = Gives::Always(&Type::INT);
 const BOOLEAN: Gives = Gives::Always(&Type::Boolean);
-const SAME: Gives = Gives::Derived(|arguments| arguments[0].ty.clone());
+const SAME: Gives = Gives::Derived(|first, _| first.clone());
 
 /// One call of a function.
 struct Call<'a> {
@@ -66,11 +63,13 @@ struct Call<'a> {
     arguments: &'a [Datum<'a>],
     /// Of the result.
     ty: &'a Type,
-    row: &'a Row<'a>,
+    /// The argument that is a regular expression, compiled.
+    pattern: Option<&'a Pattern>,
+    meter: &'a Meter,
 }
 
-impl Call<'_> {
-    fn text(&self, index: usize) -> &str {
+impl<'a> Call<'a> {
+    fn text(&self, index: usize) -> &'a str {
         self.arguments[index].text()
     }
 
@@ -93,7 +92,7 @@ impl Call<'_> {
         mut take: impl FnMut(T),
     ) -> Result<(), Failure> {
         const WORK_OF_EACH: usize = 8;
-        all.into_iter().try_for_each(|each| self.row.meter.work(WORK_OF_EACH).map(|()| take(each)))
+        all.into_iter().try_for_each(|each| self.meter.work(WORK_OF_EACH).map(|()| take(each)))
     }
 
     fn collect<T>(&self, all: impl IntoIterator<Item = T>) -> Result<String, Failure>
@@ -106,7 +105,7 @@ impl Call<'_> {
 
     fn failed(&self, why: &str) -> Outcome<'static> {
         let shown: Vec<_> = self.arguments.iter().map(Datum::shown).collect();
-        crate::bad(format!("{}({}) {why}", self.name, shown.join(", ")))
+        plimsoll_batch::bad(format!("{}({}) {why}", self.name, shown.join(", ")))
     }
 }
 
@@ -149,106 +148,19 @@ impl Builtin {
         self.names[0]
     }
 
-    /// Where `is_declared` is false, an integer result has no declared type either.
-    pub fn apply(&'static self, mut arguments: Vec<Expr>, is_declared: bool) -> Typed {
-        if matches!(self.name(), "GREATEST" | "LEAST") {
-            arguments = arguments.into_iter().map(Expr::loosened).collect();
-        }
-        if self.name() == "SPLIT_INDEX"
-            && arguments.get(1).is_some_and(|separator| separator.ty.is_integer())
-        {
-            let code = arguments.remove(1);
-            arguments.insert(1, const { &text::CHARACTER }.apply(vec![code], true)?);
-        }
-        if !(self.least..=self.most).contains(&arguments.len()) {
-            return mismatch(
-                format!("`{}` cannot take {} arguments", self.name(), arguments.len()),
-                format!("write `{}`", self.usage()),
-            );
-        }
-        if let Some(Takes::Alike) = self.takes.first() {
-            arguments = Expr::unified(arguments)?.0;
-        }
-        let takes = self.takes.iter().chain(self.takes.last().into_iter().cycle());
-        let arguments =
-            arguments.into_iter().zip(takes).map(|(argument, takes)| self.fit(argument, *takes));
-        let arguments: Vec<_> = arguments.collect::<Result<_, _>>()?;
-        let ty = match self.gives {
-            Gives::Always(ty) if ty.is_integer() && !is_declared => Type::Whole,
-            Gives::Always(ty) => ty.clone(),
-            Gives::Derived(derive) => derive(&arguments),
-        };
-        Ok(Expr::call(Op::Builtin(self), arguments, ty))
-    }
-
-    fn fit(&self, argument: Expr, takes: Takes) -> Typed {
-        let ty = argument.ty.clone();
-        match takes {
-            Takes::Text if !ty.is_nested() => Ok(argument.converted(&Type::Text)),
-            Takes::Integer if ty.is_integer() => Ok(argument),
-            Takes::Integer if ty.is_open() => Ok(argument.converted(&Type::BIGINT)),
-            Takes::Number if ty.is_number() || ty.is_open() => Ok(argument),
-            Takes::Double if ty.is_number() || ty.is_open() => {
-                Ok(argument.converted(&Type::Double))
-            }
-            Takes::Time => argument.time(),
-            Takes::Regex if matches!(argument.node, Node::Pattern(_)) => Ok(argument),
-            Takes::Alike if !ty.is_nested() => Ok(argument),
-            Takes::Nested if ty.is_nested() || ty.is_open() => Ok(argument),
-            Takes::Regex | Takes::PatternToRead(_) | Takes::PatternToWrite(_) => {
-                match (argument.as_literal(), takes) {
-                    (Some(Datum::Null), _) => Ok(argument),
-                    (
-                        Some(Datum::Text(text)),
-                        Takes::PatternToRead(rules) | Takes::PatternToWrite(rules),
-                    ) => {
-                        let is_for_reading = matches!(takes, Takes::PatternToRead(_));
-                        time_pattern::translate(text, rules, is_for_reading)
-                            .map(|text| Expr::text(&text))
-                    }
-                    (Some(Datum::Text(text)), _) => Pattern::of_java(text).map(Expr::pattern),
-                    _ => mismatch(
-                        format!("the pattern of `{}` must be constant text", self.name()),
-                        "write it in single quotes, and choose among several with `CASE`",
-                    ),
-                }
-            }
-            _ => mismatch(
-                format!("`{}` cannot take {ty} there", self.name()),
-                format!("write `{}`, with `CAST` if need be", self.usage()),
-            ),
-        }
-    }
-
-    fn usage(&self) -> String {
-        let each = self.takes.iter().enumerate().map(|(index, takes)| {
-            let word = match takes {
-                Takes::Text => "text",
-                Takes::Integer => "integer",
-                Takes::Number | Takes::Double => "number",
-                Takes::Time => "time",
-                Takes::Regex | Takes::PatternToRead(_) | Takes::PatternToWrite(_) => "'pattern'",
-                Takes::Alike => "value",
-                Takes::Nested => "array",
-            };
-            if index < self.least { word.into() } else { format!("[{word}]") }
-        });
-        let more = (self.most > self.takes.len()).then(|| "...".into());
-        format!("{}({})", self.name(), each.chain(more).collect::<Vec<String>>().join(", "))
-    }
-
     pub(crate) fn run<'a>(
         &self,
         arguments: &'a [Datum<'a>],
         ty: &'a Type,
-        row: &'a Row<'a>,
-    ) -> Outcome<'static> {
+        pattern: Option<&'a Pattern>,
+        meter: &'a Meter,
+    ) -> Outcome<'a> {
         if !self.sees_nulls && arguments.iter().any(Datum::is_null) {
             return Ok(Datum::Null);
         }
-        row.meter.work(arguments.iter().map(|argument| argument.text().len()).sum())?;
-        let result = (self.run)(&Call { name: self.name(), arguments, ty, row })?;
-        row.spend(result.text().len()).map(|()| result)
+        meter.work(arguments.iter().map(|argument| argument.text().len()).sum())?;
+        let result = (self.run)(&Call { name: self.name(), arguments, ty, pattern, meter })?;
+        meter.spend(result.text().len()).map(|()| result)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
+use plimsoll_batch::{Datum, MAX_PRECISION, Outcome, Rounding, Type, Wide};
+
+use crate::Arithmetic;
 use crate::builtins::{Builtin, Call, Gives, INT, SAME, Takes, function};
-use crate::datum::Outcome;
-use crate::decimal::{Rounding, Wide};
-use crate::{Arithmetic, Datum, Expr, MAX_PRECISION, Type};
 
 const DOUBLE: Gives = Gives::Always(&Type::Double);
 const NUMBER: &[Takes] = &[Takes::Number];
@@ -69,16 +69,16 @@ fn extreme(call: &Call, wanted: Ordering) -> Outcome<'static> {
     Ok(best.clone().into_owned())
 }
 
-fn whole(arguments: &[Expr]) -> Type {
-    match &arguments[0].ty {
+fn whole(number: &Type, _: Option<i64>) -> Type {
+    match number {
         &Type::Decimal { precision, .. } => Type::Decimal { precision, scale: 0 },
         other => other.clone(),
     }
 }
 
 /// A decimal loses the places that are rounded away, and gains a digit for the carry.
-fn rounded(arguments: &[Expr]) -> Type {
-    match (&arguments[0].ty, arguments.get(1).map_or(Some(0), Expr::as_integer)) {
+fn rounded(number: &Type, places: Option<i64>) -> Type {
+    match (number, places) {
         (&Type::Decimal { precision, scale }, Some(places)) if places < scale.into() => {
             let kept = places.max(0) as u8;
             Type::Decimal {

@@ -1,13 +1,12 @@
 //! `LIKE` and regular expressions, which take time in proportion to the text.
 
-use plimsoll_core::Failure;
+use plimsoll_batch::{Datum, Failure, Outcome, bad};
 
-use crate::builtins::text::copy;
+use crate::Mismatch;
+use crate::builtins::text::part;
 use crate::builtins::{BOOLEAN, Builtin, Call, TEXT, Takes, function};
-use crate::datum::Outcome;
+use crate::mismatch::mismatch;
 use crate::regex::Pattern;
-use crate::typing::mismatch;
-use crate::{Datum, Expr, Mismatch, Node, Type, Typed, bad};
 
 const WORK_TO_COMPILE_A_STATE: usize = 500;
 
@@ -15,37 +14,35 @@ pub(super) const ALL: &[Builtin] = &[
     MATCHES,
     function(&["REGEXP_EXTRACT"], &[Takes::Text, Takes::Regex, Takes::Integer], TEXT, |call| {
         let group = usize::try_from(call.integer_or(2, 0)).unwrap_or(usize::MAX);
-        let found = pattern(call)?.group(call.text(0), group, call.row.meter)?;
-        found.map_or(Ok(Datum::Null), |found| copy(&call.text(0)[found]))
+        let found = pattern(call)?.group(call.text(0), group, call.meter)?;
+        found.map_or(Ok(Datum::Null), |found| part(&call.text(0)[found]))
     })
     .needing(2),
     function(&["REGEXP_REPLACE"], &[Takes::Text, Takes::Regex, Takes::Text], TEXT, replace),
 ];
 
-const MATCHES: Builtin = function(&["REGEXP"], &[Takes::Text, Takes::Regex], BOOLEAN, |call| {
-    pattern(call)?.is_match(call.text(0), call.row.meter).map(Datum::Boolean)
-});
+pub(crate) const MATCHES: Builtin =
+    function(&["REGEXP"], &[Takes::Text, Takes::Regex], BOOLEAN, |call| {
+        pattern(call)?.is_match(call.text(0), call.meter).map(Datum::Boolean)
+    });
 
 /// For a pattern that differs from record to record.
-const LIKE: Builtin =
+pub(crate) const LIKE: Builtin =
     function(&["LIKE"], &[Takes::Text, Takes::Text, Takes::Text], BOOLEAN, |call| {
         let pattern = like(call.text(1), call.text(2), false).or_else(|fault| bad(fault.cause))?;
-        call.row.meter.work(WORK_TO_COMPILE_A_STATE * pattern.states())?;
-        pattern.is_match(call.text(0), call.row.meter).map(Datum::Boolean)
+        call.meter.work(WORK_TO_COMPILE_A_STATE * pattern.states())?;
+        pattern.is_match(call.text(0), call.meter).map(Datum::Boolean)
     });
 
 fn pattern<'a>(call: &Call<'a>) -> Result<&'a Pattern, Failure> {
-    match call.arguments[1] {
-        Datum::Pattern(pattern) => Ok(pattern),
-        _ => bad("its pattern was not compiled, which is a bug in Plimsoll"),
-    }
+    call.pattern.map_or_else(|| bad("its pattern was not compiled, which is a bug in Plimsoll"), Ok)
 }
 
 /// As in Flink, the replacement is plain text.
 fn replace(call: &Call) -> Outcome<'static> {
     let (text, new, mut replaced, mut end) = (call.text(0), call.text(2), String::new(), 0);
-    pattern(call)?.for_each_match(text, call.row.meter, |found| {
-        call.row.spend(new.len())?;
+    pattern(call)?.for_each_match(text, call.meter, |found| {
+        call.meter.spend(new.len())?;
         replaced.extend([&text[end..found.start], new]);
         end = found.end;
         Ok(())
@@ -53,7 +50,7 @@ fn replace(call: &Call) -> Outcome<'static> {
     Ok((replaced + &text[end..]).into())
 }
 
-fn like(pattern: &str, escape: &str, is_reused: bool) -> Result<Pattern, Mismatch> {
+pub(crate) fn like(pattern: &str, escape: &str, is_reused: bool) -> Result<Pattern, Mismatch> {
     Pattern::refuse_if_long(pattern)?;
     if escape.chars().nth(1).is_some() {
         return mismatch("an escape is one character", "write `ESCAPE '\\'`");
@@ -79,19 +76,4 @@ fn like(pattern: &str, escape: &str, is_reused: bool) -> Result<Pattern, Mismatc
         regex += &::regex::escape(plain.encode_utf8(&mut [0; 4]));
     }
     Pattern::native(&(regex + "$"), is_reused)
-}
-
-impl Expr {
-    pub(super) fn pattern(pattern: Pattern) -> Self {
-        Self { ty: Type::Text, node: Node::Pattern(pattern.into()) }
-    }
-
-    /// `escape` is empty if there is none.
-    pub fn like(self, pattern: Self, escape: Self) -> Typed {
-        match (pattern.as_literal(), escape.as_literal()) {
-            (Some(Datum::Text(pattern)), Some(Datum::Text(escape))) => const { &MATCHES }
-                .apply(vec![self, Self::pattern(like(pattern, escape, true)?)], true),
-            _ => const { &LIKE }.apply(vec![self, pattern, escape], true),
-        }
-    }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::Datum;
+use plimsoll_batch::{Datum, Outcome};
+
 use crate::builtins::Takes::{Integer, Text};
 use crate::builtins::{BOOLEAN, Builtin, Call, INT, TEXT, function};
-use crate::datum::Outcome;
 
 pub(super) const ALL: &[Builtin] = &[
     function(&["UPPER"], &[Text], TEXT, |call| change_case(call, str::to_uppercase)),
@@ -22,10 +22,10 @@ pub(super) const ALL: &[Builtin] = &[
     function(&["RTRIM"], &[Text, Text], TEXT, |call| trim(call, false, true)).needing(1),
     function(&["SUBSTRING", "SUBSTR"], &[Text, Integer, Integer], TEXT, substring).needing(2),
     function(&["LEFT"], &[Text, Integer], TEXT, |call| {
-        copy(split(call.text(0), call.integer(1)).0)
+        part(split(call.text(0), call.integer(1)).0)
     }),
     function(&["RIGHT"], &[Text, Integer], TEXT, |call| {
-        copy(split(call.text(0), length(call.text(0)).saturating_sub(call.integer(1))).1)
+        part(split(call.text(0), length(call.text(0)).saturating_sub(call.integer(1))).1)
     }),
     function(&["LOCATE"], &[Text, Text, Integer], INT, |call| {
         Ok(locate(call.text(0), call.text(1), call.integer_or(2, 1)))
@@ -47,12 +47,12 @@ pub(super) const ALL: &[Builtin] = &[
         let (text, old, new) = (call.text(0), call.text(1), call.text(2));
         let mut count = 0_usize;
         call.for_each(text.matches(old), |_| count += 1)?;
-        call.row.spend(count.saturating_mul(new.len()))?;
+        call.meter.spend(count.saturating_mul(new.len()))?;
         call.collect(text.split(old).flat_map(|part| [new, part]).skip(1)).map(Datum::from)
     }),
     function(&["REPEAT"], &[Text, Integer], TEXT, |call| {
         let times = usize::try_from(call.integer(1)).unwrap_or(0);
-        call.row.spend(call.text(0).len().saturating_mul(times))?;
+        call.meter.spend(call.text(0).len().saturating_mul(times))?;
         Ok(call.text(0).repeat(times).into())
     }),
     function(&["LPAD"], &[Text, Integer, Text], TEXT, |call| {
@@ -65,23 +65,27 @@ pub(super) const ALL: &[Builtin] = &[
         let index = usize::try_from(call.integer(2)).ok().filter(|_| !call.text(0).is_empty());
         let Some(index) = index else { return Ok(Datum::Null) };
         let (mut parts, mut last) = (0, "");
-        let note = |part| (parts, last) = (parts + 1, part);
+        let note = |each| (parts, last) = (parts + 1, each);
         match call.text(1) {
             "" => call.for_each(call.text(0).split(char::is_whitespace).take(index + 1), note)?,
+            // A search for one character needs no setting up.
+            separator if let &[byte] = separator.as_bytes() => {
+                call.for_each(call.text(0).split(char::from(byte)).take(index + 1), note)?
+            }
             separator => call.for_each(call.text(0).split(separator).take(index + 1), note)?,
         }
-        if parts > index { copy(last) } else { Ok(Datum::Null) }
+        if parts > index { part(last) } else { Ok(Datum::Null) }
     }),
 ];
 
 /// The separator of `SPLIT_INDEX`, where that is given as a character's code.
-pub(super) const CHARACTER: Builtin = function(&["CHR"], &[Integer], TEXT, |call| {
+pub(crate) const CHARACTER: Builtin = function(&["CHR"], &[Integer], TEXT, |call| {
     let code = u8::try_from(call.integer(0)).ok().filter(|code| *code > 0);
     Ok(code.map_or(Datum::Null, |code| char::from(code).to_string().into()))
 });
 
-pub(super) fn copy(text: &str) -> Outcome<'static> {
-    Ok(text.to_owned().into())
+pub(super) fn part(text: &str) -> Outcome<'_> {
+    Ok(Datum::Text(text.into()))
 }
 
 fn length(text: &str) -> i64 {
@@ -101,14 +105,14 @@ fn change_case(call: &Call, change: fn(&str) -> String) -> Outcome<'static> {
     while rest.len() > PIECE_BYTES {
         let most = &rest[..rest.floor_char_boundary(PIECE_BYTES)];
         let (piece, after) = rest.split_at(most.rfind(' ').map_or(most.len(), |space| space + 1));
-        call.row.meter.work(8 * piece.len())?;
+        call.meter.work(8 * piece.len())?;
         changed += &change(piece);
         rest = after;
     }
     Ok(if changed.is_empty() { change(rest) } else { changed + &change(rest) }.into())
 }
 
-fn trim(call: &Call, at_start: bool, at_end: bool) -> Outcome<'static> {
+fn trim<'a>(call: &Call<'a>, at_start: bool, at_end: bool) -> Outcome<'a> {
     let (mut set, text) = (BTreeSet::new(), call.text(0));
     call.for_each(call.text_or(1, " ").chars(), |each| _ = set.insert(each))?;
     let (mut start, mut end) = (0, text.len());
@@ -116,16 +120,16 @@ fn trim(call: &Call, at_start: bool, at_end: bool) -> Outcome<'static> {
     call.for_each(leading, |each| start += each.len_utf8())?;
     let trailing = text[start..].chars().rev().take_while(|each| at_end && set.contains(each));
     call.for_each(trailing, |each| end -= each.len_utf8())?;
-    copy(&text[start..end])
+    part(&text[start..end])
 }
 
 /// A negative place counts from the end, and 0 is the start.
-fn substring(call: &Call) -> Outcome<'static> {
+fn substring<'a>(call: &Call<'a>) -> Outcome<'a> {
     let (text, from, count) = (call.text(0), call.integer(1), call.integer_or(2, i64::MAX));
     match if from < 0 { length(text) + from } else { (from - 1).max(0) } {
         _ if count < 0 => Ok(Datum::Null),
-        ..0 => copy(""),
-        skipped => copy(split(split(text, skipped).1, count).0),
+        ..0 => part(""),
+        skipped => part(split(split(text, skipped).1, count).0),
     }
 }
 
@@ -152,7 +156,7 @@ fn join(call: &Call) -> Outcome<'static> {
     }
     let parts: Vec<_> =
         call.arguments[1..].iter().filter(|part| !part.is_null()).map(Datum::text).collect();
-    call.row.spend(parts.len().saturating_mul(call.text(0).len()))?;
+    call.meter.spend(parts.len().saturating_mul(call.text(0).len()))?;
     Ok(parts.join(call.text(0)).into())
 }
 
@@ -163,6 +167,6 @@ fn pad(call: &Call, place: fn(&str, String) -> String) -> Outcome<'static> {
     }
     let kept = split(call.text(0), wanted).0;
     let lacking = usize::try_from(wanted - length(kept)).unwrap_or(usize::MAX);
-    call.row.spend(lacking)?;
+    call.meter.spend(lacking)?;
     Ok(place(kept, call.collect(filler.chars().cycle().take(lacking))?).into())
 }

@@ -2,13 +2,12 @@
 
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
+use plimsoll_batch::{Datum, Decimal, Outcome, Rounding, Type, Wide, calendar};
 
 use crate::builtins::Takes::{self, Integer, Number, Text, Time};
 use crate::builtins::{Builtin, Call, Gives, TEXT, function};
-use crate::datum::Outcome;
-use crate::decimal::{Rounding, Wide};
 use crate::time_pattern::Rules::{self, DateTimeFormatter, SimpleDateFormat};
-use crate::{Datum, Decimal, Type, calendar, cast, time_pattern, zones};
+use crate::{cast, time_pattern, zones};
 
 const USUAL_PATTERN: &str = "%Y-%m-%d %H:%M:%S";
 /// What Flink tries when a text does not fit the pattern of `TO_TIMESTAMP`.

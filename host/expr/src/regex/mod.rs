@@ -9,14 +9,14 @@ mod search;
 use std::ops::Range;
 
 use ::regex::{Regex, RegexBuilder};
-use plimsoll_core::Failure;
+use plimsoll_batch::Failure;
 use regex_automata::nfa::thompson::NFA;
 use regex_automata::util::look::Look;
 
 use self::search::Search;
 use crate::Mismatch;
 use crate::meter::Meter;
-use crate::typing::mismatch;
+use crate::mismatch::mismatch;
 
 const LONGEST_PATTERN: usize = 16 << 10;
 /// The memory that a compiled pattern may take.
@@ -158,7 +158,7 @@ mod tests {
             let quick = Pattern::of_java(&written).unwrap();
             let stepped = Pattern { quick: None, ..quick.clone() };
             let findings = |pattern: &Pattern| {
-                let (meter, mut all) = (Meter::new(None, []), Vec::new());
+                let (meter, mut all) = (Meter::new(None), Vec::new());
                 pattern.for_each_match(&text, &meter, |found| {
                     all.push(found);
                     Ok(())

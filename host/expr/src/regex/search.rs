@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use plimsoll_core::Failure;
+use plimsoll_batch::Failure;
 use regex_automata::nfa::thompson::{NFA, State};
 use regex_automata::util::look::Look;
 use regex_automata::util::primitives::StateID;

@@ -1,6 +1,6 @@
 //! A window's `aggregate` table.
 
-use plimsoll_core::window::{Aggregate, BOUND_NAMES, Function};
+use plimsoll_operators::window::{Aggregate, BOUND_NAMES, Function};
 
 use crate::Problem;
 use crate::fault::suggest;

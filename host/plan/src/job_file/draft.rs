@@ -1,6 +1,6 @@
 //! A step whose own keys have been read, and whose inputs are still names.
 
-use plimsoll_core::{Port, Side};
+use plimsoll_batch::{Port, Side};
 
 use crate::job_file::section::{Reader, Section, Span};
 use crate::{Feed, Kind, OnError};

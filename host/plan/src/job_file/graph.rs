@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::{Port, Side};
+use plimsoll_batch::{Port, Side};
 
 use crate::fault::suggest;
 use crate::job_file::draft::{Draft, Placement, Reference};

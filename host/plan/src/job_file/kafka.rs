@@ -3,7 +3,7 @@
 pub(super) mod properties;
 
 use jiff::tz::TimeZone;
-use plimsoll_core::TimeReader;
+use plimsoll_time::TimeReader;
 use toml::de::DeValue;
 
 use self::properties::Side;

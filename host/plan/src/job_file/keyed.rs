@@ -1,6 +1,7 @@
 //! `type = "process"` and `type = "join"`.
 
-use plimsoll_core::{Domain, Duration, Port};
+use plimsoll_batch::Port;
+use plimsoll_time::{Domain, Duration};
 
 use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::keys::{read_shared_key, read_two_keys};
@@ -77,8 +78,8 @@ pub(super) fn read_join(
             .get("between", read_bounds)
             .map(|(lower, upper)| Reach::Between(lower, upper, Domain::Event))
     } else {
-        let rules = window::read_rules(section, settings, draft);
-        window::read_layout(section).map(|layout| Reach::Window(layout, rules))
+        let trigger = window::read_trigger(section, settings, draft);
+        window::read_assigner(section).map(|assigner| Reach::Window(assigner, trigger))
     };
     Some(Kind::Join(Join {
         keys: keys?,

@@ -1,6 +1,8 @@
 //! `type = "map"`: a component, or `where` and `select`.
 
-use plimsoll_expr::{Expr, Item, Select, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::Expr;
+use plimsoll_operators::{Item, Select};
 
 use crate::job_file::draft::{Draft, Placement, Reference};
 use crate::job_file::guest;

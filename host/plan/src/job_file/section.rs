@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use plimsoll_core::Duration;
+use plimsoll_time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 

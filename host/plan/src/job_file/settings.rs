@@ -1,7 +1,7 @@
 //! The keys at the top of a job file, `[checkpoint]` and `[limits]`.
 
-use plimsoll_core::TimeFormat;
-use plimsoll_core::watermark::Interval;
+use plimsoll_time::TimeFormat;
+use plimsoll_time::watermark::Interval;
 
 use crate::job_file::section::{Reader, Section, Value};
 use crate::{Checkpointing, Clock, Guest, Language, Limits, Location};

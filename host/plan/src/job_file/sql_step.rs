@@ -1,6 +1,6 @@
 //! `type = "sql"`, and SQL's steps as drafts.
 
-use plimsoll_core::Port;
+use plimsoll_batch::Port;
 
 use crate::job_file::draft::{Draft, Placement, Reference};
 use crate::job_file::section::{Reader, Section, Value};

@@ -1,8 +1,9 @@
 //! `type = "timestamps"`.
 
 use jiff::tz::TimeZone;
-use plimsoll_core::watermark::{Silences, Strategy};
-use plimsoll_core::{Duration, Port, TimeReader, Unit};
+use plimsoll_batch::Port;
+use plimsoll_time::watermark::{Silences, Strategy};
+use plimsoll_time::{Duration, TimeReader, Unit};
 
 use crate::fault::nearest;
 use crate::job_file::draft::{Draft, Placement, Reference};

@@ -1,7 +1,8 @@
 //! `type = "window"`, and the keys that a window join shares with it.
 
-use plimsoll_core::window::{BOUND_NAMES, Grid, ResultShape, Rules, Sessions};
-use plimsoll_core::{Domain, Duration, Port};
+use plimsoll_batch::Port;
+use plimsoll_operators::window::{BOUND_NAMES, ResultShape, SessionWindows, SlidingWindows};
+use plimsoll_time::{Domain, Duration, Trigger};
 
 use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::section::{Reader, Section};
@@ -9,7 +10,7 @@ use crate::job_file::settings::{Settings, TIMES, Time};
 use crate::job_file::timestamps::read_zone;
 use crate::job_file::{aggregate, keys, window_guest};
 use crate::limits::MAX_WINDOWS_PER_RECORD;
-use crate::{Computes, Guest, Kind, Layout, Role, Window};
+use crate::{Assigner, Computes, Guest, Kind, Role, Window};
 
 pub(super) const WINDOW_KEYS: [&str; 8] =
     ["window", "size", "slide", "offset", "gap", "timezone", "allowed_lateness", "time"];
@@ -25,32 +26,36 @@ pub(super) fn read(section: &mut Section, settings: &Settings, draft: &mut Draft
     draft.inputs = Reference::read_input(section);
     draft.know_outputs(&[("late", Port::LATE)]);
     let key_names = keys::read_key_names(section, "key").unwrap_or_default();
-    let layout = read_layout(section);
+    let assigner = read_assigner(section);
     let early = section.get("early", Reader::positive_duration);
-    let rules = Rules { early, ..read_rules(section, settings, draft) };
+    let trigger = Trigger { early, ..read_trigger(section, settings, draft) };
     if let Some(name) = key_names.iter().find(|name| BOUND_NAMES.contains(&name.as_str())) {
         section.fault("key", format!("the result would have two fields called `{name}`"), "to combine the results of one window, leave `key` out and use a window of the same size");
     }
     let computes = if section.has("component") {
         section.refuse(&["aggregate"], "when a `component` computes the result");
-        window_guest::read(section, layout.as_ref(), settings).map(Computes::Guest)
+        window_guest::read(section, assigner.as_ref(), settings).map(Computes::Guest)
     } else {
         section.refuse(&["config", "kind"], "without a `component`");
         aggregate::read_all(section, &key_names).map(Computes::BuiltIn)
     };
-    let layout = match (layout?, &computes) {
+    let assigner = match (assigner?, &computes) {
         (
-            Layout::Grid(grid),
+            Assigner::Sliding(windows),
             Some(Computes::Guest(Guest { role: Role::Aggregate { merges: false }, .. })),
-        ) => Layout::Grid(grid.with_separate_panes()),
-        (layout, _) => layout,
+        ) => Assigner::Sliding(windows.with_separate_panes()),
+        (assigner, _) => assigner,
     };
     let key = keys::key_of(&key_names);
     let result = ResultShape { key_names, time_format: settings.time_format };
-    Some(Kind::Window(Window { key, layout, rules, result, computes: computes?, reads: None }))
+    Some(Kind::Window(Window { key, assigner, trigger, result, computes: computes?, reads: None }))
 }
 
-pub(super) fn read_rules(section: &mut Section, settings: &Settings, draft: &mut Draft) -> Rules {
+pub(super) fn read_trigger(
+    section: &mut Section,
+    settings: &Settings,
+    draft: &mut Draft,
+) -> Trigger {
     let time = section.choice("time", &TIMES).unwrap_or(settings.time);
     if time == Time::Ingestion && settings.time != Time::Ingestion {
         section.fault(
@@ -65,10 +70,10 @@ pub(super) fn read_rules(section: &mut Section, settings: &Settings, draft: &mut
     }
     draft.needs_watermarks = time != Time::Processing;
     let domain = if time == Time::Processing { Domain::Processing } else { Domain::Event };
-    Rules { domain, allowed_lateness, early: None }
+    Trigger { domain, allowed_lateness, early: None }
 }
 
-pub(super) fn read_layout(section: &mut Section) -> Option<Layout> {
+pub(super) fn read_assigner(section: &mut Section) -> Option<Assigner> {
     let size = section.get("size", Reader::positive_duration);
     let slide = section.get("slide", Reader::positive_duration);
     let gap = section.get("gap", Reader::positive_duration);
@@ -81,7 +86,7 @@ pub(super) fn read_layout(section: &mut Section) -> Option<Layout> {
         section
             .require("gap", "\"30s\"")
             .refuse(&["size", "slide", "offset", "timezone"], "to session windows");
-        return Some(Layout::Sessions(Sessions { gap: gap? }));
+        return Some(Assigner::Session(SessionWindows { gap: gap? }));
     }
     section.require("size", "\"1m\"").refuse(&["gap"], "unless `window` is `session`");
     let slide = if shape == Shape::Sliding {
@@ -105,5 +110,5 @@ pub(super) fn read_layout(section: &mut Section) -> Option<Layout> {
         );
     }
     let offset = Duration(offset.0.rem_euclid(slide.0));
-    Some(Layout::Grid(Grid::new(size, slide, offset, zone)))
+    Some(Assigner::Sliding(SlidingWindows::new(size, slide, offset, zone)))
 }

@@ -3,14 +3,14 @@
 use crate::job_file::guest;
 use crate::job_file::section::Section;
 use crate::job_file::settings::Settings;
-use crate::{Guest, Layout, Role};
+use crate::{Assigner, Guest, Role};
 
 const AGGREGATE: &str = "aggregate";
 const WINDOW_FUNCTION: &str = "window-function";
 
 pub(super) fn read(
     section: &mut Section,
-    layout: Option<&Layout>,
+    assigner: Option<&Assigner>,
     settings: &Settings,
 ) -> Option<Guest> {
     let reader = section.reader;
@@ -30,7 +30,7 @@ pub(super) fn read(
     }
     if chosen.map_or(has(AGGREGATE), |chosen| chosen == AGGREGATE) {
         guest.role = Role::Aggregate { merges: has("merger") };
-        if has(AGGREGATE) && !has("merger") && matches!(layout, Some(Layout::Sessions(_))) {
+        if has(AGGREGATE) && !has("merger") && matches!(assigner, Some(Assigner::Session(_))) {
             section.fault(
                 "component",
                 format!("`{name}` lacks `merge`, which is called when a record joins two sessions"),

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use plimsoll_expr::{Expr, Mismatch, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Expr, Mismatch};
 use sqlparser::ast::{Ident, Spanned};
 
 use crate::sql::relation::Relation;
@@ -110,7 +111,7 @@ impl<'a> Binder<'a> {
     ) -> Outcome<()> {
         const TEXT_BYTES_IN_A_TERM: usize = 100;
         let weight = |part: &Expr| match &part.node {
-            plimsoll_expr::Node::Literal(plimsoll_expr::Datum::Text(text)) => {
+            plimsoll_expr::Node::Literal(plimsoll_batch::Datum::Text(text)) => {
                 1 + text.len() / TEXT_BYTES_IN_A_TERM
             }
             plimsoll_expr::Node::Field(field) => {

@@ -1,6 +1,8 @@
 //! Calls of functions by name.
 
-use plimsoll_expr::{Ambient, Arithmetic, Builtin, Comparison, Expr, Op, Type, Unit};
+use plimsoll_batch::Type;
+use plimsoll_batch::calendar::Unit;
+use plimsoll_expr::{Ambient, Arithmetic, Builtin, Comparison, Expr, Op};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use crate::fault::nearest;
@@ -133,7 +135,7 @@ impl Binder<'_> {
                 let time = self.time(time, scope)?;
                 let is_finer = time.ty == Type::Date
                     && ty == Type::Interval
-                    && length < plimsoll_core::Duration::DAY.0;
+                    && length < plimsoll_time::Duration::DAY.0;
                 let time = if is_finer { time.converted(&Type::Timestamp(0)) } else { time };
                 let amount = Expr::arithmetic(
                     Arithmetic::Multiply,
@@ -198,7 +200,7 @@ impl Binder<'_> {
     fn watermark(&self, rowtime: &ast::Expr, scope: Scope) -> Outcome<Expr> {
         let column = self.item(rowtime, scope)?;
         if as_path(rowtime).is_none()
-            || column.attribute == Attribute::Time(plimsoll_core::Domain::Processing)
+            || column.attribute == Attribute::Time(plimsoll_time::Domain::Processing)
         {
             return self.fault(
                 rowtime,

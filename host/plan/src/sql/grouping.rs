@@ -1,8 +1,10 @@
 //! `GROUP BY`, aggregates and `DISTINCT`, all of which need a window.
 
-use plimsoll_core::Domain;
-use plimsoll_core::window::{Aggregate, BOUND_NAMES, Function};
-use plimsoll_expr::{Ambient, Arithmetic, Expr, Inputs, MAX_PRECISION, Op, Type};
+use plimsoll_batch::{MAX_PRECISION, Type};
+use plimsoll_expr::{Ambient, Arithmetic, Expr, Op};
+use plimsoll_operators::Inputs;
+use plimsoll_operators::window::{Aggregate, BOUND_NAMES, Function};
+use plimsoll_time::Domain;
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr,
     SelectItem,
@@ -15,7 +17,7 @@ use crate::sql::scope::{Grouping, Scope};
 use crate::sql::steps::{INSTANTS, described, short_name};
 use crate::sql::syntax::{AGGREGATES, arguments_of, as_path, name_of, unbracketed};
 use crate::sql::windows::is_window_function;
-use crate::{Computes, Layout, Reads, Windows};
+use crate::{Assigner, Computes, Reads, Windows};
 
 fn widest(ty: &Type) -> Type {
     Type::Decimal { precision: MAX_PRECISION, scale: ty.digits().map_or(0, |(_, scale)| scale) }
@@ -345,7 +347,7 @@ impl Binder<'_> {
             }
             _ => relation.is_pending(),
         };
-        let mut layout = self.layout(if is_direct { &spec.windows } else { &INSTANTS })?;
+        let mut assigner = self.assigner(if is_direct { &spec.windows } else { &INSTANTS })?;
         if !is_direct {
             let start = relation.columns.iter().find(|column| column.bound == Some(Bound::Start));
             inputs.key.extend(start.map(|start| start.expr.clone()));
@@ -355,14 +357,14 @@ impl Binder<'_> {
         let follows_the_stream = aggregates
             .iter()
             .any(|each| matches!(each.function, Function::FirstSeen | Function::LastSeen));
-        if let (Layout::Grid(grid), true) = (&layout, follows_the_stream) {
-            layout = Layout::Grid(grid.clone().with_separate_panes());
+        if let (Assigner::Sliding(windows), true) = (&assigner, follows_the_stream) {
+            assigner = Assigner::Sliding(windows.clone().with_separate_panes());
         }
         inputs.filter = relation.filter;
         let streams = self.portable(relation.inputs, &mut inputs)?;
         let step = self.add_window(
             &streams,
-            (layout, spec.domain),
+            (assigner, spec.domain),
             key_names,
             Reads { inputs, holds },
             Computes::BuiltIn(aggregates),

@@ -1,8 +1,10 @@
 //! Joins, which need a bound in time: an interval between two attributes, or the same window.
 
-use plimsoll_core::join::Pairs;
-use plimsoll_core::{Domain, Duration, Side};
-use plimsoll_expr::{Arithmetic, Comparison, Expr, Field, Inputs, Node, Op, Type};
+use plimsoll_batch::{Side, Type};
+use plimsoll_expr::{Arithmetic, Comparison, Expr, Field, Node, Op};
+use plimsoll_operators::Inputs;
+use plimsoll_operators::join::Pairs;
+use plimsoll_time::{Domain, Duration};
 use sqlparser::ast::{
     self, BinaryOperator, JoinConstraint, JoinOperator, TableFactor, TableWithJoins,
 };
@@ -12,7 +14,7 @@ use crate::sql::binder::Binder;
 use crate::sql::query::MOST_COLUMNS;
 use crate::sql::relation::{Attribute, Bound, Column, Loss, Relation, Windowing};
 use crate::sql::scope::Scope;
-use crate::sql::steps::{INSTANTS, described, own, rules};
+use crate::sql::steps::{INSTANTS, described, own, trigger};
 use crate::sql::syntax::chain;
 use crate::{Join, KeyPart, Kind, Reach, Reads};
 
@@ -303,7 +305,11 @@ impl Binder<'_> {
         let keys = reads.each_ref().map(|reads| {
             reads.inputs.key.iter().map(|part| KeyPart::Field(part.to_string())).collect()
         });
-        let condition = rest.iter().filter(|each| each.is_portable()).cloned().collect();
+        // The next step tries it all anyway. An outer join must also know what has matched, and a
+        // function should not be called for a pair that the other conditions rule out.
+        let is_tried = pads.contains(&true) || !rest.iter().all(Expr::is_portable);
+        let condition =
+            rest.iter().filter(|each| is_tried && each.is_portable()).cloned().collect();
         joined.filter = rest.into_iter().map(|condition| unless_padded(condition, pads)).collect();
         joined.inputs = vec![self.add_step(
             "join",
@@ -315,7 +321,7 @@ impl Binder<'_> {
 
     fn same_window(&self, [left, right]: &[Relation; 2], at: &TableFactor) -> Outcome<Reach> {
         match left.spec().filter(|spec| right.spec() == Some(spec)) {
-            Some(spec) => Ok(Reach::Window(self.layout(&INSTANTS)?, rules(spec.domain))),
+            Some(spec) => Ok(Reach::Window(self.assigner(&INSTANTS)?, trigger(spec.domain))),
             None => self.fault(at, "the two sides have different windows", "give both the same window function, with the same lengths and the same kind of time"),
         }
     }

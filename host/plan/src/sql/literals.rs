@@ -1,6 +1,8 @@
 //! Numbers, times and intervals as they are written.
 
-use plimsoll_expr::{Datum, Decimal, Expr, Type, Unit};
+use plimsoll_batch::calendar::Unit;
+use plimsoll_batch::{Datum, Decimal, Type};
+use plimsoll_expr::Expr;
 use sqlparser::ast::{self, DataType, Value};
 
 use crate::{Problem, parse_duration, suggest};

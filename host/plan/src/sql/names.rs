@@ -1,6 +1,7 @@
 //! From a name to its column.
 
-use plimsoll_expr::{Expr, Node, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Expr, Node};
 use sqlparser::ast::Ident;
 
 use crate::sql::Outcome;
@@ -153,7 +154,7 @@ impl Binder<'_> {
         at: &At,
         column: &Column,
         all: &[Column],
-    ) -> Outcome<plimsoll_core::Domain> {
+    ) -> Outcome<plimsoll_time::Domain> {
         use crate::sql::relation::Loss;
         let name = &column.name;
         let other = all

@@ -1,6 +1,6 @@
 //! The steps that SQL is turned into, and the streams between them.
 
-use plimsoll_core::Side;
+use plimsoll_batch::Side;
 
 use crate::Kind;
 use crate::sql::Span;

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use plimsoll_core::Side;
-use plimsoll_core::join::Pairs;
-use plimsoll_core::window::Ranking;
-use plimsoll_expr::{Comparison, Expr, Field, Item, Op};
+use plimsoll_batch::Side;
+use plimsoll_expr::{Comparison, Expr, Field, Op};
+use plimsoll_operators::Item;
+use plimsoll_operators::join::Pairs;
+use plimsoll_operators::window::Ranking;
 
 use crate::sql::{Node, Stream};
 use crate::{Computes, Kind};

@@ -1,7 +1,7 @@
 //! `SELECT`, `FROM`, `UNION ALL` and `WITH`.
 
-use plimsoll_core::Domain;
 use plimsoll_expr::Expr;
+use plimsoll_time::Domain;
 use sqlparser::ast::{
     self, Ident, Query, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator,
     SetQuantifier, TableAlias, TableFactor,

@@ -1,8 +1,10 @@
 //! `ROW_NUMBER`, which ranks the rows of each window.
 
-use plimsoll_core::Domain;
-use plimsoll_core::window::Ranking;
-use plimsoll_expr::{Expr, Inputs, SortKey, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::Expr;
+use plimsoll_operators::window::Ranking;
+use plimsoll_operators::{Inputs, SortKey};
+use plimsoll_time::Domain;
 use sqlparser::ast::{self, OrderBySort, WindowType};
 
 use crate::sql::Outcome;
@@ -124,8 +126,12 @@ impl Binder<'_> {
         }
         inputs.filter = std::mem::take(&mut relation.filter);
         let domain = relation.spec().map_or(Domain::Event, |spec| spec.domain);
-        let mut ranked =
-            self.add_ranking(relation, (self.layout(&INSTANTS)?, domain), inputs, is_latest_first)?;
+        let mut ranked = self.add_ranking(
+            relation,
+            (self.assigner(&INSTANTS)?, domain),
+            inputs,
+            is_latest_first,
+        )?;
         let times = ranked
             .columns
             .iter_mut()

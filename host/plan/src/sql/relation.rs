@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::{Domain, Duration};
-use plimsoll_expr::{Ambient, Expr, Field, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Ambient, Expr, Field};
+use plimsoll_time::{Domain, Duration};
 
 use crate::Windows;
 use crate::sql::Stream;

@@ -1,6 +1,7 @@
 //! From an expression's syntax to its typed tree.
 
-use plimsoll_expr::{Arithmetic, Comparison, Expr, Op, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Arithmetic, Comparison, Expr, Op};
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, InTarget, Subscript,
     TrimWhereField, UnaryOperator,
@@ -41,7 +42,7 @@ impl Binder<'_> {
                     ast::Expr::Function(call)
                         if call.name.to_string().eq_ignore_ascii_case("PROCTIME") =>
                     {
-                        Attribute::Time(plimsoll_core::Domain::Processing)
+                        Attribute::Time(plimsoll_time::Domain::Processing)
                     }
                     _ if is_computed => Attribute::Lost(Loss::Computed),
                     _ => Attribute::None,

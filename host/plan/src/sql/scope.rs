@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
-use plimsoll_core::Domain;
-use plimsoll_core::window::{BOUND_NAMES, Function};
-use plimsoll_expr::{Arithmetic, Expr, MAX_PRECISION, Op, Type};
+use plimsoll_batch::{MAX_PRECISION, Type};
+use plimsoll_expr::{Arithmetic, Expr, Op};
+use plimsoll_operators::window::{BOUND_NAMES, Function};
+use plimsoll_time::Domain;
 use sqlparser::ast::{self, SelectItem};
 
 use crate::sql::relation::{Attribute, Bound, Column, Distinct, Loss, Spec};

@@ -1,7 +1,8 @@
 //! A `.sql` job: its tables, views and functions, and the queries that write its results.
 
-use plimsoll_core::{Domain, Duration, TimeFormat};
-use plimsoll_expr::{Ambient, Arithmetic, Comparison, Expr, Field, Op, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Ambient, Arithmetic, Comparison, Expr, Field, Op};
+use plimsoll_time::{Domain, Duration, TimeFormat};
 use sqlparser::ast::{self, Ident};
 
 use crate::sql::binder::{At, Binder, matching};

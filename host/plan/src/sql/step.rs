@@ -1,7 +1,8 @@
 //! SQL inside a job file: the `sql` step, and a map's `where` and `select`.
 
-use plimsoll_core::{Domain, TimeFormat};
-use plimsoll_expr::{Expr, Field, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Expr, Field};
+use plimsoll_time::{Domain, TimeFormat};
 use sqlparser::tokenizer::TokenWithSpan;
 
 use crate::sql::binder::Binder;

@@ -1,14 +1,16 @@
 //! Turns what is pending on a relation into steps.
 
-use plimsoll_core::window::{Ranking, ResultShape, Rules};
-use plimsoll_core::{Domain, Duration, Side, TimeFormat};
-use plimsoll_expr::{Ambient, Expr, Field, Inputs, Item, Select, Type};
+use plimsoll_batch::{Side, Type};
+use plimsoll_expr::{Ambient, Expr, Field};
+use plimsoll_operators::window::{Ranking, ResultShape};
+use plimsoll_operators::{Inputs, Item, Select};
+use plimsoll_time::{Domain, Duration, TimeFormat, Trigger};
 
 use crate::sql::binder::Binder;
 use crate::sql::node::{Node, Stream};
 use crate::sql::relation::{Attribute, Bound, Column, Distinct, Loss, Relation, Spec, Windowing};
 use crate::sql::{Outcome, fault};
-use crate::{Computes, KeyPart, Kind, Layout, Reads, Window, Windows};
+use crate::{Assigner, Computes, KeyPart, Kind, Reads, Window, Windows};
 
 const MOST_STEPS: usize = 1000;
 /// A column with more terms than this is worked out once, and not wherever it is used.
@@ -27,8 +29,8 @@ pub(super) fn own(name: &str, ty: Type) -> Expr {
     Expr::field(Field::own(name), ty)
 }
 
-pub(super) fn rules(domain: Domain) -> Rules {
-    Rules { domain, allowed_lateness: Duration::ZERO, early: None }
+pub(super) fn trigger(domain: Domain) -> Trigger {
+    Trigger { domain, allowed_lateness: Duration::ZERO, early: None }
 }
 
 /// The text by which a checkpoint recognises an expression.
@@ -80,7 +82,7 @@ impl Binder<'_> {
     pub fn add_window(
         &mut self,
         inputs: &[Stream],
-        (layout, domain): (Layout, Domain),
+        (assigner, domain): (Assigner, Domain),
         key_names: Vec<String>,
         reads: Reads,
         computes: Computes,
@@ -92,8 +94,8 @@ impl Binder<'_> {
             role,
             Kind::Window(Window {
                 key,
-                layout,
-                rules: rules(domain),
+                assigner,
+                trigger: trigger(domain),
                 result,
                 computes,
                 reads: Some(reads.into()),
@@ -102,8 +104,8 @@ impl Binder<'_> {
         )
     }
 
-    pub fn layout(&self, windows: &Windows) -> Outcome<Layout> {
-        windows.layout().map_or_else(
+    pub fn assigner(&self, windows: &Windows) -> Outcome<Assigner> {
+        windows.assigner().map_or_else(
             || fault(self.statement.clone(), "a window is empty", "give it a length"),
             Ok,
         )
@@ -154,10 +156,10 @@ impl Binder<'_> {
         let Spec { windows, domain } = spec;
         let is_window_time =
             |column: &Column| column.bound == Some(Bound::Time) && domain == Domain::Event;
-        match self.layout(&windows)? {
-            Layout::Grid(grid) => {
+        match self.assigner(&windows)? {
+            Assigner::Sliding(windows) => {
                 let mut attached = self.write(relation, is_window_time, |select| {
-                    select.windows = Some((grid, domain))
+                    select.windows = Some((windows, domain))
                 })?;
                 // Nothing downstream could tell when such a window is complete.
                 if domain == Domain::Processing {
@@ -183,7 +185,7 @@ impl Binder<'_> {
     pub fn add_ranking(
         &mut self,
         mut relation: Relation,
-        windows: (Layout, Domain),
+        windows: (Assigner, Domain),
         inputs: Inputs,
         keeps_last: bool,
     ) -> Outcome<Relation> {

@@ -1,6 +1,6 @@
 //! Types as they are written.
 
-use plimsoll_expr::{MAX_PRECISION, Type};
+use plimsoll_batch::{MAX_PRECISION, Type};
 use sqlparser::ast::{ArrayElemTypeDef, CharacterLength, DataType, ExactNumberInfo};
 
 use crate::{Problem, suggest};

@@ -1,7 +1,8 @@
 //! `TUMBLE`, `HOP` and `SESSION`.
 
-use plimsoll_core::{Domain, Duration};
-use plimsoll_expr::{Ambient, Expr, Type};
+use plimsoll_batch::Type;
+use plimsoll_expr::{Ambient, Expr};
+use plimsoll_time::{Domain, Duration};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
 use crate::limits::MAX_WINDOWS_PER_RECORD;

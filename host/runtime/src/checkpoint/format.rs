@@ -2,12 +2,16 @@
 //! format: raise [`VERSION`], keep reading the old one, and add a fixture.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use anyhow::Result;
+use plimsoll_batch::LocalMoment;
 use plimsoll_connectors::input::{FollowedFile, Position, SourceTypes};
 use plimsoll_connectors::output::parts::FileEnd;
-use plimsoll_core::watermark::Status;
-use plimsoll_core::{Timestamp, Watermark};
+use plimsoll_connectors::queue::QueuePosition;
 use plimsoll_plan::Shape;
+use plimsoll_time::watermark::Status;
+use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::Figures;
@@ -34,6 +38,22 @@ pub(crate) struct Manifest {
     pub hosted: Option<Hosted>,
 }
 
+impl Manifest {
+    /// Where each `http` source stands.
+    pub fn places(&self) -> impl Iterator<Item = (&str, QueuePosition)> {
+        self.partitions.iter().filter_map(|partition| match partition.position {
+            Some(Position::Posted(place)) => Some((&*partition.source, place)),
+            _ => None,
+        })
+    }
+
+    /// The watermarks of all steps and sinks.
+    pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
+        let of_sinks = self.sinks.iter_mut().filter_map(|sink| sink.time.as_mut());
+        self.steps.iter_mut().filter_map(|step| step.time.as_mut()).chain(of_sinks)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Hosted {
     /// Of the job, as its host counts them.
@@ -55,11 +75,33 @@ pub(crate) struct StepState {
     pub keys: u64,
     /// Its keys.
     pub block: Block,
+    /// The parts of `block`, by key group. Format 1 has none, and its block has keys of any group.
+    #[serde(default)]
+    pub sections: Vec<Section>,
     /// For a source that follows files.
     pub files: Option<Vec<FollowedFile>>,
     /// For a source of cells. They outlast the files that settled them.
     #[serde(default)]
     pub types: Option<SourceTypes>,
+}
+
+/// The keys of a range of key groups, as one worker wrote them. A restore reads only the sections that have
+/// some of its own groups.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Section {
+    pub groups: Range<usize>,
+    pub block: Block,
+}
+
+impl StepState {
+    /// The blocks that may have keys of these groups.
+    pub fn blocks_with(&self, groups: Range<usize>) -> impl Iterator<Item = Block> {
+        let overlaps = move |section: &&Section| {
+            section.groups.start < groups.end && groups.start < section.groups.end
+        };
+        let sections = self.sections.iter().filter(overlaps).map(|section| section.block);
+        sections.chain(self.sections.is_empty().then_some(self.block))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,18 +142,9 @@ pub(crate) struct PartitionState {
     /// Only for people to read.
     pub watermark: Option<Watermark>,
     /// What it did from here on has not reached the steps that merge it.
-    pub unmerged_from: Option<Place>,
+    pub unmerged_from: Option<LocalMoment>,
     /// Its state in the steps that run per partition, and what it has done since.
     pub block: Block,
-}
-
-/// A moment within one partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub rank: i64,
-    pub phase: u8,
-    pub position: u64,
-    pub beat: u32,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -135,12 +168,12 @@ pub(crate) struct SinkState {
 pub(crate) struct Block(usize, pub usize);
 
 /// A checkpoint that is being put together.
-pub(crate) struct Draft {
+pub(crate) struct PendingCheckpoint {
     pieces: Vec<Vec<u8>>,
     length: usize,
 }
 
-impl Draft {
+impl PendingCheckpoint {
     pub fn new() -> Self {
         let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         Self { length: header.len(), pieces: vec![header] }
@@ -159,13 +192,18 @@ impl Draft {
         Block(start, self.length - start)
     }
 
+    /// All that has been added since `start` was.
+    pub fn since(&self, Block(start, _): Block) -> Block {
+        Block(start, self.length - start)
+    }
+
     /// For one that is not to be stored.
     pub fn into_checkpoint(self, manifest: Manifest) -> Checkpoint {
         Checkpoint { version: VERSION, manifest, bytes: self.pieces.concat() }
     }
 
-    pub fn finish(mut self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, String> {
-        let json = serde_json::to_vec(manifest).map_err(|error| error.to_string())?;
+    pub fn finish(mut self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {
+        let json = serde_json::to_vec(manifest)?;
         let length = (json.len() as u64).to_le_bytes().to_vec();
         self.add([json, length]);
         let mut checksum = crc32fast::Hasher::new();
@@ -209,6 +247,9 @@ impl Checkpoint {
             serde_json::from_slice(&rest[start.ok_or_else(cut_short)? as usize..])
                 .map_err(|error| damaged(&format!("its manifest cannot be read ({error})")))?;
         let blocks = (manifest.steps.iter().map(|step| step.block))
+            .chain(
+                manifest.steps.iter().flat_map(|step| &step.sections).map(|section| section.block),
+            )
             .chain(manifest.partitions.iter().map(|partition| partition.block))
             .chain(manifest.sinks.iter().filter_map(|sink| sink.outbox));
         if blocks.into_iter().any(|Block(start, length)| start.saturating_add(length) > bytes.len())

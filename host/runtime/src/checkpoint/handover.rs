@@ -3,18 +3,17 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::LiveKeys;
 use plimsoll_plan::{Delivery, Plan, Sink, Target};
+use plimsoll_state::LiveKeys;
 
-use crate::checkpoint::{Archive, Checkpoint};
-use crate::sinks;
+use crate::checkpoint::{Checkpoint, CheckpointStorage};
 
 /// For each worker, by the steps' names.
 pub(crate) type HandedKeys = Vec<HashMap<String, LiveKeys>>;
 
 /// Dropping it loses only what the last stored checkpoint makes again.
 pub struct Handover {
-    pub(crate) archive: Archive,
+    pub(crate) storage: CheckpointStorage,
     pub(crate) checkpoint: Checkpoint,
     pub(crate) keys: HandedKeys,
 }
@@ -25,7 +24,7 @@ impl Handover {
         let in_transactions = |sink: &&Sink| matches!(&sink.target, Target::Kafka(kafka) if kafka.delivery != Some(Delivery::AtLeastOnce));
         old.sinks.iter().filter(in_transactions).all(|old| {
             let mut candidates = new.sinks.iter().filter(in_transactions);
-            candidates.any(|new| new.name == old.name && sinks::target(new) == sinks::target(old))
+            candidates.any(|new| new.name == old.name && new.destination() == old.destination())
         })
     }
 }

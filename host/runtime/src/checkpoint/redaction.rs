@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use plimsoll_plan::{Kind, Plan, Shape, SinkFormat, Source, Step};
 use plimsoll_sandbox::sha256;
 
-use crate::checkpoint::{Manifest, fit};
-use crate::{Job, Secrets, sinks};
+use crate::checkpoint::Manifest;
+use crate::{Job, Secrets};
 
 const OPENING: &str = "${#";
 
@@ -38,7 +38,7 @@ fn texts_of_plan(plan: &Plan) -> HashSet<String> {
         texts.extend(globs(step).iter().cloned());
     }
     for sink in &plan.sinks {
-        texts.insert(sinks::target(sink));
+        texts.insert(sink.destination());
         if let SinkFormat::Csv { columns: Some(columns), .. } = &sink.format {
             texts.extend(columns.iter().cloned());
         }
@@ -76,7 +76,7 @@ fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &m
         let texts = sink.columns.iter_mut().flatten().chain([&mut sink.target]);
         texts.for_each(|text| change(None, text));
     }
-    for input in fit::times(manifest).flat_map(|time| &mut time.inputs) {
+    for input in manifest.times().flat_map(|time| &mut time.inputs) {
         input.partitions.iter_mut().for_each(|(source, name, _)| change(Some(source), name));
     }
 }

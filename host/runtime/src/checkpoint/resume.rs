@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use plimsoll_core::watermark::Status;
-use plimsoll_core::{LiveKeys, Timestamp, Watermark};
 use plimsoll_plan::{Partition, Plan, Step};
 use plimsoll_shares::lock;
+use plimsoll_state::LiveKeys;
+use plimsoll_time::watermark::Status;
+use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::{
-    Checkpoint, Checkpoints, HandedKeys, Manifest, PartitionState, SinkState, StepState, Time, fit,
+    Checkpoint, CheckpointOptions, HandedKeys, Manifest, PartitionState, SinkState, StepState,
+    Time, compatibility,
 };
-use crate::{Ending, Job, sinks};
+use crate::{Ending, Job};
 
 pub(crate) struct Resume {
     /// Without the state that is dropped, and with watermarks as the job is to start with them.
     pub checkpoint: Checkpoint,
     /// The last checkpoint that the sinks are known to have published.
     pub published: u64,
-    pub options: Checkpoints,
+    pub options: CheckpointOptions,
     /// By source and name.
     partitions: HashMap<(String, String), usize>,
     handed_keys: Option<Mutex<HandedKeys>>,
@@ -31,15 +33,16 @@ impl Resume {
         handed_keys: Option<HandedKeys>,
         published: u64,
         job: &Job,
-        options: &Checkpoints,
+        options: &CheckpointOptions,
     ) -> Result<Self, Ending> {
         let manifest = &mut checkpoint.manifest;
-        fit::adapt(manifest, published, job, options).map_err(Ending::Refused)?;
+        compatibility::adapt(manifest, published, job, options)
+            .map_err(|error| Ending::Refused(error.to_string()))?;
         if !manifest.is_finished {
-            fit::check_inputs(manifest, job).map_err(Ending::Failed)?;
+            compatibility::check_inputs(manifest, job)?;
         }
         let is_replay = manifest.replay_clock.is_some();
-        fit::times(manifest).for_each(|time| restart(time, is_replay, options.reset_watermarks));
+        manifest.times().for_each(|time| restart(time, is_replay, options.reset_watermarks));
         let names = manifest.partitions.iter().map(|each| (each.source.clone(), each.name.clone()));
         let partitions = names.zip(0..).collect();
         Ok(Self {
@@ -74,12 +77,12 @@ impl Resume {
 
     /// `None` for a sink that is new or writes elsewhere now.
     pub fn sink(&self, sink: &plimsoll_plan::Sink) -> Option<&SinkState> {
-        let target = sinks::target(sink);
+        let target = sink.destination();
         self.manifest().sinks.iter().find(|saved| saved.name == sink.name && saved.target == target)
     }
 
-    pub fn unreadable(&self, step: &str) -> String {
-        format!(
+    pub fn unreadable(&self, step: &str) -> anyhow::Error {
+        anyhow::anyhow!(
             "the state of step `{step}` in checkpoint {} cannot be read\n  give it up with --drop-state {step}",
             self.manifest().number
         )

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::sinks::{Sinks, Urgency};
+use crate::sinks::{CheckpointUrgency, Sinks};
 
 /// A pipe cannot be read again, so a stop first lets it be read until it is silent.
 const PIPE_SETTLING: Duration = Duration::from_millis(50);
@@ -18,7 +18,7 @@ const REST_PER_CHECKPOINT: u32 = 9;
 
 /// What follows a round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum Directive {
     GoOn,
     Checkpoint,
     Stop,
@@ -46,7 +46,7 @@ impl Schedule {
         }
     }
 
-    pub fn order(&self, sinks: &Sinks) -> Order {
+    pub fn order(&self, sinks: &Sinks) -> Directive {
         let options = self.context.options();
         let has_read_enough = options
             .stop_after
@@ -56,37 +56,39 @@ impl Schedule {
             !self.context.reads_pipes() || waited >= wait
         };
         if options.control.is_handing_over() {
-            // The keeper must be free, or the pause would be as long as its checkpoint takes.
-            let is_busy = self.context.keeper().is_some_and(|keeper| keeper.is_busy());
-            return if is_busy { Order::GoOn } else { Order::HandOver };
+            // The coordinator must be free, or the pause would be as long as its checkpoint takes.
+            let is_busy =
+                self.context.coordinator().is_some_and(|coordinator| coordinator.is_busy());
+            return if is_busy { Directive::GoOn } else { Directive::HandOver };
         }
         if has_read_enough || options.control.waited().is_some_and(is_ripe) {
-            return Order::Stop;
+            return Directive::Stop;
         }
         match self.time_until_checkpoint(sinks) {
-            Some(Duration::ZERO) => Order::Checkpoint,
-            _ => Order::GoOn,
+            Some(Duration::ZERO) => Directive::Checkpoint,
+            _ => Directive::GoOn,
         }
     }
 
-    /// The keeper wakes the worker when it is free again.
+    /// The coordinator wakes the worker when it is free again.
     fn time_until_checkpoint(&self, sinks: &Sinks) -> Option<Duration> {
-        let keeper = self.context.keeper().filter(|keeper| !keeper.is_busy())?;
+        let coordinator =
+            self.context.coordinator().filter(|coordinator| !coordinator.is_busy())?;
         let mut due_at = self.due_at;
         if let Some(hosting) = self.context.hosting()
             && self.context.control().has_waiting_reader()
         {
-            let took = keeper.last_duration();
+            let took = coordinator.last_duration();
             let rest = took.saturating_sub(CHEAP_CHECKPOINT) * REST_PER_CHECKPOINT;
             due_at = due_at.min(self.cut_at + (took + rest).max(hosting.shortest_period));
         }
         let regular = due_at.saturating_duration_since(Instant::now());
         match sinks.urgency() {
-            Urgency::Soon | Urgency::BeforeAnythingElse => Some(Duration::ZERO),
+            CheckpointUrgency::Soon | CheckpointUrgency::BeforeAnythingElse => Some(Duration::ZERO),
             _ if self.context.control().wants_checkpoint() => Some(Duration::ZERO),
             _ if self.has_news => Some(regular),
-            Urgency::Within(time) => Some(time.max(regular)),
-            Urgency::None => None,
+            CheckpointUrgency::Within(time) => Some(time.max(regular)),
+            CheckpointUrgency::None => None,
         }
     }
 
@@ -96,20 +98,20 @@ impl Schedule {
         for_pipes.or_else(|| self.time_until_checkpoint(sinks))
     }
 
-    /// Whether no round may start until the keeper is free, as results are piling up.
+    /// Whether no round may start until the coordinator is free, as results are piling up.
     pub fn is_held_up(&self, sinks: &Sinks) -> bool {
-        matches!(sinks.urgency(), Urgency::BeforeAnythingElse)
-            && self.context.keeper().is_some_and(|keeper| keeper.is_busy())
+        matches!(sinks.urgency(), CheckpointUrgency::BeforeAnythingElse)
+            && self.context.coordinator().is_some_and(|coordinator| coordinator.is_busy())
     }
 
     pub fn note_cut(&mut self) {
-        if let Some(keeper) = self.context.keeper() {
-            keeper.note_cut();
+        if let Some(coordinator) = self.context.coordinator() {
+            coordinator.note_cut();
             self.context.control().note_cut();
             self.cut_at = Instant::now();
             /// Longer than any job runs, and short enough to add.
             const NEVER: Duration = Duration::from_secs(1 << 32);
-            (self.due_at, self.has_news) = (Instant::now() + keeper.every.min(NEVER), false);
+            (self.due_at, self.has_news) = (Instant::now() + coordinator.every.min(NEVER), false);
         }
     }
 }

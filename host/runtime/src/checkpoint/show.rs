@@ -2,26 +2,33 @@
 
 use std::fmt::Write;
 
+use anyhow::{Result, anyhow};
+use plimsoll_batch::Side;
 use plimsoll_connectors::Warn;
 use plimsoll_connectors::input::Position;
-use plimsoll_core::join::{IntervalJoin, Sides};
-use plimsoll_core::window::{
-    Aggregates, Kept, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
-};
-use plimsoll_core::{
-    Domain, Holding, Side, StoredKey, TimeFormat, Timestamp, Unreadable, Watermark, process,
-};
 use plimsoll_json::{Value, excerpt, write_canonical, write_string};
+use plimsoll_operators::join::{IntervalJoin, Sides};
+use plimsoll_operators::window::{
+    Aggregates, Kept, Ranked, ResultShape, Versioned, WindowAssigner, show_contents, show_results,
+};
+use plimsoll_operators::{Holding, process};
 use plimsoll_plan::{self as plan, Computation, Location, Shape};
+use plimsoll_state::{StoredKey, Unreadable};
+use plimsoll_time::{Domain, TimeFormat, Timestamp, Watermark};
 
-use crate::checkpoint::{Archive, Checkpoint, PartitionState, SinkState, StepState, redaction};
+use crate::checkpoint::{
+    Checkpoint, CheckpointStorage, PartitionState, SinkState, StepState, redaction,
+};
 use crate::log::printable;
 
 /// The newest whole checkpoint, or with `key` what each step holds for that key.
-pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<String, String> {
-    let mut checkpoint = Archive::look_into(location)?.newest_whole(warn)?.ok_or_else(|| {
-        format!("there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir")
-    })?;
+pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<String> {
+    let mut checkpoint =
+        CheckpointStorage::look_into(location)?.newest_whole(warn)?.ok_or_else(|| {
+            anyhow!(
+                "there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir"
+            )
+        })?;
     redaction::show_names(&mut checkpoint.manifest);
     let manifest = &checkpoint.manifest;
     let mut text = format!(
@@ -113,7 +120,7 @@ fn sink_section(sink: &SinkState) -> Section {
     (format!("sinks.{} ({})", sink.name, sink.target), written.into_iter().chain(sent).collect())
 }
 
-fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>, String> {
+fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>> {
     // `7` may mean the number or the text.
     let (mut as_json, mut as_text) = (Vec::new(), Vec::new());
     Value::parse(key.as_bytes()).into_iter().for_each(|value| write_canonical(&mut as_json, value));
@@ -121,7 +128,7 @@ fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>, Stri
     let mut sections = Vec::new();
     for step in &checkpoint.manifest.steps {
         let unreadable =
-            |Unreadable| format!("the state of step `{}` cannot be read", printable(&step.name));
+            |Unreadable| anyhow!("the state of step `{}` cannot be read", printable(&step.name));
         for stored in StoredKey::all(checkpoint.block(step.block)) {
             let stored = stored.map_err(unreadable)?;
             if stored.key == as_json || stored.key == as_text {
@@ -154,16 +161,16 @@ fn holdings(step: &StepState, stored: &StoredKey) -> Result<Vec<Holding>, Unread
             process::show(stored)
         };
     };
-    match windows.layout().ok_or(Unreadable)? {
-        plan::Layout::Sessions(sessions) => in_windows(step, stored, &sessions),
-        plan::Layout::Grid(grid) => in_windows(step, stored, &grid),
+    match windows.assigner().ok_or(Unreadable)? {
+        plan::Assigner::Session(sessions) => in_windows(step, stored, &sessions),
+        plan::Assigner::Sliding(windows) => in_windows(step, stored, &windows),
     }
 }
 
 fn in_windows(
     step: &StepState,
     stored: &StoredKey,
-    layout: &impl Layout,
+    assigner: &impl WindowAssigner,
 ) -> Result<Vec<Holding>, Unreadable> {
     // A sliding window that has closed may have lost its oldest panes, and would be shown too small.
     let slides =
@@ -174,17 +181,17 @@ fn in_windows(
         Some(Computation::BuiltIn(aggregates)) => {
             let key_names = step.shape.keys.first().cloned().unwrap_or_default();
             let shape = ResultShape { key_names, time_format: TimeFormat::Rfc3339 };
-            show_results(stored, layout, closed, Aggregates::new(shape, aggregates.clone()))
+            show_results(stored, assigner, closed, Aggregates::new(shape, aggregates))
         }
         Some(Computation::AggregateFunction { shares_panes: true }) => {
-            show_contents::<Versioned>(stored, layout, closed)
+            show_contents::<Versioned>(stored, assigner, closed)
         }
         Some(Computation::AggregateFunction { .. }) => {
-            show_contents::<Versioned>(stored, layout, Watermark::NONE)
+            show_contents::<Versioned>(stored, assigner, Watermark::NONE)
         }
-        Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, layout, closed),
-        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout, closed),
-        None => show_contents::<Sides>(stored, layout, closed),
+        Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, assigner, closed),
+        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, assigner, closed),
+        None => show_contents::<Sides>(stored, assigner, closed),
     }
 }
 

@@ -1,92 +1,34 @@
 //! One job on several processes.
 //!
 //! Workers exchange records as they do within a process. All else is the first process's: it has the sinks and
-//! the keeper, tells the others what to start from, and gathers what they have done.
+//! the coordinator, tells the others what to start from, and gathers what they have done.
 
 mod relay;
 mod terms;
 
-use std::sync::Arc;
-
-use plimsoll_peers::{Link, Track};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::relay::{Note, listen_to_followers, report_to_first};
-use crate::checkpoint::Checkpoints;
-use crate::{Ending, Summary};
-
-/// This process's links to the others.
-pub struct Peers {
-    pub(crate) process: usize,
-    /// By process.
-    pub(crate) links: Vec<Option<Arc<Link>>>,
-}
+pub(crate) use self::relay::{FollowerMessage, listen_to_followers, report_to_first};
+use crate::Summary;
+use crate::checkpoint::CheckpointOptions;
 
 /// What the first process has settled, where the others might settle it otherwise.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Settlement {
+pub(crate) struct RunSettings {
     /// As it is stored.
     #[serde(with = "serde_bytes")]
     pub checkpoint: Option<Vec<u8>>,
     pub published: u64,
-    pub flags: Checkpoints,
+    pub flags: CheckpointOptions,
     pub stores_checkpoints: bool,
     /// How many partitions each Kafka source has.
     pub topic_sizes: Vec<usize>,
     pub is_watched: bool,
 }
 
-/// The first process sends at most one settlement, and then the outcome.
+/// The first process sends at most one start, and then the outcome.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Word {
-    Start(Box<Settlement>),
+pub(crate) enum LeaderMessage {
+    Start(Box<RunSettings>),
     End(Summary),
-}
-
-impl Peers {
-    pub fn new(process: usize, links: Vec<Option<Arc<Link>>>) -> Self {
-        Self { process, links }
-    }
-
-    pub fn is_alone(&self) -> bool {
-        self.links.len() == 1
-    }
-
-    /// To all of them, in this run.
-    pub fn bytes_sent(&self) -> u64 {
-        self.others().map(|link| link.bytes_sent()).sum()
-    }
-
-    pub(crate) fn others(&self) -> impl Iterator<Item = &Arc<Link>> {
-        self.links.iter().flatten()
-    }
-
-    /// `None` in the first process itself.
-    pub(crate) fn first(&self) -> Option<&Arc<Link>> {
-        self.links[0].as_ref()
-    }
-
-    pub(crate) fn tell_all(&self, word: &Word) {
-        self.others().for_each(|link| link.send_note(word));
-    }
-
-    /// One that cannot start must not seem to have finished. The others lose it instead.
-    pub(crate) fn give_up(&self, ending: &Ending) {
-        let why = match ending {
-            Ending::Failed(cause) | Ending::Refused(cause) => format!("it cannot start: {cause}"),
-            _ => "it cannot start".into(),
-        };
-        Link::give_up(&self.others().map(Arc::as_ref).collect::<Vec<_>>(), &why);
-    }
-
-    /// Says that this process has no more to send, and waits until the others have said so too.
-    pub(crate) fn part(&self) {
-        if self.others().any(|link| link.has_given_up()) {
-            return;
-        }
-        self.others().for_each(|link| {
-            [Track::Records, Track::Notes].into_iter().for_each(|track| link.end(track))
-        });
-        self.others().for_each(|link| while link.read(Track::Notes, &mut [0; 1024]) > 0 {});
-    }
 }

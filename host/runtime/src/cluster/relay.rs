@@ -7,19 +7,19 @@ use std::time::Duration;
 use plimsoll_peers::Link;
 use serde::{Deserialize, Serialize};
 
+use crate::Peers;
 use crate::Summary;
-use crate::checkpoint::Part;
-use crate::cluster::Peers;
+use crate::checkpoint::WorkerSnapshot;
 use crate::context::Context;
-use crate::monitor::Dispatch;
+use crate::monitor::RemoteStats;
 
-const DISPATCH_PERIOD: Duration = Duration::from_millis(500);
+const REMOTE_STATS_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Note {
+pub(crate) enum FollowerMessage {
     /// With its worker.
-    Part(usize, Box<Part>),
-    Dispatch(Dispatch),
+    WorkerSnapshot(usize, Box<WorkerSnapshot>),
+    RemoteStats(RemoteStats),
     /// It has had a signal.
     Stop,
     /// It has cut off a guest's call for that.
@@ -36,24 +36,26 @@ pub(crate) fn listen_to_followers<'s>(
 ) -> impl FnOnce() -> Vec<Summary> {
     let listen = move |process: usize, link: &Link| {
         let workers = context.workers_of(process);
-        let keeper: Vec<_> = workers
+        let coordinator: Vec<_> = workers
             .clone()
-            .map(|worker| context.keeper().and_then(|keeper| keeper.take_sender(worker)))
+            .map(|worker| {
+                context.coordinator().and_then(|coordinator| coordinator.take_sender(worker))
+            })
             .collect();
         loop {
             match link.next_note()? {
-                Note::Part(worker, part) => {
-                    _ = keeper
+                FollowerMessage::WorkerSnapshot(worker, part) => {
+                    _ = coordinator
                         .get(worker - workers.start)?
                         .as_ref()
-                        .map(|keeper| keeper.send(*part).is_ok())
+                        .map(|coordinator| coordinator.send(*part).is_ok())
                 }
-                Note::Dispatch(dispatch) => {
-                    _ = context.monitor().map(|monitor| monitor.receive(process, dispatch))
+                FollowerMessage::RemoteStats(remote_stats) => {
+                    _ = context.monitor().map(|monitor| monitor.receive(process, remote_stats))
                 }
-                Note::Stop => context.control().stop(),
-                Note::AbandonedCall => context.control().note_abandoned_call(),
-                Note::Done(summary) => return Some(summary),
+                FollowerMessage::Stop => context.control().stop(),
+                FollowerMessage::AbandonedCall => context.control().note_abandoned_call(),
+                FollowerMessage::Done(summary) => return Some(summary),
             }
         }
     };
@@ -67,11 +69,11 @@ pub(crate) fn listen_to_followers<'s>(
     move || listeners.into_iter().filter_map(|listener| listener.join().ok()?).collect()
 }
 
-/// Passes on this process's parts of checkpoints, its bulletins and a wish to stop, while `work` runs.
+/// Passes on this process's parts of checkpoints, its statistics and a wish to stop, while `work` runs.
 pub(crate) fn report_to_first<T>(
     context: &Context,
     first: &Arc<Link>,
-    parts: Vec<std::sync::mpsc::Receiver<Part>>,
+    parts: Vec<std::sync::mpsc::Receiver<WorkerSnapshot>>,
     work: impl FnOnce() -> T,
 ) -> T {
     let (is_working, done) = std::sync::mpsc::channel::<()>();
@@ -82,24 +84,26 @@ pub(crate) fn report_to_first<T>(
             .filter(|(worker, _)| context.own_workers().contains(worker))
         {
             scope.spawn(move || {
-                parts.iter().for_each(|part| first.send_note(&Note::Part(worker, part.into())))
+                parts.iter().for_each(|part| {
+                    first.send_note(&FollowerMessage::WorkerSnapshot(worker, part.into()))
+                })
             });
         }
         scope.spawn(move || {
             let mut is_last = false;
             while !is_last {
-                is_last = done.recv_timeout(DISPATCH_PERIOD)
+                is_last = done.recv_timeout(REMOTE_STATS_PERIOD)
                     == Err(std::sync::mpsc::RecvTimeoutError::Disconnected);
-                context
-                    .monitor()
-                    .inspect(|monitor| first.send_note(&Note::Dispatch(monitor.dispatch())));
+                context.monitor().inspect(|monitor| {
+                    first.send_note(&FollowerMessage::RemoteStats(monitor.remote_stats()))
+                });
                 if context.control().is_stopping() {
-                    first.send_note(&Note::Stop);
+                    first.send_note(&FollowerMessage::Stop);
                 }
             }
         });
         let result = work();
-        context.keeper().inspect(|keeper| keeper.close());
+        context.coordinator().inspect(|coordinator| coordinator.close());
         drop(is_working);
         result
     })

@@ -2,7 +2,6 @@
 
 use plimsoll_json::excerpt;
 
-use crate::stream::owner;
 use crate::{Job, sha256};
 
 /// Files and components past this many of each are compared all at once, so that a greeting stays small.
@@ -49,10 +48,6 @@ impl Job {
         });
         let general = [
             ("its version", env!("CARGO_PKG_VERSION").into()),
-            (
-                "where it places keys, as on another kind of processor",
-                owner(b"\"any key at all\"", 1 << 30).to_string(),
-            ),
             ("its plan, which is the job file's text and its variables", digest(text)),
             ("--parallelism", workers.to_string()),
         ];

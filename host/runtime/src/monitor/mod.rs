@@ -1,48 +1,51 @@
 //! What a running job shows of itself.
 //!
-//! Workers leave a [bulletin](Bulletin) here a few times a second, and before they sleep. Whoever looks takes a
+//! Workers leave their [statistics](WorkerStats) here a few times a second, and before they sleep. Whoever looks takes a
 //! copy, so no viewer can hold a worker up. What a stuck worker could not report is on stopwatches.
 
-mod bulletin;
-mod dispatch;
 mod notices;
+mod remote;
 mod sample;
 mod snapshot;
-mod tracer;
+mod stats;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use plimsoll_core::Timestamp;
-use plimsoll_plan::{Plan, Roster};
+use plimsoll_plan::{Kind, PartitionRegistry, Plan};
 use plimsoll_shares::{Share, Stopwatch, lock};
+use plimsoll_time::{Domain, Timestamp};
 
-pub(crate) use self::bulletin::{Bulletin, Holdings};
-pub use self::bulletin::{Heard, Leap, PartitionVitals, Signs, Standing};
-pub(crate) use self::dispatch::Dispatch;
-pub use self::notices::{Notice, Notices};
-pub use self::sample::{Arrival, Dot, Trace};
-use self::snapshot::{FileVitals, Totals};
-pub use self::snapshot::{SinkVitals, Snapshot, StepVitals};
-pub(crate) use self::tracer::Tracer;
+use self::snapshot::{FileStats, Totals};
 use crate::clock::WallClock;
-use crate::{Secrets, StepCounts};
+use crate::{LogLine, Secrets, StepCounts};
 
-/// A busy worker leaves a bulletin this often.
-pub(crate) const BULLETIN_PERIOD: Duration = Duration::from_millis(100);
+pub use self::notices::{Notice, Notices};
+pub(crate) use self::remote::RemoteStats;
+pub use self::sample::{Arrival, Dot, Trace};
+pub(crate) use self::sample::{KEPT, Sample};
+pub use self::snapshot::{SinkStats, Snapshot, StepStats};
+pub use self::stats::{Activity, Leap, PartitionStats, PartitionStatus, TimestampStats};
+pub(crate) use self::stats::{StateStats, WorkerStats};
+
+/// A busy worker posts its statistics this often.
+pub(crate) const STATS_PERIOD: Duration = Duration::from_millis(100);
+
+/// Of the steps that wait for the watermark.
+const MOST_TRACED: usize = 8;
 
 /// For one run of a job.
 pub struct Monitor {
     plan: Arc<Plan>,
     secrets: Secrets,
-    roster: OnceLock<Arc<Roster>>,
+    registry: OnceLock<Arc<PartitionRegistry>>,
     started: (Instant, Timestamp),
     lasted: OnceLock<Duration>,
-    workers: Vec<Desk>,
-    /// By process, the bulletins of a cluster's other workers.
-    elsewhere: Mutex<BTreeMap<usize, Vec<Bulletin>>>,
+    workers: Vec<StatsSlot>,
+    /// By process, the statistics of a cluster's other workers.
+    elsewhere: Mutex<BTreeMap<usize, Vec<WorkerStats>>>,
     /// By step, in nanoseconds.
     guest_times: Vec<Arc<AtomicU64>>,
     sink_waits: Vec<Arc<Stopwatch>>,
@@ -52,7 +55,7 @@ pub struct Monitor {
     /// By step, its counts at two moments that are some records apart.
     marks: Mutex<Vec<[StepCounts; 2]>>,
     /// By followed source.
-    files: Mutex<BTreeMap<usize, FileVitals>>,
+    files: Mutex<BTreeMap<usize, FileStats>>,
     /// By the steps' names. In a host, these two outlast the run.
     traces: Arc<Mutex<BTreeMap<String, Trace>>>,
     notices: Arc<Mutex<Notices>>,
@@ -60,8 +63,8 @@ pub struct Monitor {
 
 /// One worker's place.
 #[derive(Default)]
-struct Desk {
-    bulletin: Mutex<Bulletin>,
+struct StatsSlot {
+    stats: Mutex<WorkerStats>,
     idle: Stopwatch,
 }
 
@@ -71,10 +74,10 @@ impl Monitor {
         Self {
             plan: plan.clone(),
             secrets: Secrets::default(),
-            roster: OnceLock::new(),
+            registry: OnceLock::new(),
             started: (Instant::now(), WallClock::default().now()),
             lasted: OnceLock::new(),
-            workers: std::iter::repeat_with(Desk::default).take(workers).collect(),
+            workers: std::iter::repeat_with(StatsSlot::default).take(workers).collect(),
             guest_times: plan.steps.iter().map(|_| Arc::default()).collect(),
             sink_waits: plan.sinks.iter().map(|_| Arc::default()).collect(),
             cpu: None,
@@ -128,15 +131,18 @@ impl Monitor {
 
     /// The steps that are traced, the most telling first.
     pub fn traced(&self) -> Vec<usize> {
-        tracer::traced(&self.plan)
+        let steps = || self.plan.steps.iter().enumerate();
+        let waiting = steps().filter(|(_, step)| step.kind.domain() == Some(Domain::Event));
+        let making = steps().filter(|(_, step)| matches!(step.kind, Kind::Timestamps(_)));
+        waiting.take(MOST_TRACED).chain(making).map(|(index, _)| index).collect()
     }
 
     pub fn notices(&self) -> Notices {
         lock(&self.notices).clone()
     }
 
-    pub fn note_log(&self, line: &str) {
-        let notice = Notice::new("", self.hide(line).as_bytes(), "", "");
+    pub fn note_log(&self, line: LogLine) {
+        let notice = Notice::new("", self.hide(&line.to_string()).as_bytes(), "", "");
         lock(&self.notices).add(|all| &mut all.log, notice);
     }
 
@@ -149,6 +155,18 @@ impl Monitor {
     pub(crate) fn note_bad_in(&self, from: &str, record: &[u8], why: &str) {
         let notice = Notice::new(from, record, why, &self.secrets.hide_beside(why, record));
         lock(&self.notices).add(|all| &mut all.bad, notice);
+    }
+
+    /// `place` tells the record from others with the same text.
+    pub(crate) fn note_late(&self, step: usize, record: &[u8], place: &str, note: &str) {
+        let notice = Notice::new(&self.plan.steps[step].name, record, place, note);
+        lock(&self.notices).add(|all| &mut all.late, notice);
+    }
+
+    pub(crate) fn add_to_trace(&self, step: usize, news: [Vec<Dot>; 4]) {
+        let mut traces = lock(&self.traces);
+        let trace = traces.entry(self.plan.steps[step].filed_name()).or_default();
+        trace.add(news, Arrival::of(&self.plan));
     }
 
     pub(crate) fn note_results<'a>(&self, results: impl Iterator<Item = (usize, &'a [u8])>) {
@@ -178,8 +196,8 @@ impl Monitor {
         self.sink_waits[sink].clone()
     }
 
-    pub(crate) fn begin(&self, roster: &Arc<Roster>) {
-        self.roster.get_or_init(|| roster.clone());
+    pub(crate) fn begin(&self, registry: &Arc<PartitionRegistry>) {
+        self.registry.get_or_init(|| registry.clone());
         self.note_totals();
     }
 
@@ -187,21 +205,21 @@ impl Monitor {
         self.lasted.get_or_init(|| self.started.0.elapsed());
     }
 
-    fn desk(&self, worker: usize) -> &Desk {
+    fn slot(&self, worker: usize) -> &StatsSlot {
         &self.workers[worker % self.workers.len()]
     }
 
-    pub(crate) fn post(&self, worker: usize, bulletin: Bulletin) {
-        *lock(&self.desk(worker).bulletin) = bulletin;
+    pub(crate) fn post(&self, worker: usize, stats: WorkerStats) {
+        *lock(&self.slot(worker).stats) = stats;
         self.note_totals();
     }
 
-    /// For a worker that has nothing to do. Its last bulletin holds for as long as `wait` lasts.
+    /// For a worker that has nothing to do. Its last statistics hold for as long as `wait` lasts.
     pub(crate) fn rest(&self, worker: usize, wait: impl FnOnce()) {
-        let Desk { bulletin, idle } = self.desk(worker);
+        let StatsSlot { stats, idle } = self.slot(worker);
         idle.time(|| {
             wait();
-            lock(bulletin).as_of = WallClock::default().now();
+            lock(stats).as_of = WallClock::default().now();
         });
         self.note_totals();
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use plimsoll_core::Timestamp;
+use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
@@ -41,7 +41,7 @@ impl Notice {
     /// Of each kind.
     pub const KEPT: usize = 50;
     /// How many bytes of a record are shown.
-    pub(super) const LONGEST: usize = 1000;
+    pub(crate) const LONGEST: usize = 1000;
 
     pub fn cut_to_length(text: &[u8]) -> String {
         let shown = String::from_utf8_lossy(&text[..text.len().min(Self::LONGEST)]);

@@ -1,9 +1,8 @@
 //! Even samples of what a step has seen, in bounded memory and with no randomness.
 
-use plimsoll_core::{Duration, Timestamp, Watermark};
+use plimsoll_batch::Moment;
 use plimsoll_plan::{Clock, Plan};
-
-use crate::stream::Moment;
+use plimsoll_time::{Duration, Timestamp, Watermark};
 
 /// Once a live job's sample is full, it forgets what is older than this.
 const HORIZON: Duration = Duration(600_000);
@@ -20,7 +19,7 @@ pub enum Arrival {
 
 #[derive(Clone, Copy)]
 pub struct Dot {
-    pub(super) order: Moment,
+    pub(crate) order: Moment,
     /// The clock; in a trace that has been [placed](Trace::placed), the arrival.
     pub at: i64,
     pub time: Timestamp,
@@ -40,10 +39,10 @@ pub struct Trace {
 }
 
 /// How many of each of a trace's kinds are kept, in the order of its fields.
-pub(super) const KEPT: [usize; 4] = [1500, 500, 300, 300];
+pub(crate) const KEPT: [usize; 4] = [1500, 500, 300, 300];
 
 /// Takes every dot at first, and every other one of those each time that it is full.
-pub(super) struct Sample {
+pub(crate) struct Sample {
     dots: Vec<Dot>,
     most: usize,
     stride: u64,
@@ -179,7 +178,7 @@ impl Trace {
 fn a_long_run_is_sampled_evenly_and_counted_whole() {
     let (mut trace, mut sample) = (Trace::default(), Sample::new(KEPT[0]));
     for number in 0..1_000_000 {
-        let order = Moment::new(number, crate::stream::Phase::Record, 0, 0);
+        let order = Moment::new(number, plimsoll_batch::Phase::Record, 0, 0);
         sample.offer(|| Dot {
             order,
             at: 0,

@@ -1,16 +1,17 @@
-//! All workers' bulletins put together, with rates.
+//! All workers' statistics put together, with rates.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use plimsoll_core::{Pending, Timestamp, Watermark};
-use plimsoll_plan::{Plan, Roster};
+use plimsoll_operators::Pending;
+use plimsoll_plan::{PartitionRegistry, Plan};
 use plimsoll_shares::lock;
+use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
-use crate::monitor::{Monitor, PartitionVitals};
+use crate::monitor::{Monitor, PartitionStats};
 use crate::{Figures, StepCounts};
 
 /// Rates and shares look back at least this far, once the run is that old.
@@ -21,7 +22,7 @@ const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 /// Rates are in records a second. Once the run has ended, they and the shares are for all of it.
 pub struct Snapshot {
     pub plan: Arc<Plan>,
-    pub roster: Arc<Roster>,
+    pub registry: Arc<PartitionRegistry>,
     pub now: Timestamp,
     pub started_at: Timestamp,
     pub age: Duration,
@@ -35,13 +36,13 @@ pub struct Snapshot {
     pub held_back: f64,
     /// For this run alone.
     pub figures: Figures,
-    pub steps: Vec<StepVitals>,
-    pub sinks: Vec<SinkVitals>,
-    pub partitions: Vec<PartitionVitals>,
+    pub steps: Vec<StepStats>,
+    pub sinks: Vec<SinkStats>,
+    pub partitions: Vec<PartitionStats>,
 }
 
 #[derive(Default)]
-pub struct StepVitals {
+pub struct StepStats {
     pub rate: f64,
     /// Of its last records, which are at least fifty once it has had as many: all, the late and the bad.
     pub recent: [u64; 3],
@@ -50,19 +51,19 @@ pub struct StepVitals {
     pub guest_time: Duration,
     /// How many workers are in its guest, on average.
     pub in_guest: f64,
-    pub files: FileVitals,
+    pub files: FileStats,
 }
 
 /// What is wrong with a followed source's files.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct FileVitals {
+pub struct FileStats {
     /// Since when no file has matched its path.
     pub absent_since: Option<Timestamp>,
     /// Since when something cannot be read, and what and why.
     pub unreadable: Option<(Timestamp, String)>,
 }
 
-pub struct SinkVitals {
+pub struct SinkStats {
     pub written: u64,
     pub rate: f64,
     pub wait_time: Duration,
@@ -87,21 +88,17 @@ impl Monitor {
             self.guest_times.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
         let mut totals = Totals {
             age: self.lasted.get().copied().unwrap_or_else(|| self.started.0.elapsed()),
-            idle: self.workers.iter().map(|desk| desk.idle.total()).sum(),
+            idle: self.workers.iter().map(|slot| slot.idle.total()).sum(),
             held_back: self.cpu.as_ref().map(|cpu| cpu.held_back()).unwrap_or_default(),
             steps: guests.map(|time| (StepCounts::default(), time)).collect(),
             sinks: self.sink_waits.iter().map(|wait| (0, wait.total())).collect(),
         };
-        for bulletin in self.bulletins() {
-            bulletin
-                .totals
-                .counts
-                .iter()
-                .for_each(|(step, counts)| totals.steps[*step].0 += *counts);
+        for stats in self.worker_stats() {
+            stats.totals.counts.iter().for_each(|(step, counts)| totals.steps[*step].0 += *counts);
             totals
                 .sinks
                 .iter_mut()
-                .zip(&bulletin.written)
+                .zip(&stats.written)
                 .for_each(|(sink, written)| sink.0 += written);
         }
         totals
@@ -150,22 +147,22 @@ impl Monitor {
                 let recent =
                     [(counts.taken, mark.taken), (counts.late, mark.late), (counts.bad, mark.bad)]
                         .map(|(now, then)| now.saturating_sub(then));
-                StepVitals { rate, recent, guest_time, in_guest, ..StepVitals::default() }
+                StepStats { rate, recent, guest_time, in_guest, ..StepStats::default() }
             },
         );
         let sinks = totals.sinks.iter().enumerate().map(|(index, &sink)| {
             let (rate, waited_for) = pace(sink, before.sinks.get(index));
-            SinkVitals { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }
+            SinkStats { written: sink.0, rate, wait_time: sink.1, waited_for: waited_for.min(1.0) }
         });
         let (mut steps, mut partitions, mut all_totals) =
             (steps.collect::<Vec<_>>(), Vec::new(), Vec::new());
-        for bulletin in self.bulletins() {
-            let as_of = bulletin.as_of;
+        for stats in self.worker_stats() {
+            let as_of = stats.as_of;
             partitions.extend(
-                bulletin.partitions.iter().map(|each| PartitionVitals { as_of, ..each.clone() }),
+                stats.partitions.iter().map(|each| PartitionStats { as_of, ..each.clone() }),
             );
-            all_totals.push(bulletin.totals.clone());
-            for (step, holdings) in &bulletin.holdings {
+            all_totals.push(stats.totals.clone());
+            for (step, holdings) in &stats.holdings {
                 let step = &mut steps[*step];
                 step.state_bytes += holdings.state_bytes;
                 step.pending =
@@ -176,7 +173,7 @@ impl Monitor {
         partitions.sort_by_key(|each| (each.step, each.number));
         Snapshot {
             plan: self.plan.clone(),
-            roster: self.roster.get().cloned().unwrap_or_default(),
+            registry: self.registry.get().cloned().unwrap_or_default(),
             now,
             started_at: self.started.1,
             age: totals.age,
@@ -207,7 +204,7 @@ impl Snapshot {
         sources.map(|(step, _)| step.rate).sum()
     }
 
-    pub fn name_of(&self, partition: &PartitionVitals) -> String {
-        self.roster.get(partition.number).name.clone()
+    pub fn name_of(&self, partition: &PartitionStats) -> String {
+        self.registry.get(partition.number).name.clone()
     }
 }

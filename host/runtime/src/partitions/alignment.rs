@@ -1,6 +1,6 @@
 //! How far a live job's partitions are apart, for `max_drift`.
 
-use plimsoll_core::{Timestamp, Watermark};
+use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::partitions::partition::Partition;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::input::{
     self, FollowedFile, Follower, Position, ReadOptions, Reader, SourceTypes,
@@ -15,7 +16,7 @@ use plimsoll_plan::{ColumnTypes, Decoding, Feed, Kind, Partition, Sink, Source, 
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Resume;
-use crate::context::{Context, Origins};
+use crate::context::{Context, OpenContext};
 
 /// With more partitions than this, files are closed between reads.
 const MAX_OPEN_FILES: usize = 64;
@@ -52,7 +53,7 @@ pub(super) struct Feeds {
 }
 
 impl Feeds {
-    pub fn new(Origins { context, resume }: Origins, waker: Waker) -> Self {
+    pub fn new(OpenContext { context, resume }: OpenContext, waker: Waker) -> Self {
         let plan = context.plan();
         let options = ReadOptions {
             root: context.root().clone(),
@@ -104,7 +105,7 @@ impl Feeds {
         &mut self,
         partition: &Partition,
         position: Option<&Position>,
-    ) -> Result<Option<Box<dyn Reader>>, String> {
+    ) -> Result<Option<Box<dyn Reader>>> {
         let (source, step) = (partition.source, &self.context.plan().steps[partition.source]);
         let watch = self.context.watches().find(|(step, _)| *step == source);
         Ok(match (&step.kind, &partition.feed, watch) {
@@ -115,7 +116,7 @@ impl Feeds {
                 })
             }
             (_, &Feed::Kafka { index }, Some((_, watch))) => {
-                let failed = |cause| format!("source `{}`: {cause}", step.name);
+                let failed = |cause| anyhow!("source `{}`: {cause}", step.name);
                 let ReadOptions { waker, max_record, .. } = &self.options;
                 let consumer = match self.consumers.entry(source) {
                     Entry::Occupied(known) => known.into_mut(),
@@ -148,7 +149,7 @@ impl Feeds {
     }
 
     /// Looks for new partitions. Returns how soon it must be called again.
-    pub fn tend(&mut self) -> Result<Option<Duration>, String> {
+    pub fn tend(&mut self) -> Result<Option<Duration>> {
         self.consumers.values().try_for_each(Consumer::serve)?;
         let known = self.found.len();
         for (&source, follower) in &self.followers {

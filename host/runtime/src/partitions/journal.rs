@@ -2,48 +2,49 @@
 //!
 //! A finite job's partitions are read ahead of their merge, so at a cut some of their rows wait at the
 //! steps that merge them. Those rows are cut to one plan, and an edited job could not use them. So a
-//! checkpoint has the partition's state from before them and the turns since, and a run that resumes
-//! takes those turns again.
+//! checkpoint has the partition's state from before them and the units since, and a run that resumes
+//! runs those units again.
 
 use std::collections::VecDeque;
 
-use crate::partitions::lane::Lane;
-use crate::partitions::work::Turn;
-use crate::stream::Moment;
+use plimsoll_batch::Moment;
+
+use crate::partitions::chain::OperatorChain;
+use crate::partitions::work::WorkUnit;
 
 #[derive(Default)]
 pub(super) struct Journal {
     stretches: VecDeque<Stretch>,
 }
 
-/// Some turns, and the partition as it was before them.
+/// Some units, and the partition as it was before them.
 pub(super) struct Stretch {
     pub last: Moment,
-    pub lane: Lane,
-    turns: Vec<Turn>,
+    pub chain: OperatorChain,
+    units: Vec<WorkUnit>,
     /// Copying the state is paid for by at least as much input.
     bytes_left: usize,
-    /// Nothing that its turns did comes after this.
+    /// Nothing that its units did comes after this.
     reach: Moment,
 }
 
 impl Journal {
-    /// Call this before the turn is taken.
-    pub fn note(&mut self, turn: &Turn, last: Moment, lane: &Lane) {
+    /// Call this before the unit is run.
+    pub fn note(&mut self, unit: &WorkUnit, last: Moment, chain: &OperatorChain) {
         if self.stretches.back().is_none_or(|stretch| stretch.bytes_left == 0) {
-            let (bytes_left, reach) = (lane.state_bytes(), Moment::FIRST);
+            let (bytes_left, reach) = (chain.state_bytes(), Moment::FIRST);
             self.stretches.push_back(Stretch {
                 last,
-                lane: lane.clone(),
-                turns: Vec::new(),
+                chain: chain.clone(),
+                units: Vec::new(),
                 bytes_left,
                 reach,
             });
         }
         if let Some(stretch) = self.stretches.back_mut() {
             stretch.bytes_left =
-                stretch.bytes_left.saturating_sub(turn.work.size() + size_of::<Turn>());
-            stretch.turns.push(turn.clone());
+                stretch.bytes_left.saturating_sub(unit.work.size() + size_of::<WorkUnit>());
+            stretch.units.push(unit.clone());
         }
     }
 
@@ -65,7 +66,7 @@ impl Journal {
         self.stretches.front()
     }
 
-    pub fn turns(&self) -> impl Iterator<Item = &Turn> {
-        self.stretches.iter().flat_map(|stretch| &stretch.turns)
+    pub fn units(&self) -> impl Iterator<Item = &WorkUnit> {
+        self.stretches.iter().flat_map(|stretch| &stretch.units)
     }
 }

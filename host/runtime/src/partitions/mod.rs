@@ -1,10 +1,9 @@
 //! One worker's partitions: which to read next, and how far ahead of the other workers.
 
-mod ahead;
 mod alignment;
+mod chain;
 mod feeds;
 mod journal;
-mod lane;
 mod partition;
 mod pipeline;
 mod polling;
@@ -21,23 +20,23 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use plimsoll_batch::{Label, Moment, Phase};
 use plimsoll_connectors::Waker;
-use plimsoll_core::{Timestamp, Watermark};
 use plimsoll_plan::{Clock, Feed};
+use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::ahead::Board;
 use self::alignment::Slowest;
 use self::feeds::{Feeds, Found};
 use self::partition::Partition;
 use self::pipeline::Pipeline;
 use self::recording::Replay;
-use crate::checkpoint::Part;
+use crate::checkpoint::WorkerSnapshot;
 use crate::clock::WallClock;
-use crate::context::{Context, Origins};
+use crate::context::{Context, OpenContext};
 use crate::fault::Fault;
-use crate::stream::{Label, Moment, Packed, Phase};
-use crate::{PartitionVitals, StepCounts};
+use crate::stream::RoutedBatch;
+use crate::{PartitionStats, StepCounts};
 
 /// A chunk is small enough to stay in the processor's cache while the steps work on it.
 const CHUNKS_PER_ROUND: usize = 4;
@@ -86,7 +85,7 @@ pub(crate) struct Partitions {
     context: Context,
     partitions: Vec<Partition>,
     /// How many the job has on all workers.
-    enrolled: u32,
+    registered: u32,
     feeds: Feeds,
     /// The files that have not ended, the next in the merge first.
     files: BinaryHeap<Reverse<(Moment, usize)>>,
@@ -115,13 +114,13 @@ pub(crate) struct Partitions {
 }
 
 impl Partitions {
-    pub fn new(origins @ Origins { context, resume }: Origins, waker: Waker) -> Self {
+    pub fn new(opening @ OpenContext { context, resume }: OpenContext, waker: Waker) -> Self {
         let replay_clock = resume.and_then(|resume| resume.replay_clock());
         let mut this = Self {
             context: context.clone(),
             partitions: Vec::new(),
-            enrolled: context.shared.first_partitions,
-            feeds: Feeds::new(origins, waker),
+            registered: context.shared.first_partitions,
+            feeds: Feeds::new(opening, waker),
             files: BinaryHeap::new(),
             pipes: Vec::new(),
             turn: 0,
@@ -141,28 +140,28 @@ impl Partitions {
             is_paused: context.hosting().is_some(),
         };
         let clock = if this.replay.is_some() { replay_clock } else { Some(this.clock.now()) };
-        (0..this.enrolled).for_each(|number| this.open(origins, number, clock));
+        (0..this.registered).for_each(|number| this.open(opening, number, clock));
         // What has just been done again was counted by the run that first did it.
         this.pipeline.forget_counts();
         this
     }
 
     /// Opens the partition if it is this worker's.
-    fn open(&mut self, origins: Origins, number: u32, clock: Option<Timestamp>) {
-        let described = self.context.roster().get(number);
+    fn open(&mut self, opening: OpenContext, number: u32, clock: Option<Timestamp>) {
+        let described = self.context.registry().get(number);
         // All of a source's followed files are in one hand, as rotation moves them about. Standard input is the first process's.
         let place = match described.feed {
             Feed::Followed => described.source,
             Feed::Stdin => 0,
             _ => number as usize,
         };
-        if self.context.dealt_to(place) != self.context.worker {
+        if self.context.worker_for(place) != self.context.worker {
             return;
         }
-        let opened = Partition::open(origins, number, &mut self.feeds, &mut self.pipeline, clock);
+        let opened = Partition::open(opening, number, &mut self.feeds, &mut self.pipeline, clock);
         let partition = match opened {
             Ok(partition) => partition,
-            Err(message) => return self.fail(message),
+            Err(error) => return self.fail(&error),
         };
         if let Some((replay, latest)) = self.replay.as_mut().zip(partition.latest_arrival()) {
             replay.horizon = replay.horizon.max(latest);
@@ -178,8 +177,8 @@ impl Partitions {
     }
 
     /// Fails the job at once.
-    pub fn fail(&mut self, message: String) {
-        self.pipeline.fail(Fault::new(Label::at(Moment::FIRST), message));
+    pub fn fail(&mut self, error: &anyhow::Error) {
+        self.pipeline.fail(Fault::new(Label::at(Moment::FIRST), error.to_string()));
         self.fresh_bytes += 1;
     }
 
@@ -193,8 +192,8 @@ impl Partitions {
 
     /// Looks after a live job's sources. Returns how soon it must be called again.
     pub fn tend(&mut self) -> Option<Duration> {
-        self.feeds.tend().unwrap_or_else(|message| {
-            self.fail(message);
+        self.feeds.tend().unwrap_or_else(|error| {
+            self.fail(&error);
             None
         })
     }
@@ -234,7 +233,7 @@ impl Partitions {
 
     /// Works on one chunk of another worker's. `false` if there is none.
     pub fn help(&mut self) -> bool {
-        self.context.board().is_some_and(|board| board.help(&mut self.pipeline))
+        self.context.decode_queue().is_some_and(|queue| queue.help(&mut self.pipeline))
     }
 
     /// The partition that is next in the merge among those that can move, and where it stands.
@@ -311,7 +310,7 @@ impl Partitions {
     }
 
     /// What is ready to send, the label before which that is all, and this worker's first fault.
-    pub fn publish(&mut self) -> (Vec<Packed>, Label, Option<Fault>) {
+    pub fn publish(&mut self) -> (Vec<RoutedBatch>, Label, Option<Fault>) {
         self.fresh_bytes = 0;
         let mut frontier = Label::at(match &mut self.pipeline.round {
             Some(_)
@@ -335,7 +334,7 @@ impl Partitions {
         if let Some(fault) = &self.pipeline.fault {
             frontier = frontier.min(fault.label.clone());
         }
-        (std::mem::take(&mut self.pipeline.packed), frontier, self.pipeline.fault.clone())
+        (std::mem::take(&mut self.pipeline.routed), frontier, self.pipeline.fault.clone())
     }
 
     pub fn reading(&mut self, wall_clock: Timestamp) -> Reading {
@@ -354,22 +353,22 @@ impl Partitions {
     }
 
     /// Takes on the partitions that any worker has found, and returns them with their numbers.
-    pub fn enrol(&mut self, reading: &Reading) -> Vec<(u32, Arc<plimsoll_plan::Partition>)> {
+    pub fn register(&mut self, reading: &Reading) -> Vec<(u32, Arc<plimsoll_plan::Partition>)> {
         let context = self.context.clone();
-        let enrol = |found: &Found| {
-            let number = self.enrolled;
-            self.enrolled += 1;
-            context.roster().enrol(number, found.partition());
+        let register = |found: &Found| {
+            let number = self.registered;
+            self.registered += 1;
+            context.registry().register(number, found.partition());
             self.open(
-                Origins { context: &context, resume: None },
+                OpenContext { context: &context, resume: None },
                 number,
                 Some(reading.wall_clock),
             );
             // The others have yet to hear that it is the slowest.
             self.fresh_bytes += 1;
-            (number, context.roster().get(number))
+            (number, context.registry().get(number))
         };
-        reading.found.iter().map(enrol).collect()
+        reading.found.iter().map(register).collect()
     }
 
     /// Takes in where all workers stand, and returns the round's cut.
@@ -398,7 +397,7 @@ impl Partitions {
     }
 
     /// Nothing may have been done since the last call of `publish`.
-    pub fn save(&self, part: &mut Part) {
+    pub fn save(&self, part: &mut WorkerSnapshot) {
         part.rank = self.replay.as_ref().map_or(i64::MIN, |replay| replay.clock.0);
         (part.files, part.is_drained) = (self.feeds.save(), self.pipeline.has_drained);
         part.types = self.feeds.types();
@@ -414,21 +413,21 @@ impl Partitions {
         self.partitions
             .iter()
             .filter(|each| !each.is_over())
-            .flat_map(|each| each.lane().watermarks())
+            .flat_map(|each| each.chain().watermarks())
     }
 
     /// A live job leaves out those that have ended, as there is no end to them.
-    pub fn report(&mut self, now: Timestamp) -> Vec<PartitionVitals> {
+    pub fn report(&mut self, now: Timestamp) -> Vec<PartitionStats> {
         self.pipeline.flush_tracers();
         let (mut all, shows_ended) = (Vec::new(), !self.context.plan().is_live);
         for partition in self.partitions.iter_mut().filter(|each| shows_ended || !each.is_over()) {
-            partition.vitals(self.slowest.holds_back(partition), now, &mut all);
+            partition.stats(self.slowest.holds_back(partition), now, &mut all);
         }
         all
     }
 
     /// What extractors have stored.
     pub fn state_bytes(&self) -> usize {
-        self.partitions.iter().map(|partition| partition.lane().state_bytes()).sum()
+        self.partitions.iter().map(|partition| partition.chain().state_bytes()).sum()
     }
 }

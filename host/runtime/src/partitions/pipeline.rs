@@ -5,35 +5,49 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use plimsoll_batch::{Batch, Decoder, Failure, Frame, Inbox, Label, Moment, Port, Record};
 use plimsoll_connectors::input::Chunk;
-use plimsoll_core::watermark::{Signal, WatermarkMerge};
-use plimsoll_core::{Failure, Port, Record, Side, Timestamp, Watermark};
 use plimsoll_plan::{Clock, Feed, Kind, Plan};
 use plimsoll_sandbox::SourceFunction;
+use plimsoll_time::watermark::{Signal, WatermarkMerge};
+use plimsoll_time::{Timestamp, Watermark};
 
 use crate::StepCounts;
-use crate::context::{Context, Origins};
+use crate::context::{Context, OpenContext};
+use crate::decode_queue::Decode;
 use crate::fault::{self, Fault, Subject};
 use crate::log::printable;
-use crate::partitions::lane::{Lane, State};
+use crate::partitions::chain::{OperatorChain, State};
 use crate::partitions::ranking::Rise;
 use crate::partitions::timestamps::Timestamps;
-use crate::partitions::work::{Turn, Unread, Work};
+use crate::partitions::work::{BatchBuilder, Unread, Work, WorkUnit, spans};
 use crate::stage::{self, Bounds, Stage, Stopped};
-use crate::stream::{Batch, Content, Digest, Inbox, Label, Moment, Outlets, Packed};
+use crate::stream::{Needs, RoutedBatch, Router, StepOutput, wanted_of_source};
 
 enum Step {
-    Source(Outlets, Option<Box<SourceFunction>>),
+    Source(Box<Source>),
     Map(Box<dyn Stage>),
     Timestamps(Box<Timestamps>),
     AfterMerge,
 }
 
+struct Source {
+    out: StepOutput,
+    guest: Option<SourceFunction>,
+    /// `None` if no step reads fields of its records.
+    decoder: Option<Decoder>,
+    tombstones: u64,
+}
+
 pub(super) struct Pipeline {
     context: Context,
     steps: Vec<Step>,
-    /// What is waiting to go to the merged steps and the sinks.
-    pub packed: Vec<Packed>,
+    /// By step.
+    routers: Vec<Option<Router>>,
+    /// What the last unit has made for the merged steps and the sinks, each with its step. It is not ranked yet.
+    pub unrouted: Vec<(usize, Port, Batch)>,
+    /// What is waiting to go to those.
+    pub routed: Vec<RoutedBatch>,
     pub rises: Vec<Rise>,
     pub fault: Option<Fault>,
     /// In a live job, the round that what is read now belongs to.
@@ -42,8 +56,6 @@ pub(super) struct Pipeline {
     pub has_drained: bool,
     /// How many its sources have read.
     pub records: u64,
-    /// By step.
-    tombstones: Vec<u64>,
 }
 
 impl Step {
@@ -55,11 +67,11 @@ impl Step {
         }
     }
 
-    fn outlets(&mut self) -> Option<&mut Outlets> {
+    fn output(&mut self) -> Option<&mut StepOutput> {
         match self {
-            Self::Source(outlets, _) => Some(outlets),
-            Self::Map(stage) => Some(stage.outlets()),
-            Self::Timestamps(timestamps) => Some(&mut timestamps.outlets),
+            Self::Source(source) => Some(&mut source.out),
+            Self::Map(stage) => Some(stage.output()),
+            Self::Timestamps(timestamps) => Some(&mut timestamps.out),
             Self::AfterMerge => None,
         }
     }
@@ -69,26 +81,36 @@ impl Pipeline {
     pub fn new(context: &Context) -> Self {
         let steps = context.plan().steps.iter().enumerate().map(|(index, step)| match &step.kind {
             _ if !step.per_partition => Step::AfterMerge,
-            Kind::Source(_) => Step::Source(
-                Outlets::new(context, index),
-                context.guest(index).map(SourceFunction::new).map(Box::new),
-            ),
+            Kind::Source(_) => Step::Source(Box::new(Source {
+                out: StepOutput::new(context, index),
+                guest: context.guest(index).map(SourceFunction::new),
+                decoder: wanted_of_source(context.plan(), index)
+                    .map(|fields| Decoder::new(fields.into())),
+                tombstones: 0,
+            })),
             Kind::Timestamps(rules) => {
                 Step::Timestamps(Box::new(Timestamps::new(context, index, rules)))
             }
-            _ => stage::build(Origins { context, resume: None }, index)
+            _ => stage::build(OpenContext { context, resume: None }, index)
                 .map_or(Step::AfterMerge, Step::Map),
         });
+        let routers = context
+            .plan()
+            .steps
+            .iter()
+            .enumerate()
+            .map(|(index, step)| step.per_partition.then(|| Router::new(context, index)));
         Self {
             context: context.clone(),
             steps: steps.collect(),
-            packed: Vec::new(),
+            routers: routers.collect(),
+            unrouted: Vec::new(),
+            routed: Vec::new(),
             rises: Vec::new(),
             fault: None,
             round: context.plan().is_live.then_some(0),
             has_drained: false,
             records: 0,
-            tombstones: vec![0; context.plan().steps.len()],
         }
     }
 
@@ -100,7 +122,7 @@ impl Pipeline {
         self.context.plan()
     }
 
-    pub fn lane(&self, partition: u32, source: usize, can_be_silent: bool) -> Lane {
+    pub fn chain(&self, partition: u32, source: usize, can_be_silent: bool) -> OperatorChain {
         let plan = self.context.plan();
         let mut states: Vec<(usize, State)> = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {
@@ -123,25 +145,23 @@ impl Pipeline {
             };
             states.push((index, state));
         }
-        Lane { partition, source, states }
+        OperatorChain { partition, source, states }
     }
 
-    /// Takes the turn through every step of the lane, and returns its first fault.
+    /// Runs the unit through every step of the chain, and returns its first fault.
     pub fn run(
         &mut self,
-        lane: &mut Lane,
-        Turn { work, ticking, now, .. }: Turn,
-        digest: Option<&Digest>,
+        chain: &mut OperatorChain,
+        WorkUnit { work, ticking, now, .. }: WorkUnit,
     ) -> Option<Fault> {
         self.rises.clear();
-        let mut faults = Vec::from_iter(self.run_source(lane, work).err());
-        self.hand_on(lane.source);
-        for (index, state) in &mut lane.states {
+        let mut faults = Vec::from_iter(self.run_source(chain, work).err());
+        self.hand_on(chain.source);
+        for (index, state) in &mut chain.states {
             let result = match (&mut self.steps[*index], state) {
                 (Step::Map(stage), State::Map(merge, _)) => run_map(&mut **stage, merge, now),
                 (Step::Timestamps(step), State::Timestamps(state)) => {
-                    let is_its = self.context.plan().steps[*index].inputs[0].step == lane.source;
-                    step.run(state, digest.filter(|_| is_its), ticking, now, &mut self.rises)
+                    step.run(state, ticking, now, &mut self.rises)
                 }
                 _ => Ok(()),
             };
@@ -151,32 +171,33 @@ impl Pipeline {
         faults.into_iter().map(|fault| *fault).min()
     }
 
-    /// `None` unless one `timestamps` step reads the source, and has a use for it.
-    pub fn digest(&mut self, source: usize, chunk: &Chunk) -> Option<Digest> {
-        let readers = self.context.wiring().readers(source).iter();
-        let mut stamping = readers
-            .filter(|reader| matches!(self.steps.get(reader.node), Some(Step::Timestamps(_))));
-        let (Some(reader), None) = (stamping.next(), stamping.next()) else { return None };
-        match &mut self.steps[reader.node] {
-            Step::Timestamps(step) if reader.reads.port == Port::MAIN => step.digest(chunk),
-            _ => None,
+    /// Sends what the last unit has made on its way, now that it is ranked.
+    pub fn route(&mut self) {
+        for (step, port, batch) in self.unrouted.drain(..) {
+            if let Some(router) = &mut self.routers[step] {
+                router.route(port, batch, &mut self.routed);
+            }
         }
+    }
+
+    pub fn decodes(&self, source: usize) -> bool {
+        matches!(&self.steps[source], Step::Source(source) if source.decoder.is_some())
     }
 
     pub fn fail(&mut self, fault: Fault) {
         self.fault = self.fault.take().into_iter().chain([fault]).min();
     }
 
-    pub fn source_function(&mut self, lane: &Lane) -> Option<&mut SourceFunction> {
-        match &mut self.steps[lane.source] {
-            Step::Source(_, guest) => guest.as_deref_mut(),
+    pub fn source_function(&mut self, chain: &OperatorChain) -> Option<&mut SourceFunction> {
+        match &mut self.steps[chain.source] {
+            Step::Source(source) => source.guest.as_mut(),
             _ => None,
         }
     }
 
-    pub fn fail_reading(&mut self, lane: &Lane, moment: Moment, cause: &str) {
+    pub fn fail_reading(&mut self, chain: &OperatorChain, moment: Moment, cause: &str) {
         let (step, partition) =
-            (&self.plan().steps[lane.source].name, self.context.roster().get(lane.partition));
+            (&self.plan().steps[chain.source].name, self.context.registry().get(chain.partition));
         // The place in a followed partition counts the lines of all its files.
         let has_place = moment.position > 0 && !matches!(partition.feed, Feed::Followed);
         let place = has_place.then(|| format!(", after {}", partition.feed.place(moment.position)));
@@ -186,61 +207,67 @@ impl Pipeline {
     }
 
     /// Files that are alike get one warning between them.
-    pub fn warn_of_guess(&self, lane: &Lane, warning: &str) {
-        let name = printable(&self.context.roster().get(lane.partition).name);
-        self.context.log(lane.source).warn_of(warning, &format!("in {name}, {warning}"));
+    pub fn warn_of_guess(&self, chain: &OperatorChain, warning: &str) {
+        let name = printable(&self.context.registry().get(chain.partition).name);
+        self.context.log(chain.source).warn_of(warning, &format!("in {name}, {warning}"));
     }
 
-    pub fn count_tombstones(&mut self, lane: &Lane, count: u64) {
-        self.tombstones[lane.source] += count;
+    pub fn count_tombstones(&mut self, chain: &OperatorChain, count: u64) {
+        if let Step::Source(source) = &mut self.steps[chain.source] {
+            source.tombstones += count;
+        }
     }
 
-    /// Steps of the lane get the rows as they were read. Other readers get what they need of them.
-    fn run_source(&mut self, lane: &Lane, work: Work) -> Result<(), Box<Fault>> {
-        let Step::Source(outlets, _) = &mut self.steps[lane.source] else { return Ok(()) };
+    fn run_source(&mut self, chain: &OperatorChain, work: Work) -> Result<(), Box<Fault>> {
+        let Step::Source(source) = &mut self.steps[chain.source] else { return Ok(()) };
         let (batch, result) = match work {
             Work::Nothing => return Ok(()),
             Work::Rows(batch, unread) => {
-                let records = send_rows(&batch, outlets) + unread.len();
-                self.records += records as u64;
-                self.context
-                    .options()
-                    .progress
-                    .records
-                    .fetch_add(records as u64, Ordering::Relaxed);
-                (batch, unread.into_iter().try_for_each(|record| set_aside(record, outlets)))
+                let readable = batch.elements.iter().filter(|element| !element.is_signal()).count();
+                source.out.output.add_to_count(Port::MAIN, readable);
+                let records = (readable + unread.len()) as u64;
+                self.records += records;
+                self.context.options().progress.records.fetch_add(records, Ordering::Relaxed);
+                (
+                    batch,
+                    unread.into_iter().try_for_each(|record| set_aside(record, &mut source.out)),
+                )
             }
             Work::End(moment) => {
-                let mut batch = Batch::default();
-                batch.push_signal(&Label::at(moment), Signal::End);
-                for (port, moment) in [(Port::MAIN, moment), (Port::ERRORS, moment.next_beat())] {
-                    outlets.cause = Label::at(moment);
-                    outlets.send_signal(port, Signal::End);
-                }
-                (Arc::new(batch), Ok(()))
+                source.out.output.cause = Label::at(moment.next_beat());
+                source.out.output.send_signal(Port::ERRORS, Signal::End);
+                let mut batch = BatchBuilder::default();
+                batch.signal(moment, Signal::End);
+                (batch.finish(), Ok(()))
             }
         };
-        let plan = self.context.plan();
-        for reader in self
-            .context
-            .wiring()
-            .readers(lane.source)
-            .iter()
-            .filter(|reader| reader.shares_chunks(plan))
-        {
-            if let Some(inbox) = self.steps[reader.node].inbox() {
-                inbox.add(reader.input, batch.clone());
-            }
-        }
+        self.deliver(chain.source, Port::MAIN, batch);
         result
     }
 
     fn hand_on(&mut self, step: usize) {
-        for packed in self.steps[step].outlets().map(Outlets::take).unwrap_or_default() {
-            match self.steps.get_mut(packed.node).and_then(Step::inbox) {
-                Some(inbox) => inbox.add(packed.input, Arc::new(packed.batch)),
-                None => self.packed.push(packed),
+        for (port, batch) in self.steps[step].output().map(StepOutput::take).unwrap_or_default() {
+            self.deliver(step, port, Arc::new(batch));
+        }
+    }
+
+    /// Steps of the chain share the batch. Other readers get it once it is ranked.
+    fn deliver(&mut self, step: usize, port: Port, batch: Arc<Batch>) {
+        let (plan, wiring) = (self.context.plan(), self.context.wiring());
+        for reader in wiring.readers(step).iter().filter(|reader| reader.reads.port == port) {
+            let Some(inbox) = self.steps.get_mut(reader.node).and_then(Step::inbox) else {
+                continue;
+            };
+            let mut batch = batch.clone();
+            if batch.records.as_encoded().is_none()
+                && Needs::of(plan, wiring, reader.node) == Needs::Bytes
+            {
+                Arc::make_mut(&mut batch).take_records(|_| true, true);
             }
+            inbox.add(reader.input, batch);
+        }
+        if self.routers[step].as_ref().is_some_and(|router| router.has_readers(port)) {
+            self.unrouted.push((step, port, Arc::unwrap_or_clone(batch)));
         }
     }
 
@@ -256,7 +283,7 @@ impl Pipeline {
     pub fn forget_counts(&mut self) {
         for step in &mut self.steps {
             match step {
-                Step::Source(outlets, _) => outlets.forget_counts(),
+                Step::Source(source) => source.out.output.forget_counts(),
                 Step::Map(stage) => stage.forget_counts(),
                 Step::Timestamps(timestamps) => timestamps.forget_counts(),
                 Step::AfterMerge => {}
@@ -265,62 +292,35 @@ impl Pipeline {
     }
 
     pub fn counts(&self) -> Vec<(usize, StepCounts)> {
-        let counts =
-            self.steps.iter().zip(&self.tombstones).map(|(step, &tombstones)| match step {
-                Step::Source(outlets, _) => {
-                    let counts = outlets.counts(0);
-                    StepCounts {
-                        taken: counts.emitted + counts.bad + tombstones,
-                        tombstones,
-                        ..counts
-                    }
-                }
-                Step::Map(stage) => stage.counts(),
-                Step::Timestamps(timestamps) => timestamps.counts(),
-                Step::AfterMerge => StepCounts::default(),
-            });
-        let mut counts: Vec<_> = counts.enumerate().collect();
-        for step in &self.steps {
-            if let Step::Timestamps(timestamps) = step {
-                timestamps
-                    .outlets
-                    .sifted()
-                    .for_each(|(step, sifted)| counts[step].1.taken += sifted);
+        let counts = self.steps.iter().map(|step| match step {
+            Step::Source(source) => {
+                let (counts, tombstones) = (source.out.counts(0), source.tombstones);
+                StepCounts { taken: counts.emitted + counts.bad + tombstones, tombstones, ..counts }
             }
-        }
-        counts
+            Step::Map(stage) => stage.counts(),
+            Step::Timestamps(timestamps) => timestamps.counts(),
+            Step::AfterMerge => StepCounts::default(),
+        });
+        counts.enumerate().collect()
     }
 }
 
-/// Returns how many of the rows are records.
-fn send_rows(batch: &Batch, outlets: &mut Outlets) -> usize {
-    let records = batch.rows.iter().filter(|row| !row.is_signal()).count();
-    if !outlets.is_read(Port::MAIN) {
-        outlets.count(Port::MAIN, records);
-        return records;
+impl Decode for Pipeline {
+    fn decode(&mut self, source: usize, chunk: &Chunk) -> Option<Frame> {
+        let Step::Source(source) = &mut self.steps[source] else { return None };
+        Some(source.decoder.as_mut()?.decode(&chunk.bytes, &spans(chunk)))
     }
-    outlets.cause.path.clear();
-    for row in &batch.rows {
-        outlets.cause.moment = row.moment;
-        match batch.content(row, Side::Left) {
-            Content::Signal(signal) => outlets.send_signal(Port::MAIN, signal),
-            Content::Record(record) | Content::Unreadable(record) => {
-                outlets.send(Port::MAIN, &record, false)
-            }
-        }
-    }
-    records
 }
 
 fn set_aside(
     Unread { moment, line, bytes, cause }: Unread,
-    outlets: &mut Outlets,
+    out: &mut StepOutput,
 ) -> Result<(), Box<Fault>> {
     let record = Record { bytes: &bytes, origin: moment.origin(line), ..Record::default() };
-    outlets.cause = Label::at(moment);
-    outlets.begin();
-    outlets.attribute_to(&record);
-    fault::handle(Failure::Bad(cause), Subject::Record(&record), outlets)
+    out.output.cause = Label::at(moment);
+    out.output.begin();
+    out.output.attribute_to(line);
+    fault::handle(Failure::Bad(cause), Subject::Record(&record), out)
 }
 
 fn run_map(
@@ -329,24 +329,16 @@ fn run_map(
     now: Timestamp,
 ) -> Result<(), Box<Fault>> {
     stage.begin_partition(merge, now);
-    let hosting = stage.outlets().step().0.hosting();
-    let most = hosting.map_or(u64::MAX, |hosting| hosting.resources.memory.limit());
+    let until = Label::at(Moment::LAST);
     let stopped = stage.run(&Bounds {
-        until: &Label::at(Moment::LAST),
-        output_bytes: most as usize,
+        until: &until,
+        output_bytes: usize::MAX,
         state_bytes: None,
         stop: None,
     });
     stage.end_partition(merge);
     match stopped {
         Stopped::Failed(fault) => Err(fault),
-        Stopped::Paused(_) => {
-            let context = stage.outlets().step().0;
-            context.hosting().inspect(|hosting| {
-                _ = context.shared.overflow.set(hosting.resources.memory.exceeded())
-            });
-            Ok(())
-        }
-        Stopped::Reached | Stopped::Interrupted => Ok(()),
+        Stopped::Reached | Stopped::Paused(_) | Stopped::Interrupted => Ok(()),
     }
 }

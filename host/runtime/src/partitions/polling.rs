@@ -1,12 +1,16 @@
 //! A partition of a source function: when to poll it, and the moments of what it collects.
 
-use plimsoll_core::process::{Effect, Effects};
-use plimsoll_core::watermark::Signal;
-use plimsoll_core::window::Versioned;
-use plimsoll_core::{Failure, Now, Record, Timestamp, Watermark};
-use plimsoll_sandbox::SourceFunction;
+use std::sync::Arc;
 
-use crate::stream::{Batch, Label, Moment};
+use anyhow::{Result, anyhow};
+use plimsoll_batch::{Batch, Moment, Record};
+use plimsoll_operators::process::{Effect, Effects};
+use plimsoll_operators::window::Versioned;
+use plimsoll_sandbox::SourceFunction;
+use plimsoll_time::watermark::Signal;
+use plimsoll_time::{Now, Timestamp, Watermark};
+
+use crate::partitions::work::BatchBuilder;
 
 pub(super) struct Polling {
     /// Its index among its source's partitions, and their count.
@@ -39,36 +43,36 @@ impl Polling {
         guest: &mut SourceFunction,
         last: &mut Moment,
         clock: Timestamp,
-    ) -> Result<Batch, String> {
+    ) -> Result<Arc<Batch>> {
         let now = Now { watermark: self.watermark, clock, input_ended: false };
         let wait = guest.poll(self.place, &mut self.position, now);
-        let wait = wait.map_err(|(Failure::Bad(cause) | Failure::Fatal(cause))| cause)?;
+        let wait = wait.map_err(|failure| anyhow!(failure.into_cause()))?;
         self.has_ended = wait.is_none();
         self.waits_until = wait.map(|wait| clock + wait).filter(|&due| due > clock);
         Ok(self.label(&guest.effects, last))
     }
 
     /// It takes turns with other partitions until it has a watermark to go by.
-    fn label(&mut self, collected: &Effects, last: &mut Moment) -> Batch {
-        let mut batch = Batch::default();
+    fn label(&mut self, collected: &Effects, last: &mut Moment) -> Arc<Batch> {
+        let mut batch = BatchBuilder::default();
         for effect in &collected.list {
             match *effect {
                 Effect::Collect { ref record, timestamp } => {
                     last.rank = last.rank.saturating_add((!self.has_watermark()).into());
                     (last.position, last.beat) = (last.position + 1, 0);
-                    let (bytes, origin) = (collected.slice(record), last.origin(last.position));
-                    let record = Record { bytes, timestamp, origin, ..Record::default() };
-                    batch.push_record(&Label::at(*last), &record, false);
+                    let record =
+                        Record { bytes: collected.slice(record), timestamp, ..Record::default() };
+                    batch.record(*last, last.position, &record);
                 }
                 Effect::Watermark(watermark) if watermark > self.watermark => {
                     (self.watermark, *last) = (watermark, last.next_beat());
-                    batch.push_signal(&Label::at(*last), Signal::Watermark(watermark));
+                    batch.signal(*last, Signal::Watermark(watermark));
                     *last = last.next_beat();
                     last.rank = last.rank.max(watermark.0);
                 }
                 _ => {}
             }
         }
-        batch
+        batch.finish()
     }
 }

@@ -1,9 +1,8 @@
 //! Without a replay clock, partitions merge lowest watermark first. So a record's rank is known only
 //! once the `timestamps` steps have run, and is written into the labels afterwards.
 
-use plimsoll_core::Watermark;
-
-use crate::stream::Moment;
+use plimsoll_batch::Moment;
+use plimsoll_time::Watermark;
 
 /// A step's watermark rose at this moment.
 pub(super) struct Rise {
@@ -16,13 +15,13 @@ pub(super) struct Rise {
 pub(super) struct Ranks {
     first: i64,
     /// After each of these places, the rank is this.
-    changes: Vec<(Place, i64)>,
+    changes: Vec<(LocalPosition, i64)>,
 }
 
 /// A moment within its partition.
-type Place = (u64, u32);
+type LocalPosition = (u64, u32);
 
-fn place(moment: &Moment) -> Place {
+fn place(moment: &Moment) -> LocalPosition {
     (moment.position, moment.beat)
 }
 

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use jiff::tz::TimeZone;
+use plimsoll_batch::{Moment, Phase};
 use plimsoll_connectors::input::{Chunk, Entry};
-use plimsoll_core::{TimeReader, Timestamp};
 use plimsoll_json::{FieldId, Scanner};
+use plimsoll_time::{TimeReader, Timestamp};
 
 use crate::partitions::saved::{SavedInput, SavedLine};
-use crate::stream::{Moment, Phase};
 
 /// What a worker knows of all recordings.
 pub(super) struct Replay {

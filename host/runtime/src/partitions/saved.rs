@@ -1,28 +1,23 @@
 //! A partition's block in a checkpoint. These types are part of the format.
 
-use std::sync::Arc;
-
+use plimsoll_batch::{Batch, LocalMoment, Moment, Record, Row, Side, as_bytes};
 use plimsoll_connectors::input::{Chunk, Entry};
-use plimsoll_core::process::KeyState;
-use plimsoll_core::watermark::leap::Leaps;
-use plimsoll_core::watermark::{AheadGuard, Progress, Signal};
-use plimsoll_core::window::Versioned;
-use plimsoll_core::{Record, Side, StreamOrder, Timestamp, Watermark, as_bytes};
+use plimsoll_operators::process::KeyState;
+use plimsoll_operators::window::Versioned;
+use plimsoll_time::watermark::leap::Leaps;
+use plimsoll_time::watermark::{AheadGuard, Progress, Signal};
+use plimsoll_time::{StreamOrder, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::Place;
-use crate::partitions::time_state::Held;
-use crate::partitions::timestamps::Ticking;
-use crate::partitions::work::{Turn, Unread, Work};
-use crate::stream::{Batch, Content, Label, Moment};
+use crate::partitions::work::{BatchBuilder, Ticking, Unread, Work, WorkUnit};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedPartition<'a> {
-    /// These two are from before the turns.
-    pub last: Place,
+    /// These two are from before the units.
+    pub last: LocalMoment,
     pub steps: Vec<(String, SavedStep)>,
     #[serde(borrow)]
-    pub turns: Vec<SavedTurn<'a>>,
+    pub units: Vec<SavedUnit<'a>>,
     /// This is from after them.
     pub input: SavedInput<'a>,
 }
@@ -46,7 +41,17 @@ pub(super) struct SavedTime {
     pub progress: Progress,
     pub guest_state: KeyState,
     pub guard: Option<AheadGuard<Held>>,
-    pub released: Place,
+    pub released: LocalMoment,
+}
+
+/// A record that `max_ahead` has not judged yet.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Held {
+    pub bytes: Vec<u8>,
+    pub key: Option<Vec<u8>>,
+    pub headers: Vec<u8>,
+    /// 0 for none.
+    pub position: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,18 +76,18 @@ pub(super) struct SavedLine<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct SavedTurn<'a> {
+pub(super) struct SavedUnit<'a> {
     #[serde(borrow)]
     work: SavedWork<'a>,
     now: Timestamp,
-    last: Place,
+    last: LocalMoment,
 }
 
 #[derive(Serialize, Deserialize)]
 enum SavedWork<'a> {
-    /// In a replay, the clock moves to the turn's `now` after them.
-    Rows(#[serde(borrow)] Vec<(Place, SavedRow<'a>)>),
-    End(Place),
+    /// In a replay, the clock moves to the unit's `now` after them.
+    Rows(#[serde(borrow)] Vec<(LocalMoment, SavedRow<'a>)>),
+    End(LocalMoment),
     Ticks,
 }
 
@@ -109,23 +114,23 @@ impl<'a> SavedLine<'a> {
     }
 }
 
-impl<'a> SavedTurn<'a> {
-    pub fn of(Turn { work, now, last, .. }: &'a Turn) -> Self {
+impl<'a> SavedUnit<'a> {
+    pub fn of(WorkUnit { work, now, last, .. }: &'a WorkUnit) -> Self {
         let work = match work {
             Work::Rows(batch, unread) => SavedWork::Rows(saved_rows(batch, unread)),
-            Work::End(moment) => SavedWork::End(moment.place()),
+            Work::End(moment) => SavedWork::End(moment.local()),
             Work::Nothing => SavedWork::Ticks,
         };
-        Self { work, now: *now, last: last.place() }
+        Self { work, now: *now, last: last.local() }
     }
 
     /// With only the rows that are `wanted`. `None` if it is no rows, and not wanted itself.
-    pub fn turn(
+    pub fn unit(
         &self,
         partition: u32,
         is_replay: bool,
-        wanted: impl Fn(Place) -> bool,
-    ) -> Option<Turn> {
+        wanted: impl Fn(LocalMoment) -> bool,
+    ) -> Option<WorkUnit> {
         let (now, last) = (self.now, Moment::at(self.last, partition));
         let mut ticking = if is_replay { Ticking::Replay { until: now } } else { Ticking::No };
         let work = match &self.work {
@@ -145,51 +150,52 @@ impl<'a> SavedTurn<'a> {
                 Work::Nothing
             }
         };
-        Some(Turn { work, ticking, now, last })
+        Some(WorkUnit { work, ticking, now, last })
     }
 }
 
-fn saved_rows<'a>(batch: &'a Batch, unread: &'a [Unread]) -> Vec<(Place, SavedRow<'a>)> {
-    let read = batch.rows.iter().filter_map(|row| {
-        let saved = match batch.content(row, Side::Left) {
-            Content::Record(Record { bytes, timestamp, key, values, origin, .. }) => {
+fn saved_rows<'a>(batch: &'a Batch, unread: &'a [Unread]) -> Vec<(LocalMoment, SavedRow<'a>)> {
+    let read = batch.elements.iter().filter_map(|element| {
+        let saved = match element.signal() {
+            None => {
+                let Record { bytes, timestamp, key, headers, origin, .. } =
+                    Row { batch, element, side: Side::Left }.record();
                 let line = SavedLine { line: origin?.position, bytes, fault: None };
-                SavedRow::Record { line, timestamp, key, headers: values }
+                SavedRow::Record { line, timestamp, key, headers }
             }
-            Content::Signal(Signal::Watermark(watermark)) => SavedRow::Watermark(watermark),
+            Some(Signal::Watermark(watermark)) => SavedRow::Watermark(watermark),
             // A source gives no others.
-            _ => return None,
+            Some(_) => return None,
         };
-        Some((row.moment.place(), saved))
+        Some((element.moment.local(), saved))
     });
     let unread = unread.iter().map(|Unread { moment, line, bytes, cause }| {
         let line = SavedLine { line: *line, bytes, fault: Some(cause) };
-        (moment.place(), SavedRow::Record { line, timestamp: None, key: None, headers: &[] })
+        (moment.local(), SavedRow::Record { line, timestamp: None, key: None, headers: &[] })
     });
     read.chain(unread).collect()
 }
 
 fn restored_rows<'a>(
-    rows: impl Iterator<Item = &'a (Place, SavedRow<'a>)>,
+    rows: impl Iterator<Item = &'a (LocalMoment, SavedRow<'a>)>,
     partition: u32,
 ) -> Work {
-    let (mut batch, mut unread) = (Batch::default(), Vec::new());
+    let (mut batch, mut unread) = (BatchBuilder::default(), Vec::new());
     for (place, row) in rows {
         let moment = Moment::at(*place, partition);
         match *row {
-            SavedRow::Watermark(watermark) => {
-                batch.push_signal(&Label::at(moment), Signal::Watermark(watermark))
-            }
+            SavedRow::Watermark(watermark) => batch.signal(moment, Signal::Watermark(watermark)),
             SavedRow::Record { line: SavedLine { line, bytes, fault: Some(cause) }, .. } => {
                 unread.push(Unread { moment, line, bytes: bytes.into(), cause: cause.into() })
             }
             SavedRow::Record { line: SavedLine { line, bytes, .. }, timestamp, key, headers } => {
-                let origin = moment.origin(line);
-                let record =
-                    Record { bytes, timestamp, key, values: headers, origin, ..Record::default() };
-                batch.push_record(&Label::at(moment), &record, false);
+                batch.record(
+                    moment,
+                    line,
+                    &Record { bytes, timestamp, key, headers, ..Record::default() },
+                )
             }
         }
     }
-    Work::Rows(Arc::new(batch), unread)
+    Work::Rows(batch.finish(), unread)
 }

@@ -1,29 +1,44 @@
 //! Where a `timestamps` step gets each record's timestamp, and the watermarks that go with it.
 
-use plimsoll_connectors::input::Chunk;
-use plimsoll_core::process::KeyState;
-use plimsoll_core::watermark::{Interval, Strategy};
-use plimsoll_core::{Failure, Now, Reading, Record, TimeReader, Timestamp, Watermark};
-use plimsoll_expr::{TimeExpression, scan};
-use plimsoll_json::{FieldId, Scanner, Value};
+use std::collections::BTreeMap;
+
+use plimsoll_batch::{Column, Failure, FieldReader, Record, Row, Rows, Values, WantedFields};
+use plimsoll_expr::{Evaluator, Expr, StepContext};
+use plimsoll_json::Value;
+use plimsoll_operators::field_names;
+use plimsoll_operators::process::KeyState;
 use plimsoll_plan::{Stamp, Timestamps};
 use plimsoll_sandbox::{Admitted, Extractor};
+use plimsoll_time::watermark::{Interval, Strategy};
+use plimsoll_time::{Now, Reading, TimeReader, Timestamp, Watermark};
 
 use crate::context::Context;
-use crate::stream::{Digest, Outlets, advice, field_names};
+use crate::log::field_advice;
+use crate::stream::{pace, stamp_field};
 
 pub(super) struct Stamper {
     source: Source,
     strategy: Strategy,
     each_record: bool,
+    times: Times,
 }
 
 enum Source {
-    Field(String, FieldId, TimeReader),
-    Expression(TimeExpression),
+    Field(String, FieldReader, TimeReader),
+    /// With the name of the rowtime's column.
+    Expression(String, Expr, Evaluator),
     Guest(Box<Extractor>),
     Previous,
     Clock,
+}
+
+/// The timestamps of some of a unit's records, from record `first` on.
+#[derive(Default)]
+struct Times {
+    first: usize,
+    millis: Vec<i64>,
+    /// By their place in `millis`, the records that have no timestamp or have two.
+    exceptions: BTreeMap<usize, Result<Reading, Failure>>,
 }
 
 /// A record's timestamp, and the guest's watermarks if a batch has worked them out too.
@@ -42,40 +57,53 @@ impl Stamped {
     }
 }
 
-#[inline(always)]
-fn read_field(
-    name: &str,
-    field: FieldId,
-    reader: &TimeReader,
-    record: &[u8],
-    scanner: &Scanner,
-) -> Result<Reading, Failure> {
-    match scanner.natural(record, field).filter(|_| reader.counts_millis()) {
-        Some(millis) => Ok(Timestamp(millis as i64).into()),
-        None => read_any(name, reader, scanner.get(record, field), record),
+impl Times {
+    #[inline(always)]
+    fn push(&mut self, reading: Result<Reading, Failure>) {
+        match reading {
+            Ok(Reading { timestamp, later: None }) => self.millis.push(timestamp.0),
+            exception => {
+                self.exceptions.insert(self.millis.len(), exception);
+                self.millis.push(0);
+            }
+        }
+    }
+
+    /// Takes a column of integers or times. `null` says why a row that is null is bad.
+    fn extend(&mut self, column: &Column, null: impl Fn(usize) -> Result<Reading, Failure>) {
+        match &column.values {
+            Values::Integer(millis) | Values::Time(millis) if column.nulls.is_clear() => {
+                self.millis.extend(millis)
+            }
+            _ => (0..column.len()).for_each(|row| match column.datum(row) {
+                datum if datum.is_null() => self.push(null(row)),
+                datum => self.millis.push(datum.integer()),
+            }),
+        }
     }
 }
 
-#[inline(never)]
-fn read_any(
+#[inline]
+fn read_field(
     name: &str,
     reader: &TimeReader,
     value: Option<Value>,
-    record: &[u8],
+    row: Row,
 ) -> Result<Reading, Failure> {
     reader.reading(name, value).map_err(|cause| {
-        let present = if value.is_none() { field_names(record) } else { Vec::new() };
+        let present = if value.is_none() { field_names(&row.encode()) } else { Vec::new() };
         Failure::Bad(if present.is_empty() {
             cause
         } else {
-            format!("{cause}; {}", advice(name, &present))
+            format!("{cause}; {}", field_advice(name, &present))
         })
     })
 }
 
 impl Stamper {
-    pub fn new(context: &Context, step: usize, rules: &Timestamps, scanner: &mut Scanner) -> Self {
-        let each_record = rules.interval == Interval::EachRecord;
+    pub fn new(context: &Context, step: usize, rules: &Timestamps) -> Self {
+        let (each_record, mut fields) =
+            (rules.interval == Interval::EachRecord, WantedFields::default());
         let source = match (&rules.stamp, context.guest(step)) {
             (_, Some(setup)) => Source::Guest(Box::new(Extractor::new(
                 setup,
@@ -83,18 +111,18 @@ impl Stamper {
                 rules.max_ahead.is_some(),
             ))),
             (Stamp::Field(name, reader), _) => {
-                Source::Field(name.clone(), scanner.want(name), reader.clone())
+                fields.add(stamp_field(name, reader));
+                Source::Field(name.clone(), FieldReader::new(fields), reader.clone())
             }
-            (Stamp::Expression(column, expr), _) => Source::Expression(TimeExpression::new(
-                column,
-                expr,
-                crate::stream::pace(context),
-                scanner,
-            )),
+            (Stamp::Expression(column, expr), _) => Source::Expression(
+                column.clone(),
+                expr.bound(&mut fields),
+                Evaluator::new(fields, true, pace(context)),
+            ),
             (Stamp::Clock, _) => Source::Clock,
             (Stamp::Previous | Stamp::Guest(_), _) => Source::Previous,
         };
-        Self { source, strategy: rules.strategy, each_record }
+        Self { source, strategy: rules.strategy, each_record, times: Times::default() }
     }
 
     #[inline]
@@ -105,65 +133,128 @@ impl Stamper {
         }
     }
 
-    /// Whether [`stamp`](Self::stamp) leaves the record in the scanner.
-    #[inline]
-    pub fn scans(&self) -> bool {
-        matches!(self.source, Source::Field(..) | Source::Expression(_))
+    /// Drops what it has worked out ahead, as other records come next.
+    pub fn forget(&mut self) {
+        self.times = Times::default();
+        self.guest().into_iter().for_each(Extractor::forget);
     }
 
-    /// A guest's batch admits no timestamp beyond `bound`.
+    /// Makes sure that `times` has record `index` of the unit's `rows`, and returns its place there.
+    #[inline(always)]
+    fn place_of(&mut self, rows: &Rows, index: usize, clock: Option<Timestamp>) -> usize {
+        if index >= self.times.first + self.times.millis.len() {
+            self.times = Times { first: index, ..Times::default() };
+            self.read_times(&rows.slice(index..rows.len()), clock);
+        }
+        index - self.times.first
+    }
+
+    /// Of at least the first of `rows`. `clock` is `None` in a replay.
+    #[inline(never)]
+    fn read_times(&mut self, rows: &Rows, clock: Option<Timestamp>) {
+        let times = &mut self.times;
+        match &mut self.source {
+            Source::Field(name, fields, reader) => {
+                let frame = fields.read(rows);
+                let column = &frame.columns[0];
+                if matches!(column.values, Values::Json(_)) {
+                    let each = rows.iter().enumerate();
+                    each.for_each(|(index, row)| {
+                        times.push(read_field(name, reader, column.json(index), row))
+                    });
+                } else {
+                    // Only the record can tell a null from a missing field.
+                    times.extend(column, |index| {
+                        let record = rows.get(index).encode();
+                        let value =
+                            Value::parse(&record).ok().and_then(|record| record.field(name));
+                        read_field(name, reader, value, rows.get(index))
+                    });
+                }
+                for (index, error) in frame.malformed {
+                    times.exceptions.insert(
+                        index as usize,
+                        Err(Failure::Bad(format!("the record is {error}"))),
+                    );
+                }
+            }
+            Source::Expression(name, expr, evaluator) => {
+                let evaluated = evaluator.run((rows, 0), StepContext::default(), |evaluation| {
+                    let all: Vec<_> = (0..evaluation.records().len() as u32).collect();
+                    evaluation.column(expr, &all)
+                });
+                let null =
+                    |_| Err(Failure::Bad(format!("the rowtime `{name}` is null or missing")));
+                evaluated.result.inspect(|column| times.extend(column, null));
+                times.millis.resize(evaluated.records, 0);
+                let failures = evaluated.failures.into_iter();
+                times
+                    .exceptions
+                    .extend(failures.map(|(index, failure)| (index as usize, Err(failure))));
+            }
+            Source::Previous => rows.iter().for_each(|row| {
+                let missing = || Failure::Bad("the record has no timestamp to keep".into());
+                times.push(row.timestamp().map(Reading::from).ok_or_else(missing));
+            }),
+            Source::Clock => {
+                times.millis.extend(
+                    rows.iter().map(|row| clock.map_or(row.element.moment.rank, |clock| clock.0)),
+                );
+            }
+            Source::Guest(_) => {}
+        }
+    }
+
+    /// Stamps record `index` of the unit's `rows`. A guest's batch admits no timestamp beyond `bound`.
     #[inline(always)]
     pub fn stamp(
         &mut self,
-        record: &Record,
-        now: Now,
-        scanner: &mut Scanner,
+        (rows, index): (&Rows, usize),
+        (now, wall_clock): (Now, Option<Timestamp>),
         state: &mut KeyState,
         bound: Timestamp,
     ) -> Result<Stamped, Failure> {
-        let timestamp = match &mut self.source {
-            Source::Field(name, field, reader) => {
-                scan(scanner, record.bytes)?;
-                let Reading { timestamp, later } =
-                    read_field(name, *field, reader, record.bytes, scanner)?;
-                return Ok(Stamped { timestamp, later, admitted: None });
-            }
-            Source::Expression(time) => {
-                scan(scanner, record.bytes)?;
-                time.read(record, scanner)?
-            }
-            Source::Guest(guest) => match guest.next_foreseen(state, bound) {
-                Some((timestamp, admitted)) => {
-                    return Ok(Stamped { timestamp, later: None, admitted });
-                }
-                None => guest.timestamp(record, now)?,
-            },
-            Source::Previous => record
-                .timestamp
-                .ok_or_else(|| Failure::Bad("the record has no timestamp to keep".into()))?,
-            Source::Clock => now.clock,
-        };
-        Ok(Stamped::at(timestamp))
+        if let Source::Guest(guest) = &mut self.source {
+            return match guest.next_speculated(state, bound) {
+                Some((timestamp, admitted)) => Ok(Stamped { timestamp, later: None, admitted }),
+                None => guest.timestamp(&rows.get(index).record(), now).map(Stamped::at),
+            };
+        }
+        let place = self.place_of(rows, index, wall_clock);
+        match self.times.exceptions.remove(&place) {
+            Some(exception) => exception.map(|Reading { timestamp, later }| Stamped {
+                timestamp,
+                later,
+                admitted: None,
+            }),
+            None => Ok(Stamped::at(Timestamp(self.times.millis[place]))),
+        }
     }
 
-    /// `path` is that of each record's label.
-    pub fn digest(&mut self, chunk: &Chunk, path: &[u8], outlets: &mut Outlets) -> Option<Digest> {
-        let is_field = matches!(self.source, Source::Field(..));
-        if matches!(self.source, Source::Previous | Source::Clock)
-            || !(is_field || chunk.envelopes.is_empty())
-        {
-            return None;
+    /// The timestamps of the records from `index` on, for as long as each has one and causes nothing else.
+    #[inline]
+    pub fn plain_times(&mut self, rows: &Rows, index: usize, clock: Timestamp) -> &[i64] {
+        if index < rows.len() && self.guest().is_none() {
+            let place = self.place_of(rows, index, Some(clock));
+            let end = self
+                .times
+                .exceptions
+                .first_key_value()
+                .map_or(self.times.millis.len(), |(end, _)| *end);
+            return &self.times.millis[place..end];
         }
-        outlets.digest(chunk, path, |bytes, scanner| match &mut self.source {
-            Source::Field(name, field, reader) => {
-                let reading = read_field(name, *field, reader, bytes, scanner).ok()?;
-                reading.later.is_none().then_some(Some(reading.timestamp))
-            }
-            Source::Expression(time) => {
-                time.read(&Record { bytes, ..Record::default() }, scanner).ok().map(Some)
-            }
-            _ => Some(None),
-        })
+        self.guest().map_or(&[], |guest| guest.plain_timestamps())
+    }
+
+    /// Moves past this many of the records that [`plain_times`](Self::plain_times) has found.
+    #[inline]
+    pub fn skip_plain(&mut self, count: usize) {
+        self.guest().into_iter().for_each(|guest| guest.skip_plain(count));
+    }
+
+    /// The strategy, if it gives a watermark after each record with no guest.
+    pub fn after_each_record(&self) -> Option<Strategy> {
+        self.each_record.then_some(self.strategy)
     }
 
     /// The one that follows each record, if any does.

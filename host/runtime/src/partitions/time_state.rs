@@ -1,15 +1,14 @@
 //! One partition's state in one `timestamps` step.
 
-use plimsoll_core::process::KeyState;
-use plimsoll_core::watermark::leap::{self, Leaps};
-use plimsoll_core::watermark::{AheadGuard, Due, Interval, PartitionTime, Strategy};
-use plimsoll_core::{Duration, Now, StreamOrder, Timestamp, Watermark};
+use plimsoll_batch::{Moment, Phase};
+use plimsoll_operators::process::KeyState;
 use plimsoll_plan::{Clock, Plan, Stamp, Timestamps};
-use serde::{Deserialize, Serialize};
+use plimsoll_time::watermark::leap::{self, Leaps};
+use plimsoll_time::watermark::{AheadGuard, Due, Interval, PartitionTime, Strategy};
+use plimsoll_time::{Duration, Now, StreamOrder, Timestamp, Watermark};
 
-use crate::Signs;
-use crate::partitions::saved::{SavedHistory, SavedTime};
-use crate::stream::{Moment, Phase};
+use crate::TimestampStats;
+use crate::partitions::saved::{Held, SavedHistory, SavedTime};
 
 /// A replay does at most about this many ticks in one go, so that a long gap takes little memory.
 const MAX_TICKS_AT_ONCE: i64 = 4096;
@@ -34,19 +33,9 @@ pub(super) struct TimeState {
     inputs: usize,
     pub open_inputs: usize,
     pub max_drift: Option<Duration>,
-    pub signs: Signs,
+    pub signs: TimestampStats,
     strategy: Strategy,
     interval: Interval,
-}
-
-/// A record that `max_ahead` has not judged yet. Its serialized form is part of the checkpoint format.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Held {
-    pub bytes: Vec<u8>,
-    pub key: Option<Vec<u8>>,
-    pub headers: Vec<u8>,
-    /// 0 for none.
-    pub position: u64,
 }
 
 impl TimeState {
@@ -79,7 +68,7 @@ impl TimeState {
             inputs,
             open_inputs: inputs,
             max_drift,
-            signs: Signs::NONE,
+            signs: TimestampStats::NONE,
             strategy,
             interval,
         }
@@ -178,7 +167,7 @@ impl TimeState {
             progress: self.time.progress(),
             guest_state: self.guest_state.clone(),
             guard: self.guard.clone(),
-            released: self.released.place(),
+            released: self.released.local(),
         }
     }
 
@@ -213,7 +202,7 @@ impl TimeState {
     /// Starts its time over.
     pub fn reset(&mut self) {
         self.time.reset();
-        self.signs = Signs::NONE;
+        self.signs = TimestampStats::NONE;
         self.restore_history(SavedHistory::default());
         self.guard.iter_mut().for_each(AheadGuard::reset);
         self.open_inputs = self.inputs;

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use plimsoll_batch::{Batch, Element, Frame, Moment, Phase, Record, Records};
 use plimsoll_connectors::input::{Chunk, Entry};
-use plimsoll_core::Timestamp;
-
-use crate::partitions::timestamps::Ticking;
-use crate::stream::{Batch, Moment, Phase, Row};
+use plimsoll_time::Timestamp;
+use plimsoll_time::watermark::Signal;
 
 /// Given the partition's state, this decides all that the steps do.
 #[derive(Clone)]
-pub(super) struct Turn {
+pub(super) struct WorkUnit {
     pub work: Work,
     pub ticking: Ticking,
     pub now: Timestamp,
@@ -26,6 +25,21 @@ pub(super) enum Work {
     Nothing,
 }
 
+/// What the clock makes due, after the records.
+#[derive(Clone, Copy)]
+pub(super) enum Ticking {
+    No,
+    /// Everything up to `until`, each at its own moment.
+    Replay {
+        until: Timestamp,
+    },
+    /// Whatever is due now, at this moment.
+    Wall {
+        moment: Moment,
+        is_quiet: bool,
+    },
+}
+
 /// A record that the source could not read.
 #[derive(Clone)]
 pub(super) struct Unread {
@@ -35,26 +49,57 @@ pub(super) struct Unread {
     pub cause: String,
 }
 
+pub(super) fn spans(chunk: &Chunk) -> Vec<[u32; 2]> {
+    chunk.entries.iter().map(|entry| [entry.place.start as u32, entry.place.end as u32]).collect()
+}
+
 impl Work {
-    /// Gives each record a moment after `last`, with the next of `ranks`, and moves `last` on.
-    pub fn of_chunk(chunk: Chunk, ranks: impl Iterator<Item = i64>, last: &mut Moment) -> Self {
+    /// Gives each record a moment after `last`, with the rank for its index, and moves `last` on. `decoded` has a row
+    /// for each of the chunk's entries.
+    pub fn of_chunk(
+        chunk: Chunk,
+        decoded: Option<Frame>,
+        rank_of: impl Fn(usize) -> i64,
+        last: &mut Moment,
+    ) -> Self {
+        let spans = spans(&chunk);
         let Chunk { bytes, entries, envelopes, .. } = chunk;
-        let (mut rows, mut unread) = (Vec::with_capacity(entries.len()), Vec::new());
-        let partition = last.partition();
-        for (index, (Entry { line, place, fault }, rank)) in
-            entries.into_iter().zip(ranks).enumerate()
-        {
+        let (mut moment, mut has_faults) = (*last, false);
+        let elements = entries.iter().enumerate().map(|(index, entry)| {
             // A followed file's lines start again when it is rotated.
-            let moment = Moment::new(rank, Phase::Record, partition, line.max(last.position + 1));
-            *last = moment;
-            match fault {
-                None => rows.push(Row::as_read(moment, line, place, envelopes.get(index))),
-                Some(cause) => {
-                    unread.push(Unread { moment, line, bytes: bytes[place].into(), cause })
-                }
+            let position = entry.line.max(moment.position + 1);
+            moment = Moment::new(rank_of(index), Phase::Record, moment.partition(), position);
+            has_faults |= entry.fault.is_some();
+            Element::of_record(moment, entry.line, None, index as u32)
+        });
+        let (mut elements, mut enveloped) = (elements.collect::<Vec<_>>(), Records::default());
+        *last = moment;
+        for (index, envelope) in envelopes.iter().enumerate() {
+            let (headers, key) = bytes[envelope.headers_start..entries[index].place.start]
+                .split_at(envelope.key_start - envelope.headers_start);
+            enveloped.set_envelope(index, Some(key), headers);
+            if let Some(timestamp) = envelope.timestamp {
+                elements[index] = elements[index].stamped(Timestamp(timestamp));
             }
         }
-        Self::Rows(Arc::new(Batch { rows, bytes, claim: None }), unread)
+        let mut unread = Vec::new();
+        if has_faults {
+            elements.retain(|&Element { moment, record, .. }| {
+                let Entry { line, place, fault: Some(cause) } = &entries[record as usize] else {
+                    return true;
+                };
+                unread.push(Unread {
+                    moment,
+                    line: *line,
+                    bytes: bytes[place.clone()].into(),
+                    cause: cause.clone(),
+                });
+                false
+            });
+        }
+        let mut records = Records::encoded(bytes, spans, decoded);
+        (records.keys, records.headers) = (enveloped.keys, enveloped.headers);
+        Self::Rows(Arc::new(Batch::of_source(elements, records)), unread)
     }
 
     pub fn size(&self) -> usize {
@@ -62,5 +107,27 @@ impl Work {
             Self::Rows(batch, _) => batch.size(),
             Self::End(_) | Self::Nothing => 0,
         }
+    }
+}
+
+/// Makes a source's batch from single records and watermarks.
+#[derive(Default)]
+pub(super) struct BatchBuilder {
+    elements: Vec<Element>,
+    records: Records,
+}
+
+impl BatchBuilder {
+    pub fn record(&mut self, moment: Moment, line: u64, record: &Record) {
+        let index = self.records.push(record.bytes, record.key, record.headers);
+        self.elements.push(Element::of_record(moment, line, record.timestamp, index));
+    }
+
+    pub fn signal(&mut self, moment: Moment, signal: Signal) {
+        self.elements.push(Element::of_signal(moment, signal));
+    }
+
+    pub fn finish(self) -> Arc<Batch> {
+        Batch::of_source(self.elements, self.records).into()
     }
 }

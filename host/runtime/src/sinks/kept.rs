@@ -1,7 +1,8 @@
 //! The end of a step's `errors` or `late` output, on its way to being [set aside](crate::set_aside).
 
-use plimsoll_core::{Port, Record};
+use plimsoll_batch::{Port, Record};
 use plimsoll_json::write_embedded;
+use plimsoll_operators::Log;
 
 use crate::context::Context;
 use crate::set_aside::output_name;
@@ -43,12 +44,12 @@ impl Kept {
         }
         let (set_aside, log) = (&context.shared.set_aside, context.log(self.step));
         let name = output_name(context.plan(), self.step, self.port);
-        if let Some(whereabouts) = set_aside.whereabouts(context, &name) {
+        if let Some(whereabouts) = set_aside.whereabouts(&name) {
             let kind = if self.port == Port::LATE { "late" } else { "bad" };
             log.warn(&format!("it has {kind} records; {whereabouts}"));
         }
-        if let Err(failure) = set_aside.keep(context, &name, &std::mem::take(&mut self.buffer)) {
-            log.warn(&failure);
+        if let Err(failure) = set_aside.keep(&name, &std::mem::take(&mut self.buffer)) {
+            log.warn(&failure.to_string());
         }
     }
 }

@@ -6,19 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
+use plimsoll_batch::Record;
 use plimsoll_connectors::output::parts::{self, FileEnd};
 use plimsoll_connectors::output::{Encoder, Listeners, Mark, SinkFile, Writer};
 use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Waker};
-use plimsoll_core::{Record, Timestamp, Watermark};
 use plimsoll_plan::{Roll, Sink, SinkFormat, Target};
 use plimsoll_shares::Claim;
+use plimsoll_time::{Timestamp, Watermark};
 
 use crate::Ending;
 use crate::checkpoint::SinkState;
 use crate::clock::WallClock;
-use crate::context::{Context, Origins};
-use crate::sinks::{Occasion, Urgency, allow_repeats};
+use crate::context::{Context, OpenContext};
+use crate::sinks::{CheckpointUrgency, CutReason, allow_repeats};
 
 pub(super) struct Lines {
     /// `None` for standard output.
@@ -62,14 +64,14 @@ fn name(path: Option<&Path>) -> String {
     path.map_or("standard output".into(), |path| path.display().to_string())
 }
 
-fn failure(path: Option<&Path>, error: &io::Error) -> String {
-    format!("cannot write to {}: {error}", name(path))
+fn failure(path: Option<&Path>, error: &io::Error) -> anyhow::Error {
+    anyhow!("cannot write to {}: {error}", name(path))
 }
 
 fn ending(path: Option<&Path>, error: &io::Error) -> Ending {
     match error.kind() {
         ErrorKind::BrokenPipe => Ending::OutputClosed,
-        _ => Ending::Failed(failure(path, error)),
+        _ => failure(path, error).into(),
     }
 }
 
@@ -84,7 +86,10 @@ fn has_same_format(root: &Root, path: &Path, sink: &Sink, saved: &SinkState) -> 
 }
 
 impl Start {
-    pub fn check(Origins { context, resume }: Origins, sink: &Sink) -> Result<Self, Ending> {
+    pub fn check(
+        OpenContext { context, resume }: OpenContext,
+        sink: &Sink,
+    ) -> Result<Self, Ending> {
         let Target::File { path, roll } = &sink.target else { return Ok(Self::default()) };
         let root = context.root();
         let part = if roll.is_some() { parts::next_part(root, path) } else { 1 };
@@ -130,7 +135,7 @@ impl Lines {
         waker: &Waker,
     ) -> Result<Self, Ending> {
         let (path, root, fence) = (sink.path(), context.root(), context.fence());
-        fence.wait_for_lease().map_err(Ending::Failed)?;
+        fence.wait_for_lease()?;
         if let Some((path, hosting)) = path.zip(context.hosting()) {
             let tidied = match is_resumed {
                 // A crash may have come between the first checkpoint and the deleting.
@@ -198,7 +203,7 @@ impl Lines {
     }
 
     #[inline]
-    pub fn record(&mut self, encoder: &mut Encoder, record: &Record) -> Result<(), String> {
+    pub fn record(&mut self, encoder: &mut Encoder, record: &Record) -> Result<()> {
         encoder.record(
             record.timestamp.map(|time| time.0),
             record.bytes,
@@ -235,32 +240,32 @@ impl Lines {
         self.writer.take_error().map_or(Ok(()), |error| Err(ending(self.path(), &error)))
     }
 
-    pub fn urgency(&self) -> Urgency {
-        if self.writer.has_restarted() { Urgency::Soon } else { self.time_to_roll() }
+    pub fn urgency(&self) -> CheckpointUrgency {
+        if self.writer.has_restarted() { CheckpointUrgency::Soon } else { self.time_to_roll() }
     }
 
-    fn time_to_roll(&self) -> Urgency {
+    fn time_to_roll(&self) -> CheckpointUrgency {
         match (self.roll, self.begun_at) {
             (Some(Roll::After(age)), Some(begun_at)) => {
-                Urgency::Within(WallClock::default().time_until(begun_at + age))
+                CheckpointUrgency::Within(WallClock::default().time_until(begun_at + age))
             }
             (Some(Roll::At(size)), Some(_)) if self.writer.length() >= size.0 as u64 => {
-                Urgency::Within(Duration::ZERO)
+                CheckpointUrgency::Within(Duration::ZERO)
             }
-            _ => Urgency::None,
+            _ => CheckpointUrgency::None,
         }
     }
 
     pub fn cut(
         &mut self,
         encoder: &Encoder,
-        occasion: Occasion,
+        reason: CutReason,
         state: &mut SinkState,
     ) -> Result<LinesCut, Ending> {
-        let is_last = occasion == Occasion::End && self.roll.is_some();
-        let is_due = self.time_to_roll() == Urgency::Within(Duration::ZERO)
+        let is_last = reason == CutReason::End && self.roll.is_some();
+        let is_due = self.time_to_roll() == CheckpointUrgency::Within(Duration::ZERO)
             || (is_last && self.begun_at.is_some());
-        let closed = self.part.filter(|_| is_due && occasion != Occasion::Handover);
+        let closed = self.part.filter(|_| is_due && reason != CutReason::Handover);
         let length = self.writer.length();
         let mark = if closed.is_some() { self.writer.roll() } else { Ok(self.writer.mark()) };
         let mark = mark.map_err(|error| ending(self.path(), &error))?;
@@ -289,7 +294,7 @@ impl Lines {
 }
 
 impl LinesCut {
-    pub fn flush(&mut self, state: &mut SinkState, syncs: bool) -> Result<(), String> {
+    pub fn flush(&mut self, state: &mut SinkState, syncs: bool) -> Result<()> {
         let Some(mark) = self.mark.take() else { return Ok(()) };
         let flushed = mark.wait(syncs).and_then(|end| {
             state.file = end;
@@ -299,7 +304,7 @@ impl LinesCut {
         flushed.map_err(|error| failure(self.path.as_deref(), &error))
     }
 
-    pub fn publish(self) -> Result<bool, String> {
+    pub fn publish(self) -> Result<bool> {
         let Some(path) = &self.path else { return Ok(false) };
         self.fence.wait_for_lease()?;
         if let Some(part) = self.closed {
@@ -313,7 +318,7 @@ impl LinesCut {
 }
 
 /// For a job that has finished.
-pub(super) fn publish_last(context: &Context, path: &Path, end: &FileEnd) -> Result<(), String> {
+pub(super) fn publish_last(context: &Context, path: &Path, end: &FileEnd) -> Result<()> {
     let (root, fence) = (context.root().clone(), context.fence().clone());
     let (closed, is_last) = (end.part.checked_sub(1), root.length(path) == Some(0));
     LinesCut { root, fence, path: Some(path.into()), mark: None, closed, is_last }

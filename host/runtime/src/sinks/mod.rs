@@ -1,29 +1,30 @@
 //! All sinks, on the first worker. They are merged as one, as several may share standard output.
 
-mod discards;
 mod kept;
 mod lines;
+mod refused;
 mod tap;
 mod topic;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
+use plimsoll_batch::{Inbox, Label, Merged};
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::output::Encoder;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_plan::{Partition, SinkFormat, Target};
-use plimsoll_shares::lock;
 
-pub(crate) use self::discards::Discards;
 use self::kept::Kept;
 use self::lines::{Lines, LinesCut};
+use self::refused::{failed, refuse};
 use self::tap::Tap;
 use self::topic::{TopicCut, TopicSink};
-use crate::checkpoint::{Draft, Resume, SinkState};
-use crate::context::{Context, Origins};
+use crate::checkpoint::{Committable, PendingCheckpoint, Resume, SinkState};
+use crate::context::{Context, OpenContext};
 use crate::fault::Subject;
-use crate::stream::{Channels, Content, Inbox, Label, Pick};
+use crate::stream::Channels;
 use crate::{Ending, Notice};
 
 const ROWS_AT_ONCE: usize = 1024;
@@ -35,7 +36,7 @@ pub(crate) struct Sinks {
     /// The inbox has their inputs after the sinks'.
     kept: Vec<Kept>,
     files: Vec<Lines>,
-    picks: Vec<Pick>,
+    merged: Merged,
     /// By sink.
     pub written: Vec<u64>,
 }
@@ -59,7 +60,7 @@ enum Outlet {
 
 /// Why a cut is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Occasion {
+pub(crate) enum CutReason {
     Checkpoint,
     /// Nothing will be stored, so nothing may be published.
     Handover,
@@ -68,7 +69,7 @@ pub(crate) enum Occasion {
 
 /// How soon the sinks need a checkpoint, even if nothing has happened.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Urgency {
+pub(crate) enum CheckpointUrgency {
     BeforeAnythingElse,
     Soon,
     Within(Duration),
@@ -76,7 +77,7 @@ pub(crate) enum Urgency {
 }
 
 /// What a sink had been given at a cut.
-pub(crate) struct SinkCut {
+struct SinkCut {
     state: SinkState,
     pending: Pending,
     spool: Option<Arc<Spool>>,
@@ -86,17 +87,6 @@ enum Pending {
     Lines(LinesCut),
     Topic(TopicCut),
     Nothing,
-}
-
-/// What a checkpoint knows the sink's destination by.
-pub(crate) fn target(sink: &plimsoll_plan::Sink) -> String {
-    match &sink.target {
-        Target::Stdout => "standard output".into(),
-        Target::File { path, .. } => {
-            format!("file `{}`", path.file_name().unwrap_or_default().display())
-        }
-        Target::Kafka(kafka) => format!("topic `{}`", kafka.topic.name),
-    }
 }
 
 /// Lets a job go on that would repeat what `sink` has published, if it was told to.
@@ -111,27 +101,6 @@ fn allow_repeats(sink: &str, why: &str, context: &Context, resume: &Resume) -> R
     Ok(())
 }
 
-fn failed(context: &Context, sink: usize, what: &str) -> Ending {
-    Ending::Failed(format!("sink `{}` failed on {what}", context.plan().sinks[sink].name))
-}
-
-/// Fails the job on a record that a sink cannot take, unless the user has said to leave it out.
-#[cold]
-fn refuse(context: &Context, sink: usize, record: Subject, cause: &str) -> Result<(), Ending> {
-    let (name, what) =
-        (format!("sink `{}`", context.plan().sinks[sink].name), record.describe(context, cause));
-    let culprit = record.as_culprit(context, &name);
-    if context.skips(&culprit) {
-        context.warn(&format!("{name} skipped {what}"));
-        if let Subject::Record(record) = record {
-            context.set_aside_result(&context.plan().sinks[sink].name, record.bytes, cause);
-        }
-        return Ok(());
-    }
-    context.hosting().inspect(|hosting| *lock(&hosting.findings.culprit) = Some(culprit));
-    Err(failed(context, sink, &what))
-}
-
 /// For a job that may have crashed between its last checkpoint and the publishing of that.
 pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result<(), Ending> {
     if resume.published >= resume.manifest().number {
@@ -140,10 +109,11 @@ pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result
     for sink in &context.plan().sinks {
         match (&sink.target, resume.sink(sink)) {
             (Target::File { path, roll: Some(_) }, Some(SinkState { file: Some(end), .. })) => {
-                lines::publish_last(context, path, end).map_err(Ending::Failed)?
+                lines::publish_last(context, path, end)?
             }
             (Target::Kafka(kafka), Some(SinkState { outbox: Some(_), .. })) => {
-                topic::settle(Origins { context, resume: Some(resume) }, sink, kafka).map(drop)?
+                topic::settle(OpenContext { context, resume: Some(resume) }, sink, kafka)
+                    .map(drop)?
             }
             _ => {}
         }
@@ -153,15 +123,15 @@ pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result
 
 impl Sinks {
     pub fn open(
-        origins @ Origins { context, resume }: Origins,
+        opening @ OpenContext { context, resume }: OpenContext,
         waker: &Waker,
     ) -> Result<Self, Ending> {
         let plan = context.plan();
         // No file is touched until every sink is known to be able to start.
-        let starts = plan.sinks.iter().map(|sink| lines::Start::check(origins, sink));
+        let starts = plan.sinks.iter().map(|sink| lines::Start::check(opening, sink));
         let starts: Vec<_> = starts.collect::<Result<_, _>>()?;
         let topics = plan.sinks.iter().map(|sink| match &sink.target {
-            Target::Kafka(kafka) => TopicSink::open(origins, sink, kafka, waker).map(Some),
+            Target::Kafka(kafka) => TopicSink::open(opening, sink, kafka, waker).map(Some),
             _ => Ok(None),
         });
         let topics: Vec<_> = topics.collect::<Result<_, _>>()?;
@@ -170,7 +140,7 @@ impl Sinks {
             let saved = resume.and_then(|resume| resume.sink(sink));
             let encoder =
                 Encoder::new(&sink.format, saved.and_then(|saved| saved.columns.as_deref()));
-            let tap = Tap::open(origins, sink);
+            let tap = Tap::open(opening, sink);
             let outlet = match topic {
                 Some(topic) => Outlet::Topic(Box::new(topic)),
                 None if tap.is_some() && sink.path().is_none() => Outlet::TapOnly,
@@ -191,19 +161,22 @@ impl Sinks {
             first_input += sink.inputs.len();
         }
         context.fence().wake_on_loss(waker.clone());
-        let rewound = context.shared.set_aside.rewind(origins);
+        let rewound = context.shared.set_aside.rewind(
+            resume.map(|resume| &resume.manifest().set_aside),
+            context.hosting().map(|hosting| &hosting.findings.discards),
+        );
         rewound.map_err(|error| {
             Ending::Failed(format!("cannot delete the records that were set aside: {error}"))
         })?;
         let kept = context.wiring().kept().iter().map(|&(step, port)| Kept::new(step, port));
-        let inbox = Inbox::new(context.wiring().inlets(plan.steps.len()));
+        let inbox = context.wiring().inbox(plan.steps.len());
         Ok(Self {
             inbox,
             context: context.clone(),
             sinks,
             kept: kept.collect(),
             files,
-            picks: Vec::new(),
+            merged: Merged::default(),
             written: vec![0; plan.sinks.len()],
         })
     }
@@ -217,42 +190,48 @@ impl Sinks {
     /// Writes all that comes before `until`. An error is why the job must stop.
     pub fn write(&mut self, until: &Label) -> Result<(), Ending> {
         loop {
-            self.inbox.take(until, ROWS_AT_ONCE, &mut self.picks);
-            if self.picks.is_empty() {
+            let taken = self.inbox.take(until, ROWS_AT_ONCE, &mut self.merged);
+            if taken == 0 {
                 self.files.iter_mut().try_for_each(Lines::flush)?;
                 self.sinks.iter_mut().flat_map(|sink| &mut sink.tap).try_for_each(Tap::flush)?;
                 self.kept.iter_mut().for_each(|kept| kept.flush(&self.context));
                 return self.check();
             }
             plimsoll_shares::give_way();
-            self.show_newest();
-            for &pick in &self.picks {
-                let input = self.inbox.input(pick);
-                let index = self.inbox.inlets()[input].sink;
+            self.show_newest(taken);
+            for pick in self.merged.picks() {
+                let (input, row) = (self.merged.inlet(pick).index, self.merged.row(pick));
+                let index = self.context.wiring().sink_of(input);
                 let Some(Sink { encoder, channels, first_input, outlet, tap }) =
                     self.sinks.get_mut(index)
                 else {
-                    if let Content::Record(record) = self.inbox.content(pick) {
-                        self.kept[index - self.sinks.len()].record(&self.context, &record);
+                    if !row.element.is_signal() {
+                        self.kept[index - self.sinks.len()].record(&self.context, &row.record());
                     }
                     continue;
                 };
-                match self.inbox.content(pick) {
-                    Content::Record(record) | Content::Unreadable(record) => {
+                match row.element.signal() {
+                    None => {
+                        let record = row.record();
                         let written = match outlet {
                             Outlet::Lines(index) => self.files[*index].record(encoder, &record),
                             Outlet::Topic(topic) => topic.record(encoder, &record),
                             Outlet::TapOnly => Ok(()),
                         };
                         if let Err(cause) = written {
-                            refuse(&self.context, index, Subject::Record(&record), &cause)?;
+                            refuse(
+                                &self.context,
+                                index,
+                                Subject::Record(&record),
+                                &cause.to_string(),
+                            )?;
                             continue;
                         }
                         tap.as_mut().map_or(Ok(()), |tap| tap.record(&record))?;
                         self.written[index] += 1;
                     }
-                    Content::Signal(signal) => {
-                        let (input, moment) = (input - *first_input, self.inbox.row(pick).moment);
+                    Some(signal) => {
+                        let (input, moment) = (input - *first_input, row.element.moment);
                         let change = channels
                             .as_mut()
                             .map(|channels| channels.handle(input, moment, signal));
@@ -278,16 +257,16 @@ impl Sinks {
     }
 
     /// The last few of a round's results, unless a host keeps them all.
-    fn show_newest(&self) {
-        let is_wanted = self.picks.len() < ROWS_AT_ONCE && self.context.hosting().is_none();
-        let Some(monitor) = self.context.monitor().filter(|_| is_wanted) else { return };
-        let newest = &self.picks[self.picks.len().saturating_sub(Notice::KEPT)..];
-        monitor.note_results(newest.iter().filter_map(|&pick| match self.inbox.content(pick) {
-            Content::Record(record) => {
-                let sink = self.inbox.inlets()[self.inbox.input(pick)].sink;
-                (sink < self.sinks.len()).then_some((sink, record.bytes))
-            }
-            _ => None,
+    fn show_newest(&self, taken: usize) {
+        let Self { merged, context, .. } = self;
+        let is_wanted = taken < ROWS_AT_ONCE && context.hosting().is_none();
+        let Some(monitor) = context.monitor().filter(|_| is_wanted) else { return };
+        let newest = merged.picks().skip(taken.saturating_sub(Notice::KEPT));
+        monitor.note_results(newest.filter_map(|pick| {
+            let (sink, row) =
+                (context.wiring().sink_of(merged.inlet(pick).index), merged.row(pick));
+            (sink < self.sinks.len() && !row.element.is_signal())
+                .then(|| (sink, row.record().bytes))
         }));
     }
 
@@ -300,39 +279,39 @@ impl Sinks {
 
     /// Whether writing has failed since the last look.
     pub fn check(&self) -> Result<(), Ending> {
-        self.context.fence().check().map_err(Ending::Failed)?;
+        self.context.fence().check()?;
         self.files.iter().try_for_each(Lines::check)?;
-        self.topics().try_for_each(TopicSink::check).map_err(Ending::Failed)
+        self.topics().try_for_each(TopicSink::check).map_err(Ending::from)
     }
 
-    pub fn urgency(&self) -> Urgency {
+    pub fn urgency(&self) -> CheckpointUrgency {
         let all =
             self.files.iter().map(Lines::urgency).chain(self.topics().map(TopicSink::urgency));
-        all.min().unwrap_or(Urgency::None)
+        all.min().unwrap_or(CheckpointUrgency::None)
     }
 
-    pub fn cut(&mut self, occasion: Occasion) -> Result<Vec<SinkCut>, Ending> {
+    pub fn cut(&mut self, reason: CutReason) -> Result<Vec<Box<dyn Committable>>, Ending> {
         let cuts = self.context.plan().sinks.iter().zip(&mut self.sinks).map(|(planned, sink)| {
             let spool = sink.tap.as_ref().map(|tap| tap.spool.clone());
-            if let Some(spool) = spool.as_ref().filter(|_| occasion == Occasion::End) {
-                spool.finish().map_err(tap::failure).map_err(Ending::Failed)?;
+            if let Some(spool) = spool.as_ref().filter(|_| reason == CutReason::End) {
+                spool.finish().map_err(tap::failure)?;
             }
             let mut state = SinkState {
                 spooled: spool.as_ref().map(|spool| spool.position()),
                 name: planned.name.clone(),
-                target: target(planned),
+                target: planned.destination(),
                 time: sink.channels.as_ref().map(|channels| channels.save(&self.context)),
                 columns: sink.encoder.columns(),
                 ..SinkState::default()
             };
             let pending = match &mut sink.outlet {
                 Outlet::Lines(index) => {
-                    Pending::Lines(self.files[*index].cut(&sink.encoder, occasion, &mut state)?)
+                    Pending::Lines(self.files[*index].cut(&sink.encoder, reason, &mut state)?)
                 }
                 Outlet::Topic(topic) => Pending::Topic(topic.cut()),
                 Outlet::TapOnly => Pending::Nothing,
             };
-            Ok(SinkCut { state, pending, spool })
+            Ok(Box::new(SinkCut { state, pending, spool }) as _)
         });
         cuts.collect()
     }
@@ -342,20 +321,18 @@ impl Sinks {
         let mut closed: Vec<_> = self.files.into_iter().map(Lines::close).collect();
         for sink in self.sinks {
             if let Outlet::Topic(topic) = sink.outlet {
-                closed.push(topic.close().map_err(Ending::Failed));
+                closed.push(topic.close().map_err(Ending::from));
             }
         }
         closed.into_iter().collect()
     }
 }
 
-impl SinkCut {
-    /// Waits until what came before the cut would survive a crash, or puts it in the checkpoint.
-    /// Without `syncs`, it need only survive this run.
-    pub fn flush(&mut self, draft: &mut Draft, syncs: bool) -> Result<SinkState, String> {
+impl Committable for SinkCut {
+    fn flush(&mut self, pending: &mut PendingCheckpoint, syncs: bool) -> Result<SinkState> {
         match &mut self.pending {
             Pending::Lines(cut) => cut.flush(&mut self.state, syncs)?,
-            Pending::Topic(cut) => self.state.outbox = cut.flush(draft)?,
+            Pending::Topic(cut) => self.state.outbox = cut.flush(pending)?,
             Pending::Nothing => {}
         }
         self.spool
@@ -366,8 +343,7 @@ impl SinkCut {
         Ok(std::mem::take(&mut self.state))
     }
 
-    /// Call this once the checkpoint is durable. Returns whether it did what cannot be taken back.
-    pub fn publish(self, number: u64) -> Result<bool, String> {
+    fn publish(self: Box<Self>, number: u64) -> Result<bool> {
         match self.pending {
             Pending::Lines(cut) => cut.publish(),
             Pending::Topic(cut) => cut.publish(number),

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use plimsoll_batch::Record;
 use plimsoll_connectors::output::Encoder;
 use plimsoll_connectors::spool::Spool;
-use plimsoll_core::{Record, Watermark};
 use plimsoll_plan::{Sink, SinkFormat};
+use plimsoll_time::Watermark;
 
 use crate::Ending;
-use crate::context::Origins;
+use crate::context::OpenContext;
 
 const FULL_BUFFER_BYTES: usize = 128 << 10;
 
@@ -19,13 +20,13 @@ pub(super) struct Tap {
     buffer: Vec<u8>,
 }
 
-pub(super) fn failure(error: std::io::Error) -> String {
-    format!("cannot keep results for `tail`: {error}")
+pub(super) fn failure(error: std::io::Error) -> anyhow::Error {
+    anyhow::anyhow!("cannot keep results for `tail`: {error}")
 }
 
 impl Tap {
     /// `None` unless the job is hosted.
-    pub fn open(Origins { context, resume }: Origins, sink: &Sink) -> Option<Self> {
+    pub fn open(OpenContext { context, resume }: OpenContext, sink: &Sink) -> Option<Self> {
         let hosting = context.hosting()?;
         let spool = hosting.spools.get(&sink.name)?;
         let saved = resume.and_then(|resume| {
@@ -42,7 +43,7 @@ impl Tap {
 
     pub fn record(&mut self, record: &Record) -> Result<(), Ending> {
         let timestamp = record.timestamp.map(|time| time.0);
-        self.encoder.record(timestamp, record.bytes, &mut self.buffer).map_err(Ending::Failed)?;
+        self.encoder.record(timestamp, record.bytes, &mut self.buffer)?;
         if self.buffer.len() < FULL_BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 
@@ -54,9 +55,6 @@ impl Tap {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        self.spool
-            .append(&std::mem::take(&mut self.buffer))
-            .map_err(failure)
-            .map_err(Ending::Failed)
+        self.spool.append(&std::mem::take(&mut self.buffer)).map_err(failure).map_err(Ending::from)
     }
 }

@@ -3,20 +3,23 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use anyhow::{Result, anyhow};
+use plimsoll_batch::Record;
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::kafka::{Destination, Message, Outbox, Sender, Transactions};
 use plimsoll_connectors::output::Encoder;
-use plimsoll_core::{Duration, Record, Watermark};
-use plimsoll_json::{FieldId, Kind, Scanner, Value};
+use plimsoll_json::{FieldId, Kind, Scanner, Value, write_canonical};
+use plimsoll_operators::write_key;
 use plimsoll_plan::{Delivery, KafkaSink, KeyPart, Sink, SinkFormat};
 use plimsoll_shares::{Exceeded, Quota, Stopwatch, lock};
+use plimsoll_time::{Duration, Watermark};
 
 use crate::Ending;
-use crate::checkpoint::{Block, Draft, Resume};
+use crate::checkpoint::{Block, PendingCheckpoint, Resume};
 use crate::clock::WallClock;
-use crate::context::{Context, Origins};
-use crate::sinks::{Urgency, allow_repeats};
-use crate::stream::{key_fields, write_key};
+use crate::context::{Context, OpenContext};
+use crate::sinks::refused::set_aside_result;
+use crate::sinks::{CheckpointUrgency, allow_repeats};
 
 /// A broker forgets a group's offsets, by default after a week. Before this, it will not have.
 const SURE_MEMORY: Duration = Duration::DAY;
@@ -42,11 +45,11 @@ enum Way {
 }
 
 pub(super) enum TopicCut {
-    AtOnce(Option<Box<dyn FnOnce() -> Result<(), String> + Send>>),
+    AtOnce(Option<Box<dyn FnOnce() -> Result<()> + Send>>),
     Transaction(Arc<Mutex<Transactions>>, Outbox, Arc<Stopwatch>),
 }
 
-fn failed(sink: &Sink) -> impl Fn(String) -> Ending {
+fn failed(sink: &Sink) -> impl Fn(anyhow::Error) -> Ending {
     |cause| Ending::Failed(format!("sink `{}`: {cause}", sink.name))
 }
 
@@ -61,13 +64,13 @@ fn may_have_keys(context: &Context, kafka: &KafkaSink) -> bool {
 }
 
 fn destination(context: &Context, sink: &Sink, kafka: &KafkaSink) -> Destination {
-    let (keeper, name) = (context.clone(), sink.name.clone());
+    let (owned, name) = (context.clone(), sink.name.clone());
     Destination {
         topic: kafka.topic.clone(),
         patience: context.shared.patience.clone(),
         fence: context.fence().clone(),
         has_key: may_have_keys(context, kafka),
-        set_aside: Arc::new(move |result, cause| keeper.set_aside_result(&name, result, cause)),
+        set_aside: Arc::new(move |result, cause| set_aside_result(&owned, &name, result, cause)),
     }
 }
 
@@ -89,7 +92,7 @@ fn key_names(kafka: &KafkaSink) -> Vec<Vec<u8>> {
 
 /// Fences the sink's earlier runs, and sends what the checkpoint holds unless one of them did.
 pub(super) fn settle(
-    Origins { context, resume }: Origins,
+    OpenContext { context, resume }: OpenContext,
     sink: &Sink,
     kafka: &KafkaSink,
 ) -> Result<Transactions, Ending> {
@@ -97,9 +100,9 @@ pub(super) fn settle(
     let mut transactions =
         Transactions::open(&destination(context, sink, kafka), &name).map_err(failed(sink))?;
     let sent = transactions.sent().map(|sent| sent.checkpoint);
-    context
-        .keeper()
-        .inspect(|keeper| _ = keeper.highest_sent.fetch_max(sent.unwrap_or(0), Ordering::Relaxed));
+    context.coordinator().inspect(|coordinator| {
+        _ = coordinator.highest_sent.fetch_max(sent.unwrap_or(0), Ordering::Relaxed)
+    });
     let Some((resume, saved)) = resume.and_then(|resume| Some((resume, resume.sink(sink)?))) else {
         return Ok(transactions);
     };
@@ -128,7 +131,7 @@ pub(super) fn settle(
 
 impl TopicSink {
     pub fn open(
-        origins @ Origins { context, resume }: Origins,
+        opening @ OpenContext { context, resume }: OpenContext,
         sink: &Sink,
         kafka: &KafkaSink,
         waker: &Waker,
@@ -139,7 +142,7 @@ impl TopicSink {
             let outbox =
                 handed.and_then(|resume| Some(resume.checkpoint.block(resume.sink(sink)?.outbox?)));
             Way::Transactions(
-                Arc::new(Mutex::new(settle(origins, sink, kafka)?)),
+                Arc::new(Mutex::new(settle(opening, sink, kafka)?)),
                 Outbox::new(outbox.unwrap_or_default().into(), memory(context)),
             )
         } else {
@@ -147,7 +150,7 @@ impl TopicSink {
                 .and_then(|resume| resume.sink(sink))
                 .is_some_and(|saved| saved.outbox.is_some())
             {
-                settle(origins, sink, kafka)?;
+                settle(opening, sink, kafka)?;
             }
             let (destination, waited) =
                 (destination(context, sink, kafka), context.sink_wait(sink));
@@ -160,7 +163,14 @@ impl TopicSink {
         Ok(Self {
             way,
             waited: context.sink_wait(sink),
-            key_fields: key_fields(&kafka.key, &mut scanner),
+            key_fields: kafka
+                .key
+                .iter()
+                .map(|part| match part {
+                    KeyPart::Field(name) => Some(scanner.want(name)),
+                    KeyPart::Own => None,
+                })
+                .collect(),
             key_names: kafka.has_json_key.then(|| key_names(kafka)),
             scanner,
             is_trace: sink.format == SinkFormat::Trace,
@@ -170,10 +180,10 @@ impl TopicSink {
         })
     }
 
-    pub fn record(&mut self, encoder: &mut Encoder, record: &Record) -> Result<(), String> {
+    pub fn record(&mut self, encoder: &mut Encoder, record: &Record) -> Result<()> {
         if self.key_fields.iter().any(Option::is_some) {
             let unreadable =
-                |error| format!("its `key` needs a JSON object, and the record is {error}");
+                |error| anyhow!("its `key` needs a JSON object, and the record is {error}");
             self.scanner.scan(record.bytes).map_err(unreadable)?;
         }
         self.key.clear();
@@ -185,7 +195,15 @@ impl TopicSink {
             }
             self.key.push(b'}');
         } else {
-            write_key(&mut self.key, &self.key_fields, record, &self.scanner);
+            write_key(&mut self.key, self.key_fields.len(), |part, out| {
+                match self.key_fields[part] {
+                    Some(field) => write_canonical(
+                        out,
+                        self.scanner.get(record.bytes, field).unwrap_or(Value::NULL),
+                    ),
+                    None => out.extend_from_slice(record.key.unwrap_or(Value::NULL.bytes())),
+                }
+            });
         }
         let key = Value::parse(&self.key).unwrap_or(Value::NULL);
         let text = key.text();
@@ -201,28 +219,30 @@ impl TopicSink {
         self.way.send(Message { timestamp, key, value }, &mut self.overflow)
     }
 
-    pub fn watermark(&mut self, encoder: &mut Encoder, watermark: Watermark) -> Result<(), String> {
+    pub fn watermark(&mut self, encoder: &mut Encoder, watermark: Watermark) -> Result<()> {
         self.line.clear();
         encoder.watermark(watermark.0, &mut self.line);
         let message = Message { timestamp: None, key: None, value: self.line.trim_ascii_end() };
         self.way.send(message, &mut self.overflow)
     }
 
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<()> {
         match &self.way {
             Way::AtOnce(sender) => sender.check(),
             Way::Transactions(..) => self.overflow.map_or(Ok(()), |exceeded| {
-                Err(format!("too many results at once wait for Kafka: {}", exceeded.advice()))
+                Err(anyhow!("too many results at once wait for Kafka: {}", exceeded.advice()))
             }),
         }
     }
 
     /// A full outbox calls for a checkpoint. If it is twice as full, the job waits for that.
-    pub fn urgency(&self) -> Urgency {
+    pub fn urgency(&self) -> CheckpointUrgency {
         match &self.way {
-            Way::Transactions(_, outbox) if outbox.fullness() >= 2 => Urgency::BeforeAnythingElse,
-            Way::Transactions(_, outbox) if outbox.fullness() == 1 => Urgency::Soon,
-            _ => Urgency::None,
+            Way::Transactions(_, outbox) if outbox.fullness() >= 2 => {
+                CheckpointUrgency::BeforeAnythingElse
+            }
+            Way::Transactions(_, outbox) if outbox.fullness() == 1 => CheckpointUrgency::Soon,
+            _ => CheckpointUrgency::None,
         }
     }
 
@@ -236,7 +256,7 @@ impl TopicSink {
     }
 
     /// What no checkpoint holds is not sent, as the next run will make it again.
-    pub fn close(self) -> Result<(), String> {
+    pub fn close(self) -> Result<()> {
         match self.way {
             Way::AtOnce(sender) => sender.seal()(),
             Way::Transactions(..) => Ok(()),
@@ -245,7 +265,7 @@ impl TopicSink {
 }
 
 impl Way {
-    fn send(&mut self, message: Message, overflow: &mut Option<Exceeded>) -> Result<(), String> {
+    fn send(&mut self, message: Message, overflow: &mut Option<Exceeded>) -> Result<()> {
         match self {
             Self::AtOnce(sender) => sender.send(message),
             Self::Transactions(_, outbox) => {
@@ -258,16 +278,16 @@ impl Way {
 }
 
 impl TopicCut {
-    pub fn flush(&mut self, draft: &mut Draft) -> Result<Option<Block>, String> {
+    pub fn flush(&mut self, pending: &mut PendingCheckpoint) -> Result<Option<Block>> {
         match self {
             Self::AtOnce(wait) => wait.take().map_or(Ok(()), |wait| wait()).map(|()| None),
             Self::Transaction(_, outbox, _) => {
-                Ok((!outbox.bytes().is_empty()).then(|| draft.add([outbox.bytes().into()])))
+                Ok((!outbox.bytes().is_empty()).then(|| pending.add([outbox.bytes().into()])))
             }
         }
     }
 
-    pub fn publish(self, number: u64) -> Result<bool, String> {
+    pub fn publish(self, number: u64) -> Result<bool> {
         match self {
             Self::Transaction(transactions, outbox, waited) if !outbox.bytes().is_empty() => {
                 waited.time(|| lock(&transactions).publish(number, outbox.bytes())).map(|()| true)

@@ -1,49 +1,53 @@
-//! Drives an operator: hands it records in order, moves its time, fires what is due, and labels the
+//! Drives an operator: hands it records in order, moves its time, fires its timers, and labels the
 //! results. It can pause between any two of those.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
-use plimsoll_core::watermark::{Signal, TimeChange, WatermarkMerge};
-use plimsoll_core::window::FailedFiring;
-use plimsoll_core::{
-    Capture, Domain, Failure, LiveKeys, Now, Operator, StoredKey, Timestamp, Unreadable, Watermark,
+use plimsoll_batch::{
+    Element, Failure, Inbox, Label, Merged, Moment, Phase, Pick, Port, Record, Run, Segment,
 };
+use plimsoll_operators::{Collector, FailedFiring, Operator, Upcoming, Wake};
 use plimsoll_plan::Clock;
+use plimsoll_state::{KeyedState, KeyedTable};
+use plimsoll_time::watermark::{Signal, TimeChange, WatermarkMerge};
+use plimsoll_time::{Domain, Now, Timestamp, Watermark};
 
-use crate::StepCounts;
-use crate::context::Origins;
+use crate::context::OpenContext;
 use crate::fault::{self, Fault, Subject};
-use crate::monitor::{Holdings, Tracer};
-use crate::stage::{Bounds, Stage, Stopped};
-use crate::stream::{Channels, Content, Inbox, Label, Moment, Outlets, Phase, Pick};
+use crate::log::StepLog;
+use crate::monitor::StateStats;
+use crate::stage::interface::{Bounds, Stage, Stopped};
+use crate::stream::{Channels, StepOutput};
+use crate::summary::StepCounts;
+use crate::tracer::Tracer;
 
-/// How many rows are merged at a time for an operator that has no wish of its own.
-const USUAL_LOOKAHEAD: usize = 256;
-
-/// How many pieces of work it does before it looks whether another tenant is waiting.
-const PIECES_PER_TURN: u32 = 256;
+/// How many records and timers it handles before it looks whether another tenant is waiting.
+const WORK_BETWEEN_YIELDS: u64 = 256;
 
 /// What a change of time sets off, in order. Each is a part of the results' labels.
 const PROCESSING_TIMERS: u64 = 0;
 const EVENT_TIMERS: u64 = 1;
 const SIGNALS: u64 = 2;
 
-pub(super) struct Driver<O> {
+pub(super) struct Driver<O: Operator> {
     operator: O,
-    step: usize,
+    keys: KeyedTable<O::State>,
     inbox: Inbox,
-    outlets: Outlets,
+    out: StepOutput,
+    log: Arc<StepLog>,
     channels: Channels,
-    /// Records, and the signals that change the operator's time. Those before `next` have been handled.
-    picks: Vec<Pick>,
+    /// The next records, of which those before `next` have been handled.
+    upcoming: Upcoming,
     next: usize,
-    /// What those signals change.
-    changes: VecDeque<TimeChange>,
+    /// The index of the segment that has record `next`.
+    segment: usize,
+    /// All else that has come with them, each with the index of the record that it precedes.
+    events: VecDeque<(usize, Pick, Event)>,
+    /// Where the next `upcoming` is put together.
+    segments: Vec<Segment>,
     tasks: VecDeque<Task>,
-    may_emit_more: bool,
-    clock: Clock,
-    wall_clock: Timestamp,
     watermark: Watermark,
     last_moment: Moment,
     has_ended: bool,
@@ -52,47 +56,50 @@ pub(super) struct Driver<O> {
     tracer: Option<Box<Tracer>>,
 }
 
+enum Event {
+    Time(TimeChange),
+    UnreadableRecord,
+}
+
+impl Event {
+    /// For a signal or an unreadable record. `None` for a signal that changes nothing.
+    #[inline]
+    fn of(merged: &Merged, pick: Pick, channels: &mut Channels) -> Option<Self> {
+        let element = merged.element(pick);
+        let Some(signal) = element.signal() else { return Some(Self::UnreadableRecord) };
+        let change = channels.handle(merged.inlet(pick).index, element.moment, signal);
+        (change != TimeChange::default()).then_some(Self::Time(change))
+    }
+}
+
 enum Task {
     Fire { under: Label, domain: Domain, limit: Timestamp, now: Now },
     PassOn { under: Label, change: TimeChange },
 }
 
-/// Takes the signal in, and notes what it changes, if anything.
-#[inline(never)]
-fn changes_time(
-    inbox: &Inbox,
-    pick: Pick,
-    channels: &mut Channels,
-    changes: &mut VecDeque<TimeChange>,
-) -> bool {
-    let row = inbox.row(pick);
-    let change = row.signal().map(|signal| channels.handle(inbox.input(pick), row.moment, signal));
-    change
-        .filter(|change| *change != TimeChange::default())
-        .map(|change| changes.push_back(change))
-        .is_some()
-}
-
 impl<O: Operator> Driver<O> {
-    pub fn new(Origins { context, resume }: Origins, step: usize, operator: O) -> Self {
-        let (planned, clock) = (&context.plan().steps[step], context.plan().clock);
+    const IS_KEYED: bool = size_of::<O::State>() > 0;
+
+    pub fn new(OpenContext { context, resume }: OpenContext, step: usize, operator: O) -> Self {
+        let planned = &context.plan().steps[step];
         let time = resume.and_then(|resume| resume.step(planned)?.time.as_ref());
         let channels = Channels::new(context, &planned.inputs, !planned.per_partition, time);
         let rank = resume.and_then(|resume| resume.replay_clock()).unwrap_or(Timestamp::MIN).0;
+        let wall_clock = (context.plan().clock == Clock::Wall).then_some(Timestamp::MIN);
         Self {
             operator,
-            step,
+            keys: KeyedTable::default(),
             watermark: channels.merge.current(),
             channels,
-            inbox: Inbox::new(context.wiring().inlets(step)),
-            outlets: Outlets::new(context, step),
-            picks: Vec::new(),
+            inbox: context.wiring().inbox(step),
+            out: StepOutput::new(context, step),
+            log: context.shared.logs[step].clone(),
+            upcoming: Upcoming { wall_clock, ..Upcoming::default() },
             next: 0,
-            changes: VecDeque::new(),
+            segment: 0,
+            events: VecDeque::new(),
+            segments: Vec::new(),
             tasks: VecDeque::new(),
-            may_emit_more: false,
-            clock,
-            wall_clock: Timestamp::MIN,
             last_moment: Moment::new(rank, Phase::Tick, 0, 0),
             has_ended: false,
             taken: 0,
@@ -101,90 +108,85 @@ impl<O: Operator> Driver<O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn now(&self, moment: Moment) -> Now {
-        let clock =
-            if self.clock == Clock::Replay { Timestamp(moment.rank) } else { self.wall_clock };
-        Now { watermark: self.watermark, clock, input_ended: false }
+        self.upcoming.now(moment, self.watermark)
     }
 
-    /// Merges the next rows, and shows the operator the records among them.
+    /// The next record, signal or unreadable record.
+    fn peek(&self) -> Option<Pick> {
+        match self.events.front() {
+            Some(&(before, pick, _)) if before == self.next => Some(pick),
+            _ => self.rest_of_segment().map(|rest| rest.pick(0)),
+        }
+    }
+
+    /// The next records, as far as they follow each other in one batch.
+    #[inline(always)]
+    fn rest_of_segment(&self) -> Option<Segment> {
+        let whole = self.upcoming.merged.segments.get(self.segment)?;
+        let left = self.upcoming.ends[self.segment] - self.next;
+        Some(whole.slice(whole.length() - left..whole.length()))
+    }
+
+    /// Merges the next elements, and shows the operator the records among them.
     #[inline(never)]
     fn look_ahead(&mut self, until: &Label) {
-        let foresight = self.operator.foresight();
-        let Self { inbox, picks, channels, changes, .. } = self;
-        self.next = 0;
-        loop {
-            inbox.take(until, if foresight > 0 { foresight } else { USUAL_LOOKAHEAD }, picks);
-            if picks.is_empty() {
-                return;
-            }
-            picks.retain(|&pick| {
-                !inbox.row(pick).is_signal() || changes_time(inbox, pick, channels, changes)
-            });
-            if !picks.is_empty() {
-                break;
-            }
-        }
-        self.operator.warm(self.picks.iter().map(|&pick| {
-            let (batch, row) = self.inbox.in_batch(pick);
-            batch.group(row)
-        }));
-        if foresight > 0 {
-            let (mut watermark, mut changes) = (self.watermark, self.changes.iter());
-            let mut records = Vec::with_capacity(self.picks.len());
-            for &pick in &self.picks {
-                match self.inbox.content(pick) {
-                    Content::Record(record) => records
-                        .push((record, Now { watermark, ..self.now(self.inbox.row(pick).moment) })),
-                    Content::Signal(_) => {
-                        watermark =
-                            changes.next().and_then(|change| change.watermark).unwrap_or(watermark)
+        let Self { inbox, upcoming, channels, events, segments, .. } = self;
+        let Upcoming { merged, ends, watermarks, .. } = upcoming;
+        (self.next, self.segment) = (0, 0);
+        ends.clear();
+        watermarks.clear();
+        watermarks.push((0, self.watermark));
+        let mut records = 0;
+        while records == 0
+            && events.is_empty()
+            && inbox.take(until, self.operator.lookahead(), merged) > 0
+        {
+            segments.clear();
+            for &segment in &merged.segments {
+                let mut start = 0;
+                let is_event = |element: &Element| element.is_signal() || element.is_unreadable;
+                for part in merged.run(segment).elements.split(is_event) {
+                    let end = start + part.len();
+                    if start < end {
+                        records += part.len();
+                        segments.push(segment.slice(start..end));
+                        ends.push(records);
                     }
-                    Content::Unreadable(_) => {}
+                    start = end + 1;
+                    if end < segment.length()
+                        && let Some(event) = Event::of(merged, segment.pick(end), channels)
+                    {
+                        if let Event::Time(TimeChange { watermark: Some(watermark), .. }) = event {
+                            watermarks.push((records, watermark));
+                        }
+                        events.push_back((records, segment.pick(end), event));
+                    }
                 }
             }
-            self.operator.foresee(&records);
+            std::mem::swap(segments, &mut merged.segments);
+        }
+        if records > 0 {
+            if Self::IS_KEYED {
+                self.keys.prefetch(self.upcoming.runs(0..records).map(Run::keys));
+            }
+            self.operator.prepare(&mut self.keys, &self.upcoming);
         }
     }
 
-    /// Hands over the next records for as long as they only change state, and so need no labels. `false` if none did.
-    #[inline(always)]
-    fn absorb(&mut self) -> bool {
-        let first = self.next;
-        if self.next_wake().is_some() {
-            return false;
-        }
-        while let Some((batch, row)) =
-            self.picks.get(self.next).map(|&pick| self.inbox.in_batch(pick))
-            && let Some(record) = batch.brief(row)
-            && self.operator.absorb(self.next, &record, self.watermark).is_some()
-        {
-            let now = self.now(row.moment);
-            self.tracer.iter_mut().for_each(|tracer| {
-                tracer.on_time(record.timestamp.unwrap_or_default(), row.moment, now)
-            });
-            self.next += 1;
-        }
-        self.taken += (self.next - first) as u64;
-        if self.next > first {
-            self.last_moment = self.inbox.row(self.picks[self.next - 1]).moment;
-        }
-        self.next > first
-    }
-
-    /// Queues the processing-time timers that are due before the next event, if there are any.
+    /// Queues the processing-time timers that are due before the next element, if there are any.
     #[inline]
     fn queue_clock_timers(&mut self, until: &Label) -> bool {
         let Some(wake) = self.next_wake() else { return false };
-        let last = self.last_moment;
-        let at_its_time = match self.clock {
-            Clock::Replay => Moment::new(wake.0.max(last.rank), Phase::Timers, 0, 0),
-            Clock::Wall if wake <= self.wall_clock => Moment::new(i64::MIN, Phase::Timers, 0, 0),
-            Clock::Wall => return false,
+        let (last, merged) = (self.last_moment, &self.upcoming.merged);
+        let at_its_time = match self.upcoming.wall_clock {
+            None => Moment::new(wake.0.max(last.rank), Phase::Timers, 0, 0),
+            Some(clock) if wake <= clock => Moment::new(i64::MIN, Phase::Timers, 0, 0),
+            Some(_) => return false,
         };
-        let next = self.picks.get(self.next).copied();
-        if at_its_time > next.map_or(until.moment, |pick| self.inbox.row(pick).moment) {
+        let next = self.peek();
+        if at_its_time > next.map_or(until.moment, |pick| merged.element(pick).moment) {
             return false;
         }
         // One that was registered in the past follows the moment that registered it.
@@ -193,8 +195,8 @@ impl<O: Operator> Driver<O> {
         } else {
             Label::at(last).with_afterwards()
         };
-        let under = under.with_number(self.step as u64);
-        if !next.map_or(under < *until, |pick| self.inbox.compare(pick, &under).is_gt()) {
+        let under = under.with_number(self.out.step as u64);
+        if !next.map_or(under < *until, |pick| merged.compare(pick, &under).is_gt()) {
             return false;
         }
         self.last_moment = under.moment;
@@ -208,40 +210,105 @@ impl<O: Operator> Driver<O> {
         true
     }
 
-    #[inline]
-    fn handle_record(&mut self, pick: Pick, bounds: &Bounds) -> Result<(), Box<Fault>> {
-        self.taken += 1;
-        let now = self.now(self.last_moment);
-        let content = self.inbox.content(pick);
-        let (Content::Record(record) | Content::Unreadable(record)) = &content else {
+    /// Processes the records of a segment, or stops sooner if something else needs doing first.
+    #[inline(never)]
+    fn process_records(&mut self, segment: Segment, bounds: &Bounds) -> Result<(), Box<Fault>> {
+        let (merged, most_state) = (&self.upcoming.merged, bounds.most_state());
+        let most_output = bounds.output_bytes.min(self.out.output.most_bytes());
+        let (run, mut done) = (merged.run(segment), 0);
+        let result = loop {
+            // A timer on the clock can come due between any two records.
+            let rest = run.slice(done..segment.length());
+            if self.keys.next_wake(Domain::Processing).is_none()
+                && let count @ 1.. = self.operator.process_run(
+                    &mut self.keys,
+                    (self.next + done, rest),
+                    self.watermark,
+                )
+            {
+                if let Some(tracer) = &mut self.tracer {
+                    let late = self.out.output.count(Port::LATE);
+                    for row in rest.slice(0..count).rows() {
+                        tracer.row(
+                            row,
+                            self.upcoming.now(row.element.moment, self.watermark),
+                            late,
+                        );
+                    }
+                }
+                done += count;
+                if self.keys.bytes() > most_state {
+                    self.out.output.begin_with(merged, segment.pick(done - 1));
+                    break Ok(());
+                } else if done == segment.length() {
+                    break Ok(());
+                }
+            }
+            let (row, pick) = (run.row(done), segment.pick(done));
+            let (now, index) =
+                (self.upcoming.now(row.element.moment, self.watermark), self.next + done);
+            let mut out = Collector::for_record(&mut self.out.output, &*self.log, merged, pick);
+            let result =
+                self.operator.process(&mut self.keys, (&self.upcoming, index, row), now, &mut out);
+            done += 1;
+            let needs_label =
+                result.is_err() || self.operator.has_more() || self.keys.bytes() > most_state;
+            if needs_label {
+                out.output();
+            }
+            if let Some(tracer) = &mut self.tracer {
+                tracer.row(row, now, self.out.output.count(Port::LATE));
+            }
+            if needs_label
+                || done == segment.length()
+                || self.keys.next_wake(Domain::Processing).is_some()
+                || self.out.output.bytes() > most_output
+                || bounds.stop.is_some_and(|(control, _)| control.is_stopping())
+            {
+                break result;
+            }
+        };
+        self.last_moment = run.elements[done - 1].moment;
+        (self.next, self.taken) = (self.next + done, self.taken + done as u64);
+        self.segment += usize::from(done == segment.length());
+        if result.is_ok() && self.keys.bytes() <= most_state {
             return Ok(());
-        };
-        self.outlets.attribute_to(record);
-        let result = match content {
-            Content::Record(_) => self.operator.handle_record(record, now, &mut self.outlets),
-            _ => Err(Failure::Bad(String::from_utf8_lossy(record.values).into())),
-        };
-        if let Some(tracer) = &mut self.tracer {
-            tracer.record(record, self.last_moment, now, self.outlets.late());
         }
-        self.may_emit_more = true;
-        match result {
-            Ok(()) => self.check_state(bounds, Subject::Record(record)),
-            Err(failure) => fault::handle(failure, Subject::Record(record), &mut self.outlets),
-        }
+        self.conclude_record(segment.pick(done - 1), result, bounds)
     }
 
-    #[inline]
-    fn check_state(&self, bounds: &Bounds, subject: Subject) -> Result<(), Box<Fault>> {
-        let cause = match (bounds.state_bytes, self.outlets.step().0.plan().limits.state) {
-            (Some((allowed, _)), _) if self.operator.state_bytes() <= allowed => return Ok(()),
-            (Some((_, Some(ceiling))), _) => ceiling.advice(),
-            (Some(_), Some(limit)) => format!(
-                "the job passed the `state` limit of {limit}; raise it under [limits] if it needs more"
-            ),
-            _ => return Ok(()),
-        };
-        Err(fault::fail(&cause, subject, &self.outlets))
+    #[cold]
+    fn conclude_record(
+        &mut self,
+        pick: Pick,
+        result: Result<(), Failure>,
+        bounds: &Bounds,
+    ) -> Result<(), Box<Fault>> {
+        let row = self.upcoming.merged.row(pick);
+        let bytes = row.encode();
+        let record = Record { bytes: &bytes, ..row.record() };
+        conclude(result, self.keys.bytes(), bounds, Subject::Record(&record), &mut self.out)
+    }
+
+    fn handle_event(
+        &mut self,
+        pick: Pick,
+        event: Event,
+        bounds: &Bounds,
+    ) -> Result<(), Box<Fault>> {
+        self.out.output.begin_with(&self.upcoming.merged, pick);
+        self.last_moment = self.out.output.cause.moment;
+        match event {
+            Event::Time(change) => {
+                self.handle_time(change);
+                Ok(())
+            }
+            Event::UnreadableRecord => {
+                self.taken += 1;
+                let cause = self.upcoming.merged.row(pick).cause().unwrap_or_default();
+                self.conclude_record(pick, Err(Failure::Bad(cause.into())), bounds)
+            }
+        }
     }
 
     fn handle_time(&mut self, change: TimeChange) {
@@ -251,12 +318,12 @@ impl<O: Operator> Driver<O> {
         if let (Some(tracer), Some(watermark)) = (&mut self.tracer, change.watermark) {
             tracer.risen(self.last_moment, Now { watermark, ..before });
         }
-        let wake = self.operator.next_wake(Domain::Event).filter(|_| change.watermark.is_some());
+        let wake = self.keys.next_wake(Domain::Event).filter(|_| change.watermark.is_some());
         if !input_ended && wake.is_none_or(|wake| !self.watermark.has_reached(wake)) {
-            self.outlets.cause.push_number(SIGNALS);
+            self.out.output.cause.push_number(SIGNALS);
             return self.pass_on(change);
         }
-        let under = |part| self.outlets.cause.clone().with_number(part);
+        let under = |part| self.out.output.cause.clone().with_number(part);
         if input_ended {
             self.has_ended = true;
             let (domain, limit) = (Domain::Processing, Timestamp::MAX);
@@ -281,92 +348,118 @@ impl<O: Operator> Driver<O> {
     fn pass_on(&mut self, change: TimeChange) {
         let lag = self.operator.watermark_lag();
         let watermark = change.watermark.map(|watermark| watermark.behind_by(lag));
-        TimeChange { watermark, ..change }.signals().for_each(|signal| self.outlets.signal(signal));
+        TimeChange { watermark, ..change }
+            .signals()
+            .for_each(|signal| self.out.output.signal(signal));
     }
 
-    /// Does a bounded part of a task, and puts it back unless it is done.
-    fn work_on(&mut self, task: Task, bounds: &Bounds) -> Result<(), Box<Fault>> {
-        let (under, domain, limit, now) = match task {
-            Task::Fire { under, domain, limit, now } => (under, domain, limit, now),
-            Task::PassOn { under, change } => {
-                self.outlets.cause = under;
-                self.outlets.begin();
-                self.pass_on(change);
-                return Ok(());
-            }
+    /// Fires the next timer of the first task, or else finishes that task.
+    #[inline(never)]
+    fn fire_timer(&mut self, bounds: &Bounds) -> Result<(), Box<Fault>> {
+        let due = match self.tasks.front() {
+            Some(&Task::Fire { ref under, domain, limit, now }) => self
+                .keys
+                .next_due(domain, limit)
+                .map(|(time, slot)| (under, Wake { slot, domain, time, now })),
+            _ => None,
         };
-        let Some((time, key)) = self.operator.next_due(domain, limit) else {
+        let Some((under, wake @ Wake { slot, domain, time, now })) = due else {
+            if let Some(Task::PassOn { under, change }) = self.tasks.pop_front() {
+                self.out.output.cause = under;
+                self.out.output.begin();
+                self.pass_on(change);
+            }
             return Ok(());
         };
-        let label = &mut self.timer_label;
-        label.moment = under.moment;
-        label.path.clone_from(&under.path);
-        label.push_timer(time, key);
+        let (label, key, output) =
+            (&mut self.timer_label, self.keys.key(slot), &mut self.out.output);
+        label.set_to_timer(under, time, key);
         let key_place = label.path.len() - 1 - key.len()..label.path.len() - 1;
         // A key fires again under one label if its timer sets one that is no later.
-        if *label != self.outlets.cause {
-            self.outlets.cause.moment = label.moment;
-            self.outlets.cause.path.clone_from(&label.path);
-            self.outlets.begin();
+        if *label != output.cause {
+            std::mem::swap(label, &mut output.cause);
+            output.begin();
         }
-        self.tasks.push_front(Task::Fire { under, domain, limit, now });
-        self.may_emit_more = true;
-        if let (Some(observer), Domain::Event) = (&self.outlets.step().0.options().observer, domain)
-        {
-            observer.woken(self.step, time, now);
+        if let (Some(observer), Domain::Event) = (&self.out.context.options().observer, domain) {
+            observer.woken(self.out.step, time, now);
         }
-        let emitted = self.outlets.emitted();
-        let result = self.operator.fire(domain, now, &mut self.outlets);
+        let emitted = output.emitted();
+        let result =
+            self.operator.on_timer(&mut self.keys, wake, &mut Collector::new(output, &*self.log));
         // A key may also wake for nothing, or only to drop its state.
-        let has_fired = self.outlets.emitted() > emitted || self.operator.has_more();
+        let has_fired = output.emitted() > emitted || self.operator.has_more();
         if let (Some(tracer), Domain::Event, true) = (&mut self.tracer, domain, has_fired) {
             tracer.fired(time, self.last_moment, now);
         }
-        let subject = Subject::Timer { domain, time, key: &self.timer_label.path[key_place] };
-        match result {
-            Ok(()) => self.check_state(bounds, subject),
-            Err(failure) => fault::handle(failure, subject, &mut self.outlets),
+        if result.is_ok() && self.keys.bytes() <= bounds.most_state() {
+            return Ok(());
         }
+        let key = output.cause.path[key_place].to_vec();
+        conclude(
+            result,
+            self.keys.bytes(),
+            bounds,
+            Subject::Timer { domain, time, key: &key },
+            &mut self.out,
+        )
+    }
+
+    fn emit_more(&mut self) -> Result<(), Box<Fault>> {
+        let emitted =
+            self.operator.emit_more(&mut Collector::new(&mut self.out.output, &*self.log));
+        emitted.or_else(|failed| {
+            let FailedFiring { key, window, failure } = *failed;
+            fault::handle(failure, Subject::Window { window, key: &key }, &mut self.out)
+        })
     }
 
     /// Does the next small piece of work. `false` if there is none before `bounds.until`.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, bounds: &Bounds) -> Result<bool, Box<Fault>> {
-        if self.may_emit_more {
-            match self.operator.emit_more(&mut self.outlets).map_err(|failed| *failed) {
-                Ok(false) => {}
-                Ok(true) => return Ok(true),
-                Err(FailedFiring { key, window, failure }) => {
-                    let subject = Subject::Window { window, key: &key };
-                    return fault::handle(failure, subject, &mut self.outlets).map(|()| true);
-                }
-            }
+        if self.operator.has_more() {
+            return self.emit_more().map(|()| true);
         }
-        self.may_emit_more = false;
-        if let Some(task) = self.tasks.pop_front() {
-            return self.work_on(task, bounds).map(|()| true);
+        if !self.tasks.is_empty() {
+            return self.fire_timer(bounds).map(|()| true);
         }
-        if self.next == self.picks.len() {
+        if self.peek().is_none() {
             self.look_ahead(bounds.until);
-        }
-        if self.absorb() && self.next == self.picks.len() {
-            return Ok(true);
         }
         if self.queue_clock_timers(bounds.until) {
             return Ok(true);
         }
-        let Some(&pick) = self.picks.get(self.next) else { return Ok(false) };
-        self.next += 1;
-        let change = self.changes.pop_front_if(|_| self.inbox.row(pick).is_signal());
-        self.inbox.copy_label(pick, &mut self.outlets.cause);
-        self.outlets.begin();
-        self.last_moment = self.outlets.cause.moment;
-        match change {
-            Some(change) => self.handle_time(change),
-            None => self.handle_record(pick, bounds)?,
+        match self.events.pop_front_if(|(before, ..)| *before == self.next) {
+            Some((_, pick, event)) => self.handle_event(pick, event, bounds)?,
+            None if let Some(rest) = self.rest_of_segment() => {
+                self.process_records(rest, bounds)?
+            }
+            None => return Ok(false),
         }
         Ok(true)
     }
+}
+
+/// For a record or timer that has failed, or has made the step's state too large.
+#[cold]
+fn conclude(
+    result: Result<(), Failure>,
+    state_bytes: usize,
+    bounds: &Bounds,
+    subject: Subject,
+    out: &mut StepOutput,
+) -> Result<(), Box<Fault>> {
+    let cause = match (result, bounds.state_bytes, out.context.plan().limits.state) {
+        (Err(failure), ..) => return fault::handle(failure, subject, out),
+        _ if state_bytes <= bounds.most_state() => return Ok(()),
+        (_, Some((_, Some(ceiling))), _) => ceiling.advice(),
+        (_, _, Some(limit)) => {
+            format!(
+                "the job passed the `state` limit of {limit}; raise it under [limits] if it needs more"
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(fault::fail(&cause, subject, out))
 }
 
 impl<O: Operator> Stage for Driver<O> {
@@ -374,8 +467,8 @@ impl<O: Operator> Stage for Driver<O> {
         &mut self.inbox
     }
 
-    fn outlets(&mut self) -> &mut Outlets {
-        &mut self.outlets
+    fn output(&mut self) -> &mut StepOutput {
+        &mut self.out
     }
 
     fn channels(&mut self) -> &mut Channels {
@@ -383,29 +476,33 @@ impl<O: Operator> Stage for Driver<O> {
     }
 
     fn begin_partition(&mut self, merge: &mut WatermarkMerge, wall_clock: Timestamp) {
-        (self.watermark, self.wall_clock) = (merge.current(), wall_clock);
+        self.watermark = merge.current();
+        self.upcoming.wall_clock = self.upcoming.wall_clock.and(Some(wall_clock));
         std::mem::swap(&mut self.channels.merge, merge);
     }
 
     fn end_partition(&mut self, merge: &mut WatermarkMerge) {
         std::mem::swap(&mut self.channels.merge, merge);
-        self.changes.clear();
-        self.inbox.take(&Label::at(Moment::LAST), usize::MAX, &mut self.picks);
-        self.next = self.picks.len();
+        self.events.clear();
+        self.inbox.clear();
+        self.upcoming.merged.clear();
+        self.upcoming.ends.clear();
+        (self.next, self.segment) = (0, 0);
     }
 
     fn begin_round(&mut self, wall_clock: Timestamp) {
-        if self.clock == Clock::Wall {
-            (self.wall_clock, self.last_moment) = (wall_clock, Moment::FIRST);
-            self.outlets.cause = Label::at(Moment::FIRST);
+        if let Some(clock) = &mut self.upcoming.wall_clock {
+            (*clock, self.last_moment) = (wall_clock, Moment::FIRST);
+            self.out.output.cause = Label::at(Moment::FIRST);
         }
     }
 
     fn run(&mut self, bounds: &Bounds) -> Stopped {
-        let mut pieces = 0_u32;
-        while self.outlets.bytes() < bounds.output_bytes {
-            pieces = pieces.wrapping_add(1);
-            if pieces.is_multiple_of(PIECES_PER_TURN) {
+        let (mut pieces, mut yielded_at) = (0, self.taken);
+        while self.out.output.bytes() < bounds.output_bytes && !self.out.output.has_overflowed() {
+            pieces += 1;
+            if self.taken + pieces >= yielded_at + WORK_BETWEEN_YIELDS {
+                yielded_at = self.taken + pieces;
                 plimsoll_shares::give_way();
             }
             if bounds.stop.is_some_and(|(stop, from)| stop.is_stopping() && Instant::now() >= from)
@@ -418,48 +515,34 @@ impl<O: Operator> Stage for Driver<O> {
                 Err(fault) => return Stopped::Failed(fault),
             }
         }
-        Stopped::Paused(self.outlets.next_label())
+        Stopped::Paused(self.out.output.next_label())
     }
 
     #[inline]
     fn next_wake(&self) -> Option<Timestamp> {
-        self.operator.next_wake(Domain::Processing).filter(|_| !self.has_ended)
+        self.keys.next_wake(Domain::Processing).filter(|_| !self.has_ended)
     }
 
     fn state_bytes(&self) -> usize {
-        self.operator.state_bytes()
+        self.keys.bytes()
     }
 
-    fn report(&mut self) -> Holdings {
+    fn report(&mut self) -> StateStats {
         self.tracer.iter_mut().for_each(|tracer| tracer.flush());
-        Holdings {
-            state_bytes: self.state_bytes(),
-            pending: self.operator.pending(self.now(self.last_moment)),
-        }
+        let pending = self.operator.pending(&self.keys, self.now(self.last_moment));
+        StateStats { state_bytes: self.state_bytes(), pending }
     }
 
     fn counts(&self) -> StepCounts {
-        self.outlets.counts(self.taken)
+        self.out.counts(self.taken)
     }
 
     fn forget_counts(&mut self) {
         self.taken = 0;
-        self.outlets.forget_counts();
+        self.out.output.forget_counts();
     }
 
-    fn keys(&mut self) -> Option<&mut dyn Capture> {
-        self.operator.keys()
-    }
-
-    fn restore(&mut self, stored: &StoredKey) -> Result<(), Unreadable> {
-        self.operator.restore(stored)
-    }
-
-    fn hand_over(&mut self) -> Option<LiveKeys> {
-        self.operator.hand_over()
-    }
-
-    fn take_over(&mut self, keys: LiveKeys) -> Result<(), Unreadable> {
-        self.operator.take_over(keys)
+    fn keys(&mut self) -> Option<&mut dyn KeyedState> {
+        Self::IS_KEYED.then_some(&mut self.keys)
     }
 }

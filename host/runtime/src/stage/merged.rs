@@ -1,29 +1,47 @@
 //! One worker's stages that work on merged partitions, in the order in which they run.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::time::Instant;
 
-use plimsoll_core::{LiveKeys, StoredKey, Timestamp, Unreadable, Watermark};
-use plimsoll_plan::Partition;
+use anyhow::Result;
+use plimsoll_batch::{Inbox, Label, Moment, Side, groups_of_worker, worker_of_key};
+use plimsoll_plan::{Partition, Plan};
+use plimsoll_state::{KeyedState, LiveKeys, StoredKey, Unreadable};
+use plimsoll_time::{Timestamp, Watermark};
 
-use crate::checkpoint::Part;
-use crate::context::{Context, Origins};
+use crate::checkpoint::WorkerSnapshot;
+use crate::context::{Context, OpenContext};
 use crate::fault::Fault;
-use crate::stage::{Bounds, Stage, Stopped, build};
-use crate::stream::{Inbox, Label, Moment, Packed, owner};
+use crate::stage::build::build;
+use crate::stage::interface::{Bounds, Stage, Stopped};
+use crate::stream::{RoutedBatch, Router};
 
 /// A step pauses when its output is this many times what a round reads, so that a burst of results
 /// flows to the sinks in parts.
 const PAUSE_FACTOR: usize = 8;
 
+/// In a job with more steps than this, they share what that many could emit, down to this part of one's allowance.
+const STEPS_WITH_FULL_ALLOWANCE: usize = 4;
+const LEAST_SHARE: usize = 64;
+
 /// A step that has paused this often waits for its output to be used before it goes on.
 const MAX_PAUSES_AHEAD: usize = 2;
 
-pub(crate) struct Stages(Vec<Merged>);
+pub(crate) struct Stages {
+    /// By level, and then by step.
+    stages: Vec<MergedStage>,
+    /// By step, its index in `stages`.
+    indices: Vec<Option<usize>>,
+    /// The workers exchange batches only between levels: the stages of one need nothing of other workers from each other.
+    levels: Vec<Range<usize>>,
+    state_bytes: usize,
+}
 
-struct Merged {
+struct MergedStage {
     step: usize,
     stage: Box<dyn Stage>,
+    router: Router,
     /// Where it paused, for each output that the sinks have not yet passed.
     pauses: VecDeque<Label>,
     frontier: Label,
@@ -34,61 +52,98 @@ struct Merged {
 pub(crate) struct Inbound<'a> {
     /// For each step, the label before which its output is complete.
     pub frontiers: &'a [Label],
-    /// On all workers.
-    pub state_bytes: usize,
+    /// The job's state that is not in this worker's stages.
+    pub other_state_bytes: usize,
     /// From when a stop need not wait for the round.
     pub give_up_at: Option<Instant>,
 }
 
 pub(crate) struct Ran {
     pub step: usize,
-    pub packed: Vec<Packed>,
+    pub routed: Vec<RoutedBatch>,
     /// Its output is complete before this.
     pub frontier: Label,
     pub fault: Option<Fault>,
     pub is_interrupted: bool,
 }
 
+/// For each step, how many times its records have changed workers since their partitions were merged.
+fn levels(plan: &Plan) -> Vec<usize> {
+    let mut levels = Vec::new();
+    for step in &plan.steps {
+        let merged = step.inputs.iter().filter(|input| !plan.steps[input.step].per_partition);
+        let is_keyed = step.kind.key(Side::Left).is_some();
+        levels.push(
+            merged.map(|input| levels[input.step] + usize::from(is_keyed)).max().unwrap_or(0),
+        );
+    }
+    levels
+}
+
+/// Takes in those of the stored keys that are this worker's.
+fn restore_keys(
+    keys: &mut dyn KeyedState,
+    block: &[u8],
+    context: &Context,
+) -> Result<(), Unreadable> {
+    StoredKey::all(block).enumerate().try_for_each(|(count, stored)| {
+        if count.is_multiple_of(1024) {
+            plimsoll_shares::give_way();
+        }
+        let stored = stored?;
+        let is_own = worker_of_key(stored.key, context.workers()) == context.worker;
+        if is_own { keys.restore(&stored) } else { Ok(()) }
+    })
+}
+
 impl Stages {
-    pub fn new(origins: Origins) -> Self {
-        let steps = origins.context.plan().steps.iter().enumerate();
-        let merged = steps.filter(|(_, step)| !step.per_partition).filter_map(|(step, _)| {
-            let (stage, frontier) = (build(origins, step)?, Label::at(Moment::FIRST));
-            Some(Merged { step, stage, pauses: VecDeque::new(), frontier, has_failed: false })
+    pub fn new(opening @ OpenContext { context, .. }: OpenContext) -> Self {
+        let (plan, levels) = (context.plan(), levels(context.plan()));
+        let merged = (0..plan.steps.len())
+            .filter(|&step| !plan.steps[step].per_partition)
+            .filter_map(|step| {
+                Some(MergedStage {
+                    step,
+                    stage: build(opening, step)?,
+                    router: Router::new(context, step),
+                    pauses: VecDeque::new(),
+                    frontier: Label::at(Moment::FIRST),
+                    has_failed: false,
+                })
+            });
+        let (mut stages, mut indices, mut end) =
+            (Vec::from_iter(merged), vec![None; plan.steps.len()], 0);
+        stages.sort_by_key(|merged| levels[merged.step]);
+        stages.iter().enumerate().for_each(|(index, merged)| indices[merged.step] = Some(index));
+        let levels = stages.chunk_by(|a, b| levels[a.step] == levels[b.step]).map(|level| {
+            end += level.len();
+            end - level.len()..end
         });
-        Self(merged.collect())
+        Self { levels: levels.collect(), stages, indices, state_bytes: 0 }
     }
 
-    /// Takes in those of a checkpoint's keys that are this worker's.
-    pub fn restore(&mut self, Origins { context, resume }: Origins) -> Result<(), String> {
+    pub fn restore(&mut self, OpenContext { context, resume }: OpenContext) -> Result<()> {
         let Some(resume) = resume else { return Ok(()) };
-        for Merged { step, stage, .. } in &mut self.0 {
-            let step = &context.plan().steps[*step];
-            if let Some(keys) = resume.take_keys(context.worker, &step.name) {
-                stage.take_over(keys).map_err(|Unreadable| resume.unreadable(&step.name))?;
-            }
-            let block = resume.step(step).map(|saved| resume.checkpoint.block(saved.block));
-            let restored = StoredKey::all(block.unwrap_or_default()).enumerate().try_for_each(
-                |(count, stored)| {
-                    if count.is_multiple_of(1024) {
-                        plimsoll_shares::give_way();
-                    }
-                    match stored? {
-                        stored if owner(stored.key, context.workers()) == context.worker => {
-                            stage.restore(&stored)
-                        }
-                        _ => Ok(()),
-                    }
-                },
-            );
+        let owned = groups_of_worker(context.worker, context.workers());
+        for MergedStage { step, stage, .. } in &mut self.stages {
+            let (step, Some(keys)) = (&context.plan().steps[*step], stage.keys()) else { continue };
+            let handed = resume
+                .take_keys(context.worker, &step.name)
+                .map_or(Ok(()), |live| keys.take_over(live));
+            let sections =
+                resume.step(step).into_iter().flat_map(|saved| saved.blocks_with(owned.clone()));
+            let mut blocks = sections.map(|block| resume.checkpoint.block(block));
+            let restored = handed
+                .and_then(|()| blocks.try_for_each(|block| restore_keys(keys, block, context)));
             restored.map_err(|Unreadable| resume.unreadable(&step.name))?;
+            self.state_bytes += stage.state_bytes();
         }
         Ok(())
     }
 
     /// Adds all but the keys.
-    pub fn save(&mut self, context: &Context, part: &mut Part) {
-        for Merged { step, stage, .. } in &mut self.0 {
+    pub fn save(&mut self, context: &Context, part: &mut WorkerSnapshot) {
+        for MergedStage { step, stage, .. } in &mut self.stages {
             stage.inbox().note_waiting(&mut part.unmerged);
             // Every worker has the same.
             if context.worker == 0 {
@@ -100,7 +155,9 @@ impl Stages {
     /// By the steps' names.
     pub fn hand_over(&mut self, context: &Context) -> HashMap<String, LiveKeys> {
         let name = |step: usize| context.plan().steps[step].name.clone();
-        self.each().filter_map(|(step, stage)| Some((name(step), stage.hand_over()?))).collect()
+        self.each()
+            .filter_map(|(step, stage)| Some((name(step), stage.keys()?.hand_over())))
+            .collect()
     }
 
     pub fn watermarks(&mut self) -> impl Iterator<Item = (usize, Watermark)> {
@@ -108,17 +165,22 @@ impl Stages {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.stages.len()
+    }
+
+    /// The indices of each level's stages.
+    pub fn levels(&self) -> &[Range<usize>] {
+        &self.levels
     }
 
     /// With its step.
     pub fn each(&mut self) -> impl Iterator<Item = (usize, &mut (dyn Stage + 'static))> {
-        self.0.iter_mut().map(|merged| (merged.step, &mut *merged.stage))
+        self.stages.iter_mut().map(|merged| (merged.step, &mut *merged.stage))
     }
 
     pub fn inbox(&mut self, step: usize) -> Option<&mut Inbox> {
-        let index = self.0.binary_search_by_key(&step, |merged| merged.step).ok()?;
-        Some(self.0[index].stage.inbox())
+        let index = (*self.indices.get(step)?)?;
+        Some(self.stages[index].stage.inbox())
     }
 
     pub fn add_partition(&mut self, context: &Context, number: u32, partition: &Partition) {
@@ -127,7 +189,7 @@ impl Stages {
     }
 
     pub fn begin_round(&mut self, now: Timestamp) {
-        for merged in &mut self.0 {
+        for merged in &mut self.stages {
             merged.stage.begin_round(now);
             merged.pauses.clear();
         }
@@ -135,24 +197,30 @@ impl Stages {
 
     /// The sinks have written all that comes before `complete`.
     pub fn forget_pauses(&mut self, complete: &Label) {
-        self.0.iter_mut().for_each(|merged| merged.pauses.retain(|pause| pause > complete));
+        self.stages.iter_mut().for_each(|merged| merged.pauses.retain(|pause| pause > complete));
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.0.iter().filter_map(|merged| merged.stage.next_wake()).min()
+        self.stages.iter().filter_map(|merged| merged.stage.next_wake()).min()
     }
 
     pub fn state_bytes(&self) -> usize {
-        self.0.iter().map(|merged| merged.stage.state_bytes()).sum()
+        self.state_bytes
     }
 
     pub fn run(&mut self, index: usize, context: &Context, inbound: Inbound) -> Ran {
-        let Merged { step, stage, pauses, frontier, has_failed } = &mut self.0[index];
+        let sharers = self.stages.len().div_ceil(STEPS_WITH_FULL_ALLOWANCE).min(LEAST_SHARE);
+        let MergedStage { step, stage, router, pauses, frontier, has_failed } =
+            &mut self.stages[index];
         let (mut fault, mut is_interrupted) = (None, false);
         if !*has_failed && pauses.len() < MAX_PAUSES_AHEAD {
-            let inputs = stage.inbox().inlets().iter().map(|inlet| &inbound.frontiers[inlet.step]);
+            let inputs = context.plan().steps[*step]
+                .inputs
+                .iter()
+                .map(|input| &inbound.frontiers[input.step]);
             let until = inputs.min().unwrap_or(&inbound.frontiers[*step]);
-            let elsewhere = inbound.state_bytes.saturating_sub(stage.state_bytes());
+            self.state_bytes -= stage.state_bytes();
+            let elsewhere = inbound.other_state_bytes + self.state_bytes;
             let of_job =
                 context.plan().limits.state.map(|limit| (limit.0.saturating_sub(elsewhere), None));
             let of_tenant =
@@ -164,7 +232,9 @@ impl Stages {
                 });
             let bounds = Bounds {
                 until,
-                output_bytes: context.options().round_bytes.saturating_mul(PAUSE_FACTOR),
+                output_bytes: (context.options().round_bytes.saturating_mul(PAUSE_FACTOR)
+                    / sharers)
+                    .max(1),
                 state_bytes: of_job
                     .into_iter()
                     .chain(of_tenant)
@@ -183,13 +253,14 @@ impl Stages {
                 }
                 Stopped::Interrupted => is_interrupted = true,
             }
+            self.state_bytes += stage.state_bytes();
         }
-        Ran {
-            step: *step,
-            packed: stage.outlets().take(),
-            frontier: frontier.clone(),
-            fault,
-            is_interrupted,
-        }
+        let mut routed = Vec::new();
+        stage
+            .output()
+            .take()
+            .into_iter()
+            .for_each(|(port, batch)| router.route(port, batch, &mut routed));
+        Ran { step: *step, routed, frontier: frontier.clone(), fault, is_interrupted }
     }
 }

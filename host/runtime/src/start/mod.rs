@@ -12,17 +12,21 @@ use std::time::Duration;
 use plimsoll_connectors::kafka::Patience;
 use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Warn};
-use plimsoll_plan::{Feed, Guest, Kind, Partition, Plan, Roster};
+use plimsoll_operators::Log;
+use plimsoll_plan::{Feed, Guest, Kind, Partition, PartitionRegistry, Plan};
 use plimsoll_sandbox::Placing;
 use plimsoll_shares::lock;
 
 use self::needs::{USUAL_PERIOD, go_without_checkpoints, period};
 use self::partitions::{Watches, find_partitions};
-use self::resuming::look_back;
-use crate::checkpoint::{Archive, Checkpoint, Handover, Keeper, KeeperHandle, Redaction, Resume};
-use crate::cluster::Settlement;
+use self::resuming::find_checkpoint;
+use crate::checkpoint::{
+    Checkpoint, CheckpointCoordinator, CheckpointStorage, CoordinatorHandle, Handover, Redaction,
+    Resume,
+};
+use crate::cluster::RunSettings;
 use crate::context::Shared;
-use crate::log::{Bucket, StepLog, printable};
+use crate::log::{Bucket, LogLine, StepLog, printable};
 use crate::set_aside::{DeadLetters, kept_outputs};
 use crate::stream::Wiring;
 use crate::{Ending, Job, Monitor, Options, Secrets};
@@ -34,7 +38,7 @@ const LATER_CONTACT: Duration = Duration::from_secs(45);
 pub(crate) struct Start {
     pub shared: Shared,
     pub resume: Option<Resume>,
-    pub keeper: Option<Keeper>,
+    pub coordinator: Option<CheckpointCoordinator>,
 }
 
 /// In a cluster, the first process prepares as if it were alone, and tells the others what it has settled.
@@ -46,65 +50,67 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     if location.is_none() {
         go_without_checkpoints(&plan, &options, &warn)?;
     }
-    let (mut archive, handed) =
+    let (mut storage, handed) =
         match options.hosting.as_ref().and_then(|hosting| lock(&hosting.handover).take()) {
-            Some(Handover { archive, checkpoint, keys }) => {
-                (Some(archive), Some((checkpoint, keys)))
+            Some(Handover { storage, checkpoint, keys }) => {
+                (Some(storage), Some((checkpoint, keys)))
             }
-            None => (location.map(Archive::hold).transpose().map_err(Ending::Failed)?, None),
+            None => (location.map(CheckpointStorage::hold).transpose()?, None),
         };
-    let set_aside = DeadLetters::open(&plan, &options, location).map_err(Ending::Failed)?;
-    let next_number = archive.as_ref().map_or(1, Archive::next_number);
-    let (resume, identity) = match &mut archive {
-        Some(archive) => look_back(job, archive, handed, &mut options, &warn)?,
+    let fence = storage.as_ref().map(CheckpointStorage::fence).unwrap_or_default();
+    let hosted = options.hosting.as_ref().map(|hosting| &hosting.set_aside);
+    let set_aside = DeadLetters::open(&plan, hosted, location, &fence, &options.log)?;
+    let next_number = storage.as_ref().map_or(1, CheckpointStorage::next_number);
+    let (resume, identity) = match &mut storage {
+        Some(storage) => find_checkpoint(job, storage, handed, &mut options, &warn)?,
         None => (None, None),
     };
     let patience = patience(&options, resume.is_some());
-    archive.iter_mut().for_each(|archive| archive.wait_with(&patience));
-    let fence = archive.as_ref().map(Archive::fence).unwrap_or_default();
+    storage.iter_mut().for_each(|storage| storage.wait_with(&patience));
     let (partitions, watches) = match &resume {
         Some(resume) if resume.manifest().is_finished => Default::default(),
-        resume => find_partitions(&plan, resume.as_ref(), &options, &patience, &[])
-            .map_err(Ending::Failed)?,
+        resume => find_partitions(&plan, resume.as_ref(), &options, &patience, &[])?,
     };
-    if let Some(archive) = archive.as_mut().filter(|_| options.checkpoints.fresh) {
+    if let Some(storage) = storage.as_mut().filter(|_| options.checkpoints.fresh) {
         match options.hosting {
             // Until a new one is durable, the host may have to go back to the old version.
-            Some(_) => archive.obsolete_before = next_number,
-            None => archive.clear().map_err(Ending::Failed)?,
+            Some(_) => storage.obsolete_before = next_number,
+            None => storage.clear()?,
         }
     }
-    let every = period(&plan, &options, archive.is_some());
-    let keeper = (archive.is_some() || !watches.is_empty())
-        .then(|| Keeper::new(archive, next_number, every, options.all_workers()));
+    let every = period(&plan, &options, storage.is_some());
+    let coordinator = (storage.is_some() || !watches.is_empty())
+        .then(|| CheckpointCoordinator::new(storage, next_number, every, options.all_workers()));
     set_up(
         job,
         options,
-        Found { resume, identity, patience, partitions, watches, keeper, fence, set_aside },
+        Found { resume, identity, patience, partitions, watches, coordinator, fence, set_aside },
     )
 }
 
 impl Start {
-    pub fn settlement(&self) -> Settlement {
-        let Shared { options, keeper, watches, .. } = &self.shared;
-        Settlement {
+    pub fn settings(&self) -> RunSettings {
+        let Shared { options, coordinator, watches, .. } = &self.shared;
+        RunSettings {
             checkpoint: self.resume.as_ref().map(|resume| resume.checkpoint.stored().into()),
             published: self.resume.as_ref().map_or(0, |resume| resume.published),
             flags: options.checkpoints.clone(),
-            stores_checkpoints: keeper.as_ref().is_some_and(|keeper| keeper.is_storing),
+            stores_checkpoints: coordinator
+                .as_ref()
+                .is_some_and(|coordinator| coordinator.is_storing),
             topic_sizes: watches.iter().map(|(_, watch)| watch.starts.len()).collect(),
             is_watched: options.monitor.is_some(),
         }
     }
 }
 
-pub(crate) fn prepare_as_settled(
+pub(crate) fn prepare_follower(
     job: &Job,
     mut options: Options,
-    settlement: Settlement,
+    settings: RunSettings,
 ) -> Result<Start, Ending> {
-    let Settlement { checkpoint, published, flags, stores_checkpoints, topic_sizes, is_watched } =
-        settlement;
+    let RunSettings { checkpoint, published, flags, stores_checkpoints, topic_sizes, is_watched } =
+        settings;
     let resume = checkpoint.map(|stored| {
         let checkpoint = Checkpoint::parse(stored)
             .map_err(|_| Ending::Failed("the checkpoint was damaged on its way here".into()))?;
@@ -115,27 +121,34 @@ pub(crate) fn prepare_as_settled(
         (flags, is_watched.then(|| Arc::new(Monitor::new(&job.plan, options.workers))));
     let patience = patience(&options, resume.is_some());
     let (partitions, watches) =
-        find_partitions(&job.plan, resume.as_ref(), &options, &patience, &topic_sizes)
-            .map_err(Ending::Failed)?;
-    let keeper = (stores_checkpoints || !watches.is_empty()).then(|| {
-        let (keeper, mut handle) = Keeper::new(None, 0, USUAL_PERIOD, options.all_workers());
+        find_partitions(&job.plan, resume.as_ref(), &options, &patience, &topic_sizes)?;
+    let coordinator = (stores_checkpoints || !watches.is_empty()).then(|| {
+        let (coordinator, mut handle) =
+            CheckpointCoordinator::new(None, 0, USUAL_PERIOD, options.all_workers());
         handle.is_storing = stores_checkpoints;
-        (keeper, handle)
+        (coordinator, handle)
     });
     // Only the first process writes anything.
-    let (fence, set_aside) = (Fence::default(), DeadLetters::in_log(&job.plan));
+    let (fence, set_aside) = (Fence::default(), DeadLetters::in_log(&job.plan, &options.log));
     set_up(
         job,
         options,
-        Found { resume, identity: None, patience, partitions, watches, keeper, fence, set_aside },
+        Found {
+            resume,
+            identity: None,
+            patience,
+            partitions,
+            watches,
+            coordinator,
+            fence,
+            set_aside,
+        },
     )
 }
 
 fn warner(options: &Options) -> Warn {
     let print = options.log.clone();
-    Arc::new(move |message| {
-        print(&format!("warning: {}", printable(message).replace("\n    ", "\n  ")))
-    })
+    Arc::new(move |message| print(LogLine::Warning(&printable(message).replace("\n    ", "\n  "))))
 }
 
 fn patience(options: &Options, has_run_before: bool) -> Patience {
@@ -155,7 +168,7 @@ struct Found {
     patience: Patience,
     partitions: Vec<Partition>,
     watches: Watches,
-    keeper: Option<(Keeper, KeeperHandle)>,
+    coordinator: Option<(CheckpointCoordinator, CoordinatorHandle)>,
     fence: Fence,
     set_aside: DeadLetters,
 }
@@ -163,9 +176,9 @@ struct Found {
 fn set_up(
     job: &Job,
     options: Options,
-    Found { resume, identity, patience, partitions, watches, keeper, fence, set_aside }: Found,
+    Found { resume, identity, patience, partitions, watches, coordinator, fence, set_aside }: Found,
 ) -> Result<Start, Ending> {
-    let (plan, (keeper, handle)) = (job.plan.clone(), keeper.unzip());
+    let (plan, (coordinator, handle)) = (job.plan.clone(), coordinator.unzip());
     let is_pipe = |partition: &Partition| match &partition.feed {
         Feed::File(path) => matches!(job.root, Root::Anywhere) && !path.is_file(),
         feed => matches!(feed, Feed::Stdin),
@@ -174,7 +187,7 @@ fn set_up(
     let control = options.control.clone();
     let placing = Placing {
         plan: plan.clone(),
-        roster: Arc::new(Roster::new(partitions)),
+        registry: Arc::new(PartitionRegistry::new(partitions)),
         abandons_calls: Arc::new(move || !reads_pipes && control.abandons_call()),
         resumes: resume.is_some(),
     };
@@ -200,8 +213,9 @@ fn set_up(
             .collect()
     });
     // Otherwise the input is still there, and the job can simply be run again.
-    let keeps =
-        plan.is_live || reads_pipes || handle.as_ref().is_some_and(|keeper| keeper.is_storing);
+    let keeps = plan.is_live
+        || reads_pipes
+        || handle.as_ref().is_some_and(|coordinator| coordinator.is_storing);
     let kept = if keeps { kept_outputs(&plan, options.hosting.is_some()) } else { Vec::new() };
     let identity = identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(0)));
     let shared = Shared {
@@ -211,17 +225,17 @@ fn set_up(
         functions: functions.collect::<Result<_, _>>()?,
         wiring: Wiring::new(&plan, kept),
         sandbox: job.sandbox.clone(),
-        roster: placing.roster,
+        registry: placing.registry,
         refusal_warnings: Bucket::new(10.0),
         secrets: Secrets::new(&job.variables),
         redaction: Redaction::new(job, &identity),
         identity,
         fence,
         set_aside,
-        keeper: handle,
+        coordinator: handle,
         root: job.root.clone(),
         overflow: OnceLock::new(),
-        board: Default::default(),
+        decode_queue: Default::default(),
         plan,
         options,
         logs,
@@ -230,7 +244,7 @@ fn set_up(
         watches,
         patience,
     };
-    Ok(Start { shared, resume, keeper })
+    Ok(Start { shared, resume, coordinator })
 }
 
 fn refuse_posts(plan: &Plan, options: &Options) -> Result<(), Ending> {

@@ -1,5 +1,6 @@
 //! Finds the partitions that a run starts with.
 
+use anyhow::{Result, anyhow};
 use plimsoll_connectors::input::Position;
 use plimsoll_connectors::kafka::{Patience, Watch};
 use plimsoll_plan::{Feed, Kind, Partition, Plan, Source};
@@ -16,7 +17,7 @@ pub(super) fn find_partitions(
     options: &Options,
     patience: &Patience,
     topic_sizes: &[usize],
-) -> Result<(Vec<Partition>, Watches), String> {
+) -> Result<(Vec<Partition>, Watches)> {
     let (mut partitions, mut watches) = (plan.partitions.clone(), Vec::new());
     for (source, step) in plan.steps.iter().enumerate() {
         let saved = resume.into_iter().flat_map(|resume| resume.partitions_of(step));
@@ -45,7 +46,7 @@ pub(super) fn find_partitions(
                 let flags = &options.checkpoints;
                 let starts_over = flags.fresh || flags.drop_state.contains(&step.name);
                 let watch = Watch::open(kafka, offsets.as_deref(), starts_over, patience)
-                    .map_err(|cause| format!("source `{}`: {cause}", step.name))?;
+                    .map_err(|cause| anyhow!("source `{}`: {cause}", step.name))?;
                 let size = topic_sizes.get(watches.len()).copied().unwrap_or(watch.starts.len());
                 partitions.extend((0..size as i32).map(|index| kafka.partition(source, index)));
                 watches.push((source, watch));

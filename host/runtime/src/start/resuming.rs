@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 use plimsoll_connectors::Warn;
 use plimsoll_shares::lock;
 
-use crate::checkpoint::{Archive, Checkpoint, HandedKeys, Resume};
-use crate::{Ending, Job, Options};
+use crate::checkpoint::{Checkpoint, CheckpointStorage, HandedKeys, Resume};
+use crate::{Ending, Job, LogLine, Options};
 
 /// What to resume from, and the identity that the job has had.
-pub(super) fn look_back(
+pub(super) fn find_checkpoint(
     job: &Job,
-    archive: &mut Archive,
+    storage: &mut CheckpointStorage,
     handed: Option<(Checkpoint, HandedKeys)>,
     options: &mut Options,
     warn: &Warn,
@@ -20,16 +20,16 @@ pub(super) fn look_back(
     let (checkpoint, keys) = match handed {
         Some((checkpoint, keys)) => (Some(checkpoint), Some(keys)),
         None if options.checkpoints.fresh => {
-            (archive.newest_whole(&(Arc::new(|_: &str| {}) as Warn)).ok().flatten(), None)
+            (storage.newest_whole(&(Arc::new(|_: &str| {}) as Warn)).ok().flatten(), None)
         }
-        None => (archive.newest_whole(warn).map_err(Ending::Failed)?, None),
+        None => (storage.newest_whole(warn)?, None),
     };
     let Some(mut checkpoint) = checkpoint else {
         let has_run = options.hosting.as_ref().is_some_and(|hosting| hosting.has_run);
         if has_run && !options.checkpoints.fresh {
             return Err(Ending::Failed(format!(
                 "the job's checkpoints are missing from {}, and its sinks are left as they are\n  put back a copy of that folder, or start over with `deploy --fresh`, which empties the sinks' files",
-                archive.location
+                storage.location
             )));
         }
         return Ok((None, None));
@@ -40,13 +40,13 @@ pub(super) fn look_back(
     if options.checkpoints.fresh {
         return Ok((None, identity));
     }
-    let resume = Resume::new(checkpoint, keys, archive.published, job, &options.checkpoints)?;
+    let resume = Resume::new(checkpoint, keys, storage.published, job, &options.checkpoints)?;
     let manifest = resume.manifest();
     if !manifest.is_finished && !resume.is_handover() {
-        (options.log)(&format!(
+        (options.log)(LogLine::Info(&format!(
             "resuming from checkpoint {}, taken at {}",
             manifest.number, manifest.taken_at
-        ));
+        )));
     }
     for name in options.checkpoints.drop_state.iter().filter(|_| !manifest.is_finished) {
         warn(&format!("the state of `{name}` is dropped"));

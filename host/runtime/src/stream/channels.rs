@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::Watermark;
-use plimsoll_core::watermark::{Advance, Signal, Status, TimeChange, WatermarkMerge};
+use plimsoll_batch::Moment;
 use plimsoll_plan::{Clock, Feed, Input, Kind, Partition};
+use plimsoll_time::Watermark;
+use plimsoll_time::watermark::{Advance, Signal, Status, TimeChange, WatermarkMerge};
 
 use crate::checkpoint::{Channel, InputTime, Time};
 use crate::context::Context;
-use crate::stream::Moment;
 
 const NEW: Channel = (Watermark::NONE, Status::Counts, None);
 
@@ -117,7 +117,7 @@ impl Inflow {
         let known: HashMap<_, _> =
             known.map(|(source, name, channel)| ((source, name), *channel)).collect();
         for number in 0..context.shared.first_partitions {
-            let partition = context.roster().get(number);
+            let partition = context.registry().get(number);
             let name = (&context.plan().steps[partition.source].name, &partition.name);
             self.add(context, number, &partition, known.get(&name).copied().unwrap_or(NEW), merge);
         }
@@ -159,7 +159,7 @@ impl Inflow {
                 Some(advance) => channel(&advance.merge, place, advance.quiet_since(place)),
                 None => channel(merge, place, None),
             };
-            let partition = context.roster().get(number);
+            let partition = context.registry().get(number);
             // If its name comes back, that is a new partition.
             let is_gone = matches!(partition.feed, Feed::Followed) && channel.1 == Status::Ended;
             let source = context.plan().steps[partition.source].name.clone();

@@ -1,26 +1,15 @@
-//! How records and watermarks travel between steps, and keep their order on the way.
+//! How batches get from the step that made them to those that read them.
 
-mod batch;
 mod channels;
-mod digest;
-mod edge;
-mod field_watch;
-mod inbox;
-mod label;
-mod outlets;
+mod needs;
 mod pace;
-mod projection;
-mod sieve;
+mod router;
+mod step_output;
 mod wiring;
 
-pub(crate) use batch::{Batch, Content, Parcel, Row};
 pub(crate) use channels::Channels;
-pub(crate) use digest::Digest;
-pub(crate) use edge::{Packed, owner};
-pub(crate) use field_watch::{FieldWatch, advice, field_names};
-pub(crate) use inbox::{Inbox, Pick};
-pub(crate) use label::{Label, Moment, Phase};
-pub(crate) use outlets::Outlets;
+pub(crate) use needs::{Needs, stamp_field, wanted_of_source};
 pub(crate) use pace::pace;
-pub(crate) use projection::{key_fields, write_key};
-pub(crate) use wiring::{Inlet, Wiring};
+pub(crate) use router::{RoutedBatch, Router};
+pub(crate) use step_output::StepOutput;
+pub(crate) use wiring::Wiring;

@@ -2,33 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::{Port, Side};
+use plimsoll_batch::{Inbox, Inlet, Label, Moment, Port, Side};
 use plimsoll_plan::{Input, Kind, Plan};
-
-use crate::stream::{Label, Moment};
 
 /// A *node* is a step, or after the last step, all sinks together.
 pub(crate) struct Wiring {
     /// For each node, its inputs. The sinks' inputs are listed sink by sink.
     inlets: Vec<Vec<Inlet>>,
+    /// For each of the sinks' inputs, which sink it belongs to.
+    sinks: Vec<usize>,
     /// For each step, who reads it.
     readers: Vec<Vec<Reader>>,
     /// For each step, the sources that its records come from.
     sources: Vec<BTreeSet<usize>>,
     /// The outputs whose records are set aside, each with its step. They count as sinks after the job's own.
     kept: Vec<(usize, Port)>,
-}
-
-/// One input of one node.
-#[derive(Clone)]
-pub(crate) struct Inlet {
-    pub side: Side,
-    /// The step that it reads.
-    pub step: usize,
-    /// Which of the stream's readers this is, as a part of a label. Empty for the only one.
-    pub branch: Vec<u8>,
-    /// Which sink it belongs to; 0 for a step's.
-    pub sink: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -45,10 +33,8 @@ impl Reader {
         self.node == plan.steps.len() && self.sink >= plan.sinks.len()
     }
 
-    /// Whether it is handed a source's chunks as they were read, and not copies of the records.
-    pub fn shares_chunks(&self, plan: &Plan) -> bool {
-        let reads_source = matches!(plan.steps[self.reads.step].kind, Kind::Source(_));
-        reads_source && plan.steps.get(self.node).is_some_and(|step| step.per_partition)
+    pub fn is_per_partition(&self, plan: &Plan) -> bool {
+        plan.steps.get(self.node).is_some_and(|step| step.per_partition)
     }
 }
 
@@ -62,19 +48,17 @@ impl Wiring {
         let sinks = sinks.enumerate().map(|(sink, inputs)| (plan.steps.len(), sink, inputs));
         let mut wiring = Self {
             inlets: vec![Vec::new(); plan.steps.len() + 1],
+            sinks: Vec::new(),
             readers: vec![Vec::new(); plan.steps.len()],
             sources: sources_by_step(plan),
             kept,
         };
         for (node, sink, inputs) in steps.chain(sinks) {
             for &reads in inputs {
-                let inlet = Inlet { side: reads.side, step: reads.step, branch: Vec::new(), sink };
-                wiring.readers[reads.step].push(Reader {
-                    node,
-                    input: wiring.inlets[node].len(),
-                    reads,
-                    sink,
-                });
+                let index = wiring.inlets[node].len();
+                let inlet = Inlet { index, side: reads.side, branch: Default::default() };
+                wiring.sinks.extend((node == plan.steps.len()).then_some(sink));
+                wiring.readers[reads.step].push(Reader { node, input: index, reads, sink });
                 wiring.inlets[node].push(inlet);
             }
         }
@@ -91,14 +75,20 @@ impl Wiring {
             {
                 for (turn, reader) in stream.iter().enumerate() {
                     self.inlets[reader.node][reader.input].branch =
-                        Label::at(Moment::FIRST).with_number(turn as u64).path;
+                        Label::at(Moment::FIRST).with_number(turn as u64).path.into();
                 }
             }
         }
     }
 
-    pub fn inlets(&self, node: usize) -> Vec<Inlet> {
-        self.inlets[node].clone()
+    pub fn inbox(&self, node: usize) -> Inbox {
+        Inbox::new(self.inlets[node].clone())
+    }
+
+    /// Which sink this input of the sinks belongs to.
+    #[inline]
+    pub fn sink_of(&self, input: usize) -> usize {
+        self.sinks[input]
     }
 
     pub fn kept(&self) -> &[(usize, Port)] {

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::str::FromStr;
 
-use plimsoll_core::process::{Effect, Effects, Forecast, Outcome};
-use plimsoll_core::{Domain, Port, Timestamp, Watermark};
+use plimsoll_batch::Port;
+use plimsoll_operators::process::{Effect, Effects, Outcome, Speculation};
 use plimsoll_plan::Role;
+use plimsoll_time::{Domain, Timestamp, Watermark};
 
 use crate::call::Allowance;
 use crate::imports::{Host, MAX_MESSAGE_BYTES};
@@ -38,15 +39,15 @@ pub(crate) struct Times {
     pub read_clock: bool,
 }
 
-/// Reads outcomes from `forecast.effects.bytes` until the log ends or breaks a rule.
+/// Reads outcomes from `speculation.effects.bytes` until the log ends or breaks a rule.
 pub(super) fn read<const TEXT: bool>(
     host: &mut Host,
     included: impl Iterator<Item = bool>,
-    forecast: &mut Forecast,
+    speculation: &mut Speculation,
     times: &mut VecDeque<Times>,
 ) {
     let has_times = matches!(host.setup.guest.role, Role::Extractor { .. });
-    let Forecast { outcomes, effects } = forecast;
+    let Speculation { outcomes, effects } = speculation;
     let end = effects.bytes.len().min(MAX_LOG_BYTES);
     let mut log = Log::<TEXT> {
         effects,

@@ -1,24 +1,26 @@
 //! The batch interface. `wit/batch/batch.wit` defines the encoding.
 //!
-//! A batch only forecasts what plain calls would do. Whatever goes wrong in one, from a trap to a
+//! A batch is speculative: it only predicts what plain calls would do. Whatever goes wrong in one, from a trap to a
 //! malformed log, the answer is the same: those records take the plain path.
 
-mod foreseen;
 mod log;
 mod request;
+mod timestamps;
 
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use plimsoll_core::process::Forecast;
-use plimsoll_core::{Domain, Duration, Now};
+use plimsoll_operators::process::Speculation;
+use plimsoll_time::{Domain, Duration, Now};
 
-pub(crate) use self::foreseen::Foreseen;
-pub(crate) use self::log::Times;
-pub(crate) use self::request::{FULL_BYTES, Header, Request};
-use crate::exports::Forecaster;
+use crate::exports::BatchExport;
 use crate::imports::Host;
 use crate::instance::{Instance, Opened};
+
+pub(crate) use self::log::Times;
+pub(crate) use self::request::{FULL_BYTES, Header, Request};
+pub use self::timestamps::Admitted;
+pub(crate) use self::timestamps::SpeculatedTimestamps;
 
 const FIRST_SIZE: usize = 32;
 
@@ -60,19 +62,19 @@ impl Batcher {
         wasted: usize,
     ) -> Option<&mut Request> {
         let opened = instance.opened().ok()?;
-        if opened.exports.forecast.is_none() {
+        if opened.exports.speculate.is_none() {
             self.size = 0;
         } else if wasted * 2 > self.size {
             self.shrink();
         }
-        let is_text = matches!(opened.exports.forecast, Some(Forecaster::Text(_)));
+        let is_text = matches!(opened.exports.speculate, Some(BatchExport::Text(_)));
         self.request.begin(header, opened.caller.store.data().state_version, is_text);
         (self.size > 0).then_some(&mut self.request)
     }
 
-    /// Sends the request, and reads what is usable of the answer into `forecast`.
-    pub fn finish(&mut self, instance: &mut Instance, forecast: &mut Forecast) {
-        self.send(instance, None, forecast);
+    /// Sends the request, and reads what is usable of the answer into `speculation`.
+    pub fn finish(&mut self, instance: &mut Instance, speculation: &mut Speculation) {
+        self.send(instance, None, speculation);
     }
 
     /// As [`finish`](Self::finish), for a request whose events are timers.
@@ -80,21 +82,23 @@ impl Batcher {
         &mut self,
         instance: &mut Instance,
         when: (Domain, Now),
-        forecast: &mut Forecast,
+        speculation: &mut Speculation,
     ) {
-        self.send(instance, Some(when), forecast);
+        self.send(instance, Some(when), speculation);
     }
 
     fn send(
         &mut self,
         instance: &mut Instance,
         timers: Option<(Domain, Now)>,
-        forecast: &mut Forecast,
+        speculation: &mut Speculation,
     ) {
-        forecast.clear();
+        speculation.clear();
         self.times.clear();
         let Ok(Opened { exports, caller }) = instance.opened() else { return };
-        let Some(function) = exports.forecast.filter(|_| self.request.has_events()) else { return };
+        let Some(function) = exports.speculate.filter(|_| self.request.has_events()) else {
+            return;
+        };
         let (clock_readings, started) =
             (caller.store.data().wasi.clock_readings(), self.start(caller.store.data_mut()));
         let request = self.request.bytes();
@@ -102,11 +106,11 @@ impl Batcher {
             (Some((domain, now)), _) => {
                 let arguments = (request, domain == Domain::Processing, now.input_ended);
                 let answer =
-                    exports.forecast_timers.map(|function| function.call(store, arguments));
+                    exports.speculate_timers.map(|function| function.call(store, arguments));
                 Ok(answer.transpose()?.unwrap_or_default().0)
             }
-            (None, Forecaster::Binary(function)) => Ok(function.call(store, (request,))?.0),
-            (None, Forecaster::Text(function)) => {
+            (None, BatchExport::Binary(function)) => Ok(function.call(store, (request,))?.0),
+            (None, BatchExport::Text(function)) => {
                 Ok(function.call(store, (str::from_utf8(request)?,))?.0.into_bytes())
             }
         }) else {
@@ -117,13 +121,13 @@ impl Batcher {
         let read_clock = host.wasi.clock_readings() != clock_readings;
         let all = self.request.included();
         let usable = if read_clock { self.request.included_at_first_clock() } else { all };
-        forecast.effects.bytes = host.hold_log(log);
+        speculation.effects.bytes = host.hold_log(log);
         match function {
-            Forecaster::Binary(_) => {
-                log::read::<false>(host, usable.iter().copied(), forecast, &mut self.times)
+            BatchExport::Binary(_) => {
+                log::read::<false>(host, usable.iter().copied(), speculation, &mut self.times)
             }
-            Forecaster::Text(_) => {
-                log::read::<true>(host, usable.iter().copied(), forecast, &mut self.times)
+            BatchExport::Text(_) => {
+                log::read::<true>(host, usable.iter().copied(), speculation, &mut self.times)
             }
         }
         if read_clock {
@@ -142,9 +146,9 @@ impl Batcher {
         instance: &mut Instance,
         records: &[u8],
         places: &[u32],
-        forecast: &mut Forecast,
+        speculation: &mut Speculation,
     ) -> Vec<i64> {
-        forecast.clear();
+        speculation.clear();
         self.times.clear();
         let Ok(Opened { exports, caller }) = instance.opened() else { return Vec::new() };
         let Some(function) = exports.stamp.filter(|_| self.request.has_events()) else {
@@ -158,11 +162,11 @@ impl Batcher {
             return Vec::new();
         };
         let host = caller.store.data_mut();
-        forecast.effects.bytes = host.hold_log(log);
+        speculation.effects.bytes = host.hold_log(log);
         log::read::<false>(
             host,
             std::iter::repeat_n(true, places.len() / 2 + 1),
-            forecast,
+            speculation,
             &mut self.times,
         );
         self.grow_if_quick(host, started, PACKED_FACTOR);

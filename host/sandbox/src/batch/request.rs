@@ -1,7 +1,8 @@
 //! Writes a batch's request.
 
-use plimsoll_core::process::KeyState;
-use plimsoll_core::{Now, Record, Side, Timestamp, append};
+use plimsoll_batch::{Record, Side, append};
+use plimsoll_operators::process::KeyState;
+use plimsoll_time::{Now, Timestamp};
 
 /// No more events are added beyond this.
 pub(crate) const FULL_BYTES: usize = 1 << 20;

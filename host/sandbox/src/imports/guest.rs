@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::process::{Effect, KeyState};
-use plimsoll_core::{Port, Timestamp, Watermark, headers};
+use plimsoll_batch::{Port, headers};
+use plimsoll_operators::process::{Effect, KeyState};
 use plimsoll_plan::Partition;
+use plimsoll_time::{Timestamp, Watermark};
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
 use wasmtime::{Result, StoreContextMut};
 
@@ -141,7 +142,7 @@ fn scan(state: &KeyState, start: &[u8], end: Option<&[u8]>, limit: u32) -> Vec<(
 
 impl Host {
     fn partition(&self) -> Option<Arc<Partition>> {
-        Some(self.setup.placing.as_ref()?.roster.get(self.event.origin?.partition))
+        Some(self.setup.placing.as_ref()?.registry.get(self.event.origin?.partition))
     }
 
     fn store(&mut self, name: Bytes, value: Option<&[u8]>) -> std::result::Result<(), Violation> {

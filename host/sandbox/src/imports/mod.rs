@@ -6,9 +6,10 @@ mod wasi;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use plimsoll_core::process::{Effects, KeyState};
-use plimsoll_core::{Failure, Now, Origin, Timestamp, Watermark};
+use plimsoll_batch::{Failure, Origin};
+use plimsoll_operators::process::{Effects, KeyState};
 use plimsoll_shares::Claim;
+use plimsoll_time::{Now, Timestamp, Watermark};
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 

@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use plimsoll_core::Timestamp;
 use plimsoll_shares::lock;
+use plimsoll_time::Timestamp;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tokio::io::AsyncWrite;

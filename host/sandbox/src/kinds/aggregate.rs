@@ -1,11 +1,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use plimsoll_core::process::Effects;
-use plimsoll_core::window::{
-    Arrival, FailedFiring, Firing, ResultShape, ResultWriter, Versioned, WindowFunction,
+use plimsoll_batch::{Failure, Port};
+use plimsoll_operators::process::Effects;
+use plimsoll_operators::window::{
+    Arrival, Firing, ResultShape, ResultWriter, Versioned, WindowFunction,
 };
-use plimsoll_core::{Failure, Output, Port, Timestamp};
+use plimsoll_operators::{Collector, FailedFiring};
 
 use crate::Setup;
 use crate::exports::Exports;
@@ -17,7 +18,6 @@ pub struct AggregateFunction {
     instance: Instance,
     writer: ResultWriter,
     pending: VecDeque<Pending<Versioned>>,
-    bytes: usize,
 }
 
 impl AggregateFunction {
@@ -26,7 +26,6 @@ impl AggregateFunction {
             instance: Instance::new(setup),
             writer: ResultWriter::new(shape),
             pending: VecDeque::new(),
-            bytes: 0,
         }
     }
 
@@ -74,8 +73,9 @@ impl WindowFunction for AggregateFunction {
     fn prepare<'a>(
         &mut self,
         panes: impl Iterator<Item = &'a Versioned>,
-        &Arrival { record, time, now }: &Arrival,
+        &Arrival { row, time, now }: &Arrival,
     ) -> Result<Versioned, Failure> {
+        let record = &row.record();
         let event = EventView::grouped(record, now);
         self.instance.stateless_event(event, &mut Effects::default(), |exports, caller| {
             let before = merged(panes, exports, caller)?;
@@ -89,48 +89,31 @@ impl WindowFunction for AggregateFunction {
         Versioned::default()
     }
 
-    fn add(&mut self, accumulator: &mut Versioned, _: &Arrival, prepared: Versioned) {
-        self.bytes = self.bytes + prepared.data.len() - accumulator.data.len();
-        *accumulator = prepared;
+    fn add(&mut self, accumulator: &mut Versioned, _: &Arrival, prepared: Versioned) -> isize {
+        prepared.data.len() as isize - std::mem::replace(accumulator, prepared).data.len() as isize
     }
 
-    fn merge(&mut self, _: &mut Versioned, later: Versioned) {
-        self.bytes -= later.data.len();
+    fn merge(&mut self, _: &mut Versioned, later: Versioned) -> isize {
+        -(later.data.len() as isize)
     }
 
     fn fire<'a>(
         &mut self,
         firing: &Firing,
         panes: impl Iterator<Item = &'a Versioned>,
-        _: &mut dyn Output,
+        _: &mut Collector,
     ) {
         self.pending.push_back(Pending::new(firing, panes.cloned().collect()));
-    }
-
-    fn expire(&mut self, accumulator: Versioned, _: Timestamp) {
-        self.bytes -= accumulator.data.len();
     }
 
     fn has_more(&self) -> bool {
         !self.pending.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
-        let Some(firing) = self.pending.pop_front() else { return Ok(false) };
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+        let Some(firing) = self.pending.pop_front() else { return Ok(()) };
         let result = self.result(&firing).map_err(|failure| firing.failed(failure))?;
         out.emit(Port::MAIN, Some(firing.window.max_timestamp()), None, result);
-        Ok(true)
-    }
-
-    fn size(accumulator: &Versioned) -> usize {
-        accumulator.data.len()
-    }
-
-    fn adopt(&mut self, bytes: usize) {
-        self.bytes += bytes;
-    }
-
-    fn bytes(&self) -> usize {
-        self.bytes
+        Ok(())
     }
 }

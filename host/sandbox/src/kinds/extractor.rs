@@ -1,16 +1,17 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::{Effect, Effects, Forecast, KeyState, Outcome};
-use plimsoll_core::{Failure, Now, Record, Timestamp, Watermark};
+use plimsoll_batch::{Failure, Record};
+use plimsoll_operators::process::{Effect, Effects, KeyState, Outcome, Speculation};
 use plimsoll_plan::Role;
+use plimsoll_time::{Now, Timestamp, Watermark};
 
 use crate::Setup;
-use crate::batch::{Batcher, FULL_BYTES, Foreseen, Header, Times};
+use crate::batch::{Admitted, Batcher, FULL_BYTES, Header, SpeculatedTimestamps, Times};
 use crate::instance::{EventView, Instance};
 
 /// A guest's extractor, for any number of partitions: each call is handed one's state.
 ///
-/// For each record, first try [`next_foreseen`](Self::next_foreseen). Whatever that leaves open,
+/// For each record, first try [`next_speculated`](Self::next_speculated). Whatever that leaves open,
 /// [`timestamp`](Self::timestamp) and [`admit`](Self::admit) do.
 pub struct Extractor {
     instance: Instance,
@@ -20,17 +21,14 @@ pub struct Extractor {
     /// Whether a batch runs the watermark functions too. It cannot if the host may reject a record.
     fused: bool,
     batcher: Batcher,
-    forecast: Forecast,
-    foreseen: Foreseen,
+    speculation: Speculation,
+    speculated: SpeculatedTimestamps,
     /// Where each record of a packed batch starts and ends.
     places: Vec<u32>,
     wasted: usize,
     ticker: Batcher,
-    tick_forecast: Forecast,
+    tick_speculation: Speculation,
 }
-
-/// The watermarks that a record causes, in the order in which they are sent.
-pub type Admitted = [Option<Watermark>; 2];
 
 impl Extractor {
     pub fn new(setup: Arc<Setup>, periodic_each_record: bool, may_reject: bool) -> Self {
@@ -44,20 +42,20 @@ impl Extractor {
             periodic,
             fused: !may_reject,
             batcher: Batcher::new(&instance),
-            forecast: Forecast::default(),
-            foreseen: Foreseen::default(),
+            speculation: Speculation::default(),
+            speculated: SpeculatedTimestamps::default(),
             places: Vec::new(),
             wasted: 0,
             ticker: Batcher::new(&instance),
-            tick_forecast: Forecast::default(),
+            tick_speculation: Speculation::default(),
             instance,
         }
     }
 
-    /// Whether it is time to call [`foresee`](Self::foresee).
+    /// Whether it is time to call [`speculate`](Self::speculate).
     #[inline]
-    pub fn wants_foresight(&self) -> bool {
-        self.foreseen.left() == 0 && self.batcher.size() > 0
+    pub fn wants_batch(&self) -> bool {
+        self.speculated.left() == 0 && self.batcher.size() > 0
     }
 
     fn header(&self, highest: Option<Timestamp>) -> Header {
@@ -72,7 +70,7 @@ impl Extractor {
     }
 
     /// Shows the partition's records from the next one on.
-    pub fn foresee<'a>(
+    pub fn speculate<'a>(
         &mut self,
         records: impl Iterator<Item = (Record<'a>, Now)>,
         highest: Option<Timestamp>,
@@ -91,17 +89,17 @@ impl Extractor {
                 break;
             }
         }
-        self.batcher.finish(&mut self.instance, &mut self.forecast);
-        self.foreseen = Foreseen::of_each(
+        self.batcher.finish(&mut self.instance, &mut self.speculation);
+        self.speculated = SpeculatedTimestamps::of_each(
             sent,
-            self.forecast.outcomes.drain(..).zip(self.batcher.times.drain(..)),
+            self.speculation.outcomes.drain(..).zip(self.batcher.times.drain(..)),
         );
     }
 
-    /// As [`foresee`](Self::foresee), for records with no timestamps that lie in order in `buffer`. `false` if the
+    /// As [`speculate`](Self::speculate), for records with no timestamps that lie in order in `buffer`. `false` if the
     /// guest cannot take them so.
     #[inline]
-    pub fn foresee_packed(
+    pub fn speculate_packed(
         &mut self,
         buffer: &[u8],
         places: impl Iterator<Item = [u32; 2]>,
@@ -136,43 +134,44 @@ impl Extractor {
             &mut self.instance,
             records,
             &self.places,
-            &mut self.forecast,
+            &mut self.speculation,
         );
-        let log = self.forecast.outcomes.drain(..).zip(self.batcher.times.drain(..));
-        self.foreseen = Foreseen::of_packed(self.places.len() / 2, timestamps, log);
+        let log = self.speculation.outcomes.drain(..).zip(self.batcher.times.drain(..));
+        self.speculated = SpeculatedTimestamps::of_packed(self.places.len() / 2, timestamps, log);
         true
     }
 
-    /// Drops what was foreseen, because other records come next or the state has changed.
+    /// Drops what the last batch found, because other records come next or the state has changed.
     pub fn forget(&mut self) {
-        self.wasted += std::mem::take(&mut self.foreseen).left();
+        self.wasted += std::mem::take(&mut self.speculated).left();
     }
 
-    /// The next record's timestamp, if a batch has admitted it with no effect and no watermark.
+    /// The timestamps of the next records, as far as a batch has admitted those with no effect and no watermark.
     #[inline(always)]
-    pub fn peek_plain(&self) -> Option<Timestamp> {
-        self.foreseen.peek_plain().filter(|_| self.fused)
+    pub fn plain_timestamps(&self) -> &[i64] {
+        if self.fused { self.speculated.plain() } else { &[] }
     }
 
-    /// Moves past the record that [`peek_plain`](Self::peek_plain) has found.
+    /// Moves past this many of those records.
     #[inline(always)]
-    pub fn skip_plain(&mut self) {
-        self.foreseen.skip_plain();
+    pub fn skip_plain(&mut self, count: usize) {
+        self.speculated.skip_plain(count);
     }
 
     /// The next record's timestamp if a batch found it, and its watermarks if it was admitted there.
     /// The host may keep a timestamp beyond `bound` from the watermark functions, so that one is not admitted.
     #[inline(always)]
-    pub fn next_foreseen(
+    pub fn next_speculated(
         &mut self,
         state: &mut KeyState,
         bound: Timestamp,
     ) -> Option<(Timestamp, Option<Admitted>)> {
-        let Some(timestamp) = self.peek_plain().filter(|timestamp| *timestamp <= bound) else {
+        let Some(&timestamp) = self.plain_timestamps().first().filter(|&&time| time <= bound.0)
+        else {
             return self.next_noted(state, bound);
         };
-        self.skip_plain();
-        Some((timestamp, Some([None; 2])))
+        self.skip_plain(1);
+        Some((Timestamp(timestamp), Some([None; 2])))
     }
 
     fn next_noted(
@@ -180,8 +179,8 @@ impl Extractor {
         state: &mut KeyState,
         bound: Timestamp,
     ) -> Option<(Timestamp, Option<Admitted>)> {
-        let Some((timestamp, note)) = self.foreseen.take() else {
-            if self.foreseen.has_met_open() {
+        let Some((timestamp, note)) = self.speculated.take() else {
+            if self.speculated.has_met_open() {
                 self.forget();
             }
             return None;
@@ -193,7 +192,7 @@ impl Extractor {
             self.forget();
             return Some((timestamp, None));
         }
-        commit(&self.instance, &self.forecast.effects, note.effects, state);
+        commit(&self.instance, &self.speculation.effects, note.effects, state);
         Some((timestamp, Some(note.watermarks)))
     }
 
@@ -280,12 +279,12 @@ impl Extractor {
             0,
             Some((&[], state)),
         );
-        self.ticker.finish(&mut self.instance, &mut self.tick_forecast);
-        let Outcome::Effects(list) = self.tick_forecast.outcomes.pop_front()? else {
+        self.ticker.finish(&mut self.instance, &mut self.tick_speculation);
+        let Outcome::Effects(list) = self.tick_speculation.outcomes.pop_front()? else {
             return None;
         };
         let (times, changed) = (self.ticker.times.pop_front()?, !list.is_empty());
-        commit(&self.instance, &self.tick_forecast.effects, list, state);
+        commit(&self.instance, &self.tick_speculation.effects, list, state);
         Some((times, changed))
     }
 }

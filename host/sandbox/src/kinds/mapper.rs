@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::{Effect, Effects, Forecast, KeyState, Outcome};
-use plimsoll_core::{Failure, Now, Operator, Output, Record};
+use plimsoll_batch::{Failure, Row};
+use plimsoll_operators::process::{Effect, Effects, KeyState, Outcome, Speculation};
+use plimsoll_operators::{Collector, Operator, Upcoming};
+use plimsoll_state::KeyedTable;
+use plimsoll_time::Now;
 
 use crate::Setup;
 use crate::batch::{Batcher, Header};
@@ -11,7 +14,7 @@ use crate::instance::{EventView, Instance};
 pub struct Mapper {
     instance: Instance,
     batcher: Batcher,
-    forecast: Forecast,
+    speculation: Speculation,
     wasted: usize,
     effects: Effects,
 }
@@ -23,7 +26,7 @@ impl Mapper {
         Self {
             instance,
             batcher,
-            forecast: Forecast::default(),
+            speculation: Speculation::default(),
             wasted: 0,
             effects: Effects::default(),
         }
@@ -31,36 +34,44 @@ impl Mapper {
 }
 
 impl Operator for Mapper {
-    fn foresight(&self) -> usize {
-        self.batcher.size()
+    type State = ();
+
+    fn lookahead(&self) -> usize {
+        Some(self.batcher.size()).filter(|size| *size > 0).unwrap_or(256)
     }
 
-    fn foresee(&mut self, records: &[(Record, Now)]) {
-        self.forecast.clear();
+    fn prepare(&mut self, _: &mut KeyedTable<()>, upcoming: &Upcoming) {
+        if self.batcher.size() == 0 {
+            return;
+        }
+        self.speculation.clear();
         let wasted = std::mem::take(&mut self.wasted);
         let Some(request) = self.batcher.begin(&mut self.instance, Header::default(), wasted)
         else {
             return;
         };
         let no_state = KeyState::default();
-        for (scope, (record, now)) in records.iter().enumerate() {
-            request.add(record, *now, scope, Some((record.key.unwrap_or_default(), &no_state)));
+        for (scope, (row, now)) in upcoming.timed_rows(0..upcoming.len()).enumerate() {
+            let record = row.record();
+            request.add(&record, now, scope, Some((record.key.unwrap_or_default(), &no_state)));
             if request.is_full() {
                 break;
             }
         }
-        self.batcher.finish(&mut self.instance, &mut self.forecast);
+        self.batcher.finish(&mut self.instance, &mut self.speculation);
     }
 
-    fn handle_record(
+    fn process(
         &mut self,
-        record: &Record,
+        _: &mut KeyedTable<()>,
+        (_, _, row): (&Upcoming, usize, Row),
         now: Now,
-        out: &mut dyn Output,
+        out: &mut Collector,
     ) -> Result<(), Failure> {
-        let (effects, list) = match self.forecast.outcomes.pop_front() {
+        let record = &row.record();
+        let (effects, list) = match self.speculation.outcomes.pop_front() {
             Some(Outcome::Effects(list)) => {
-                (&self.forecast.effects, &self.forecast.effects.list[list])
+                (&self.speculation.effects, &self.speculation.effects.list[list])
             }
             unusable => {
                 self.wasted += usize::from(unusable.is_some());
@@ -77,7 +88,7 @@ impl Operator for Mapper {
                     let key = key.as_ref().map(|key| effects.slice(key)).or(record.key);
                     out.emit(*port, record.timestamp, key, effects.slice(bytes));
                 }
-                Effect::Log(message) => out.log(effects.slice(message)),
+                Effect::Log(message) => out.log.guest_line(effects.slice(message)),
                 // A map is allowed no others.
                 _ => {}
             }

@@ -9,7 +9,7 @@ mod source;
 mod window;
 
 pub use aggregate::AggregateFunction;
-pub use extractor::{Admitted, Extractor};
+pub use extractor::Extractor;
 pub use mapper::Mapper;
 pub use process::ProcessFunction;
 pub use scalar::ScalarFunction;

@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::{self, Effects, Event, Forecast, KeyState, Upcoming, UpcomingTimer};
-use plimsoll_core::{Domain, Failure, Now, Record};
+use plimsoll_batch::{Failure, Record};
+use plimsoll_operators::process::{
+    self, Effects, Event, KeyState, Speculation, UpcomingRecord, UpcomingTimer,
+};
+use plimsoll_time::{Domain, Now};
 
 use crate::Setup;
 use crate::batch::{Batcher, Header};
@@ -54,39 +57,44 @@ impl process::ProcessFunction for ProcessFunction {
         called.map(drop)
     }
 
-    fn foresight(&self) -> usize {
+    fn speculation_size(&self) -> usize {
         self.batcher.size()
     }
 
-    fn forecast<'a>(
+    fn speculate<'a>(
         &mut self,
-        records: &mut dyn Iterator<Item = Upcoming<'a>>,
+        records: &mut dyn Iterator<Item = UpcomingRecord<'a>>,
         wasted: usize,
-        forecast: &mut Forecast,
+        speculation: &mut Speculation,
     ) {
         let Some(request) = self.batcher.begin(&mut self.instance, Header::default(), wasted)
         else {
             return;
         };
-        for Upcoming { record, now, key_number, state } in records {
-            request.add(record, now, key_number as usize, state.map(|state| (record.group, state)));
+        for UpcomingRecord { record, now, key_number, state } in records {
+            request.add(
+                &record,
+                now,
+                key_number as usize,
+                state.map(|state| (record.group, state)),
+            );
             if request.is_full() {
                 break;
             }
         }
-        self.batcher.finish(&mut self.instance, forecast);
+        self.batcher.finish(&mut self.instance, speculation);
     }
 
-    fn timer_foresight(&self) -> usize {
+    fn timer_speculation_size(&self) -> usize {
         if self.instance.takes_timer_batches() { self.timer_batcher.size() } else { 0 }
     }
 
-    fn forecast_timers<'a>(
+    fn speculate_timers<'a>(
         &mut self,
         timers: &mut dyn Iterator<Item = UpcomingTimer<'a>>,
         when @ (_, now): (Domain, Now),
         wasted: usize,
-        forecast: &mut Forecast,
+        speculation: &mut Speculation,
     ) {
         let Some(request) = self.timer_batcher.begin(&mut self.instance, Header::default(), wasted)
         else {
@@ -99,6 +107,6 @@ impl process::ProcessFunction for ProcessFunction {
                 break;
             }
         }
-        self.timer_batcher.finish_timers(&mut self.instance, when, forecast);
+        self.timer_batcher.finish_timers(&mut self.instance, when, speculation);
     }
 }

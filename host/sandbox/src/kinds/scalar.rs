@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::Effects;
-use plimsoll_core::{Failure, Now};
+use plimsoll_batch::Failure;
 use plimsoll_json::{Value, excerpt, write_on_one_line};
+use plimsoll_operators::process::Effects;
+use plimsoll_time::Now;
 
 use crate::Setup;
 use crate::instance::{EventView, Instance};

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use plimsoll_core::process::Effects;
-use plimsoll_core::window::Versioned;
-use plimsoll_core::{Duration, Failure, Now};
+use plimsoll_batch::Failure;
+use plimsoll_operators::process::Effects;
+use plimsoll_operators::window::Versioned;
+use plimsoll_time::{Duration, Now};
 
 use crate::Setup;
 use crate::instance::{EventView, Instance};

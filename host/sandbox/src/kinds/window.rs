@@ -1,9 +1,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use plimsoll_core::process::{Effect, Effects};
-use plimsoll_core::window::{Arrival, FailedFiring, Firing, Kept, Timing, Window, WindowFunction};
-use plimsoll_core::{Failure, Now, Output, Timestamp};
+use plimsoll_batch::Failure;
+use plimsoll_operators::process::{Effect, Effects};
+use plimsoll_operators::window::{Arrival, Firing, Kept, WindowFunction};
+use plimsoll_operators::{Collector, FailedFiring};
+use plimsoll_time::{Now, Timing, Window};
 
 use crate::Setup;
 use crate::instance::{EventView, Instance};
@@ -37,16 +39,11 @@ impl<T> Pending<T> {
     }
 }
 
-fn size(Kept { bytes, .. }: &Kept) -> usize {
-    size_of::<Kept>() + 2 * size_of::<usize>() + bytes.len()
-}
-
 /// A guest's window function. The host keeps the records until the window fires.
 pub struct WholeWindow {
     instance: Instance,
     pending: VecDeque<Pending<Kept>>,
     effects: Effects,
-    bytes: usize,
 }
 
 impl WholeWindow {
@@ -55,7 +52,6 @@ impl WholeWindow {
             instance: Instance::new(setup),
             pending: VecDeque::new(),
             effects: Effects::default(),
-            bytes: 0,
         }
     }
 }
@@ -69,41 +65,39 @@ impl WindowFunction for WholeWindow {
         _: impl Iterator<Item = &'a Vec<Kept>>,
         arrival: &Arrival,
     ) -> Result<Kept, Failure> {
-        Ok(Kept { time: arrival.time, bytes: arrival.record.bytes.into() })
+        Ok(Kept { time: arrival.time, bytes: arrival.row.record().bytes.into() })
     }
 
     fn create(&mut self) -> Vec<Kept> {
         Vec::new()
     }
 
-    fn add(&mut self, records: &mut Vec<Kept>, _: &Arrival, record: Kept) {
-        self.bytes += size(&record);
+    fn add(&mut self, records: &mut Vec<Kept>, _: &Arrival, record: Kept) -> isize {
+        let size = record.size();
         records.push(record);
+        size as isize
     }
 
-    fn merge(&mut self, earlier: &mut Vec<Kept>, later: Vec<Kept>) {
+    fn merge(&mut self, earlier: &mut Vec<Kept>, later: Vec<Kept>) -> isize {
         earlier.extend(later);
+        0
     }
 
     fn fire<'a>(
         &mut self,
         firing: &Firing,
         panes: impl Iterator<Item = &'a Vec<Kept>>,
-        _: &mut dyn Output,
+        _: &mut Collector,
     ) {
         self.pending.push_back(Pending::new(firing, panes.flatten().cloned().collect()));
-    }
-
-    fn expire(&mut self, records: Vec<Kept>, _: Timestamp) {
-        self.bytes -= records.iter().map(size).sum::<usize>();
     }
 
     fn has_more(&self) -> bool {
         !self.pending.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut dyn Output) -> Result<bool, Box<FailedFiring>> {
-        let Some(firing) = self.pending.pop_front() else { return Ok(false) };
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+        let Some(firing) = self.pending.pop_front() else { return Ok(()) };
         let mut records: Vec<_> =
             firing.contents.iter().map(|Kept { time, bytes }| (time.0, &**bytes)).collect();
         records.sort_by_key(|(time, _)| *time);
@@ -122,18 +116,6 @@ impl WindowFunction for WholeWindow {
                 );
             }
         }
-        Ok(true)
-    }
-
-    fn size(records: &Vec<Kept>) -> usize {
-        records.iter().map(size).sum()
-    }
-
-    fn adopt(&mut self, bytes: usize) {
-        self.bytes += bytes;
-    }
-
-    fn bytes(&self) -> usize {
-        self.bytes
+        Ok(())
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_core::{Domain, Duration, Pending, Timestamp, Watermark};
-use plimsoll_plan::{Join, Kind, Layout, Reach, Window};
+use plimsoll_operators::Pending;
+use plimsoll_plan::{Assigner, Join, Kind, Reach, Window};
 use plimsoll_runtime::{Arrival, Dot, Snapshot, Trace};
+use plimsoll_time::{Domain, Duration, Timestamp, Watermark};
 
 use crate::console::responses::{Line, Picture};
 
@@ -39,7 +40,7 @@ pub(super) fn picture(
         points.dedup_by_key(|[_, watermark]| *watermark);
         Line {
             partition: partition
-                .and_then(|number| job.roster.find(number))
+                .and_then(|number| job.registry.find(number))
                 .map(|each| hide(&each.name)),
             points,
         }
@@ -68,12 +69,14 @@ fn windows(
     pending: Option<&Pending>,
 ) -> Vec<[i64; 2]> {
     let mut windows = BTreeSet::from_iter(pending.and_then(|pending| pending.window));
-    if let Kind::Window(Window { layout: Layout::Grid(grid), .. })
-    | Kind::Join(Join { reach: Reach::Window(Layout::Grid(grid), _), .. }) = kind
-        && grid.measures().0[0] > Duration::MILLISECOND
+    if let Kind::Window(Window { assigner: Assigner::Sliding(assigner), .. })
+    | Kind::Join(Join { reach: Reach::Window(Assigner::Sliding(assigner), _), .. }) = kind
+        && assigner.measures().0[0] > Duration::MILLISECOND
     {
         windows.extend(
-            times.map(|time| grid.latest_window_by(time)).map(|window| (window.start, window.end)),
+            times
+                .map(|time| assigner.latest_window_by(time))
+                .map(|window| (window.start, window.end)),
         );
     }
     let skipped = windows.len().saturating_sub(MOST_WINDOWS);

@@ -1,9 +1,9 @@
 //! A job's page.
 
-use plimsoll_core::Watermark;
 use plimsoll_diagnosis::LONG_SILENCE;
 use plimsoll_plan::{Input, Plan, Shape, Step, Target};
-use plimsoll_runtime::{Snapshot, Standing, StepCounts, StepFigures};
+use plimsoll_runtime::{PartitionStatus, Snapshot, StepCounts, StepFigures};
+use plimsoll_time::Watermark;
 
 use crate::console::picture::picture;
 use crate::console::responses::{Counts, Edge, Feeds, Node, Partition, View};
@@ -116,20 +116,20 @@ fn detail(step: &Step) -> String {
 
 fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
     let steps = job.plan.steps.iter().zip(&job.steps).zip(&job.figures.steps).map(
-        |((step, vitals), own)| {
-            let has_guest = step.kind.guest().is_some() || !vitals.guest_time.is_zero();
+        |((step, stats), own)| {
+            let has_guest = step.kind.guest().is_some() || !stats.guest_time.is_zero();
             Node {
                 detail: hide(&detail(step)),
                 inputs: edges(&job.plan, &step.inputs),
-                rate: vitals.rate,
-                state_bytes: step.kind.domain().map(|_| vitals.state_bytes as u64),
-                guest_seconds: has_guest.then_some(vitals.guest_time.as_secs_f64()),
-                guest_share: has_guest.then_some((vitals.in_guest / job.workers as f64).min(1.0)),
+                rate: stats.rate,
+                state_bytes: step.kind.domain().map(|_| stats.state_bytes as u64),
+                guest_seconds: has_guest.then_some(stats.guest_time.as_secs_f64()),
+                guest_share: has_guest.then_some((stats.in_guest / job.workers as f64).min(1.0)),
                 ..counted(figures.iter().find(|each| each.name == own.name).unwrap_or(own))
             }
         },
     );
-    let sinks = job.plan.sinks.iter().zip(&job.sinks).map(|(sink, vitals)| Node {
+    let sinks = job.plan.sinks.iter().zip(&job.sinks).map(|(sink, stats)| Node {
         name: format!("sinks.{}", sink.name),
         role: "sink",
         type_name: match sink.target {
@@ -139,8 +139,8 @@ fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
         }
         .into(),
         inputs: edges(&job.plan, &sink.inputs),
-        rate: vitals.rate,
-        waiting_share: Some(vitals.waited_for),
+        rate: stats.rate,
+        waiting_share: Some(stats.waited_for),
         ..Node::default()
     });
     steps.chain(sinks).collect()
@@ -149,19 +149,23 @@ fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
 fn partitions(job: &Snapshot, view: &View, hide: Hide) -> Vec<Partition> {
     let mut all: Vec<_> = job.partitions.iter().collect();
     all.sort_by_key(|each| {
-        (matches!(each.standing, Standing::Ended | Standing::Idle), each.progress)
+        (matches!(each.status, PartitionStatus::Ended | PartitionStatus::Idle), each.progress)
     });
     let shown = all.into_iter().take(MOST_PARTITIONS).map(|each| {
         let name = hide(&job.name_of(each));
         Partition {
             step: job.plan.steps[each.step].filed_name(),
-            state: match each.standing {
-                Standing::Ended => "ended",
-                Standing::Idle => "idle",
-                Standing::Paused => "paused",
-                Standing::Exhausted if each.heard.records == 0 && each.highest.is_none() => "empty",
-                Standing::Exhausted if each.as_of - each.heard.last_at >= LONG_SILENCE => "silent",
-                Standing::Exhausted | Standing::Supplied => "active",
+            state: match each.status {
+                PartitionStatus::Ended => "ended",
+                PartitionStatus::Idle => "idle",
+                PartitionStatus::Paused => "paused",
+                PartitionStatus::Exhausted if each.heard.records == 0 && each.highest.is_none() => {
+                    "empty"
+                }
+                PartitionStatus::Exhausted if each.as_of - each.heard.last_at >= LONG_SILENCE => {
+                    "silent"
+                }
+                PartitionStatus::Exhausted | PartitionStatus::Supplied => "active",
             },
             watermark: time_of(each.watermark),
             highest: each.highest.map(|time| time.0),

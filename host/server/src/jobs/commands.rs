@@ -181,7 +181,7 @@ impl HostedJob {
     pub fn wipe(&self) -> Result<()> {
         self.adopt(JobRecord::default());
         let mut state = self.state();
-        (state.stores, state.outline) = (Stores::default(), None);
+        (state.stores, state.manifest) = (Stores::default(), None);
         drop(state);
         lock(&self.checkpoint_space).set(0);
         if self.folder.exists() {

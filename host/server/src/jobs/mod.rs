@@ -19,7 +19,7 @@ use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_connectors::{Waker, paths};
 use plimsoll_plan::{Location, Size, suggest};
-use plimsoll_runtime::{Control, Figures, Hosting, Job, Monitor, Outline, Secrets};
+use plimsoll_runtime::{CheckpointManifest, Control, Figures, Hosting, Job, Monitor, Secrets};
 use plimsoll_shares::{Claim, lock};
 use tokio::sync::watch;
 use tracing::{Span, info};
@@ -70,8 +70,8 @@ struct State {
     run: Option<(Arc<Job>, Arc<Hosting>)>,
     /// The monitor of the present run, or of the last.
     monitor: Option<Arc<Monitor>>,
-    /// The outline of the newest checkpoint.
-    outline: Option<Outline>,
+    /// Of the newest checkpoint.
+    manifest: Option<CheckpointManifest>,
     /// The counters as the last run left them.
     figures: Figures,
     /// It has been removed, and another may have its name.
@@ -89,7 +89,7 @@ impl HostedJob {
             control: None,
             run: None,
             monitor: None,
-            outline: None,
+            manifest: None,
             figures: Figures::default(),
             is_retired: false,
         };
@@ -120,13 +120,14 @@ impl HostedJob {
             .try_for_each(|version| this.open_stores(version))
             .map_err(|error| anyhow::anyhow!(error.failure.cause))?;
         lock(&this.checkpoint_space).set(paths::folder_bytes(&this.checkpoints()));
-        let outline = Outline::of_newest(&Location::Folder(this.checkpoints()));
+        let manifest = CheckpointManifest::of_newest(&Location::Folder(this.checkpoints()));
         let mut state = this.state();
-        for (source, place) in outline.iter().flat_map(Outline::places) {
+        for (source, place) in manifest.iter().flat_map(CheckpointManifest::places) {
             state.stores.queues.get(source).inspect(|queue| queue.rewind(place));
         }
-        state.figures = outline.as_ref().and_then(Outline::figures).cloned().unwrap_or_default();
-        state.outline = outline;
+        state.figures =
+            manifest.as_ref().and_then(CheckpointManifest::figures).cloned().unwrap_or_default();
+        state.manifest = manifest;
         drop(state);
         this.adopt(record);
         Ok(Some(this))

@@ -26,14 +26,14 @@ impl HostedJob {
     /// The results of a sink, or of a side output such as `stats.late`.
     pub fn results(&self, name: &str) -> Result<Committed> {
         let (version, state) = (self.current()?, self.state());
-        let (outline, stores) = (state.outline.clone(), state.stores.clone());
+        let (manifest, stores) = (state.manifest.clone(), state.stores.clone());
         drop(state);
         let is_sink = |name: &str| version.sinks.iter().any(|own| own == name);
         if let Some(spool) = stores.spools.get(name).filter(|_| is_sink(name)) {
-            let end = outline.map_or(0, |outline| outline.spooled(name));
+            let end = manifest.map_or(0, |manifest| manifest.spooled(name));
             return Ok(Committed { spool: spool.clone(), end });
         }
-        let figures = outline.as_ref().and_then(|outline| outline.figures());
+        let figures = manifest.as_ref().and_then(|manifest| manifest.figures());
         let steps = figures.iter().flat_map(|figures| &figures.steps);
         let outputs = steps.flat_map(|step| {
             let has_late = matches!(&*step.type_name, "timestamps" | "window" | "join");
@@ -50,7 +50,7 @@ impl HostedJob {
         let Some(spools) = stores.set_aside.as_ref().filter(is_known) else {
             return Err(self.lacks("sink", name, &names));
         };
-        let end = outline.as_ref().map_or(0, |outline| outline.set_aside(name));
+        let end = manifest.as_ref().map_or(0, |manifest| manifest.set_aside(name));
         Ok(Committed { spool: spools.get(name).map_err(Error::disk)?, end })
     }
 
@@ -63,7 +63,7 @@ impl HostedJob {
 
     /// Refuses a version whose sink would empty a file that this job has not written.
     pub(super) fn check_files(&self, job: &Job, root: &Root, flags: &ResumeFlags) -> Result<()> {
-        let (record, outline) = (self.record(), self.state().outline.clone());
+        let (record, manifest) = (self.record(), self.state().manifest.clone());
         for sink in &job.plan.sinks {
             let Some(path) = sink.path().filter(|path| root.is_file(path)) else { continue };
             let (resolved, name) = (root.resolved(path), format!("sinks.{}", sink.name));
@@ -71,7 +71,7 @@ impl HostedJob {
             let versions =
                 record.versions.iter().rev().take(if flags.fresh { usize::MAX } else { 1 });
             let is_own = { versions }.any(|version| version.files_written.contains(&resolved))
-                || outline.as_ref().is_some_and(|outline| outline.has_written(job, sink));
+                || manifest.as_ref().is_some_and(|manifest| manifest.has_written(job, sink));
             if root.length(path) > Some(0) && !is_own && !flags.drop_state.contains(&name) {
                 return Err(Error::refused(
                     format!(

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use plimsoll_plan::Location;
 use plimsoll_runtime::{
-    Checkpoints, Control, Ending, Findings, Handover, Hosting, Job, Options, Outline,
+    CheckpointManifest, CheckpointOptions, Control, Ending, Findings, Handover, Hosting, Job,
+    Options,
 };
 use plimsoll_shares::lock;
 use tracing::{error, info};
@@ -18,6 +19,9 @@ use crate::jobs::record::{DesiredState, LastFailure, ResumeFlags, Version};
 use crate::jobs::{HostedJob, load};
 use crate::log::{JobLog, OPERATOR};
 use crate::wire::JobState;
+
+/// Less than a job has on its own, as the records of a round count towards their tenant's memory.
+const ROUND_BYTES: usize = 256 << 10;
 
 /// The pause before each restart. After the last, the job counts as failed.
 const PAUSES: [Duration; 3] =
@@ -211,8 +215,9 @@ impl Supervisor {
         drop(state);
         let summary = loaded.run(Options {
             workers: self.launch.version.workers,
-            log: Arc::new(move |line| logged.append(line)),
-            checkpoints: Checkpoints {
+            round_bytes: ROUND_BYTES,
+            log: Arc::new(move |line| logged.append(&line.to_string())),
+            checkpoints: CheckpointOptions {
                 dir,
                 every: None,
                 fresh,
@@ -255,9 +260,9 @@ impl Supervisor {
     fn hosting(&mut self) -> Result<Arc<Hosting>, Error> {
         let (job, awaited_start, stores) =
             (self.job.clone(), self.awaited_start.clone(), self.job.state().stores.clone());
-        let on_checkpoint = move |outline: Outline| {
+        let on_checkpoint = move |manifest: CheckpointManifest| {
             let mut state = job.state();
-            (state.outline, state.phase) = (Some(outline), JobState::Running);
+            (state.manifest, state.phase) = (Some(manifest), JobState::Running);
             drop(state);
             job.checkpointed.notify_all();
             job.changed.send_replace(());

@@ -30,7 +30,7 @@ impl HostedJob {
         };
         let figures = live.unwrap_or_else(|| state.figures.clone());
         let backlog_bytes = state.stores.queues.values().map(|queue| queue.backlog()).sum();
-        let checkpoint_at = state.outline.as_ref().map(|outline| outline.taken_at().to_string());
+        let checkpoint_at = state.manifest.as_ref().map(|manifest| manifest.taken_at().to_string());
         drop(state);
 
         let waiting = phase.is_halted().then(|| self.waiting_posts()).flatten();
@@ -90,11 +90,11 @@ impl HostedJob {
     /// The posts after its newest checkpoint. `None` if it takes no posts, or they cannot be read.
     fn waiting_posts(&self) -> Option<WaitingPosts> {
         let state = self.state();
-        let (queues, outline) = (state.stores.queues.clone(), state.outline.clone());
+        let (queues, manifest) = (state.stores.queues.clone(), state.manifest.clone());
         drop(state);
         let mut sum = (!queues.is_empty()).then(WaitingPosts::default)?;
         for (source, queue) in &queues {
-            let mut places = outline.iter().flat_map(|outline| outline.places());
+            let mut places = manifest.iter().flat_map(|manifest| manifest.places());
             let place = places.find(|(name, _)| name == source).map(|(_, place)| place);
             let (posts, records) = queue.waiting(place.unwrap_or_default()).ok()?;
             (sum.posts, sum.records) = (sum.posts + posts, sum.records + records);

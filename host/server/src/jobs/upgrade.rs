@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use plimsoll_connectors::Root;
 use plimsoll_plan::{Location, Sink};
-use plimsoll_runtime::{Checkpoints, Handover, Job, Outline};
+use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Handover, Job};
 use plimsoll_shares::lock;
 use serde_json::json;
 use tracing::info;
@@ -173,9 +173,9 @@ impl HostedJob {
     fn drop_later_steps(&self, job: &Job, flags: &mut ResumeFlags) -> Vec<String> {
         let state = self.state();
         let mut later = state
-            .outline
+            .manifest
             .as_ref()
-            .map(|outline| outline.steps_missing_from(job))
+            .map(|manifest| manifest.steps_missing_from(job))
             .unwrap_or_default();
         later.retain(|step| {
             !state.stores.queues.contains_key(step) && !flags.drop_state.contains(step)
@@ -214,29 +214,33 @@ impl HostedJob {
     /// whatever that has done by the cut, and so can take its state as it is.
     fn check_fit(&self, job: &Job, flags: &ResumeFlags) -> Result<bool> {
         let state = self.state();
-        let (Some((old, hosting)), Some(outline), false) =
-            (state.run.clone(), state.outline.clone(), flags.fresh)
+        let (Some((old, hosting)), Some(manifest), false) =
+            (state.run.clone(), state.manifest.clone(), flags.fresh)
         else {
             return Ok(false);
         };
         drop(state);
-        let options =
-            Checkpoints { drop_state: flags.drop_state.clone(), ..Checkpoints::default() };
-        let admits = |outline: &Outline, running| {
-            let _permit = self.tenant.quotas.cpu.take_seat();
-            outline.admits(job, &options, running)
+        let options = CheckpointOptions {
+            drop_state: flags.drop_state.clone(),
+            ..CheckpointOptions::default()
         };
-        if outline.version() == Some(hosting.version) && admits(&outline, Some(&old)).is_ok() {
+        let admits = |manifest: &CheckpointManifest, running| {
+            let _permit = self.tenant.quotas.cpu.take_seat();
+            manifest.admits(job, &options, running)
+        };
+        if manifest.version() == Some(hosting.version) && admits(&manifest, Some(&old)).is_ok() {
             return Ok(Handover::is_possible(&old.plan, &job.plan));
         }
         // What the old version could have stored, it may not have; and old state may have expired.
         self.checkpoint_now();
         let is_old = |state: &mut super::State| {
-            state.outline.as_ref().is_some_and(|newest| newest.number() == outline.number())
+            state.manifest.as_ref().is_some_and(|newest| newest.number() == manifest.number())
         };
         drop(self.checkpointed.wait_timeout_while(self.state(), CHECKPOINT_WAIT, is_old));
-        let newest = self.state().outline.clone().unwrap_or(outline);
-        admits(&newest, None).map(|()| false).map_err(|cause| Error::refused(cause, UNTOUCHED))
+        let newest = self.state().manifest.clone().unwrap_or(manifest);
+        admits(&newest, None)
+            .map(|()| false)
+            .map_err(|cause| Error::refused(cause.to_string(), UNTOUCHED))
     }
 
     /// Holds the version to the tenant's ceilings and to its own files, and makes it the pending one.
@@ -294,7 +298,8 @@ impl HostedJob {
             Err(failure) => failure,
         };
         // A checkpoint that was reported as failed may be there after all.
-        self.state().outline = Outline::of_newest(&Location::Folder(self.checkpoints()));
+        self.state().manifest =
+            CheckpointManifest::of_newest(&Location::Folder(self.checkpoints()));
         let has_committed = self.commit_if_checkpointed();
         if !has_committed {
             self.give_up_pending();
@@ -311,7 +316,7 @@ impl HostedJob {
     }
 
     pub(super) fn commit_if_checkpointed(&self) -> bool {
-        let newest = self.state().outline.as_ref().and_then(Outline::version);
+        let newest = self.state().manifest.as_ref().and_then(CheckpointManifest::version);
         let has_committed = self
             .record()
             .pending

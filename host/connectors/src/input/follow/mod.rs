@@ -20,6 +20,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use glob::Pattern;
 use plimsoll_formats::Decoder;
 use plimsoll_plan::{Decoding, Patterns, Size};
@@ -236,7 +237,7 @@ impl Reader for FollowedPartition {
         }
     }
 
-    fn read(&mut self, wanted: usize) -> Result<Read, String> {
+    fn read(&mut self, wanted: usize) -> Result<Read> {
         let SourceFiles { chains, next_scan, keeps_open, .. } = &mut *self.files.borrow_mut();
         let Some(chain) = chains.get_mut(&self.name).filter(|_| !self.has_ended) else {
             return Ok(Read::End);

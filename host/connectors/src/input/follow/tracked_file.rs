@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Instant;
 
+use anyhow::{Result, anyhow, bail};
 use plimsoll_formats::{Bookmark, Decoder, Flow};
 use serde::{Deserialize, Serialize};
 
@@ -242,11 +243,11 @@ impl TrackedFile {
         self.misses >= MISSES && self.missed_at.is_some_and(|at| at.elapsed() >= GRACE)
     }
 
-    fn decode(&mut self, flow: Flow) -> Result<Chunk, String> {
-        self.decoder.decode(flow).map_err(|error| error.to_string())
+    fn decode(&mut self, flow: Flow) -> Result<Chunk> {
+        self.decoder.decode(flow).map_err(|error| anyhow!("{error}"))
     }
 
-    pub fn read(&mut self, wanted: usize) -> Result<Chunk, String> {
+    pub fn read(&mut self, wanted: usize) -> Result<Chunk> {
         if self.drained_at.is_some() {
             // Nobody will end the last line of a file that has been closed.
             let chunk = self.decode(Flow::Ended)?;
@@ -278,7 +279,7 @@ impl TrackedFile {
             }
             Some(Err(error)) => {
                 let name = self.path.file_name().unwrap_or_default().display();
-                return Err(format!("in {name}, {}, or remove it", explain(&error)));
+                bail!("in {name}, {}, or remove it", explain(&error));
             }
             None => self.stamp = None,
         }

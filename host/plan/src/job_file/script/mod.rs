@@ -7,8 +7,9 @@ mod settings;
 
 use std::sync::Arc;
 
-use plimsoll_core::watermark::Strategy;
-use plimsoll_core::{Duration, Side};
+use plimsoll_batch::Side;
+use plimsoll_time::Duration;
+use plimsoll_time::watermark::Strategy;
 
 use self::keys::Keys;
 use self::options::TableKeys;

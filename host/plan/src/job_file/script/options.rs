@@ -2,7 +2,7 @@
 
 mod kafka;
 
-use plimsoll_expr::Type;
+use plimsoll_batch::Type;
 use toml::de::DeValue;
 
 use crate::job_file::script::GivenTable;

@@ -1,39 +1,40 @@
 //! A partition's way into a checkpoint, and out of one or from its start.
 
-use plimsoll_core::Timestamp;
-use plimsoll_core::watermark::Signal;
+use anyhow::{Result, bail};
+use plimsoll_batch::{Element, LocalMoment, Moment, Phase};
 use plimsoll_plan::{Feed, Kind, Source};
+use plimsoll_time::Timestamp;
+use plimsoll_time::watermark::Signal;
 
-use crate::Heard;
-use crate::checkpoint::{Part, PartitionPart, PartitionState, Place, Resume};
+use crate::Activity;
+use crate::checkpoint::{PartitionSnapshot, PartitionState, Resume, WorkerSnapshot};
 use crate::clock::WallClock;
-use crate::context::{Context, Origins};
-use crate::partitions::ahead::Ahead;
+use crate::context::{Context, OpenContext};
+use crate::decode_queue::ReadAhead;
 use crate::partitions::feeds::Feeds;
 use crate::partitions::journal::Journal;
 use crate::partitions::partition::{Input, Partition};
 use crate::partitions::pipeline::Pipeline;
 use crate::partitions::polling::Polling;
 use crate::partitions::recording::Recording;
-use crate::partitions::saved::{SavedInput, SavedPartition, SavedTurn};
-use crate::stream::{Moment, Phase};
+use crate::partitions::saved::{SavedInput, SavedPartition, SavedUnit};
 
 impl Partition {
     /// `clock` is `None` for a replay that has not started.
     pub fn open(
-        Origins { context, resume }: Origins,
+        OpenContext { context, resume }: OpenContext,
         number: u32,
         feeds: &mut Feeds,
         pipeline: &mut Pipeline,
         clock: Option<Timestamp>,
-    ) -> Result<Self, String> {
-        let (plan, described) = (context.plan(), context.roster().get(number));
+    ) -> Result<Self> {
+        let (plan, described) = (context.plan(), context.registry().get(number));
         let saved = resume.and_then(|resume| Some((resume, resume.partition(plan, &described)?)));
         let position = saved.and_then(|(_, saved)| saved.position.as_ref());
         let input = match (feeds.reader(&described, position)?, &described.feed) {
             (Some(reader), _) => Input::Reader(reader),
             (None, &Feed::Guest { index, count }) => Input::Guest(Polling::new(index, count)),
-            (None, _) => return Err(format!("{} has no reader, which is a bug", described.name)),
+            (None, _) => bail!("{} has no reader, which is a bug", described.name),
         };
         let arrival = match &plan.steps[described.source].kind {
             Kind::Source(Source::Bytes(decoding) | Source::Stdin(decoding)) => {
@@ -42,10 +43,10 @@ impl Partition {
             _ => None,
         };
         let can_be_silent = !matches!(&input, Input::Reader(reader) if !reader.can_be_silent());
-        let lane = pipeline.lane(number, described.source, can_be_silent);
+        let chain = pipeline.chain(number, described.source, can_be_silent);
         let mut this = Self {
-            max_drift: lane.max_drift().filter(|_| plan.is_live),
-            lane,
+            max_drift: chain.max_drift().filter(|_| plan.is_live),
+            chain,
             ahead: None,
             input,
             recording: arrival.map(Recording::new).map(Box::new),
@@ -58,9 +59,9 @@ impl Partition {
             failed_at: None,
             is_pipe: can_be_silent && matches!(described.feed, Feed::File(_) | Feed::Stdin),
             growth: None,
-            heard: Heard::nothing(WallClock::default().now()),
+            heard: Activity::nothing(WallClock::default().now()),
         };
-        clock.into_iter().for_each(|clock| this.lane.start(clock));
+        clock.into_iter().for_each(|clock| this.chain.start(clock));
         if let Some((resume, saved)) = saved {
             let block = postcard::from_bytes(resume.checkpoint.block(saved.block));
             let block = block.map_err(|_| resume.unreadable(&saved.source))?;
@@ -90,28 +91,29 @@ impl Partition {
             _ => {}
         }
         saved.steps.retain(|(name, _)| !resume.options.drop_state.contains(name));
-        self.lane.restore(pipeline.plan(), saved.steps, !is_replay);
+        self.chain.restore(pipeline.plan(), saved.steps, !is_replay);
         self.last = Moment::at(saved.last, number);
         // Under the wall clock, an edited job may rank the same record differently.
-        let key =
-            |place: Place| if is_replay { place } else { Place { rank: 0, phase: 0, ..place } };
+        let key = |place: LocalMoment| {
+            if is_replay { place } else { LocalMoment { rank: 0, phase: 0, ..place } }
+        };
         let is_unmerged = |place| state.unmerged_from.is_some_and(|first| key(place) >= key(first));
-        let first_packed = pipeline.packed.len();
+        let first_routed = pipeline.routed.len();
         if resets {
-            self.take_again(&saved.turns, |place| !is_unmerged(place), pipeline);
-            self.lane.reset_watermarks();
+            self.take_again(&saved.units, |place| !is_unmerged(place), pipeline);
+            self.chain.reset_watermarks();
             self.journal.iter_mut().for_each(|journal| journal.forget_before(Moment::LAST, false));
-            pipeline.packed.truncate(first_packed);
+            pipeline.routed.truncate(first_routed);
             self.has_ended = false;
             self.last.rank = if is_replay { self.last.rank } else { i64::MIN };
         }
-        self.take_again(&saved.turns, |place| !resets || is_unmerged(place), pipeline);
-        for packed in &mut pipeline.packed[first_packed..] {
+        self.take_again(&saved.units, |place| !resets || is_unmerged(place), pipeline);
+        for routed_batch in &mut pipeline.routed[first_routed..] {
             // An end is always said again, as steps that are new have not heard it.
-            packed
-                .batch
-                .rows
-                .retain(|row| is_unmerged(row.moment.place()) || row.signal() == Some(Signal::End));
+            let is_wanted = |each: &Element| {
+                is_unmerged(each.moment.local()) || each.signal() == Some(Signal::End)
+            };
+            routed_batch.batch.elements.retain(is_wanted);
         }
         if state.has_ended && !self.is_over() {
             if state.unmerged_from.is_none() && !is_replay {
@@ -121,25 +123,25 @@ impl Partition {
         }
         self.is_read = self.has_ended;
         if let Some(now) = clock.filter(|_| !is_replay) {
-            self.lane.start(now);
+            self.chain.start(now);
         }
     }
 
     fn take_again(
         &mut self,
-        turns: &[SavedTurn],
-        wanted: impl Fn(Place) -> bool,
+        units: &[SavedUnit],
+        wanted: impl Fn(LocalMoment) -> bool,
         pipeline: &mut Pipeline,
     ) {
-        for saved in turns {
-            if let Some(turn) = saved.turn(self.number(), self.recording.is_some(), &wanted) {
-                self.take_turn(turn, pipeline);
+        for saved in units {
+            if let Some(unit) = saved.unit(self.number(), self.recording.is_some(), &wanted) {
+                self.run_unit(unit, pipeline);
             }
         }
     }
 
-    pub fn save(&self, context: &Context, part: &mut Part) {
-        let described = context.roster().get(self.number());
+    pub fn save(&self, context: &Context, part: &mut WorkerSnapshot) {
+        let described = context.registry().get(self.number());
         // One that was drained goes on if the job is started again.
         let has_ended = self.has_ended && !self.is_drained;
         // If its name comes back, that is a new partition.
@@ -147,14 +149,15 @@ impl Partition {
             return;
         }
         let start = self.journal.as_ref().and_then(Journal::start);
-        let (last, lane) = start.map_or((self.last, &self.lane), |start| (start.last, &start.lane));
+        let (last, chain) =
+            start.map_or((self.last, &self.chain), |start| (start.last, &start.chain));
         // One that has ended has no more use for its state.
         let has_state = context.stores_checkpoints() && (start.is_some() || !has_ended);
-        let mut versions: Vec<_> = lane.versions().filter(|_| has_state).collect();
+        let mut versions: Vec<_> = chain.versions().filter(|_| has_state).collect();
         let (input, position) = match &self.input {
             Input::Reader(reader) => (
                 self.recording.as_ref().map_or(SavedInput::Reader, |recording| recording.save()),
-                self.ahead.as_ref().and_then(Ahead::position).or_else(|| reader.position()),
+                self.ahead.as_ref().and_then(ReadAhead::position).or_else(|| reader.position()),
             ),
             Input::Guest(Polling { position, watermark, has_ended, .. }) => {
                 versions
@@ -170,23 +173,23 @@ impl Partition {
             }
         };
         let saved = SavedPartition {
-            last: last.place(),
-            steps: if has_state { lane.save(context.plan()) } else { Vec::new() },
-            turns: self.journal.iter().flat_map(Journal::turns).map(SavedTurn::of).collect(),
+            last: last.local(),
+            steps: if has_state { chain.save(context.plan()) } else { Vec::new() },
+            units: self.journal.iter().flat_map(Journal::units).map(SavedUnit::of).collect(),
             input,
         };
-        if let Some(failed_at) = self.failed_at.map(Moment::place) {
+        if let Some(failed_at) = self.failed_at.map(Moment::local) {
             let first = part.unmerged.entry(self.number()).or_insert(failed_at);
             *first = failed_at.min(*first);
         }
         let own =
             if let Input::Guest(polling) = &self.input { Some(polling.watermark) } else { None };
-        part.partitions.push(PartitionPart {
+        part.partitions.push(PartitionSnapshot {
             number: self.number(),
             has_ended,
             position,
             watermark: self
-                .lane
+                .chain
                 .watermarks()
                 .into_iter()
                 .map(|(_, watermark)| watermark)

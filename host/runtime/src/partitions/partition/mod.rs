@@ -1,25 +1,25 @@
 //! One partition: gives each of its records, ticks and its end a moment in the job's order.
 
 mod checkpoint;
-mod vitals;
+mod stats;
 
+use anyhow::Result;
+use plimsoll_batch::{Frame, Moment, Phase};
 use plimsoll_connectors::input::{Chunk, Entry, Read, Reader, Supply};
-use plimsoll_core::watermark::leap::FIRST_SAMPLE;
-use plimsoll_core::{Duration, Timestamp, Watermark};
 use plimsoll_plan::{OnError, Plan};
+use plimsoll_time::watermark::leap::FIRST_SAMPLE;
+use plimsoll_time::{Duration, Timestamp, Watermark};
 
-use crate::Heard;
+use crate::Activity;
 use crate::context::Context;
-use crate::partitions::ahead::Ahead;
+use crate::decode_queue::{Decode, ReadAhead};
+use crate::partitions::chain::OperatorChain;
 use crate::partitions::journal::Journal;
-use crate::partitions::lane::Lane;
 use crate::partitions::pipeline::Pipeline;
 use crate::partitions::polling::Polling;
 use crate::partitions::ranking::Ranks;
 use crate::partitions::recording::{Recording, Replay};
-use crate::partitions::timestamps::Ticking;
-use crate::partitions::work::{Turn, Work};
-use crate::stream::{Digest, Moment, Phase};
+use crate::partitions::work::{Ticking, Work, WorkUnit};
 
 /// What a partition's first chunk is limited to, until it is known how much the steps make of it.
 const CAUTIOUS_BYTES: usize = 1024;
@@ -41,9 +41,9 @@ enum Input {
 
 pub(super) struct Partition {
     input: Input,
-    /// `Some` once one of its chunks has had a digest, if it is a file.
-    ahead: Option<Ahead>,
-    lane: Lane,
+    /// `Some` once one of its chunks has been decoded, if it is a file.
+    ahead: Option<ReadAhead>,
+    chain: OperatorChain,
     recording: Option<Box<Recording>>,
     /// Kept while a finite job takes checkpoints.
     journal: Option<Journal>,
@@ -60,11 +60,11 @@ pub(super) struct Partition {
     pub max_drift: Option<Duration>,
     /// How many bytes the steps made of each byte of the last chunk.
     growth: Option<usize>,
-    heard: Heard,
+    heard: Activity,
 }
 
 /// A file's first timestamps are compared within their chunk, so that chunk must have enough of them.
-fn read_first(reader: &mut dyn Reader, wanted: usize) -> Result<Read, String> {
+fn read_first(reader: &mut dyn Reader, wanted: usize) -> Result<Read> {
     const MOST_BYTES: usize = 16 << 20;
     let mut read = reader.read(wanted)?;
     // A file that has ended or failed says so again at the next read.
@@ -86,16 +86,16 @@ fn read_first(reader: &mut dyn Reader, wanted: usize) -> Result<Read, String> {
 
 impl Partition {
     pub fn number(&self) -> u32 {
-        self.lane.partition
+        self.chain.partition
     }
 
-    pub fn lane(&self) -> &Lane {
-        &self.lane
+    pub fn chain(&self) -> &OperatorChain {
+        &self.chain
     }
 
     /// Starts a replay's clock. All that it did before has been merged.
     pub fn start(&mut self, clock: Timestamp) {
-        self.lane.start(clock);
+        self.chain.start(clock);
         self.journal.iter_mut().for_each(|journal| journal.forget_before(Moment::LAST, false));
     }
 
@@ -160,7 +160,7 @@ impl Partition {
     /// Only one that has no backlog can go idle.
     pub fn next_deadline(&mut self) -> Option<Timestamp> {
         let is_quiet = self.supply() == Supply::Exhausted;
-        self.lane.next_due(is_quiet).into_iter().chain(self.waits_until()).min()
+        self.chain.next_due(is_quiet).into_iter().chain(self.waits_until()).min()
     }
 
     pub fn is_due(&mut self, now: Timestamp) -> bool {
@@ -173,7 +173,7 @@ impl Partition {
             Input::Guest(polling) => Some(polling.watermark).filter(|_| polling.has_watermark()),
             Input::Reader(_) => None,
         };
-        self.lane.progress().or(own).filter(|_| !self.lane.is_idle())
+        self.chain.progress().or(own).filter(|_| !self.chain.is_idle())
     }
 
     fn waiting_record(&self) -> Option<(Timestamp, u64)> {
@@ -188,12 +188,12 @@ impl Partition {
         }
         let record = match self.waiting_record() {
             Some((arrival, line)) => {
-                Moment::new(arrival.0, Phase::Record, self.lane.partition, line)
+                Moment::new(arrival.0, Phase::Record, self.chain.partition, line)
             }
             None if self.is_read => Moment::UNHELD,
             None => self.last.next_beat(),
         };
-        let due = self.lane.next_due(true).map(|time| Moment::new(time.0, Phase::Tick, 0, 0));
+        let due = self.chain.next_due(true).map(|time| Moment::new(time.0, Phase::Tick, 0, 0));
         due.map_or(record, |due| due.min(record))
     }
 
@@ -202,8 +202,8 @@ impl Partition {
         // With no watermark to go by, turns would make every partition as slow as the slowest.
         let is_out_of_turn = matches!(&self.input, Input::Guest(polling) if !polling.has_watermark())
             && self.waits_until().is_some()
-            && self.lane.watermarks().is_empty();
-        if is_out_of_turn || (self.recording.is_none() && self.lane.is_idle()) {
+            && self.chain.watermarks().is_empty();
+        if is_out_of_turn || (self.recording.is_none() && self.chain.is_idle()) {
             Moment::UNHELD
         } else {
             self.next_moment()
@@ -241,12 +241,12 @@ impl Partition {
     }
 
     pub fn read_ahead(&mut self, wanted: usize, context: &Context) {
-        if let (Some(ahead), Input::Reader(reader), Some(board)) =
-            (&mut self.ahead, &mut self.input, context.board())
+        if let (Some(ahead), Input::Reader(reader), Some(queue)) =
+            (&mut self.ahead, &mut self.input, context.decode_queue())
             // Records that grow a lot are read in smaller chunks.
             && self.growth.is_some_and(|growth| growth <= USUAL_GROWTH)
         {
-            ahead.fill(&mut **reader, self.lane.source, wanted, board);
+            ahead.fill(&mut **reader, self.chain.source, wanted, queue);
         }
     }
 
@@ -254,8 +254,8 @@ impl Partition {
     /// the chunk has must not depend on the parallelism, as `wanted` does.
     fn first_size(&self, wanted: usize, plan: &Plan) -> usize {
         let skips = |step: usize| plan.steps[step].on_error == OnError::Skip;
-        let has_maps = self.lane.has_maps();
-        let may_skip = skips(self.lane.source) || self.lane.times().any(|(step, _)| skips(step));
+        let has_maps = self.chain.has_maps();
+        let may_skip = skips(self.chain.source) || self.chain.times().any(|(step, _)| skips(step));
         if !has_maps && !may_skip && !self.can_be_silent() {
             return wanted;
         }
@@ -264,15 +264,18 @@ impl Partition {
         if may_grow || plan.partitions.len() > FEW_FILES { CAUTIOUS_BYTES } else { SAMPLE_BYTES }
     }
 
-    /// With the records' digest, if another worker may have made it.
-    fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> (Read, Option<Digest>) {
-        let (early, digest) = self.ahead.as_mut().and_then(|ahead| ahead.take(pipeline)).unzip();
+    /// With the records' columns, if another worker may have decoded them.
+    fn read(&mut self, wanted: usize, pipeline: &mut Pipeline) -> (Read, Option<Frame>) {
+        let shared = pipeline.context().shared.clone();
+        let early =
+            self.ahead.as_mut().and_then(|ahead| ahead.take(&shared.decode_queue, pipeline));
+        let (early, decoded) = early.unzip();
         self.is_drained = self.drains
             && match &mut self.input {
                 Input::Reader(reader) => reader.supply() == Supply::Exhausted,
                 Input::Guest(polling) => !polling.has_ended,
             };
-        let first_size = self.lane.is_starting().then(|| self.first_size(wanted, pipeline.plan()));
+        let first_size = self.chain.is_starting().then(|| self.first_size(wanted, pipeline.plan()));
         let read = match &mut self.input {
             _ if self.is_drained => Ok(Read::End),
             Input::Reader(reader) => early.unwrap_or_else(|| match first_size {
@@ -283,41 +286,41 @@ impl Partition {
             Input::Guest(polling) => Ok(if polling.has_ended { Read::End } else { Read::Silent }),
         };
         let read = read.unwrap_or_else(|cause| {
-            self.fail(&cause, pipeline);
+            self.fail(&cause.to_string(), pipeline);
             Read::Silent
         });
         if let Read::Records(Chunk { warning: Some(warning), .. }) = &read {
-            pipeline.warn_of_guess(&self.lane, warning);
+            pipeline.warn_of_guess(&self.chain, warning);
         }
         self.is_read = matches!(read, Read::End);
         pipeline.has_drained |= self.drains && self.is_read;
-        (read, digest.flatten())
+        (read, decoded.flatten())
     }
 
     fn fail(&mut self, cause: &str, pipeline: &mut Pipeline) {
         // In a live job, after all that this round has read.
         let mut moment = self.last.next_beat();
         moment.rank = pipeline.round.unwrap_or(moment.rank);
-        pipeline.fail_reading(&self.lane, moment, cause);
+        pipeline.fail_reading(&self.chain, moment, cause);
         self.failed_at = Some(moment);
     }
 
     fn poll(&mut self, now: Timestamp, pipeline: &mut Pipeline) -> usize {
         let (Input::Guest(polling), Some(guest)) =
-            (&mut self.input, pipeline.source_function(&self.lane))
+            (&mut self.input, pipeline.source_function(&self.chain))
         else {
             return 0;
         };
         let mut last = self.last;
         match polling.poll(guest, &mut last, now) {
             Ok(batch) => {
-                let work = Work::Rows(batch.into(), Vec::new());
+                let work = Work::Rows(batch, Vec::new());
                 work.size().max(
-                    self.take_turn(Turn { work, ticking: Ticking::No, now, last }, pipeline) / 2,
+                    self.run_unit(WorkUnit { work, ticking: Ticking::No, now, last }, pipeline) / 2,
                 )
             }
             Err(cause) => {
-                self.fail(&cause, pipeline);
+                self.fail(&cause.to_string(), pipeline);
                 0
             }
         }
@@ -329,18 +332,18 @@ impl Partition {
         now: Timestamp,
         pipeline: &mut Pipeline,
     ) -> usize {
-        let (read, digest) =
+        let (read, decoded) =
             wanted.map_or((Read::Silent, None), |wanted| self.read(wanted, pipeline));
         let supply = if matches!(read, Read::Silent) { self.supply() } else { Supply::Ready };
         let is_quiet = supply == Supply::Exhausted;
         let mut cost = 0;
         if !self.is_over()
             && !self.is_read
-            && self.lane.next_due(is_quiet).is_some_and(|due| due <= now)
+            && self.chain.next_due(is_quiet).is_some_and(|due| due <= now)
         {
             let last = self.last.next_beat();
             let ticking = Ticking::Wall { moment: last, is_quiet };
-            cost += self.take_turn(Turn { work: Work::Nothing, ticking, now, last }, pipeline);
+            cost += self.run_unit(WorkUnit { work: Work::Nothing, ticking, now, last }, pipeline);
         }
         let is_poll_due =
             matches!(self.input, Input::Guest(_)) && supply == Supply::Ready && wanted.is_some();
@@ -352,12 +355,11 @@ impl Partition {
             Read::Records(chunk) => {
                 // Partitions with no watermark to go by take turns. The others' ranks are replaced.
                 let rank = self.last.rank;
-                let turns = (1..).map(|turn| rank.saturating_add(turn));
-                let digest = digest.or_else(|| pipeline.digest(self.lane.source, &chunk));
-                if digest.is_some() && !self.can_be_silent() {
+                let turns = |index: usize| rank.saturating_add(index as i64 + 1);
+                if pipeline.decodes(self.chain.source) && !self.can_be_silent() {
                     self.ahead.get_or_insert_default();
                 }
-                self.run_records((chunk, digest), turns, Ticking::No, now, pipeline)
+                self.run_records((chunk, decoded), turns, Ticking::No, now, pipeline)
             }
             Read::End => self.end_after_last(now, pipeline),
         }
@@ -380,13 +382,13 @@ impl Partition {
         }
         let next_arrival = self.waiting_record().map(|(arrival, _)| arrival);
         let limit =
-            if replay.has_started() { self.lane.tick_limit(next_arrival) } else { Timestamp::MIN };
+            if replay.has_started() { self.chain.tick_limit(next_arrival) } else { Timestamp::MIN };
         if let (Some(recording), Some(_)) = (&mut self.recording, next_arrival) {
             let until = limit.min(recording.latest);
             let (chunk, arrivals) = recording.take(until);
             return self.run_records(
                 (chunk, None),
-                arrivals.into_iter(),
+                |index| arrivals[index],
                 Ticking::Replay { until },
                 until,
                 pipeline,
@@ -395,74 +397,72 @@ impl Partition {
         // A recording that has run out keeps ticking until all end together.
         let (now, last) = (limit.min(replay.horizon), self.last);
         let ticking = Ticking::Replay { until: now };
-        let cost = self.take_turn(Turn { work: Work::Nothing, ticking, now, last }, pipeline);
+        let cost = self.run_unit(WorkUnit { work: Work::Nothing, ticking, now, last }, pipeline);
         if replay.all_read && now == replay.horizon && !self.is_over() {
-            let work = Work::End(Moment::new(now.0, Phase::End, self.lane.partition, 0));
-            return cost + self.take_turn(Turn { work, ticking: Ticking::No, now, last }, pipeline);
+            let work = Work::End(Moment::new(now.0, Phase::End, self.chain.partition, 0));
+            return cost
+                + self.run_unit(WorkUnit { work, ticking: Ticking::No, now, last }, pipeline);
         }
         cost
     }
 
     fn run_records(
         &mut self,
-        (chunk, digest): (Chunk, Option<Digest>),
-        ranks: impl Iterator<Item = i64>,
+        (chunk, decoded): (Chunk, Option<Frame>),
+        rank_of: impl Fn(usize) -> i64,
         ticking: Ticking,
         now: Timestamp,
         pipeline: &mut Pipeline,
     ) -> usize {
-        pipeline.count_tombstones(&self.lane, chunk.tombstones);
+        pipeline.count_tombstones(&self.chain, chunk.tombstones);
         let (read, tombstones, mut last) =
             (chunk.bytes.len(), chunk.tombstones as usize, self.last);
-        let work = Work::of_chunk(chunk, ranks, &mut last);
+        let decoded = decoded.or_else(|| pipeline.decode(self.chain.source, &chunk));
+        let decoded_bytes = decoded.as_ref().map_or(0, Frame::size);
+        let work = Work::of_chunk(chunk, decoded, rank_of, &mut last);
         let made =
-            self.take_digested_turn(Turn { work, ticking, now, last }, digest.as_ref(), pipeline);
+            self.run_unit(WorkUnit { work, ticking, now, last }, pipeline).max(decoded_bytes);
         self.growth = made.checked_div(read).or(self.growth);
         read.max(made / 2) + tombstones
     }
 
     fn end_after_last(&mut self, now: Timestamp, pipeline: &mut Pipeline) -> usize {
         let last = self.last.next_beat();
-        self.take_turn(Turn { work: Work::End(last), ticking: Ticking::No, now, last }, pipeline)
+        self.run_unit(WorkUnit { work: Work::End(last), ticking: Ticking::No, now, last }, pipeline)
     }
 
-    /// Takes the turn through the steps, and then ranks what they did. Returns the size of that.
-    fn take_turn(&mut self, turn: Turn, pipeline: &mut Pipeline) -> usize {
-        self.take_digested_turn(turn, None, pipeline)
-    }
-
-    fn take_digested_turn(
-        &mut self,
-        turn: Turn,
-        digest: Option<&Digest>,
-        pipeline: &mut Pipeline,
-    ) -> usize {
+    /// Runs the unit through the steps, and then ranks what they did. Returns the size of that.
+    fn run_unit(&mut self, unit: WorkUnit, pipeline: &mut Pipeline) -> usize {
         if let Some(journal) = &mut self.journal {
-            journal.note(&turn, self.last, &self.lane);
+            journal.note(&unit, self.last, &self.chain);
         }
-        let fixed = if matches!(turn.work, Work::Rows(..)) { self.last } else { turn.last };
-        let watermarks = if self.recording.is_none() { self.lane.watermarks() } else { Vec::new() };
-        let (first_packed, is_end) = (pipeline.packed.len(), matches!(turn.work, Work::End(_)));
-        self.last = turn.last;
-        let mut fault = pipeline.run(&mut self.lane, turn, digest);
+        let fixed = if matches!(unit.work, Work::Rows(..)) { self.last } else { unit.last };
+        let watermarks =
+            if self.recording.is_none() { self.chain.watermarks() } else { Vec::new() };
+        let (first_routed, is_end) = (pipeline.routed.len(), matches!(unit.work, Work::End(_)));
+        self.last = unit.last;
+        let mut fault = pipeline.run(&mut self.chain, unit);
         let ranks = match pipeline.round {
             Some(round) => Some(Ranks::constant(round)),
             None if watermarks.is_empty() => None,
             None => Some(Ranks::new(fixed, watermarks, &mut pipeline.rises)),
         };
-        let packed = &mut pipeline.packed[first_packed..];
         if let Some(ranks) = ranks {
-            for packed in &mut *packed {
-                ranks.apply(packed.batch.rows.iter_mut().map(|row| &mut row.moment));
+            for (.., batch) in &mut pipeline.unrouted {
+                ranks.apply(batch.elements.iter_mut().map(|element| &mut element.moment));
             }
             ranks.apply(fault.as_mut().map(|fault| &mut fault.label.moment));
-            self.last.beat = self.last.beat.max(self.lane.beats_after(self.last.position));
+            self.last.beat = self.last.beat.max(self.chain.beats_after(self.last.position));
             ranks.apply([&mut self.last]);
         }
-        let size = packed.iter().map(|packed| packed.batch.size()).sum();
+        pipeline.route();
+        let routed = &pipeline.routed[first_routed..];
+        let size = routed.iter().map(|routed_batch| routed_batch.batch.size()).sum();
         let failed_at = fault.as_ref().map(|fault| fault.label.moment);
         if let Some(journal) = &mut self.journal {
-            let lasts = packed.iter().filter_map(|packed| Some(packed.batch.rows.last()?.moment));
+            let lasts = routed
+                .iter()
+                .filter_map(|routed_batch| Some(routed_batch.batch.elements.last()?.moment));
             lasts.chain(failed_at).for_each(|moment| journal.reach(moment));
         }
         self.failed_at = self.failed_at.or(failed_at);

@@ -1,23 +1,24 @@
 //! What the step does about timestamps that [leap](leap) too far ahead to be believed.
 
-use plimsoll_core::watermark::leap::{self, FIRST_SAMPLE, REAL_GAP};
-use plimsoll_core::{Duration, Failure, Port, Record, Timestamp};
-
+use plimsoll_batch::{Failure, Port, Record, Row};
 use plimsoll_plan::Kind;
+use plimsoll_time::watermark::leap::{self, FIRST_SAMPLE, REAL_GAP};
+use plimsoll_time::{Duration, Timestamp};
 
-use super::Run;
+use super::Pass;
 use crate::fault::Subject;
 
 /// How long a partition with only leaps holds the others back, unless `idle_after` says.
 const PATIENCE: Duration = Duration(1000);
 
-impl Run<'_> {
-    /// Stamps the partition's first records early, as the very first may be the wrong one. Each comes with its clock.
+impl Pass<'_> {
+    /// Stamps the partition's first records early, as the very first may be the wrong one.
     #[cold]
-    pub(super) fn sample<'r>(&mut self, records: impl Iterator<Item = (Record<'r>, Timestamp)>) {
+    pub(super) fn sample(&mut self, first: usize) {
         let (mut now, mut found) = (Timestamp::MAX, 0);
-        for (record, clock) in records {
-            let stamped = self.stamp(&record, clock, Timestamp::MAX);
+        for index in first..self.rows.len() {
+            let clock = self.clock_at(self.rows.get(index).element);
+            let stamped = self.stamp(index, clock, Timestamp::MAX);
             let is_fatal = matches!(stamped, Err(Failure::Fatal(_)));
             found += usize::from(stamped.is_ok());
             self.sampled.push_back(stamped);
@@ -35,7 +36,7 @@ impl Run<'_> {
     /// The end of the input shows that the leaps before it were a real gap.
     pub(super) fn believe_last_leaps(&mut self, clock: Timestamp) {
         let Some(highest) = self.state.leaps.and_then(|leaps| leaps.highest()) else { return };
-        let plan = self.outlets.step().0.plan();
+        let plan = self.out.context.plan();
         // A step whose other partitions are idle would follow this one into the future.
         let can_go_idle = |kind: &Kind| matches!(kind, Kind::Timestamps(rules) if rules.silences.idle_after.or(rules.silences.advance_after).is_some());
         if !self.state.has_clock && !plan.steps.iter().any(|step| can_go_idle(&step.kind)) {
@@ -46,14 +47,20 @@ impl Run<'_> {
 
     /// Sends the record on, unseen by the watermark's logic.
     #[cold]
-    pub(super) fn pass_leap(&mut self, record: &Record, timestamp: Timestamp, clock: Timestamp) {
+    pub(super) fn pass_leap(
+        &mut self,
+        record: &Record,
+        row: Row,
+        timestamp: Timestamp,
+        clock: Timestamp,
+    ) {
         let has_only_leaps =
             self.state.is_starting() || self.state.leaps.is_some_and(|leaps| leaps.is_run());
         if has_only_leaps && self.state.calendar_clock(clock).is_some() {
             self.state.time.expect_idleness(clock + PATIENCE);
         }
-        let (context, _) = self.outlets.step();
-        self.outlets.step_log().leap(|| {
+        let context = &self.out.context;
+        self.out.log().leap(|| {
             let time = self.state.time.highest().or(self.start).unwrap_or(clock);
             let beyond = if timestamp - time > leap::YEAR {
                 format!("over a year beyond its partition's time, {time}")
@@ -66,14 +73,10 @@ impl Run<'_> {
             Subject::Record(record).describe(context, &cause)
         });
         if let Some((observer, origin)) = self.observer.zip(record.origin) {
-            observer.leapt(self.step, origin, timestamp, context.roster());
+            observer.on_leap(self.step, origin, timestamp, context.registry());
         }
-        self.state.signs.note_doubted(timestamp);
+        self.state.signs.note_leap(timestamp);
         self.doubt_unit_of_first(timestamp);
-        self.outlets.emit_record(
-            Port::MAIN,
-            &Record { timestamp: Some(timestamp), ..*record },
-            false,
-        );
+        self.emit(Port::MAIN, record, Some(row), timestamp);
     }
 }

@@ -1,14 +1,15 @@
 //! What the step does with `max_ahead`, which rejects a timestamp from the future.
 
-use plimsoll_core::watermark::{AheadGuard, Verdict};
-use plimsoll_core::{Duration, Record, Timestamp};
+use plimsoll_batch::{Record, Row};
+use plimsoll_time::watermark::{AheadGuard, Verdict};
+use plimsoll_time::{Duration, Timestamp};
 
-use super::Run;
+use super::Pass;
 use crate::fault::{self, Fault, Subject};
+use crate::partitions::saved::Held;
 use crate::partitions::stamping::Stamped;
-use crate::partitions::time_state::Held;
 
-impl Run<'_> {
+impl Pass<'_> {
     /// A replay and a live job have a clock to judge by, and other input only the records around.
     pub(super) fn guard(
         &mut self,
@@ -16,7 +17,7 @@ impl Run<'_> {
         stamped: Stamped,
         max_ahead: Duration,
         clock: Timestamp,
-        is_scanned: bool,
+        row: Option<Row>,
     ) -> Result<(), Box<Fault>> {
         let timestamp = stamped.timestamp;
         match &mut self.state.guard {
@@ -27,7 +28,7 @@ impl Run<'_> {
                     Held {
                         bytes: record.bytes.into(),
                         key: record.key.map(Vec::from),
-                        headers: record.values.into(),
+                        headers: record.headers.into(),
                         position: record.origin.map_or(0, |origin| origin.position),
                     },
                 );
@@ -35,7 +36,7 @@ impl Run<'_> {
             }
             guard => {
                 guard.iter_mut().for_each(|guard| guard.admit(timestamp));
-                return self.admit(record, stamped, clock, is_scanned);
+                return self.admit(record, stamped, clock, row);
             }
         }
         Ok(())
@@ -48,16 +49,16 @@ impl Run<'_> {
             let record = Record {
                 bytes: &held.bytes,
                 key: held.key.as_deref(),
-                values: &held.headers,
-                origin: self.outlets.cause.moment.origin(held.position),
+                headers: &held.headers,
+                origin: self.out.output.cause.moment.origin(held.position),
                 ..Record::default()
             };
             // Each takes its own turn in the merge, as it would have if it had not been held.
-            self.state.released = self.outlets.cause.moment.next_beat();
-            self.outlets.cause.moment = self.state.released;
-            self.outlets.attribute_to(&record);
+            self.state.released = self.out.output.cause.moment.next_beat();
+            self.out.output.cause.moment = self.state.released;
+            self.out.output.attribute_to(held.position);
             match verdict {
-                Verdict::Admit => self.admit(&record, Stamped::at(timestamp), clock, false)?,
+                Verdict::Admit => self.admit(&record, Stamped::at(timestamp), clock, None)?,
                 Verdict::Reject => self.reject(&record, timestamp, "the records around it"),
             }
         }
@@ -69,6 +70,6 @@ impl Run<'_> {
         let cause = format!(
             "its timestamp {timestamp} is more than `max_ahead` ({max_ahead}) beyond {beyond}"
         );
-        fault::set_aside(&cause, Subject::Record(record), self.outlets);
+        fault::set_aside(&cause, Subject::Record(record), self.out);
     }
 }

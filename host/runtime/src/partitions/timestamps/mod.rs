@@ -1,50 +1,37 @@
 //! The `timestamps` step: stamps one partition's records, and sends its watermarks and idleness.
 
-mod briefs;
 mod leaps;
 mod max_ahead;
+mod runs;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use plimsoll_connectors::input::Chunk;
-use plimsoll_core::watermark::leap::{self, Leaps};
-use plimsoll_core::watermark::{AheadGuard, Due, Signal};
-use plimsoll_core::{Failure, Now, Port, Record, Timestamp, Watermark, likelier_format};
+use plimsoll_batch::{
+    Element, Failure, Inbox, Label, Merged, Moment, Phase, Port, Record, Row, Rows, Segment,
+};
 use plimsoll_plan::{Behind, Clock};
+use plimsoll_time::watermark::leap::{self, Leaps};
+use plimsoll_time::watermark::{AheadGuard, Due, Signal};
+use plimsoll_time::{Now, Timestamp, Watermark, likelier_format};
 
 use crate::context::Context;
 use crate::fault::{self, Fault, Subject};
-use crate::monitor::Tracer;
 use crate::partitions::ranking::Rise;
 use crate::partitions::stamping::{Stamped, Stamper};
 use crate::partitions::time_state::TimeState;
-use crate::stream::{Content, Digest, Inbox, Label, Moment, Outlets, Phase, Pick, Row};
+use crate::partitions::work::Ticking;
+use crate::stream::StepOutput;
+use crate::tracer::Tracer;
 use crate::{Leap, Observer, StepCounts};
-
-/// What the clock makes due, after the rows that are waiting.
-#[derive(Clone, Copy)]
-pub(super) enum Ticking {
-    No,
-    /// Everything up to `until`, each at its own moment.
-    Replay {
-        until: Timestamp,
-    },
-    /// Whatever is due now, at this moment.
-    Wall {
-        moment: Moment,
-        is_quiet: bool,
-    },
-}
 
 pub(super) struct Timestamps {
     pub inbox: Inbox,
-    pub outlets: Outlets,
+    pub out: StepOutput,
     step: usize,
     rules: plimsoll_plan::Timestamps,
     clock: Clock,
     stamper: Stamper,
-    picks: Vec<Pick>,
     taken: u64,
     observer: Option<Arc<dyn Observer>>,
     pub tracer: Option<Box<Tracer>>,
@@ -52,15 +39,13 @@ pub(super) struct Timestamps {
 
 impl Timestamps {
     pub fn new(context: &Context, step: usize, rules: &plimsoll_plan::Timestamps) -> Self {
-        let mut outlets = Outlets::new(context, step);
         Self {
-            inbox: Inbox::new(context.wiring().inlets(step)),
-            stamper: Stamper::new(context, step, rules, outlets.main_scanner()),
-            outlets,
+            inbox: context.wiring().inbox(step),
+            stamper: Stamper::new(context, step, rules),
+            out: StepOutput::new(context, step),
             step,
             rules: rules.clone(),
             clock: context.plan().clock,
-            picks: Vec::new(),
             taken: 0,
             observer: context.options().observer.clone(),
             tracer: Tracer::new(context, step),
@@ -69,125 +54,63 @@ impl Timestamps {
 
     /// `inputs` counts the step's inputs that the partition reaches.
     pub fn state(&self, partition: u32, inputs: usize, can_be_silent: bool) -> TimeState {
-        TimeState::new(self.outlets.step().0.plan(), &self.rules, partition, inputs, can_be_silent)
+        TimeState::new(self.out.context.plan(), &self.rules, partition, inputs, can_be_silent)
     }
 
     pub fn forget_counts(&mut self) {
         self.taken = 0;
-        self.outlets.forget_counts();
+        self.out.output.forget_counts();
     }
 
     pub fn counts(&self) -> StepCounts {
-        self.outlets.counts(self.taken)
-    }
-
-    /// `None` if the step has no use for one. The chunk is from its only input.
-    pub fn digest(&mut self, chunk: &Chunk) -> Option<Digest> {
-        let ([inlet], Clock::Wall, None, None) =
-            (self.inbox.inlets(), self.clock, self.rules.max_ahead, &self.observer)
-        else {
-            return None;
-        };
-        let first_output =
-            Label { moment: Moment::FIRST, path: inlet.branch.clone() }.with_number(0);
-        self.stamper.digest(chunk, &first_output.path, &mut self.outlets)
+        self.out.counts(self.taken)
     }
 
     pub fn run(
         &mut self,
         state: &mut TimeState,
-        digest: Option<&Digest>,
         ticking: Ticking,
         now: Timestamp,
         rises: &mut Vec<Rise>,
     ) -> Result<(), Box<Fault>> {
-        let Self { inbox, outlets, step, rules, clock, stamper, picks, taken, observer, tracer } =
-            self;
-        inbox.take(&Label::at(Moment::LAST), usize::MAX, picks);
-        let clock_at = |pick| {
-            if *clock == Clock::Replay { Timestamp(inbox.row(pick).moment.rank) } else { now }
-        };
-        let mut run = Run {
-            step: *step,
-            rules,
-            stamper,
-            outlets,
+        let mut merged = Merged::default();
+        self.inbox.take(&Label::at(Moment::LAST), usize::MAX, &mut merged);
+        let rows =
+            Rows::without_signals(merged.segments.iter().map(|&segment| merged.run(segment)));
+        let mut run = Pass {
+            step: self.step,
+            rules: &self.rules,
+            stamper: &mut self.stamper,
+            out: &mut self.out,
+            rows: &rows,
+            wall_clock: (self.clock == Clock::Wall).then_some(now),
             state,
             rises,
-            observer: observer.as_deref(),
-            tracer: tracer.as_deref_mut(),
+            observer: self.observer.as_deref(),
+            tracer: self.tracer.as_deref_mut(),
             sampled: VecDeque::new(),
             start: None,
         };
-        if let Some(guest) = run.stamper.guest() {
-            guest.forget();
-        }
-        let chunk = inbox.sole_batch(picks).filter(|_| *clock == Clock::Wall);
-        let mut next = 0;
-        while let Some(&pick) = picks.get(next) {
-            let index = next;
-            next += 1;
-            let (content, time) = (inbox.content(pick), clock_at(pick));
-            // The step replaces the watermarks that come in.
-            if matches!(content, Content::Signal(signal) if signal != Signal::End) {
-                continue;
-            }
-            if *clock == Clock::Replay {
-                run.replay_until(time)?;
-            }
-            inbox.copy_label(pick, &mut run.outlets.cause);
-            let moment = &mut run.outlets.cause.moment;
-            moment.beat = moment.beat.max(run.state.beats_after(moment.position));
-            run.outlets.begin();
-            let Content::Record(record) = content else {
-                run.end_input(time)?;
-                continue;
-            };
-            if run.state.is_starting() && run.start.is_none() && run.sampled.is_empty() {
-                run.sample(picks[index..].iter().filter_map(|&pick| match inbox.content(pick) {
-                    Content::Record(record) => Some((record, clock_at(pick))),
-                    _ => None,
-                }));
-            }
-            if run.sampled.is_empty()
-                && let Some(guest) = run.stamper.guest().filter(|guest| guest.wants_foresight())
-            {
-                let (highest, stored) = (run.state.time.highest(), &run.state.guest_state);
-                let packed = chunk.map(|chunk| {
-                    (&chunk.bytes[..], chunk.rows[index..].iter().map_while(Row::unstamped_place))
-                });
-                let upcoming =
-                    picks[index..].iter().filter_map(|&pick| match inbox.content(pick) {
-                        Content::Record(record) => Some((record, run.state.now(clock_at(pick)))),
-                        _ => None,
-                    });
-                if !packed.is_some_and(|(bytes, places)| {
-                    guest.foresee_packed(bytes, places, run.state.now(now), highest, stored)
-                }) {
-                    guest.foresee(upcoming, highest, stored);
-                }
-            }
-            *taken += 1;
-            run.handle_record(&record, time)?;
-            if let Some((digest, chunk)) = digest.zip(chunk) {
-                let passed = run.pass_briefs(digest, chunk, next, &inbox.inlets()[0].branch, now);
-                (next, *taken) = (next + passed, *taken + passed as u64);
-            }
-        }
-        match ticking {
+        let handled = run.handle_all(&merged, &mut self.taken);
+        run.stamper.forget();
+        handled.and_then(|()| match ticking {
             Ticking::No => Ok(()),
             Ticking::Replay { until } => run.replay_until(until),
             Ticking::Wall { moment, is_quiet } => run.beat(moment, is_quiet, now),
-        }
+        })
     }
 }
 
 /// The step at work on one partition.
-struct Run<'a> {
+struct Pass<'a> {
     step: usize,
     rules: &'a plimsoll_plan::Timestamps,
     stamper: &'a mut Stamper,
-    outlets: &'a mut Outlets,
+    out: &'a mut StepOutput,
+    /// The unit's records.
+    rows: &'a Rows<'a>,
+    /// `None` in a replay, where a record's label tells the time.
+    wall_clock: Option<Timestamp>,
     state: &'a mut TimeState,
     rises: &'a mut Vec<Rise>,
     observer: Option<&'a dyn Observer>,
@@ -198,22 +121,117 @@ struct Run<'a> {
     start: Option<Timestamp>,
 }
 
-impl Run<'_> {
+impl Pass<'_> {
     #[inline(always)]
-    fn handle_record(&mut self, record: &Record, clock: Timestamp) -> Result<(), Box<Fault>> {
-        self.outlets.attribute_to(record);
+    fn clock_at(&self, element: &Element) -> Timestamp {
+        self.wall_clock.unwrap_or(Timestamp(element.moment.rank))
+    }
+
+    fn handle_all(&mut self, merged: &Merged, taken: &mut u64) -> Result<(), Box<Fault>> {
+        // The index of the next record.
+        let mut index = 0;
+        for (place, &segment) in merged.segments.iter().enumerate() {
+            let is_last = place + 1 == merged.segments.len();
+            let before = index;
+            let handled = self.handle_segment(merged, segment, is_last, &mut index);
+            *taken += (index - before) as u64;
+            handled?;
+        }
+        Ok(())
+    }
+
+    fn handle_segment(
+        &mut self,
+        merged: &Merged,
+        segment: Segment,
+        is_last: bool,
+        index: &mut usize,
+    ) -> Result<(), Box<Fault>> {
+        let (run, mut next) = (merged.run(segment), 0);
+        while next < run.elements.len() {
+            let (pick, row, from_row) = (segment.pick(next), run.row(next), &run.elements[next..]);
+            next += 1;
+            // The step replaces the watermarks that come in.
+            if row.element.signal().is_some_and(|signal| signal != Signal::End) {
+                continue;
+            }
+            let clock = self.clock_at(row.element);
+            if self.wall_clock.is_none() {
+                self.replay_until(clock)?;
+            }
+            self.out.output.begin_with(merged, pick);
+            let moment = &mut self.out.output.cause.moment;
+            moment.beat = moment.beat.max(self.state.beats_after(moment.position));
+            if row.element.is_signal() {
+                self.end_input(clock)?;
+                continue;
+            }
+            if self.state.is_starting() && self.start.is_none() && self.sampled.is_empty() {
+                self.sample(*index);
+            }
+            self.speculate(*index, if is_last { from_row } else { &[] });
+            *index += 1;
+            self.handle_record(row, *index - 1, clock)?;
+            let passed = self
+                .wall_clock
+                .map_or(0, |clock| self.pass_run(row, &from_row[1..], *index, clock));
+            (next, *index) = (next + passed, *index + passed);
+        }
+        Ok(())
+    }
+
+    /// Shows a guest the records from `index` on, if it is ready for more. `run` has them if they are all of one batch.
+    #[inline]
+    fn speculate(&mut self, index: usize, run: &[Element]) {
+        let Some(guest) =
+            self.stamper.guest().filter(|guest| guest.wants_batch() && self.sampled.is_empty())
+        else {
+            return;
+        };
+        let state = &*self.state;
+        let packed = self.wall_clock.zip(self.rows.get(index).batch.records.as_encoded());
+        let is_packed = packed.is_some_and(|(clock, (bytes, spans))| {
+            let unstamped =
+                run.iter().take_while(|each| !each.is_signal() && each.timestamp().is_none());
+            let places = unstamped.map(|each| spans[each.record as usize]);
+            guest.speculate_packed(
+                bytes,
+                places,
+                state.now(clock),
+                state.time.highest(),
+                &state.guest_state,
+            )
+        });
+        if !is_packed {
+            let clock_at =
+                |row: &Row| self.wall_clock.unwrap_or(Timestamp(row.element.moment.rank));
+            let rows = self.rows.runs_in(index..self.rows.len()).flat_map(|run| run.rows());
+            let records = rows.map(|row| (row.record(), state.now(clock_at(&row))));
+            guest.speculate(records, state.time.highest(), &state.guest_state);
+        }
+    }
+
+    /// `row` is the unit's record `index`.
+    #[inline(always)]
+    fn handle_record(
+        &mut self,
+        row: Row,
+        index: usize,
+        clock: Timestamp,
+    ) -> Result<(), Box<Fault>> {
+        let bytes = row.encode();
+        let record = &Record { bytes: &bytes, ..row.record() };
         let time = self.state.time.highest().or(self.start);
         let bound = time.map_or(Timestamp::MAX, |time| self.state.bound(time, clock));
-        let is_scanned = self.stamper.scans() && self.sampled.is_empty();
         let stamped = match self.sampled.pop_front() {
             Some(stamped) => stamped,
-            None => self.stamp(record, clock, bound),
+            None => self.stamp(index, clock, bound),
         };
         let mut stamped = match stamped {
             Ok(stamped) => stamped,
             Err(failure) => {
                 self.note_activity(clock);
-                return fault::handle(failure, Subject::Record(record), self.outlets);
+                return fault::handle(failure, Subject::Record(record), self.out);
             }
         };
         if let Some(later) = stamped.later {
@@ -229,21 +247,21 @@ impl Run<'_> {
             {
                 *leaps = Leaps::default();
             } else if !leaps.count(stamped.timestamp, calendar_clock) {
-                self.pass_leap(record, stamped.timestamp, clock);
+                self.pass_leap(record, row, stamped.timestamp, clock);
                 return Ok(());
             }
         }
         self.note_activity(clock);
         match self.rules.max_ahead.or(self.state.guard.as_ref().map(|guard| guard.max_ahead)) {
-            Some(max_ahead) => self.guard(record, stamped, max_ahead, clock, is_scanned),
-            None => self.admit(record, stamped, clock, is_scanned),
+            Some(max_ahead) => self.guard(record, stamped, max_ahead, clock, Some(row)),
+            None => self.admit(record, stamped, clock, Some(row)),
         }
     }
 
     #[inline(always)]
     fn note_activity(&mut self, clock: Timestamp) {
         if let Some(busy) = self.state.time.end_quiet() {
-            self.outlets.signal(busy);
+            self.out.output.signal(busy);
         }
         self.state.time.note_activity(clock);
     }
@@ -251,12 +269,27 @@ impl Run<'_> {
     #[inline(always)]
     fn stamp(
         &mut self,
-        record: &Record,
+        index: usize,
         clock: Timestamp,
         bound: Timestamp,
     ) -> Result<Stamped, Failure> {
-        let (now, scanner) = (self.state.now(clock), self.outlets.main_scanner());
-        self.stamper.stamp(record, now, scanner, &mut self.state.guest_state, bound)
+        let times = (self.state.now(clock), self.wall_clock);
+        self.stamper.stamp((self.rows, index), times, &mut self.state.guest_state, bound)
+    }
+
+    /// `row` is `None` for a record that has been held, and so is no longer in a batch.
+    #[inline(always)]
+    fn emit(&mut self, port: Port, record: &Record, row: Option<Row>, timestamp: Timestamp) {
+        let (output, timestamp) = (&mut self.out.output, Some(timestamp));
+        match row {
+            Some(Row { batch, element, .. }) => output.emit_shared(
+                port,
+                (&batch.records, element.record),
+                timestamp,
+                element.has_headers,
+            ),
+            None => output.emit(port, &Record { timestamp, ..*record }),
+        }
     }
 
     #[inline(always)]
@@ -265,7 +298,7 @@ impl Run<'_> {
         record: &Record,
         stamped: Stamped,
         clock: Timestamp,
-        is_scanned: bool,
+        row: Option<Row>,
     ) -> Result<(), Box<Fault>> {
         let (timestamp, now) = (stamped.timestamp, self.state.now(clock));
         let is_behind = self.rules.behind != Behind::Keep && self.state.time.is_behind(timestamp);
@@ -280,22 +313,18 @@ impl Run<'_> {
         };
         let watermarks = match admitted {
             Ok(watermarks) => watermarks,
-            Err(failure) => return fault::handle(failure, Subject::Record(record), self.outlets),
+            Err(failure) => return fault::handle(failure, Subject::Record(record), self.out),
         };
         self.doubt_unit_of_first(timestamp);
         if let Some((observer, origin)) = self.observer.zip(record.origin) {
-            observer.stamped(self.step, origin, timestamp, clock, self.outlets.step().0.roster());
+            observer.stamped(self.step, origin, timestamp, clock, self.out.context.registry());
         }
         if self.tracer.is_some() {
             self.trace(record, timestamp, now, is_behind);
         }
         self.state.admit(timestamp);
         let port = if is_behind { Port::LATE } else { Port::MAIN };
-        self.outlets.emit_record(
-            port,
-            &Record { timestamp: Some(timestamp), ..*record },
-            is_scanned && !is_behind,
-        );
+        self.emit(port, record, row, timestamp);
         for watermark in watermarks.into_iter().flatten() {
             if watermark > self.state.time.watermark() {
                 self.advance(watermark, clock);
@@ -307,7 +336,7 @@ impl Run<'_> {
     #[inline(always)]
     fn trace(&mut self, record: &Record, timestamp: Timestamp, now: Now, is_dropped: bool) {
         let (position, is_behind) =
-            (self.outlets.cause.moment.position, self.state.time.is_behind(timestamp));
+            (self.out.output.cause.moment.position, self.state.time.is_behind(timestamp));
         let line = record.origin.map_or(0, |origin| origin.position);
         let leap = Leap {
             from: self.state.time.highest(),
@@ -316,9 +345,8 @@ impl Run<'_> {
             clock: now.clock,
         };
         self.state.signs.note(leap, is_behind);
-        self.outlets.sends_whole = is_behind;
         if let Some(tracer) = &mut self.tracer {
-            let late = self.outlets.late() + u64::from(is_dropped);
+            let late = self.out.output.count(Port::LATE) + u64::from(is_dropped);
             tracer.record(
                 &Record { timestamp: Some(timestamp), ..*record },
                 self.state.order_at(position),
@@ -344,21 +372,21 @@ impl Run<'_> {
                 "its timestamps, such as {}, look like {what} and are read as milliseconds; {remedy}",
                 first.0
             );
-            self.outlets.step_log().warn_of("unit", &message);
+            self.out.log().warn_of("unit", &message);
         }
     }
 
     fn advance(&mut self, watermark: Watermark, clock: Timestamp) {
-        self.state.time.advance(watermark, clock, |signal| self.outlets.signal(signal));
+        self.state.time.advance(watermark, clock, |signal| self.out.output.signal(signal));
         if let Some(tracer) = &mut self.tracer {
             self.state.signs.risen_at = Some(clock);
             tracer.risen(
-                self.state.order_at(self.outlets.cause.moment.position),
+                self.state.order_at(self.out.output.cause.moment.position),
                 self.state.now(clock),
             );
         }
         self.rises.push(Rise {
-            moment: self.outlets.cause.moment,
+            moment: self.out.output.cause.moment,
             step: self.step,
             to: self.state.time.watermark(),
         });
@@ -370,7 +398,7 @@ impl Run<'_> {
             self.state.guard.iter_mut().for_each(AheadGuard::end);
             self.release_held(clock)?;
             self.believe_last_leaps(clock);
-            self.outlets.signal(Signal::End);
+            self.out.output.signal(Signal::End);
         }
         Ok(())
     }
@@ -397,17 +425,17 @@ impl Run<'_> {
     }
 
     fn begin_at(&mut self, moment: Moment) {
-        self.outlets.cause.moment = moment;
-        self.outlets.cause.path.clear();
-        self.outlets.cause.push_number(self.step as u64);
-        self.outlets.begin();
+        self.out.output.cause.moment = moment;
+        self.out.output.cause.path.clear();
+        self.out.output.cause.push_number(self.step as u64);
+        self.out.output.begin();
     }
 
     fn fire(&mut self, due: Due, clock: Timestamp) -> Result<(), Box<Fault>> {
         match due {
             Due::Tick => return self.tick(clock),
-            Due::Idleness => self.outlets.signal(self.state.time.go_idle()),
-            Due::Quiet => self.outlets.signal(self.state.time.say_quiet(clock)),
+            Due::Idleness => self.out.output.signal(self.state.time.go_idle()),
+            Due::Quiet => self.out.output.signal(self.state.time.say_quiet(clock)),
         }
         Ok(())
     }
@@ -426,7 +454,7 @@ impl Run<'_> {
                 return fault::handle(
                     failure,
                     Subject::Tick { partition: self.state.partition },
-                    self.outlets,
+                    self.out,
                 );
             }
         }

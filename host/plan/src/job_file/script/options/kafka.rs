@@ -2,7 +2,7 @@
 //!
 //! One table may be both read and written, so each use takes only the options that are for it.
 
-use plimsoll_expr::Type;
+use plimsoll_batch::Type;
 use toml::de::DeValue;
 
 use crate::job_file::kafka::properties::Side;

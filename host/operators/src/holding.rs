@@ -1,0 +1,29 @@
+//! What a stored key holds, in a form that can be shown without the step's guest.
+
+use plimsoll_batch::Side;
+use plimsoll_time::{Domain, Timestamp, Window};
+
+pub enum Holding {
+    /// One entry of a guest's keyed state.
+    State {
+        name: Vec<u8>,
+        value: Vec<u8>,
+        version: u32,
+    },
+    /// When `state_ttl` drops the state.
+    Expiry(Timestamp),
+    Timer(Domain, Timestamp),
+    /// What follows, up to the next one, is in this window.
+    Window(Window),
+    /// What a window of built-in aggregates would give now.
+    Result(Vec<u8>),
+    Accumulator {
+        data: Vec<u8>,
+        version: u32,
+    },
+    Record {
+        side: Option<Side>,
+        timestamp: Option<Timestamp>,
+        bytes: Vec<u8>,
+    },
+}

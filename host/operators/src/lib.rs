@@ -1,0 +1,25 @@
+//! What each kind of step does with its records and timers: windows, joins, process functions and selects.
+//!
+//! Everything here is synchronous and is handed its clock. It reads no file, starts no thread and
+//! knows nothing of WebAssembly or job files.
+
+mod collector;
+mod field_watch;
+mod holding;
+pub mod join;
+mod key;
+mod key_selector;
+mod operator;
+pub mod process;
+mod select;
+mod upcoming;
+pub mod window;
+
+pub use collector::{Collector, Log};
+pub use field_watch::field_names;
+pub use holding::Holding;
+pub use key::write_key;
+pub use key_selector::{Inputs, KeyBy, KeySelector, Route, Selection, SortKey};
+pub use operator::{FailedFiring, Operator, Pending, Wake};
+pub use select::{Item, Select, Selector};
+pub use upcoming::Upcoming;

@@ -1,0 +1,83 @@
+//! What a window keeps, and what it makes of that.
+
+use plimsoll_batch::{Failure, Row, Run};
+use plimsoll_time::{Now, Timestamp, Timing, Window};
+
+use crate::collector::Collector;
+use crate::operator::FailedFiring;
+use crate::window::contents::Contents;
+use crate::window::pane::NewestPanes;
+
+/// A record on its way into a window.
+pub struct Arrival<'a> {
+    pub row: Row<'a>,
+    /// Its timestamp, or in processing time the clock.
+    pub time: Timestamp,
+    pub now: Now,
+}
+
+/// One result of one window.
+pub struct Firing<'a> {
+    pub key: &'a [u8],
+    pub window: Window,
+    pub timing: Timing,
+    pub now: Now,
+}
+
+pub trait WindowFunction {
+    type Contents: Contents;
+
+    /// What [`prepare`](Self::prepare) hands to [`add`](Self::add).
+    type Prepared;
+
+    /// Whether it has [`add_run`](Self::add_run).
+    const ADDS_RUNS: bool = false;
+
+    /// Does whatever can fail about adding a record, before anything is changed. `panes` are those
+    /// that will be merged to take it.
+    fn prepare<'a>(
+        &mut self,
+        panes: impl Iterator<Item = &'a Self::Contents>,
+        arrival: &Arrival,
+    ) -> Result<Self::Prepared, Failure>;
+
+    fn create(&mut self) -> Self::Contents;
+
+    /// Returns the change in the contents' size.
+    fn add(
+        &mut self,
+        contents: &mut Self::Contents,
+        arrival: &Arrival,
+        prepared: Self::Prepared,
+    ) -> isize;
+
+    /// As [`add`](Self::add) for each of the run's first records in event time, given the pane of each.
+    fn add_run(&mut self, _run: Run, _panes: NewestPanes<Self::Contents>) -> isize {
+        0
+    }
+
+    /// Joins two sessions, and returns the change in their total size. Every record of `later` has a later time
+    /// than those of `earlier`.
+    fn merge(&mut self, earlier: &mut Self::Contents, later: Self::Contents) -> isize;
+
+    /// `panes` come oldest first.
+    fn fire<'a>(
+        &mut self,
+        firing: &Firing,
+        panes: impl Iterator<Item = &'a Self::Contents> + Clone,
+        out: &mut Collector,
+    );
+
+    /// The last window over `contents` has stopped taking records.
+    #[inline]
+    fn expire(&mut self, _contents: Self::Contents, _at: Timestamp) {}
+
+    /// These two are as an [`Operator`](crate::Operator)'s.
+    fn has_more(&self) -> bool {
+        false
+    }
+
+    fn emit_more(&mut self, _out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+        Ok(())
+    }
+}

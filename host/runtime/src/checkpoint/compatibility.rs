@@ -1,0 +1,160 @@
+//! Whether a job, as it is now, can go on from a checkpoint.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, bail};
+use plimsoll_connectors::input::Position;
+use plimsoll_plan::{Clock, Feed, Plan, Shape, Step, suggest};
+
+use crate::Job;
+use crate::checkpoint::{
+    Block, CheckpointOptions, Manifest, PartitionState, SinkState, StepState, redaction,
+};
+
+/// Takes out the state that is to be dropped. The error says what about the job does not fit.
+pub(super) fn adapt(
+    manifest: &mut Manifest,
+    published: u64,
+    job: &Job,
+    options: &CheckpointOptions,
+) -> Result<()> {
+    redaction::undo(manifest, job);
+    let mut misfits = unknown_names(manifest, &job.plan, &options.drop_state);
+    options.drop_state.iter().for_each(|name| drop_state(manifest, name));
+    if manifest.replay_clock.is_some() != (job.plan.clock == Clock::Replay) {
+        misfits.push("only one of the two is a replay\n    put `arrival` back as it was".into());
+    }
+    for saved in manifest.steps.iter().filter(|step| !options.drop_state.contains(&step.name)) {
+        misfits.extend(misfit(saved, job).map(|misfit| {
+                let name = &saved.name;
+                format!("step `{name}` {misfit}\n    change it back, or give up its state with --drop-state {name}")
+            }));
+    }
+    let is_unsent = |sink: &&SinkState| sink.outbox.is_some() && published < manifest.number;
+    for SinkState { name, target, .. } in manifest.sinks.iter().filter(is_unsent) {
+        if !job.plan.sinks.iter().any(|sink| sink.name == *name && sink.destination() == *target) {
+            misfits.push(format!(
+                    "sink `{name}` may still owe results to {target}\n    put it back for one run, or give them up with --drop-state sinks.{name}"
+                ));
+        }
+    }
+    misfits.extend(files_at_risk(manifest, job, options));
+    if misfits.is_empty() {
+        return Ok(());
+    }
+    Err(anyhow!(
+        "the job does not fit checkpoint {}, which is left as it is; a run or deploy with --fresh would start over\n  {}",
+        manifest.number,
+        misfits.join("\n  ")
+    ))
+}
+
+/// Whether the files that are still to be read are those that were being read.
+pub(crate) fn check_inputs(manifest: &Manifest, Job { plan, root, .. }: &Job) -> Result<()> {
+    let feeds = plan.partitions.iter();
+    let feeds: HashMap<_, _> =
+        feeds.map(|each| ((&plan.steps[each.source].name, &each.name), &each.feed)).collect();
+    for PartitionState { source, name, position, has_ended, unmerged_from, .. } in
+        &manifest.partitions
+    {
+        let checked = match (feeds.get(&(source, name)), position) {
+            (Some(Feed::File(_)), _) if *has_ended => Ok(()),
+            (Some(Feed::File(path)), Some(Position::File(position))) => position.check(root, path),
+            (None, Some(Position::File(_))) if !has_ended || unmerged_from.is_some() => {
+                bail!("is no longer among its source's files, and was not read to its end")
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|what| {
+                anyhow!(
+                    "since checkpoint {}, {} {what}\n  put the file back, start over with --fresh, or read only this source anew with --drop-state {source}",
+                    manifest.number,
+                    crate::log::printable(name)
+                )
+            })?;
+    }
+    Ok(())
+}
+
+fn unknown_names(manifest: &Manifest, plan: &Plan, dropped: &[String]) -> Vec<String> {
+    let steps = manifest.steps.iter().map(|step| step.name.clone());
+    let sinks = manifest
+        .sinks
+        .iter()
+        .map(|sink| &sink.name)
+        .chain(plan.sinks.iter().map(|sink| &sink.name));
+    let mut names: Vec<_> = steps
+        .chain(plan.steps.iter().map(Step::filed_name))
+        .chain(sinks.map(|name| format!("sinks.{name}")))
+        .collect();
+    names.sort();
+    names.dedup();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let unknown = dropped.iter().filter(|name| !names.contains(&name.as_str()));
+    let explain = |name: &String| {
+        format!(
+            "--drop-state names `{name}`, which is in neither the job nor its checkpoint\n    {}",
+            suggest(name, &names, "they have")
+        )
+    };
+    unknown.map(explain).collect()
+}
+
+/// A sink that the checkpoint does not know starts in an empty file, which may be one that the job has written.
+fn files_at_risk(manifest: &Manifest, job: &Job, options: &CheckpointOptions) -> Vec<String> {
+    let at_risk = job.plan.sinks.iter().filter(|_| !manifest.is_finished).filter_map(|sink| {
+        let (name, path, target) = (format!("sinks.{}", sink.name), sink.path()?, sink.destination());
+        let is_known = manifest.sinks.iter().any(|saved| saved.name == sink.name && saved.target == target);
+        let has_lines = job.root.is_file(path) && job.root.length(path) > Some(0);
+        (has_lines && !is_known && !options.drop_state.contains(&name)).then(|| {
+            format!(
+                "sink `{}` is new or has a new path, and would empty {}\n    change it back, move the file away, or give the file up with --drop-state {name}",
+                sink.name,
+                path.display()
+            )
+        })
+    });
+    at_risk.collect()
+}
+
+/// Words that follow the step's name.
+fn misfit(saved: &StepState, job: &Job) -> Option<String> {
+    if saved.shape.type_name == "map" {
+        return None;
+    }
+    let Some(step) = job.plan.steps.iter().find(|step| step.filed_name() == saved.name) else {
+        return Some("is gone".into());
+    };
+    if let Some(change) = saved.shape.change_to(&Shape::of(&step.kind)) {
+        return Some(change);
+    }
+    let Some(guest) = step.kind.guest() else {
+        return saved
+            .versions
+            .first()
+            .map(|_| "has no component to read what its extractor stored".into());
+    };
+    saved.versions.first()?;
+    let readable = match job.sandbox.readable_versions(guest, &job.plan.limits) {
+        Ok(readable) => readable,
+        Err(problem) => return Some(format!("cannot be opened: {}", problem.cause)),
+    };
+    let version = saved.versions.iter().find(|version| !readable.contains(version))?;
+    Some(format!("has state of version {version}, and `{}` reads only {readable:?}", guest.name))
+}
+
+/// A step keeps its watermark, so that windows which have closed stay closed.
+fn drop_state(manifest: &mut Manifest, name: &str) {
+    manifest.sinks.retain(|sink| name.strip_prefix("sinks.") != Some(&sink.name));
+    // Posts that have been handled cannot be read anew, so an `http` source keeps its place.
+    let is_posted =
+        |partition: &PartitionState| matches!(partition.position, Some(Position::Posted(_)));
+    manifest.partitions.retain(|partition| partition.source != name || is_posted(partition));
+    for step in manifest.steps.iter_mut().filter(|step| step.name == name) {
+        (step.block, step.files, step.types) = (Block::default(), None, None);
+        step.sections.clear();
+    }
+    for input in manifest.times().flat_map(|time| &mut time.inputs) {
+        input.partitions.retain(|(source, ..)| source != name);
+    }
+}

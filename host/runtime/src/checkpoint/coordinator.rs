@@ -1,0 +1,264 @@
+//! Puts the workers' parts together, makes them durable, and then lets the sinks publish. It has a
+//! thread of its own, so the workers wait for none of that.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use plimsoll_batch::groups_of_worker;
+use plimsoll_connectors::input::Position;
+use plimsoll_connectors::paths;
+use plimsoll_plan::{Clock, Feed, Location, Shape, Step};
+use plimsoll_shares::lock;
+use plimsoll_time::Timestamp;
+
+use crate::Hosting;
+use crate::checkpoint::storage::KEPT;
+use crate::checkpoint::{
+    CheckpointManifest, CheckpointStorage, Component, CoordinatorHandle, Handover, Hosted,
+    Manifest, PartitionState, PendingCheckpoint, Section, SinkState, StepState, WorkerSnapshot,
+};
+use crate::clock::WallClock;
+use crate::context::Context;
+
+pub(crate) struct CheckpointCoordinator {
+    storage: Option<CheckpointStorage>,
+    next_number: u64,
+    receivers: Vec<Receiver<WorkerSnapshot>>,
+    /// The last that it has made durable.
+    newest: Option<u64>,
+}
+
+impl CheckpointCoordinator {
+    pub fn new(
+        storage: Option<CheckpointStorage>,
+        next_number: u64,
+        every: Duration,
+        workers: usize,
+    ) -> (Self, CoordinatorHandle) {
+        let (handle, receivers) = CoordinatorHandle::new(every, storage.is_some(), workers);
+        (Self { storage, next_number, receivers, newest: None }, handle)
+    }
+
+    /// For a process that only passes its workers' parts on.
+    pub fn into_receivers(self) -> Vec<Receiver<WorkerSnapshot>> {
+        self.receivers
+    }
+
+    /// Returns the number of the last checkpoint that it stored.
+    pub fn run(mut self, context: &Context, handle: &CoordinatorHandle) -> Option<u64> {
+        while let Ok(parts) = self.receivers.iter().map(Receiver::recv).collect() {
+            self.next_number =
+                self.next_number.max(handle.highest_sent.load(Ordering::Relaxed) + 1);
+            let started = Instant::now();
+            // With the lease lost, that is the cause of whatever has failed.
+            let failure = self.complete(context, parts).err();
+            let failure = failure.map(|failure| {
+                context
+                    .fence()
+                    .check()
+                    .map_or_else(|lost| lost.to_string(), |()| failure.to_string())
+            });
+            handle.note_done(started.elapsed(), failure);
+            if handle.failure().is_some() {
+                break;
+            }
+        }
+        self.newest
+    }
+
+    fn complete(&mut self, context: &Context, mut parts: Vec<WorkerSnapshot>) -> Result<()> {
+        let (number, is_last) = (self.next_number, parts[0].is_last);
+        self.next_number += 1;
+        let (mut pending, mut sinks) =
+            (PendingCheckpoint::new(), std::mem::take(&mut parts[0].sinks));
+        let live_keys: Option<Vec<_>> =
+            parts.iter_mut().map(|part| part.live_keys.take()).collect();
+        let states = sinks.iter_mut().map(|sink| sink.flush(&mut pending, live_keys.is_none()));
+        let states = states.collect::<Result<_, _>>()?;
+        if live_keys.is_none() {
+            sync_set_aside(context, &parts[0].set_aside)?;
+        }
+        let manifest = assemble(context, number, parts, states, &mut pending);
+        if let Some((keys, hosting)) = live_keys.zip(context.hosting()) {
+            let checkpoint = pending.into_checkpoint(manifest);
+            *lock(&hosting.handover) =
+                self.storage.take().map(|storage| Handover { storage, checkpoint, keys });
+            return Ok(());
+        }
+        let manifest = Arc::new(manifest);
+        if let Some(storage) = &mut self.storage {
+            let pieces = pending
+                .finish(context.shared.redaction.apply(&manifest).as_ref().unwrap_or(&manifest))?;
+            let stored = claim_space(context, &pieces).and_then(|()| storage.add(number, pieces));
+            stored.inspect_err(|_| settle_space(context, storage)).map_err(|cause| {
+                anyhow!("{cause}\n  the checkpoints before it are whole; mend that, and run the job again to resume")
+            })?;
+            self.newest = Some(number);
+            if let Some(hosting) = context.hosting() {
+                hosting.findings.discards.delete(context.root(), &context.shared.patience.warn);
+                (hosting.on_checkpoint)(CheckpointManifest(manifest.clone()));
+            }
+            let mut has_published = false;
+            for sink in sinks {
+                has_published |= sink.publish(number)?;
+            }
+            if has_published {
+                storage.mark_published(number)?;
+            }
+            if let Err(cause) = storage.prune() {
+                context.warn(&cause.to_string());
+            }
+            settle_space(context, storage);
+            context.hosting().inspect(|hosting| release_posts(context, hosting, &manifest));
+        }
+        commit_offsets(context, &manifest, is_last);
+        Ok(())
+    }
+}
+
+fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Result<()> {
+    let spools = context.shared.set_aside.spools();
+    let mut spools = spools.iter().filter(|(name, _)| positions.contains_key(*name));
+    spools.try_for_each(|(name, spool)| {
+        spool.sync().map_err(|error| anyhow!("cannot keep the records of `{name}`: {error}"))
+    })
+}
+
+fn claim_space(context: &Context, pieces: &[Vec<u8>]) -> Result<()> {
+    let Some(hosting) = context.hosting() else { return Ok(()) };
+    let mut claim = lock(&hosting.checkpoint_space);
+    let bytes = claim.held() + pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
+    claim
+        .try_set(bytes)
+        .map_err(|exceeded| anyhow!("cannot write a checkpoint: {}", exceeded.advice()))
+}
+
+fn settle_space(context: &Context, storage: &CheckpointStorage) {
+    if let (Some(hosting), Location::Folder(folder)) = (context.hosting(), &storage.location) {
+        lock(&hosting.checkpoint_space).set(paths::folder_bytes(folder));
+    }
+}
+
+fn release_posts(context: &Context, hosting: &Hosting, manifest: &Manifest) {
+    for (source, place) in manifest.places() {
+        if let Some(Err(error)) =
+            hosting.queues.get(source).map(|queue| queue.note_checkpoint(place, KEPT))
+        {
+            context.warn(&format!("cannot delete old posts of source `{source}`: {error}"));
+        }
+    }
+}
+
+fn commit_offsets(context: &Context, manifest: &Manifest, is_last: bool) {
+    for (step, watch) in context.watches() {
+        let source = &context.plan().steps[step].name;
+        let offsets = manifest.partitions.iter().filter_map(|partition| match partition.position {
+            Some(Position::Kafka(offsets)) if partition.source == *source => {
+                Some((partition.index?, offsets.next))
+            }
+            _ => None,
+        });
+        watch.commit(offsets.collect(), is_last);
+    }
+}
+
+fn assemble(
+    context: &Context,
+    number: u64,
+    mut parts: Vec<WorkerSnapshot>,
+    sinks: Vec<SinkState>,
+    pending: &mut PendingCheckpoint,
+) -> Manifest {
+    let plan = context.plan();
+    let steps = plan.steps.iter().enumerate();
+    let mut steps: Vec<_> =
+        steps.map(|(index, step)| step_state(context, index, step, &mut parts, pending)).collect();
+    let mut unmerged = HashMap::new();
+    for (&number, &place) in parts.iter().flat_map(|part| &part.unmerged) {
+        let first = unmerged.entry(number).or_insert(place);
+        *first = place.min(*first);
+    }
+    let (rank, is_finished) = (parts[0].rank, parts[0].is_finished);
+    let set_aside = std::mem::take(&mut parts[0].set_aside);
+    let hosted = context.hosting().map(|hosting| Hosted {
+        version: hosting.version,
+        is_drained: hosting.findings.was_drained.load(Ordering::Relaxed)
+            || parts.iter().any(|part| part.is_drained),
+        figures: lock(&hosting.findings.before).plus(plan, parts.iter().map(|part| &part.totals)),
+    });
+    let mut partitions: Vec<_> = parts.into_iter().flat_map(|part| part.partitions).collect();
+    partitions.sort_by_key(|partition| partition.number);
+    let partitions = partitions.into_iter().map(|part| {
+        for (step, version) in part.versions {
+            steps[step].versions.insert(version);
+        }
+        let partition = context.registry().get(part.number);
+        PartitionState {
+            source: plan.steps[partition.source].name.clone(),
+            name: partition.name.clone(),
+            index: if let Feed::Kafka { index } = partition.feed { Some(index) } else { None },
+            has_ended: part.has_ended,
+            position: part.position,
+            watermark: part.watermark,
+            unmerged_from: unmerged.get(&part.number).copied(),
+            block: pending.add([part.bytes]),
+        }
+    });
+    Manifest {
+        number,
+        job: plan.name.clone(),
+        identity: context.identity().into(),
+        taken_at: WallClock::default().now(),
+        is_finished,
+        replay_clock: (plan.clock == Clock::Replay).then_some(Timestamp(rank)),
+        partitions: partitions.collect(),
+        steps,
+        sinks,
+        set_aside,
+        hosted,
+    }
+}
+
+fn step_state(
+    context: &Context,
+    index: usize,
+    step: &Step,
+    parts: &mut [WorkerSnapshot],
+    pending: &mut PendingCheckpoint,
+) -> StepState {
+    fn take<T>(by_step: &mut Vec<(usize, T)>, index: usize) -> Option<T> {
+        Some(by_step.swap_remove(by_step.iter().position(|(step, _)| *step == index)?).1)
+    }
+    let (mut keys, mut versions, mut sections, start) =
+        (0, BTreeSet::new(), Vec::new(), pending.add([]));
+    for (worker, part) in parts.iter_mut().enumerate() {
+        let Some(snapshot) = take(&mut part.keys, index) else { continue };
+        keys += snapshot.keys;
+        versions.extend(snapshot.versions);
+        let groups = groups_of_worker(worker, context.workers());
+        sections.push(Section { groups, block: pending.add(snapshot.pieces) });
+    }
+    let component = step.kind.guest().map(|guest| Component {
+        name: guest.name.clone(),
+        sha256: context.sandbox().digest(guest).unwrap_or_default(),
+    });
+    StepState {
+        name: step.filed_name(),
+        shape: Shape::of(&step.kind),
+        component,
+        versions,
+        time: take(&mut parts[0].times, index),
+        keys,
+        block: pending.since(start),
+        sections,
+        files: parts.iter_mut().find_map(|part| take(&mut part.files, index)),
+        types: parts
+            .iter_mut()
+            .filter_map(|part| take(&mut part.types, index))
+            .reduce(|all, own| all.with(own)),
+    }
+}

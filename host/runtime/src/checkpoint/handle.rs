@@ -1,0 +1,83 @@
+//! What the workers see of the checkpoint coordinator.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use plimsoll_connectors::Waker;
+use plimsoll_shares::lock;
+
+use crate::checkpoint::part::WorkerSnapshot;
+
+pub(crate) struct CoordinatorHandle {
+    pub every: Duration,
+    /// Without a store, a cut only flushes the sinks and commits offsets.
+    pub is_storing: bool,
+    /// Cuts that it has not finished with.
+    pending: AtomicUsize,
+    /// A broker has seen this number, so the next checkpoint needs a higher one.
+    pub highest_sent: AtomicU64,
+    last_duration: Mutex<Duration>,
+    failure: OnceLock<String>,
+    pub waker: OnceLock<Waker>,
+    senders: Mutex<Vec<Option<Sender<WorkerSnapshot>>>>,
+}
+
+impl CoordinatorHandle {
+    /// With the other end of each worker's channel.
+    pub(super) fn new(
+        every: Duration,
+        is_storing: bool,
+        workers: usize,
+    ) -> (Self, Vec<Receiver<WorkerSnapshot>>) {
+        let (senders, receivers): (Vec<_>, _) = (0..workers).map(|_| channel()).unzip();
+        let handle = Self {
+            every,
+            is_storing,
+            pending: AtomicUsize::new(0),
+            highest_sent: AtomicU64::new(0),
+            last_duration: Mutex::default(),
+            failure: OnceLock::new(),
+            waker: OnceLock::new(),
+            senders: Mutex::new(senders.into_iter().map(Some).collect()),
+        };
+        (handle, receivers)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.pending.load(Ordering::Acquire) > 0
+    }
+
+    pub fn note_cut(&self) {
+        self.pending.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// The coordinator has finished with a cut.
+    pub(super) fn note_done(&self, took: Duration, failure: Option<String>) {
+        if let Some(failure) = failure {
+            self.failure.get_or_init(|| failure);
+        }
+        *lock(&self.last_duration) = took;
+        self.pending.fetch_sub(1, Ordering::AcqRel);
+        self.waker.get().iter().for_each(|wake| wake());
+    }
+
+    /// How long it worked on the last checkpoint.
+    pub fn last_duration(&self) -> Duration {
+        *lock(&self.last_duration)
+    }
+
+    pub fn failure(&self) -> Option<&String> {
+        self.failure.get()
+    }
+
+    /// The coordinator ends when a worker drops this.
+    pub fn take_sender(&self, worker: usize) -> Option<Sender<WorkerSnapshot>> {
+        lock(&self.senders)[worker].take()
+    }
+
+    pub fn close(&self) {
+        lock(&self.senders).clear();
+    }
+}

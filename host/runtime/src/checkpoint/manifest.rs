@@ -1,0 +1,103 @@
+//! What a host knows of a checkpoint: all but the state itself.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use plimsoll_connectors::Warn;
+use plimsoll_connectors::queue::QueuePosition;
+use plimsoll_connectors::spool::SpoolFolder;
+use plimsoll_plan::{Location, Role, Sink};
+use plimsoll_time::Timestamp;
+
+use crate::checkpoint::{CheckpointStorage, Manifest, compatibility};
+use crate::{CheckpointOptions, Figures, Job, is_of_sink};
+
+#[derive(Clone)]
+pub struct CheckpointManifest(pub(crate) Arc<Manifest>);
+
+impl CheckpointManifest {
+    /// Of the newest whole checkpoint.
+    pub fn of_newest(location: &Location) -> Option<Self> {
+        let silent: Warn = Arc::new(|_| {});
+        let checkpoint =
+            CheckpointStorage::look_into(location).ok()?.newest_whole(&silent).ok()??;
+        Some(Self(Arc::new(checkpoint.manifest)))
+    }
+
+    pub fn number(&self) -> u64 {
+        self.0.number
+    }
+
+    pub fn taken_at(&self) -> Timestamp {
+        self.0.taken_at
+    }
+
+    pub fn version(&self) -> Option<u64> {
+        self.0.hosted.as_ref().map(|hosted| hosted.version)
+    }
+
+    pub fn figures(&self) -> Option<&Figures> {
+        self.0.hosted.as_ref().map(|hosted| &hosted.figures)
+    }
+
+    /// Where each `http` source stands.
+    pub fn places(&self) -> impl Iterator<Item = (&str, QueuePosition)> {
+        self.0.places()
+    }
+
+    /// How far the sink's results for `tail` are committed. No later run makes those again.
+    pub fn spooled(&self, sink: &str) -> u64 {
+        let saved = self.0.sinks.iter().find(|saved| saved.name == sink);
+        saved.and_then(|saved| saved.spooled).unwrap_or(0)
+    }
+
+    /// The same for an output such as `stats.late`.
+    pub fn set_aside(&self, output: &str) -> u64 {
+        let saved = self.0.set_aside.get(&SpoolFolder::folder_name(output)).copied();
+        if is_of_sink(output) { u64::MAX } else { saved.unwrap_or(0) }
+    }
+
+    /// Whether the file that `sink` names holds what a sink of that name had written.
+    pub fn has_written(&self, job: &Job, sink: &Sink) -> bool {
+        let saved = self.0.sinks.iter().find(|saved| saved.name == sink.name);
+        let end = saved.and_then(|saved| saved.file).filter(|end| end.length > 0);
+        end.zip(sink.path()).is_some_and(|(end, path)| end.check(&job.root, path).is_ok())
+    }
+
+    /// The steps with state that `job` does not have.
+    pub fn steps_missing_from(&self, job: &Job) -> Vec<String> {
+        let is_missing = |name: &str| job.plan.steps.iter().all(|step| step.filed_name() != name);
+        let missing = self
+            .0
+            .steps
+            .iter()
+            .filter(|step| step.shape.type_name != "map" && is_missing(&step.name));
+        missing.map(|step| step.name.clone()).collect()
+    }
+
+    /// Whether `job` could go on from here, and with `running` from any later cut of that job too. The
+    /// error has a line and a remedy for each reason.
+    pub fn admits(
+        &self,
+        job: &Job,
+        options: &CheckpointOptions,
+        running: Option<&Job>,
+    ) -> Result<()> {
+        let mut manifest = Manifest::clone(&self.0);
+        // By then its results will have been published, or handed over.
+        manifest.sinks.iter_mut().for_each(|sink| sink.outbox = None);
+        if let Some(Job { plan, sandbox, .. }) = running {
+            for (saved, step) in manifest.steps.iter_mut().zip(&plan.steps) {
+                let can_store = |role: &Role| !matches!(role, Role::Map | Role::WindowFunction);
+                if let Some(guest) = step.kind.guest().filter(|guest| can_store(&guest.role)) {
+                    let readable = sandbox.readable_versions(guest, &plan.limits);
+                    saved
+                        .versions
+                        .extend(readable.map_err(|problem| anyhow!(problem.cause))?.first());
+                }
+            }
+        }
+        compatibility::adapt(&mut manifest, 0, job, options)?;
+        compatibility::check_inputs(&manifest, job)
+    }
+}

@@ -1,0 +1,60 @@
+//! What one worker hands the coordinator for a checkpoint.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use plimsoll_batch::LocalMoment;
+use plimsoll_connectors::input::{FollowedFile, Position, SourceTypes};
+use plimsoll_state::{LiveKeys, Snapshot};
+use plimsoll_time::Watermark;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::format::{PendingCheckpoint, SinkState, Time};
+use crate::figures::Totals;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct WorkerSnapshot {
+    /// The cut's rank.
+    pub rank: i64,
+    pub is_last: bool,
+    pub is_finished: bool,
+    pub is_drained: bool,
+    /// These four are by step.
+    pub keys: Vec<(usize, Snapshot)>,
+    pub times: Vec<(usize, Time)>,
+    pub files: Vec<(usize, Vec<FollowedFile>)>,
+    pub types: Vec<(usize, SourceTypes)>,
+    pub partitions: Vec<PartitionSnapshot>,
+    /// By partition, the first of its rows that wait on this worker.
+    pub unmerged: HashMap<u32, LocalMoment>,
+    /// Only the first process has these, and the keys below.
+    #[serde(skip)]
+    pub sinks: Vec<Box<dyn Committable>>,
+    /// How far each spool of records that are set aside goes.
+    pub set_aside: BTreeMap<String, u64>,
+    pub totals: Totals,
+    /// In a handover, in place of `keys`. They are by the steps' names.
+    #[serde(skip)]
+    pub live_keys: Option<HashMap<String, LiveKeys>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PartitionSnapshot {
+    pub number: u32,
+    pub has_ended: bool,
+    pub position: Option<Position>,
+    pub watermark: Option<Watermark>,
+    /// A step, and the state version of what its guest has stored.
+    pub versions: Vec<(usize, u32)>,
+    pub bytes: Vec<u8>,
+}
+
+/// What a sink had been given at a cut. It is committed in two phases, before and after the checkpoint is stored.
+pub(crate) trait Committable: Send {
+    /// Waits until the records would survive a crash, or puts them in the checkpoint. Without `syncs`, they need
+    /// only survive this run.
+    fn flush(&mut self, pending: &mut PendingCheckpoint, syncs: bool) -> Result<SinkState>;
+
+    /// Call this once the checkpoint is durable. Returns whether it did what cannot be taken back.
+    fn publish(self: Box<Self>, number: u64) -> Result<bool>;
+}

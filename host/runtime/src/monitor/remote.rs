@@ -1,0 +1,58 @@
+//! How the first process of a cluster hears of the others' workers.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use plimsoll_shares::lock;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::WallClock;
+use crate::monitor::{FileStats, Monitor, WorkerStats};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct RemoteStats {
+    worker_stats: Vec<WorkerStats>,
+    /// By step, the nanoseconds in its guest since the last dispatch.
+    guest_times: Vec<u64>,
+    files: BTreeMap<usize, FileStats>,
+}
+
+impl Monitor {
+    pub(crate) fn remote_stats(&self) -> RemoteStats {
+        RemoteStats {
+            worker_stats: self.own_stats().collect(),
+            guest_times: self
+                .guest_times
+                .iter()
+                .map(|time| time.swap(0, Ordering::Relaxed))
+                .collect(),
+            files: lock(&self.files).clone(),
+        }
+    }
+
+    pub(crate) fn receive(&self, process: usize, remote_stats: RemoteStats) {
+        let RemoteStats { worker_stats, guest_times, files } = remote_stats;
+        lock(&self.files).extend(files);
+        self.guest_times
+            .iter()
+            .zip(guest_times)
+            .for_each(|(total, more)| _ = total.fetch_add(more, Ordering::Relaxed));
+        lock(&self.elsewhere).insert(process, worker_stats);
+    }
+
+    fn own_stats(&self) -> impl Iterator<Item = WorkerStats> {
+        self.workers.iter().map(|slot| {
+            let (is_resting, stats) = (slot.idle.is_running(), lock(&slot.stats).clone());
+            WorkerStats {
+                as_of: if is_resting { WallClock::default().now() } else { stats.as_of },
+                ..stats
+            }
+        })
+    }
+
+    /// Of every worker in every process.
+    pub(super) fn worker_stats(&self) -> Vec<WorkerStats> {
+        let elsewhere: Vec<_> = lock(&self.elsewhere).values().flatten().cloned().collect();
+        self.own_stats().chain(elsewhere).collect()
+    }
+}
