@@ -9,6 +9,7 @@ mod cluster;
 mod costs;
 mod drift;
 mod formats;
+mod fraud;
 mod growth;
 mod host;
 mod kafka;
@@ -16,6 +17,7 @@ mod languages;
 mod limits;
 mod native;
 mod nexmark;
+mod race;
 mod shapes;
 mod sql;
 mod support;
@@ -33,6 +35,7 @@ fn main() {
         ("kafka", kafka::print),
         ("sql", sql::print),
         ("nexmark", nexmark::print),
+        ("fraud", fraud::print),
         ("drift", drift::print),
         ("cluster", cluster::print),
         ("density", host::density),

@@ -16,6 +16,9 @@ export const count = (value) => WHOLE.format(value);
 /** At most five characters or so. @param {number} value */
 export const short = (value) => (value < 10_000 ? WHOLE : COMPACT).format(value);
 
+/** A number of any size, with three digits or all of its whole ones. @param {number} value */
+export const precise = (value) => (Math.abs(value) < 100 ? COMPACT : WHOLE).format(value);
+
 /** @param {number} value */
 const rough = (value) => (value < 10 ? ROUGH : WHOLE).format(value);
 

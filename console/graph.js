@@ -1,7 +1,7 @@
 // The job's steps, each with its figures, and the edges between them.
 
 import { h } from "./dom.js";
-import { SECOND, bytes, duration, exact, lag, percent, rate, short } from "./format.js";
+import { SECOND, bytes, duration, exact, lag, percent, precise, rate, short } from "./format.js";
 import { layOut } from "./layout.js";
 import { card } from "./parts.js";
 
@@ -117,5 +117,10 @@ function facts(step, { state, is_live, now }) {
     ["In its guest", guest_seconds !== null && duration(guest_seconds * SECOND) + share],
     ["Job waits for it", waiting_share !== null && percent(waiting_share)],
   ];
+  for (const { name, value, count } of step.metrics) {
+    // JSON has null for a sum that has overflowed.
+    const shown = value === null ? "∞" : precise(value);
+    all.push([name, count === null ? shown : `${shown} on average, of ${short(count)}`]);
+  }
   return all.flatMap(([term, value]) => (value ? [[term, value]] : []));
 }

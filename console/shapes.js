@@ -20,7 +20,8 @@
  *   counts: { taken: number, emitted: number, late: number, bad: number } | null,
  *   rate: number, watermark: number | null, has_ended: boolean, state_bytes: number | null,
  *   guest_seconds: number | null, guest_share: number | null,
- *   waiting_share: number | null }} Step
+ *   waiting_share: number | null,
+ *   metrics: { name: string, value: number | null, count: number | null }[] }} Step
  *
  * @typedef {{ name: string, step: string, state: string, watermark: number | null,
  *   highest: number | null, records: number, last_record_at: number | null,

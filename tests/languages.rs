@@ -1,19 +1,33 @@
-//! Every SDK means the same. Each language has a `sampler`, with one function of each kind:
+//! Every SDK means the same. Each language has a `sampler`, with functions of each kind:
 //!
 //! - The extractor's periodic watermark is the sum of the `v`s that it has observed.
 //! - The map reverses raw bytes, and keys them by their length. Where the language has a generator of its own, it
 //!   answers `random` with a list of random values.
 //! - The process function keeps a list of the left `v`s and their sum by `name`, and emits both with
 //!   the clock. It fails on a negative one. A right record clears the list and deletes that sum.
+//!   Left records are counted as `left`, and their `v` goes to the gauge `last` and the histogram `values`.
+//! - A broadcast record sets the rule `name` to `v`, or with 0 deletes it, and gives the number of rules. It is counted as
+//!   `rules`, and fails on a negative `v`. A left record whose `name` is `rules` gives all rules, and the rule `a`.
+//! - The trigger `Pairs` fires and purges at every second record. `Closing` is Flink's `EventTimeTrigger`.
 //! - The aggregate and the window function count records and add up `v`.
 //! - The source's partitions share out the numbers below `count`, each its own timestamp.
 //! - The scalar function changes one argument of each type, and leaves nulls. Its first argument can
 //!   ask for a null result or for a failure.
 
+mod broadcast;
 mod random;
 mod scalars;
+mod triggers;
 
+use self::broadcast::{
+    every_key_reads_what_was_broadcast, metrics_count_each_event_that_succeeds_once,
+};
 use self::scalars::{a_scalar_takes_and_gives_every_type, a_scalars_failure_is_a_bad_record};
+use self::triggers::{
+    a_trigger_has_state_for_each_window_and_sessions_merge_it,
+    a_trigger_on_the_watermark_gives_what_the_built_in_one_does,
+    function_chooses_among_several_of_a_kind,
+};
 use crate::support::{Job, RECORDING, Run, SOURCE, checkout, lacks, out, plimsoll, trace};
 
 struct Language {
@@ -174,7 +188,8 @@ fn inspect_shows_only_what_the_author_wrote(language: &Language) {
     let (sampler, probe) = (inspect("sampler.wasm"), inspect("probe-extractor.wasm"));
     for phrase in [
         "extractor + observer + periodic,",
-        "two-input, state version 2 (also reads 1)",
+        "two-input + broadcast-handler, state version 2 (also reads 1)",
+        "trigger + trigger-merger, state version 0: ",
         "aggregate + merger,",
         "window-function,",
         "source,",
@@ -262,6 +277,11 @@ for_each_language! {
         inspect_shows_only_what_the_author_wrote,
         timers_fire_in_both_domains_and_chain,
         a_wrong_config_is_refused,
+        every_key_reads_what_was_broadcast,
+        metrics_count_each_event_that_succeeds_once,
+        a_trigger_has_state_for_each_window_and_sessions_merge_it,
+        a_trigger_on_the_watermark_gives_what_the_built_in_one_does,
+        function_chooses_among_several_of_a_kind,
         a_scalar_takes_and_gives_every_type,
         a_scalars_failure_is_a_bad_record,
     ];

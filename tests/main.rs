@@ -4,11 +4,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod aggregates;
 mod authoring;
 mod bad_records;
 mod checkpoints;
 mod cluster;
 mod command;
+mod dedupe;
 mod docs;
 mod editors;
 mod examples;
@@ -28,6 +30,7 @@ mod live;
 mod live_time;
 mod local_time;
 mod long_input;
+mod ordered;
 mod overwriting;
 mod process;
 mod properties;
@@ -44,4 +47,5 @@ mod support;
 mod timestamps;
 mod tune;
 mod watching;
+mod window_kinds;
 mod windows;

@@ -167,4 +167,5 @@ fn the_state_of_each_aggregate_and_query_resumes() {
 fn the_state_of_each_kind_of_step_resumes() {
     assert_resumes("checkpoint-1/step-kinds", "job.toml", "1");
     assert_resumes("checkpoint-2/step-kinds", "job.toml", "3");
+    assert_resumes("checkpoint-2/more-step-kinds", "job.toml", "3");
 }

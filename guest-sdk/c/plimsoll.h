@@ -108,13 +108,28 @@ typedef struct {
     pl_error (*map)(pl_bytes record);
 } pl_map;
 
-// For a `process` step. With `two_inputs`, the step must have `left` and `right`.
+// For a `process` step. With `two_inputs`, the step must have `left` and `right`. A step with
+// `broadcast` needs `on_broadcast`, which has no key.
 typedef struct {
     PL_EVERY_KIND;
     pl_error (*on_record)(pl_bytes record, pl_side side);
     pl_error (*on_timer)(pl_timer timer);
     bool two_inputs;
+    pl_error (*on_broadcast)(pl_bytes record);
 } pl_process;
+
+// Purging drops the window's contents, but not the trigger's state or timers.
+typedef enum { PL_CONTINUE, PL_FIRE, PL_PURGE, PL_FIRE_AND_PURGE } pl_action;
+
+// For a window's `trigger`. Each window has its own state and timers, and the action is PL_CONTINUE
+// until you set it. `on_timer` is also called at the time when the window is dropped. `merge` gives
+// the value of an entry that two merging sessions both have.
+typedef struct {
+    PL_EVERY_KIND;
+    pl_error (*on_record)(pl_record record, pl_time start, pl_time end, pl_action *action);
+    pl_error (*on_timer)(pl_timer timer, pl_time start, pl_time end, pl_action *action);
+    pl_error (*merge)(pl_bytes name, pl_bytes earlier, pl_bytes later, pl_bytes *merged);
+} pl_trigger;
 
 // For a `window` step. A window's first `add` gets a missing accumulator. Sessions need `merge`.
 // The members of the JSON object that `result` gives join the key and the bounds.
@@ -152,8 +167,27 @@ extern const pl_map plimsoll_map __attribute__((weak));
 extern const pl_process plimsoll_process __attribute__((weak));
 extern const pl_aggregate plimsoll_aggregate __attribute__((weak));
 extern const pl_window_function plimsoll_window __attribute__((weak));
+extern const pl_trigger plimsoll_trigger __attribute__((weak));
 extern const pl_source plimsoll_source __attribute__((weak));
 extern const pl_scalar plimsoll_scalar __attribute__((weak));
+
+// For several functions of one kind, among which a step's `function` chooses. End the list with
+// {0}:
+//
+//     const pl_function plimsoll_functions[] = {{"up", .map = &up}, {"down", .map = &down}, {0}};
+typedef struct {
+    const char *name;
+    const pl_extractor *extractor;
+    const pl_map *map;
+    const pl_process *process;
+    const pl_aggregate *aggregate;
+    const pl_window_function *window;
+    const pl_trigger *trigger;
+    const pl_source *source;
+    const pl_scalar *scalar;
+} pl_function;
+
+extern const pl_function plimsoll_functions[] __attribute__((weak));
 
 // The event that is being handled. The key is JSON, and `null` if there is none.
 pl_bytes pl_key(void);
@@ -182,6 +216,12 @@ uint32_t pl_state_version(void);
 // Finds the first entry whose name comes after `name`; with PL_NONE, the first of all.
 bool pl_state_after(pl_bytes name, pl_entry *entry);
 
+// One more such map, which all keys of a process function share. Only `on_broadcast` may change it.
+pl_bytes pl_broadcast_get(pl_bytes name);
+void pl_broadcast_put(pl_bytes name, pl_bytes value);
+void pl_broadcast_delete(pl_bytes name);
+bool pl_broadcast_after(pl_bytes name, pl_entry *entry);
+
 // There is one timer per key, time and domain.
 void pl_register_timer(pl_domain domain, pl_time time);
 void pl_delete_timer(pl_domain domain, pl_time time);
@@ -200,6 +240,11 @@ void pl_emit_watermark(pl_time watermark);
 // Writes a line to the job's log. Unlike `printf`, it is written once for each event.
 #define pl_log(...) pl_log_text(pl_format(__VA_ARGS__))
 void pl_log_text(pl_bytes message);
+
+// Metrics. A step has at most 100, so do not make their names from data.
+void pl_count(const char *name, double amount);
+void pl_gauge(const char *name, double value);
+void pl_histogram(const char *name, double value);
 
 // Memory and text that last until your function returns, or that it returns. Do not free them.
 void *pl_alloc(size_t size);

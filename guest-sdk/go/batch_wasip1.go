@@ -36,6 +36,7 @@ const (
 	logTimestamp
 	logWatermark
 	logReadClock
+	logMetric
 )
 
 // Where each field of an event is.
@@ -54,7 +55,7 @@ type scope struct {
 
 // batch stands in for the host: it answers from the request, and writes effects to the log.
 type batch struct {
-	// No source gets a batch.
+	// No source gets a batch, and broadcast state does not change within one.
 	imports
 	request, entries []byte
 	event            *[recordAt]byte
@@ -216,3 +217,9 @@ func (b *batch) emitKeyed(key string, record []byte) { b.write(logEmitKeyed, key
 func (b *batch) emitTo(tag string, record []byte) { b.write(logEmitTo, tag, asString(record)) }
 
 func (b *batch) log(message string) { b.write(logMessage, message) }
+
+func (b *batch) metric(kind byte, name string, value float64) {
+	b.write(logMetric)
+	b.write(kind, name)
+	b.entries = binary.LittleEndian.AppendUint64(b.entries, math.Float64bits(value))
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -86,6 +87,27 @@ func saved(isSome bool, address, length uint32) []byte {
 	return itemsOf[byte](list{address, length})
 }
 
+func exportedAs(kind string) *Guest {
+	return exported[slices.IndexFunc(exported, func(guest *Guest) bool { return guest.kind() == kind })]
+}
+
+//go:wasmexport plimsoll:guest/named@1.0.0#functions
+func exportFunctions() unsafe.Pointer {
+	var functions [][2]list
+	var names []string
+	for i, guest := range exported {
+		names = append(names, guest.name())
+		functions = append(functions, [2]list{listOf(asBytes(guest.kind())), listOf(asBytes(names[i]))})
+	}
+	keptAlive = []any{functions, names}
+	return give(listOf(functions))
+}
+
+//go:wasmexport plimsoll:guest/named@1.0.0#choose
+func exportChoose(name string) {
+	exported = slices.DeleteFunc(exported, func(guest *Guest) bool { return guest.name() != name })
+}
+
 //go:wasmexport plimsoll:guest/manifest@1.0.0#implemented
 func exportImplemented() unsafe.Pointer {
 	names := []list{listOf(asBytes("lifecycle")), listOf(asBytes("stateful"))}
@@ -103,19 +125,19 @@ func exportImplemented() unsafe.Pointer {
 
 //go:wasmexport plimsoll:guest/lifecycle@1.0.0#open
 func exportOpen(kind, config string) unsafe.Pointer {
-	opened = exported[kind]
+	opened = exportedAs(kind)
 	return answerNothing(func() error { return opened.open(config) })
 }
 
 //go:wasmexport plimsoll:guest/stateful@1.0.0#state-version
 func exportStateVersion(kind string) uint32 {
-	version, _ := exported[kind].stateVersion()
+	version, _ := exportedAs(kind).stateVersion()
 	return version
 }
 
 //go:wasmexport plimsoll:guest/stateful@1.0.0#readable-versions
 func exportReadableVersions(kind string) unsafe.Pointer {
-	_, readable := exported[kind].stateVersion()
+	_, readable := exportedAs(kind).stateVersion()
 	return give(lend(readable))
 }
 
@@ -168,6 +190,38 @@ func exportOnRecord(data string, isRight bool) unsafe.Pointer {
 func exportOnTimer(at int64, domain uint32, inputEnded bool) unsafe.Pointer {
 	timer := Timer{fromMillis(at), Domain(domain), inputEnded}
 	return answerNothing(func() error { return opened.onTimer(timer, imports{}) })
+}
+
+//go:wasmexport plimsoll:guest/broadcast-handler@1.0.0#on-broadcast
+func exportOnBroadcast(data string) unsafe.Pointer {
+	return answerNothing(func() error { return opened.onBroadcast(asBytes(data), imports{}) })
+}
+
+func answerAction(run func() (Action, error)) unsafe.Pointer {
+	return answer(func() ([2]Action, error) {
+		action, err := run()
+		return [2]Action{action}, err
+	})
+}
+
+//go:wasmexport plimsoll:guest/trigger@1.0.0#on-record
+func exportDecideOnRecord(data string, at, start, end int64) unsafe.Pointer {
+	return answerAction(func() (Action, error) {
+		return opened.decideOnRecord(asBytes(data), at, newTriggerContext(start, end, imports{}))
+	})
+}
+
+//go:wasmexport plimsoll:guest/trigger@1.0.0#on-timer
+func exportDecideOnTimer(at int64, domain uint32, inputEnded bool, start, end int64) unsafe.Pointer {
+	timer := Timer{fromMillis(at), Domain(domain), inputEnded}
+	return answerAction(func() (Action, error) {
+		return opened.decideOnTimer(timer, newTriggerContext(start, end, imports{}))
+	})
+}
+
+//go:wasmexport plimsoll:guest/trigger-merger@1.0.0#merge
+func exportMergeState(name, earlier, later string) unsafe.Pointer {
+	return answerBytes(func() ([]byte, error) { return opened.mergeState(name, asBytes(earlier), asBytes(later)) })
 }
 
 //go:wasmexport plimsoll:guest/aggregate@1.0.0#add

@@ -92,4 +92,4 @@ func (p *Partition) Highest() time.Time { return p.highest.time() }
 // Origin is where the record was read, or nil. Asking makes the call several times slower.
 func (p *Partition) Origin() *Origin { return p.host.origin() }
 
-func (p *Partition) stateHost() host { return p.host }
+func (p *Partition) stateHost() store { return p.host }

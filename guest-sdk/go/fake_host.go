@@ -16,6 +16,12 @@ type Emitted struct {
 	Tag, Key string
 }
 
+// Metric is a value that a function reported in a test.
+type Metric struct {
+	Name  string
+	Value float64
+}
+
 type fakeTimer struct {
 	domain Domain
 	at     int64
@@ -42,6 +48,8 @@ type fakeHost struct {
 	version  uint32
 	emitted  []Emitted
 	logs     []string
+	metrics  []Metric
+	shared   entries
 }
 
 func (f *fakeHost) send(record []byte, at optionalTime, tag, key string) {
@@ -63,3 +71,8 @@ func (f *fakeHost) emitTo(tag string, record []byte)       { f.send(record, f.at
 func (f *fakeHost) collect(record []byte, at optionalTime) { f.send(record, at, "", "") }
 func (f *fakeHost) emitWatermark(at int64)                 { f.mark = f.mark.orHigher(optionalTime{at, true}) }
 func (f *fakeHost) log(message string)                     { f.logs = append(f.logs, message) }
+func (f *fakeHost) broadcast() store                       { return &f.shared }
+
+func (f *fakeHost) metric(_ byte, name string, value float64) {
+	f.metrics = append(f.metrics, Metric{name, value})
+}

@@ -28,6 +28,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -53,28 +54,42 @@ type Guest struct {
 	mistake error
 
 	// Each kind has some of these, which take and return what the WIT does.
-	extract  func(data []byte, calls extractorCalls, h host) (int64, optionalTime, error)
-	periodic func(highest optionalTime, h host) (optionalTime, error)
-	onRecord func(data []byte, isRight bool, h host) error
-	onTimer  func(timer Timer, h host) error
-	add      func(accumulator, data []byte, at int64) ([]byte, error)
-	merge    func(earlier, later []byte) ([]byte, error)
-	result   func(accumulator []byte, window *Window) ([]byte, error)
-	apply    func(records []timedRecord, window *Window) error
-	poll     func(position []byte, context *SourceContext) ([]byte, error)
-	evaluate func(arguments []byte) ([]byte, error)
+	extract        func(data []byte, calls extractorCalls, h host) (int64, optionalTime, error)
+	periodic       func(highest optionalTime, h host) (optionalTime, error)
+	onRecord       func(data []byte, isRight bool, h host) error
+	onTimer        func(timer Timer, h host) error
+	onBroadcast    func(data []byte, h host) error
+	decideOnRecord func(data []byte, at int64, window *TriggerContext) (Action, error)
+	decideOnTimer  func(timer Timer, window *TriggerContext) (Action, error)
+	mergeState     func(name string, earlier, later []byte) ([]byte, error)
+	add            func(accumulator, data []byte, at int64) ([]byte, error)
+	merge          func(earlier, later []byte) ([]byte, error)
+	result         func(accumulator []byte, window *Window) ([]byte, error)
+	apply          func(records []timedRecord, window *Window) error
+	poll           func(position []byte, context *SourceContext) ([]byte, error)
+	evaluate       func(arguments []byte) ([]byte, error)
 }
 
-var exported = map[string]*Guest{}
+var exported []*Guest
 
-// Export puts guests into the component, at most one of each kind. Call it from init.
+// Export puts guests into the component. Call it from init. Among several of one kind, a step's
+// function chooses by the name of the type.
 func Export(guests ...*Guest) {
 	for _, guest := range guests {
-		if exported[guest.kind()] != nil {
-			guest.mistake = errors.New("a component has one guest of each kind, but two are: " + guest.kind())
+		isSame := func(other *Guest) bool { return other.kind() == guest.kind() && other.name() == guest.name() }
+		if slices.ContainsFunc(exported, isSame) {
+			guest.mistake = errors.New("two guests of one kind are both called " + guest.name())
 		}
-		exported[guest.kind()] = guest
+		exported = append(exported, guest)
 	}
+}
+
+func (g *Guest) name() string {
+	own := reflect.TypeOf(g.author)
+	if own.Kind() == reflect.Pointer {
+		own = own.Elem()
+	}
+	return own.Name()
 }
 
 func (g *Guest) kind() string { return g.interfaces[0] }
@@ -118,10 +133,11 @@ func optional[I any](g *Guest, name string) (I, bool) {
 func optionalMethods(author any) map[string]reflect.Value {
 	value := reflect.ValueOf(author)
 	return map[string]reflect.Value{
-		"observer":      value.MethodByName("Observe"),
-		"punctuated":    value.MethodByName("WatermarkAfter"),
-		"periodic":      value.MethodByName("Watermark"),
-		"timer-handler": value.MethodByName("OnTimer"),
-		"merger":        value.MethodByName("Merge"),
+		"observer":       value.MethodByName("Observe"),
+		"punctuated":     value.MethodByName("WatermarkAfter"),
+		"periodic":       value.MethodByName("Watermark"),
+		"timer-handler":  value.MethodByName("OnTimer"),
+		"trigger-merger": value.MethodByName("MergeState"),
+		"merger":         value.MethodByName("Merge"),
 	}
 }

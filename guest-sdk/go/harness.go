@@ -15,16 +15,19 @@ const maxTimerChain = 10_000
 // Harness plays the host for one guest in a test, with no component and no job.
 //
 // Each method returns the records that it made the function emit to its main output, as text. After
-// an error, that event has had no effects.
+// an error, that event has had no effects. A trigger gives its actions instead, such as "fire".
 type Harness struct {
 	// Emitted has everything so far, with timestamps and side outputs.
 	Emitted []Emitted
 	Logs    []string
+	Metrics []Metric
 	// Ended says whether a source's last poll ended its partition.
 	Ended bool
 
 	guest              *Guest
 	scopes             map[string]fakeScope
+	shared             entries
+	windows            map[string][2]int64
 	waiting            map[string][]timedRecord
 	positions          map[int][]byte
 	highest, watermark optionalTime
@@ -37,6 +40,8 @@ type Input struct {
 	Timestamp   time.Time
 	// Right says that it comes by the right input of a two-input function.
 	Right bool
+	// Start and End are, for a trigger, those of the key's window, which is otherwise global.
+	Start, End time.Time
 }
 
 // Firing is a window to fire. Without bounds it covers all time, and without a timing it is on time.
@@ -54,6 +59,7 @@ func NewHarness(guest *Guest) *Harness {
 	return &Harness{
 		guest:     guest,
 		scopes:    map[string]fakeScope{},
+		windows:   map[string][2]int64{},
 		waiting:   map[string][]timedRecord{},
 		positions: map[int][]byte{},
 	}
@@ -69,6 +75,12 @@ func (h *Harness) Feed(input Input) ([]string, error) {
 	if g.onRecord != nil {
 		return h.event(key, at, func(to *fakeHost) error { return g.onRecord(data, input.Right, to) })
 	}
+	if g.decideOnRecord != nil {
+		h.windows[key] = [2]int64{toMillis(input.Start), toMillis(cmp.Or(input.End, EndOfTime))}
+		return h.decide(key, at, func(window *TriggerContext) (Action, error) {
+			return g.decideOnRecord(data, cmp.Or(at, optionalTime{h.clock, true}).millis, window)
+		})
+	}
 	if g.extract == nil {
 		at = cmp.Or(at, optionalTime{h.clock, true})
 		h.waiting[key] = append(h.waiting[key], timedRecord{at.millis, data})
@@ -83,6 +95,37 @@ func (h *Harness) Feed(input Input) ([]string, error) {
 		}
 		return err
 	})
+}
+
+// Broadcast hands over a record of the broadcast stream.
+func (h *Harness) Broadcast(input Input) ([]string, error) {
+	if h.guest.onBroadcast == nil {
+		return nil, errors.New("the guest was not made with NewBroadcastProcess")
+	}
+	return h.event("", optionalMillis(input.Timestamp), func(to *fakeHost) error {
+		return h.guest.onBroadcast(writeRecord(input.Record), to)
+	})
+}
+
+// Inspect gives a copy of a key's state and of broadcast state: count.Get(harness.Inspect("a")). An
+// extractor has no keys, so any will do.
+func (h *Harness) Inspect(key any) *Context {
+	context, name := &Context{}, string(writeJSON(key))
+	if h.guest.extract != nil {
+		name = ""
+	}
+	context.host = h.host(name, noTime)
+	return context
+}
+
+// Timers gives a key's pending timers, earliest first.
+func (h *Harness) Timers(key any, domain Domain) (times []time.Time) {
+	for _, timer := range h.due(domain, math.MaxInt64) {
+		if timer.key == string(writeJSON(key)) {
+			times = append(times, fromMillis(timer.at))
+		}
+	}
+	return times
 }
 
 // AdvanceWatermark fires the event-time timers that are then due.
@@ -195,17 +238,12 @@ func (h *Harness) fireTimers(domain Domain, limit int64, inputEnded bool) (recor
 		if len(due) == 0 {
 			return records, nil
 		}
-		if h.guest.onTimer == nil {
-			return records, errors.New("a timer fired, but there is no OnTimer")
-		}
 		at, key := due[0].at, due[0].key
 		delete(h.scopes[key].timers, fakeTimer{domain, at})
 		if domain == ProcessingTime && !inputEnded {
 			h.clock = max(h.clock, at)
 		}
-		more, err := h.event(key, optionalTime{at, domain == EventTime}, func(to *fakeHost) error {
-			return h.guest.onTimer(Timer{fromMillis(at), domain, inputEnded}, to)
-		})
+		more, err := h.fireTimer(key, optionalTime{at, domain == EventTime}, Timer{fromMillis(at), domain, inputEnded})
 		if records = append(records, more...); err != nil {
 			return records, err
 		}
@@ -213,14 +251,39 @@ func (h *Harness) fireTimers(domain Domain, limit int64, inputEnded bool) (recor
 	return records, errors.New("the timers never end: set none once InputEnded is true")
 }
 
-func (h *Harness) event(key string, at optionalTime, run func(*fakeHost) error) (records []string, _ error) {
+func (h *Harness) fireTimer(key string, at optionalTime, timer Timer) ([]string, error) {
+	switch g := h.guest; {
+	case g.decideOnTimer != nil:
+		return h.decide(key, at, func(window *TriggerContext) (Action, error) { return g.decideOnTimer(timer, window) })
+	case g.onTimer != nil:
+		return h.event(key, at, func(to *fakeHost) error { return g.onTimer(timer, to) })
+	}
+	return nil, errors.New("a timer fired, but there is no OnTimer")
+}
+
+func (h *Harness) decide(key string, at optionalTime, run func(*TriggerContext) (Action, error)) ([]string, error) {
+	return h.event(key, at, func(to *fakeHost) error {
+		action, err := run(newTriggerContext(h.windows[key][0], h.windows[key][1], to))
+		to.emit([]byte([]string{"continue", "fire", "purge", "fire_and_purge"}[action]))
+		return err
+	})
+}
+
+func (h *Harness) host(key string, at optionalTime) *fakeHost {
 	to := &fakeHost{fakeScope: h.scopes[key].clone(), ownKey: key, at: at, mark: h.watermark, clock: h.clock}
 	to.version, _ = h.guest.stateVersion()
+	to.shared = slices.Clone(h.shared)
+	return to
+}
+
+func (h *Harness) event(key string, at optionalTime, run func(*fakeHost) error) (records []string, _ error) {
+	to := h.host(key, at)
 	if err := run(to); err != nil {
 		return nil, err
 	}
 	h.scopes[key], h.watermark = to.fakeScope, to.mark
 	h.Emitted, h.Logs = append(h.Emitted, to.emitted...), append(h.Logs, to.logs...)
+	h.Metrics, h.shared = append(h.Metrics, to.metrics...), to.shared
 	for _, each := range to.emitted {
 		if each.Tag == "" {
 			records = append(records, each.Record)

@@ -89,3 +89,49 @@ func TestMistakesAreNamed(t *testing.T) {
 		})
 	}
 }
+
+var (
+	prices = NewBroadcastState[string, int64]("prices")
+	total  = NewValueState[int64]("total")
+)
+
+type priced struct{}
+
+func (*priced) OnRecord(item reminder, context *Context) error {
+	before, _ := total.Get(context)
+	price, _ := prices.Get(context, item.Note)
+	total.Set(context, before+price)
+	context.RegisterTimer(EventTime, time.UnixMilli(before+price))
+	context.Count("items", 1)
+	return nil
+}
+
+func (*priced) OnTimer(Timer, *Context) error { return nil }
+
+func (*priced) OnBroadcast(rule reminder, context *BroadcastContext) error {
+	if prices.Set(context, rule.Note, rule.At); rule.At < 0 {
+		return errors.New("negative")
+	}
+	return nil
+}
+
+func TestStateTimersAndMetricsCanBeReadAndAllKeysSeeABroadcast(t *testing.T) {
+	harness := NewHarness(NewBroadcastProcess(&priced{}))
+	for _, price := range []int64{3, -1} {
+		if _, err := harness.Broadcast(Input{Record: reminder{Note: "tea", At: price}}); (err != nil) != (price < 0) {
+			t.Fatal(price, err)
+		}
+	}
+	for _, key := range []string{"a", "a", "b"} {
+		if _, err := harness.Feed(Input{Key: key, Record: reminder{Note: "tea"}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a, _ := total.Get(harness.Inspect("a"))
+	b, _ := total.Get(harness.Inspect("b"))
+	timers := harness.Timers("a", EventTime)
+	got := fmt.Sprint(a, b, len(timers), timers[1].UnixMilli(), harness.Metrics)
+	if got != "6 3 2 6 [{items 1} {items 1} {items 1}]" {
+		t.Error(got)
+	}
+}

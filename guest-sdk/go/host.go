@@ -8,6 +8,22 @@ import (
 	"time"
 )
 
+// store is one ordered map.
+type store interface {
+	get(name string) ([]byte, bool)
+	put(name string, value []byte)
+	delete(name string)
+	// scan gives every entry whose name starts with prefix, which ends in a zero byte.
+	scan(prefix string) []entry
+}
+
+// The kinds of metric, in the order that a batch's log numbers them.
+const (
+	counter = iota
+	gauge
+	histogram
+)
+
 // host is what a function can ask of its surroundings: the imports, a batch or a test. Bytes that it
 // returns last only until the event ends.
 type host interface {
@@ -17,12 +33,9 @@ type host interface {
 	watermark() optionalTime
 	now() int64
 	origin() *Origin
-	get(name string) ([]byte, bool)
-	put(name string, value []byte)
-	delete(name string)
+	store
+	broadcast() store
 	clear()
-	// scan gives every entry whose name starts with prefix, which ends in a zero byte.
-	scan(prefix string) []entry
 	stateVersion() uint32
 	registerTimer(domain Domain, at int64)
 	deleteTimer(domain Domain, at int64)
@@ -32,6 +45,7 @@ type host interface {
 	collect(record []byte, at optionalTime)
 	emitWatermark(at int64)
 	log(message string)
+	metric(kind byte, name string, value float64)
 }
 
 // Origin is where a record, or the record that caused it, was read.
@@ -58,6 +72,21 @@ func (s *surroundings) Now() time.Time { return fromMillis(s.host.now()) }
 // Logf writes a line to the job's log. Unlike fmt.Printf, it is written once for each event.
 func (s *surroundings) Logf(format string, values ...any) {
 	s.host.log(validText(fmt.Sprintf(format, values...)))
+}
+
+// Count adds to a counter. A step has at most 100 metrics, so do not make their names from data.
+func (s *surroundings) Count(name string, amount float64) {
+	s.host.metric(counter, validText(name), amount)
+}
+
+// Gauge sets a gauge.
+func (s *surroundings) Gauge(name string, value float64) {
+	s.host.metric(gauge, validText(name), value)
+}
+
+// Histogram adds a value to a histogram.
+func (s *surroundings) Histogram(name string, value float64) {
+	s.host.metric(histogram, validText(name), value)
 }
 
 // validText mends what the host would trap on.

@@ -49,6 +49,27 @@ func stateScan(start string, hasEnd bool, end string, limit uint32, answer unsaf
 //go:wasmimport plimsoll:guest/state@1.0.0 version
 func stateVersion() uint32
 
+//go:wasmimport plimsoll:guest/broadcast-state@1.0.0 get
+func broadcastGet(name string, answer unsafe.Pointer)
+
+//go:wasmimport plimsoll:guest/broadcast-state@1.0.0 put
+func broadcastPut(name, value string)
+
+//go:wasmimport plimsoll:guest/broadcast-state@1.0.0 delete
+func broadcastDelete(name string)
+
+//go:wasmimport plimsoll:guest/broadcast-state@1.0.0 scan
+func broadcastScan(start string, hasEnd bool, end string, limit uint32, answer unsafe.Pointer)
+
+//go:wasmimport plimsoll:guest/metrics@1.0.0 count
+func metricsCount(name string, amount float64)
+
+//go:wasmimport plimsoll:guest/metrics@1.0.0 set
+func metricsSet(name string, value float64)
+
+//go:wasmimport plimsoll:guest/metrics@1.0.0 observe
+func metricsObserve(name string, value float64)
+
 //go:wasmimport plimsoll:guest/timers@1.0.0 register
 func timersRegister(domain uint32, at int64)
 
@@ -135,9 +156,11 @@ func (imports) get(name string) ([]byte, bool) {
 	return askBytes(func(answer unsafe.Pointer) { stateGet(name, answer) })
 }
 
-func (imports) scan(prefix string) (found []entry) {
+func (imports) scan(prefix string) []entry { return scanAll(prefix, stateScan) }
+
+func scanAll(prefix string, scan func(string, bool, string, uint32, unsafe.Pointer)) (found []entry) {
 	for start, end := prefix, scanEnd(prefix); ; start = found[len(found)-1].name + "\x00" {
-		page := askEntries(func(answer unsafe.Pointer) { stateScan(start, true, end, scanPage, answer) })
+		page := askEntries(func(answer unsafe.Pointer) { scan(start, true, end, scanPage, answer) })
 		if found = append(found, page...); len(page) == 0 {
 			return found
 		}
@@ -162,3 +185,19 @@ func (imports) log(message string)                    { diagnosticsLog(message) 
 func (imports) collect(record []byte, at optionalTime) {
 	collectorCollect(asString(record), at.isSet, at.millis)
 }
+
+func (imports) metric(kind byte, name string, value float64) {
+	[]func(string, float64){metricsCount, metricsSet, metricsObserve}[kind](name, value)
+}
+
+func (imports) broadcast() store { return broadcastImports{} }
+
+type broadcastImports struct{}
+
+func (broadcastImports) get(name string) ([]byte, bool) {
+	return askBytes(func(answer unsafe.Pointer) { broadcastGet(name, answer) })
+}
+
+func (broadcastImports) put(name string, value []byte) { broadcastPut(name, asString(value)) }
+func (broadcastImports) delete(name string)            { broadcastDelete(name) }
+func (broadcastImports) scan(prefix string) []entry    { return scanAll(prefix, broadcastScan) }

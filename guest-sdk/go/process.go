@@ -134,4 +134,4 @@ func (c *Context) ClearState() { c.host.clear() }
 // StateVersion is that of the guest that last wrote this key's state.
 func (c *Context) StateVersion() uint32 { return c.host.stateVersion() }
 
-func (c *Context) stateHost() host { return c.host }
+func (c *Context) stateHost() store { return c.host }

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Stateful is what holds state: a [Context] or a [Partition].
+// Stateful is what holds state: a [Context], a [Partition] or a [TriggerContext].
 //
 // Values are stored as JSON. What you read is a copy, so store it again after changing it.
 type Stateful interface {
-	stateHost() host
+	stateHost() store
 }
 
 // ValueState is one value.
@@ -121,7 +121,7 @@ func (s MapState[K, T]) All(scope Stateful) iter.Seq2[K, T] {
 // Clear deletes every entry.
 func (s MapState[K, T]) Clear(scope Stateful) { deleteAll(scope.stateHost(), s.prefix) }
 
-func deleteAll(h host, prefix string) {
+func deleteAll(h store, prefix string) {
 	for _, each := range h.scan(prefix) {
 		h.delete(each.name)
 	}

@@ -1,6 +1,6 @@
 /**
  * Write Plimsoll's functions in JavaScript or TypeScript. Export what the `define` functions return
- * from `guest.js` or `guest.ts`, at most one of each kind.
+ * from `guest.js` or `guest.ts`. Among several of one kind, a step's `function` names the export.
  *
  * The host chooses which keys share an instance, and may discard what a call did, so whatever must
  * last belongs in state. Each time is a `Date`, and has a twin ending in `Ms` for milliseconds.
@@ -34,6 +34,12 @@ interface Surroundings {
   readonly nowMs: number;
   /** Writes a line to the job's log, as `console.log` does. */
   log(message: string): void;
+  /** Adds to a counter, by default 1. A step has at most 100 metrics, so do not make names from data. */
+  count(name: string, amount?: number): void;
+  /** Sets a gauge. */
+  gauge(name: string, value: number): void;
+  /** Adds a value to a histogram. */
+  histogram(name: string, value: number): void;
 }
 
 /** An extractor's view of one partition. */
@@ -80,6 +86,21 @@ export interface Context<Key = unknown> extends RecordContext<Key> {
   deleteTimer(time: Time, domain?: Domain): void;
   /** Deletes all of this key's state. Its timers stay. */
   clearState(): void;
+}
+
+/** A process function's view of a broadcast record, which has no key. */
+export type BroadcastContext = Omit<RecordContext<null>, "key"> & Pick<Context, "emitTo">;
+
+/** What a trigger decides for its window. Purging drops its contents, but no state or timers. */
+export type Action = "continue" | "fire" | "purge" | "fire_and_purge";
+
+/** A trigger's view of one window of one key, which has its own state and timers. */
+export interface TriggerContext<Key = unknown>
+  extends
+    Omit<Window<Key>, "timing">,
+    Pick<Context, "watermark" | "watermarkMs" | "registerTimer" | "deleteTimer" | "clearState"> {
+  /** The window is complete when the watermark reaches this. */
+  readonly lastInstantMs: number;
 }
 
 /** A timer that is firing. */
@@ -148,12 +169,16 @@ export interface Mapper<In> extends Reading {
 export interface Process<In, Key> extends Reading {
   onRecord(record: In, context: Context<Key>): void;
   onTimer?(timer: Timer, context: Context<Key>): void;
+  /** For a step with `broadcast`. Only this may change a `BroadcastState`. */
+  onBroadcast?(record: any, context: BroadcastContext): void;
 }
 
 export interface CoProcess<Left, Right, Key> extends Reading {
   onLeft(record: Left, context: Context<Key>): void;
   onRight(record: Right, context: Context<Key>): void;
   onTimer?(timer: Timer, context: Context<Key>): void;
+  /** For a step with `broadcast`. Only this may change a `BroadcastState`. */
+  onBroadcast?(record: any, context: BroadcastContext): void;
 }
 
 /** The host keeps the accumulator as JSON, so it cannot hold a `Map`, a `Date` or `Infinity`. */
@@ -169,6 +194,16 @@ export interface Aggregate<In, Accumulator, Key> extends Reading {
 export interface WindowFunction<In, Key> extends Reading {
   /** `records` are in order of timestamp. */
   apply(records: In[], context: WindowContext<Key>): void;
+}
+
+/** Returning nothing is `"continue"`. */
+export interface Trigger<In, Key> extends Reading {
+  /** Called for each window that takes the record, whose result then includes it. */
+  onRecord(record: In, timestamp: Date, window: TriggerContext<Key>): Action | void;
+  /** Called for each of the window's timers, and at the time when the window is dropped. */
+  onTimer?(timer: Timer, window: TriggerContext<Key>): Action | void;
+  /** The value of the state `name`, if two sessions that merge both have one. */
+  merge?(name: string, earlier: any, later: any): unknown;
 }
 
 export interface Source<Position> {
@@ -228,6 +263,9 @@ export function defineAggregate<In = Table, Accumulator = unknown, Config = Tabl
 export function defineWindow<In = Table, Config = Table, Key = unknown>(
   functions: Definition<WindowFunction<In, Key>, Config>,
 ): Guest;
+export function defineTrigger<In = Table, Config = Table, Key = unknown>(
+  functions: Definition<Trigger<In, Key>, Config>,
+): Guest;
 export function defineSource<Position = unknown, Config = Table>(
   functions: Definition<Source<Position>, Config>,
 ): Guest;
@@ -267,3 +305,6 @@ export class MapState<K = string, T = unknown> implements Iterable<[K, T]> {
   clear(): void;
   [Symbol.iterator](): Iterator<[K, T]>;
 }
+
+/** A map that all keys of a process function share. Only `onBroadcast` may change it. */
+export class BroadcastState<K = string, T = unknown> extends MapState<K, T> {}

@@ -1,4 +1,4 @@
-import type { Guest, Time, Timing } from "./index.js";
+import type { Domain, Guest, Time, Timing } from "./index.js";
 
 export interface Emitted {
   /** The record as JSON, or as a `Uint8Array` if it is not JSON. */
@@ -14,6 +14,8 @@ export interface Feeding {
   key?: unknown;
   timestamp?: Time;
   side?: "left" | "right";
+  /** For a trigger: the start and the end of its key's window, which is otherwise global. */
+  window?: [Time, Time];
 }
 
 export interface Firing {
@@ -27,18 +29,26 @@ export interface Firing {
  * Plays the host for one guest, with no component and no job.
  *
  * Each method returns the values that it made the function emit to its main output. If the function
- * throws, so does the method, and that event has had no effects.
+ * throws, so does the method, and that event has had no effects. A trigger gives its actions instead.
  */
 export class Harness {
   constructor(guest: Guest, config?: object);
   /** Everything so far, with timestamps and side outputs. */
   readonly emitted: Emitted[];
   readonly logs: string[];
+  /** Each name and value that the function has reported. */
+  readonly metrics: [string, number][];
   readonly watermark: Date | null;
   /** Whether a source's last poll ended its partition. */
   readonly ended: boolean;
   /** An extractor passes the record on with its timestamp. A window keeps it for `fire`. */
   feed(record: unknown, feeding?: Feeding): unknown[];
+  /** Hands over a record of the broadcast stream. */
+  broadcast(record: unknown, feeding?: Pick<Feeding, "timestamp">): unknown[];
+  /** Reads a key's state, or broadcast state. An extractor has no keys, so any will do. */
+  inspect<T>(key: unknown, read: () => T): T;
+  /** A key's pending timers, earliest first. */
+  timers(key: unknown, domain?: Domain): Date[];
   /** Fires the event-time timers that are then due. */
   advanceWatermark(time: Time): unknown[];
   /** Fires the processing-time timers that are due, or asks for a periodic watermark. */

@@ -35,11 +35,16 @@ pub fn inspect(path: &Path) -> Result<(), Status> {
     inspection.kinds.map(drop).map_err(refuse)
 }
 
-fn describe(KindSummary { interfaces, state_version, readable_versions }: &KindSummary) -> String {
+fn describe(
+    KindSummary { interfaces, names, state_version, readable_versions }: &KindSummary,
+) -> String {
     let mut text = interfaces.join(" + ") + &format!(", state version {state_version}");
     if !readable_versions.is_empty() {
         let versions: Vec<_> = readable_versions.iter().map(u32::to_string).collect();
         text += &format!(" (also reads {})", versions.join(", "));
+    }
+    if names.len() > 1 {
+        text += &format!(": {}", names.join(", ").escape_debug());
     }
     text
 }

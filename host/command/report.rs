@@ -39,12 +39,15 @@ pub fn summary(plan: &Plan, summary: &Summary, elapsed: Duration) -> String {
         elapsed.as_secs_f64(),
     );
     for (step, counts) in plan.steps.iter().zip(&summary.steps) {
-        let StepCounts { taken, late, bad, unmatched, between_windows, tombstones, .. } = *counts;
+        let StepCounts {
+            taken, late, bad, unmatched, between_windows, duplicates, tombstones, ..
+        } = *counts;
         let reasons = [
             (late, "late"),
             (bad, "bad"),
             (unmatched, "unmatched"),
             (between_windows, "between windows"),
+            (duplicates, if duplicates == 1 { "duplicate" } else { "duplicates" }),
             (tombstones, if tombstones == 1 { "tombstone" } else { "tombstones" }),
         ];
         let reasons: Vec<_> = reasons

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 
 import {
+  BroadcastState,
   defineProcess,
   defineScalar,
   ListState,
@@ -82,4 +83,29 @@ test("a scalar's result must be one that JSON has", () => {
   for (const wrong of [undefined, NaN, { a: [Infinity] }, new Date(NaN), new Map()]) {
     assert.throws(() => new Harness(defineScalar(() => wrong)).evaluate(), TypeError);
   }
+});
+
+test("state, timers and metrics can be read, and all keys see a broadcast", () => {
+  const prices = new BroadcastState("prices");
+  const total = new ValueState("total");
+  const priced = defineProcess({
+    onRecord({ item }, context) {
+      total.set((total.get() ?? 0) + prices.get(item));
+      context.registerTimer(total.get());
+      context.count("items");
+    },
+    onTimer: () => total.clear(),
+    onBroadcast([item, price]) {
+      prices.set(item, price);
+      if (price < 0) throw new Error("negative");
+    },
+  });
+  const harness = new Harness(priced);
+  harness.broadcast(["tea", 3]);
+  assert.throws(() => harness.broadcast(["tea", -1]), /negative/);
+  for (const key of "aab") harness.feed({ item: "tea" }, { key });
+  const totals = [..."abc"].map((key) => harness.inspect(key, () => total.get()));
+  assert.deepEqual(totals, [6, 3, undefined]);
+  assert.deepEqual(harness.timers("a").map(Number), [3, 6]);
+  assert.equal(harness.metrics.join(" "), "items,1 items,1 items,1");
 });

@@ -122,3 +122,34 @@ def test_a_scalar_takes_its_config_and_annotated_arguments():
 def test_a_wrong_call_of_a_scalar_is_explained(function, arguments, message):
     with pytest.raises(ValueError, match=message):
         Harness(function).evaluate(*arguments)
+
+
+@plimsoll.process
+class Priced:
+    prices = plimsoll.BroadcastState("prices", str, int)
+    total = plimsoll.ValueState("total", int)
+
+    def on_record(self, item, context):
+        self.total.set(self.total.get(0) + self.prices[item])
+        context.register_timer(self.total.get())
+        context.count("items")
+
+    def on_timer(self):
+        self.total.clear()
+
+    def on_broadcast(self, rule):
+        self.prices[rule[0]] = rule[1]
+        if rule[1] < 0:
+            raise ValueError("negative")
+
+
+def test_state_timers_and_metrics_can_be_read_and_all_keys_see_a_broadcast():
+    harness = Harness(Priced)
+    harness.broadcast(["tea", 3])
+    with pytest.raises(ValueError, match="negative"):
+        harness.broadcast(["tea", -1])
+    for key in "aab":
+        harness.feed("tea", key=key)
+    assert [harness.inspect(key, Priced.total.get) for key in "abc"] == [6, 3, None]
+    assert [time.microsecond for time in harness.timers("a")] == [3000, 6000]
+    assert harness.metrics == [("items", 1)] * 3

@@ -3,6 +3,7 @@
 //! | variable | meaning |
 //! | --- | --- |
 //! | `OTHER` | The other binary, which runs on one worker. |
+//! | `OTHER_GUESTS` | The full path of its checkout's `target/guests`, if it cannot load those of this one. |
 //! | `OWN` | The binary to hold against it, on one to three workers. Default: the built one. |
 //! | `FIRST`, `JOBS` | The first seed, and how many. Default: 0 and 10,000. |
 //! | `EXCEPT` | What not to compare: any of `summary`, `warnings` and `set-aside`, with commas between. |

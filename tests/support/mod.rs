@@ -89,7 +89,8 @@ impl Job {
     }
 
     fn written_in(main: &'static str, lines: &[&str]) -> Self {
-        let guests = checkout().join("target/guests");
+        let guests = std::env::var_os("OTHER_GUESTS")
+            .map_or(checkout().join("target/guests"), PathBuf::from);
         let text = lines.join("\n").replace("GUESTS", guests.to_str().unwrap());
         Self { folder: TempDir::new().unwrap(), main }.file(main, text)
     }

@@ -18,6 +18,10 @@ fn fed(host: &Host) -> Client {
     client.deploy("sums", &(sums(HTTP, "") + "\n" + map));
     client.post("sums", events("a", [1, 12, 3, 14]));
     client.wait_until("sums", "late", 1);
+    let reporting = "operators.p = { type = 'process', left = 'in', right = 'in', key = 'k', component = 'GUESTS/sampler.wasm' }";
+    client.deploy("reporting", &[HTTP, reporting, &out("'p'")].join("\n"));
+    client.post("reporting", r#"{"k":1,"ts":0}"#);
+    client.results("reporting", 1);
     client.deploy("failing", &sums(HTTP, ", on_error = 'fail'"));
     client.post("failing", "{}");
     client.diagnosed("failing", &["failed"]);

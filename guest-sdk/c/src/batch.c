@@ -81,7 +81,7 @@ static void write_watermark(pl_time watermark) {
 }
 
 static pl_error extract(int64_t calls, pl_time *highest, pl_bytes record) {
-    const pl_extractor *guest = &plimsoll_extractor;
+    const pl_extractor *guest = pl__tables.extractor;
     pl_error error = PL_OK;
     pl_time time = PL_NO_TIME, punctuated = PL_NO_TIME, periodic = PL_NO_TIME;
     if (!(calls & TICKS)) {
@@ -115,8 +115,8 @@ pl_bytes pl__forecast(pl_bytes request, const void *opened, uint32_t state_versi
     highest = calls & HAS_HIGHEST ? highest : PL_NO_TIME;
     pl__scope *scopes = pl_alloc(request.size / SMALLEST_EVENT_WITH_SCOPE * sizeof *scopes);
     pl__event event = {.state_version = state_version,
-                       .is_extractor = opened == &plimsoll_extractor,
-                       .has_state = opened != &plimsoll_map};
+                       .is_extractor = opened == pl__tables.extractor,
+                       .has_state = opened != pl__tables.map};
     pl__batched = &event;
     log_size = 0;
     while (at < request.data + request.size && log_size < FULL_LOG) {
@@ -134,10 +134,10 @@ pl_bytes pl__forecast(pl_bytes request, const void *opened, uint32_t state_versi
         pl_error error;
         if (event.is_extractor) {
             error = extract(calls, &highest, record);
-        } else if (opened == &plimsoll_map) {
-            error = plimsoll_map.map(record);
+        } else if (opened == pl__tables.map) {
+            error = pl__tables.map->map(record);
         } else {
-            error = plimsoll_process.on_record(record, flags & IS_RIGHT ? PL_RIGHT : PL_LEFT);
+            error = pl__tables.process->on_record(record, flags & IS_RIGHT ? PL_RIGHT : PL_LEFT);
         }
         bool is_open = error || event.needs_host;
         pl__write_byte(is_open ? LOG_OPEN : LOG_DONE);

@@ -16,7 +16,10 @@ typedef struct {
 // A `result<T, string>`, for a T that is aligned to four bytes and for one aligned to eight.
 typedef struct {
     bool is_error;
-    pl_bytes bytes;
+    union {
+        pl_bytes bytes;
+        pl_action action;
+    };
     bool has_wait;
     uint32_t wait_ms;
 } narrow_result;
@@ -58,23 +61,76 @@ static pl_bytes *answer_list(const void *items, size_t count) {
     return &answer(PL_OK, (pl_bytes){items, count})->bytes;
 }
 
-static const void *table_of(pl_bytes kind) {
-    const struct {
-        const char *kind;
-        const void *table;
-    } tables[] = {
-        {"extractor", &plimsoll_extractor},    {"mapper", &plimsoll_map},
-        {"process", &plimsoll_process},        {"aggregate", &plimsoll_aggregate},
-        {"window-function", &plimsoll_window}, {"source", &plimsoll_source},
-        {"scalar", &plimsoll_scalar},
-    };
-    for (size_t at = 0; at < sizeof tables / sizeof *tables; at++) {
-        if (strlen(tables[at].kind) == kind.size &&
-            !memcmp(tables[at].kind, kind.data, kind.size)) {
-            return tables[at].table;
+pl_function pl__tables;
+
+static bool is_named(const char *name, pl_bytes wanted) {
+    return strlen(name) == wanted.size && !memcmp(name, wanted.data, wanted.size);
+}
+
+// The tables that have no name come first.
+static pl_function function_at(size_t index) {
+    if (index > 0) {
+        const pl_function *volatile named = plimsoll_functions;
+        return named ? named[index - 1] : (pl_function){0};
+    }
+    return (pl_function){"default",         &plimsoll_extractor, &plimsoll_map,
+                         &plimsoll_process, &plimsoll_aggregate, &plimsoll_window,
+                         &plimsoll_trigger, &plimsoll_source,    &plimsoll_scalar};
+}
+
+// Each kind's name, and its field in a `pl_function`.
+#define EACH_KIND(DO) \
+    DO("extractor", extractor) \
+    DO("mapper", map) \
+    DO("process", process) \
+    DO("aggregate", aggregate) \
+    DO("window-function", window) \
+    DO("trigger", trigger) \
+    DO("source", source) \
+    DO("scalar", scalar)
+
+// A missing name stands for any.
+static void use_tables(pl_bytes name) {
+    pl__tables = (pl_function){.name = ""};
+    pl_function each;
+    for (size_t at = 0; (each = function_at(at)).name; at++) {
+        if (!name.data || is_named(each.name, name)) {
+#define USE(kind, field) pl__tables.field = pl__tables.field ? pl__tables.field : each.field;
+            EACH_KIND(USE)
         }
     }
+}
+
+static const void *table_of(pl_bytes wanted) {
+#define FIND(kind, field) \
+    if (is_named(kind, wanted)) { \
+        return pl__tables.field; \
+    }
+    EACH_KIND(FIND)
     __builtin_trap();
+}
+
+GUEST("named", "functions") pl_bytes *pl__functions(void) {
+    enum { KINDS = 8 };
+    size_t listed = 0, count = 0;
+    while (function_at(listed).name) {
+        listed++;
+    }
+    pl_entry *pairs = pl_alloc(listed * KINDS * sizeof *pairs);
+    for (size_t at = 0; at < listed; at++) {
+        pl_function each = function_at(at);
+#define LIST(kind, field) \
+    if (each.field) { \
+        pairs[count++] = (pl_entry){PL_TEXT(kind), pl__text(each.name)}; \
+    }
+        EACH_KIND(LIST)
+    }
+    return answer_list(pairs, count);
+}
+
+GUEST("named", "choose") void pl__choose(BYTES(name)) {
+    use_tables(TAKE(name));
+    pl__end_call();
 }
 
 static any_kind start_of(pl_bytes kind) {
@@ -84,26 +140,32 @@ static any_kind start_of(pl_bytes kind) {
 }
 
 GUEST("manifest", "implemented") pl_bytes *pl__implemented(void) {
-#define HAS(table, field) (&(table) && (table).field)
+    if (!pl__tables.name) {
+        use_tables(PL_NONE);
+    }
+#define HAS(table, field) (pl__tables.table && pl__tables.table->field)
     const struct {
         const char *name;
         bool is_written;
     } interfaces[] = {
         {"lifecycle", true},
         {"stateful", true},
-        {"extractor", HAS(plimsoll_extractor, timestamp)},
-        {"observer", HAS(plimsoll_extractor, observe)},
-        {"punctuated", HAS(plimsoll_extractor, watermark_after)},
-        {"periodic", HAS(plimsoll_extractor, watermark)},
-        {"mapper", HAS(plimsoll_map, map)},
-        {"process", HAS(plimsoll_process, on_record)},
-        {"timer-handler", HAS(plimsoll_process, on_timer)},
-        {"two-input", HAS(plimsoll_process, two_inputs)},
-        {"aggregate", HAS(plimsoll_aggregate, add) && plimsoll_aggregate.result},
-        {"merger", HAS(plimsoll_aggregate, merge)},
-        {"window-function", HAS(plimsoll_window, apply)},
-        {"source", HAS(plimsoll_source, poll)},
-        {"scalar", HAS(plimsoll_scalar, evaluate)},
+        {"extractor", HAS(extractor, timestamp)},
+        {"observer", HAS(extractor, observe)},
+        {"punctuated", HAS(extractor, watermark_after)},
+        {"periodic", HAS(extractor, watermark)},
+        {"mapper", HAS(map, map)},
+        {"process", HAS(process, on_record)},
+        {"timer-handler", HAS(process, on_timer)},
+        {"two-input", HAS(process, two_inputs)},
+        {"broadcast-handler", HAS(process, on_broadcast)},
+        {"trigger", HAS(trigger, on_record)},
+        {"trigger-merger", HAS(trigger, merge)},
+        {"aggregate", HAS(aggregate, add) && pl__tables.aggregate->result},
+        {"merger", HAS(aggregate, merge)},
+        {"window-function", HAS(window, apply)},
+        {"source", HAS(source, poll)},
+        {"scalar", HAS(scalar, evaluate)},
     };
     size_t known = sizeof interfaces / sizeof *interfaces, count = 0;
     pl_bytes *names = pl_alloc(known * sizeof *names);
@@ -138,7 +200,7 @@ GUEST("extractor", "extract-timestamp")
 wide_result *pl__extract(BYTES(record), bool has_previous, pl_time previous) {
     pl_time time = PL_NO_TIME;
     previous = has_previous ? previous : PL_NO_TIME;
-    pl_error error = plimsoll_extractor.timestamp(TAKE(record), previous, &time);
+    pl_error error = pl__tables.extractor->timestamp(TAKE(record), previous, &time);
     if (!error && time == PL_NO_TIME) {
         error = "`timestamp` returned PL_OK, but gave no time";
     }
@@ -146,13 +208,13 @@ wide_result *pl__extract(BYTES(record), bool has_previous, pl_time previous) {
 }
 
 GUEST("observer", "observe") narrow_result *pl__observe(BYTES(record), pl_time time) {
-    return answer(plimsoll_extractor.observe(TAKE(record), time), PL_NONE);
+    return answer(pl__tables.extractor->observe(TAKE(record), time), PL_NONE);
 }
 
 GUEST("punctuated", "check-and-get-next-watermark")
 wide_result *pl__punctuated(BYTES(record), pl_time time) {
     pl_time watermark = PL_NO_TIME;
-    pl_error error = plimsoll_extractor.watermark_after(TAKE(record), time, &watermark);
+    pl_error error = pl__tables.extractor->watermark_after(TAKE(record), time, &watermark);
     return answer_watermark(error, watermark);
 }
 
@@ -160,28 +222,67 @@ GUEST("periodic", "get-current-watermark")
 wide_result *pl__periodic(bool has_highest, pl_time highest, pl_time now) {
     (void)now;
     pl_time watermark = PL_NO_TIME;
-    pl_error error = plimsoll_extractor.watermark(has_highest ? highest : PL_NO_TIME, &watermark);
+    pl_error error =
+        pl__tables.extractor->watermark(has_highest ? highest : PL_NO_TIME, &watermark);
     return answer_watermark(error, watermark);
 }
 
 GUEST("mapper", "apply") narrow_result *pl__map(BYTES(record)) {
-    return answer(plimsoll_map.map(TAKE(record)), PL_NONE);
+    return answer(pl__tables.map->map(TAKE(record)), PL_NONE);
 }
 
 GUEST("process", "on-record") narrow_result *pl__on_record(BYTES(record), pl_side side) {
-    return answer(plimsoll_process.on_record(TAKE(record), side), PL_NONE);
+    return answer(pl__tables.process->on_record(TAKE(record), side), PL_NONE);
 }
 
 GUEST("timer-handler", "on-timer")
 narrow_result *pl__on_timer(pl_time time, pl_domain domain, bool input_ended) {
-    return answer(plimsoll_process.on_timer((pl_timer){time, domain, input_ended}), PL_NONE);
+    return answer(pl__tables.process->on_timer((pl_timer){time, domain, input_ended}), PL_NONE);
+}
+
+GUEST("broadcast-handler", "on-broadcast") narrow_result *pl__on_broadcast(BYTES(record)) {
+    return answer(pl__tables.process->on_broadcast(TAKE(record)), PL_NONE);
+}
+
+static narrow_result *answer_action(pl_error error, pl_action action) {
+    narrow_result *result = answer(error, PL_NONE);
+    if (!error) {
+        result->action = action;
+    }
+    return result;
+}
+
+GUEST("trigger", "on-record")
+narrow_result *pl__decide_on_record(BYTES(record), pl_time time, pl_time start, pl_time end) {
+    pl_action action = PL_CONTINUE;
+    pl_error error =
+        pl__tables.trigger->on_record((pl_record){time, TAKE(record)}, start, end, &action);
+    return answer_action(error, action);
+}
+
+GUEST("trigger", "on-timer")
+narrow_result *pl__decide_on_timer(pl_time time, pl_domain domain, bool input_ended, pl_time start,
+                                   pl_time end) {
+    const pl_trigger *trigger = pl__tables.trigger;
+    pl_action action = PL_CONTINUE;
+    pl_timer timer = {time, domain, input_ended};
+    pl_error error = trigger->on_timer ? trigger->on_timer(timer, start, end, &action) : PL_OK;
+    return answer_action(error, action);
+}
+
+GUEST("trigger-merger", "merge")
+narrow_result *pl__merge_state(BYTES(name), BYTES(earlier), BYTES(later)) {
+    pl_bytes merged = TAKE(earlier);
+    pl_error error = pl__tables.trigger->merge(TAKE(name), TAKE(earlier), TAKE(later), &merged);
+    return answer(error, merged);
 }
 
 GUEST("aggregate", "add")
 narrow_result *pl__add(bool is_some, BYTES(saved), uint32_t version, BYTES(record), pl_time time) {
     pl_saved accumulator = {is_some ? TAKE(saved) : PL_NONE, version};
     pl_bytes added = accumulator.data;
-    pl_error error = plimsoll_aggregate.add(accumulator, (pl_record){time, TAKE(record)}, &added);
+    pl_error error =
+        pl__tables.aggregate->add(accumulator, (pl_record){time, TAKE(record)}, &added);
     return answer(error, added);
 }
 
@@ -190,7 +291,8 @@ narrow_result *pl__result(BYTES(saved), uint32_t version, pl_time start, pl_time
                           pl_timing timing) {
     pl_bytes result = PL_TEXT("{}");
     pl_window window = {start, end, timing};
-    pl_error error = plimsoll_aggregate.result((pl_saved){TAKE(saved), version}, window, &result);
+    pl_error error =
+        pl__tables.aggregate->result((pl_saved){TAKE(saved), version}, window, &result);
     return answer(error, result);
 }
 
@@ -199,14 +301,15 @@ narrow_result *pl__merge(BYTES(earlier), uint32_t earlier_version, BYTES(later),
                          uint32_t later_version) {
     pl_saved first = {TAKE(earlier), earlier_version}, second = {TAKE(later), later_version};
     pl_bytes merged = first.data;
-    pl_error error = plimsoll_aggregate.merge(first, second, &merged);
+    pl_error error = pl__tables.aggregate->merge(first, second, &merged);
     return answer(error, merged);
 }
 
 GUEST("window-function", "apply")
 narrow_result *pl__apply(const pl_record *records, size_t count, pl_time start, pl_time end,
                          pl_timing timing) {
-    return answer(plimsoll_window.apply(records, count, (pl_window){start, end, timing}), PL_NONE);
+    return answer(pl__tables.window->apply(records, count, (pl_window){start, end, timing}),
+                  PL_NONE);
 }
 
 GUEST("source", "poll")
@@ -214,7 +317,7 @@ narrow_result *pl__poll(uint32_t partition, uint32_t partitions, bool is_some, B
                         uint32_t version) {
     pl_saved position = {is_some ? TAKE(saved) : PL_NONE, version};
     pl_polled polled = {.position = position.data};
-    pl_error error = plimsoll_source.poll(partition, partitions, position, &polled);
+    pl_error error = pl__tables.source->poll(partition, partitions, position, &polled);
     narrow_result *result = answer(error, polled.position);
     result->has_wait = !polled.ended;
     result->wait_ms = polled.wait_ms;
@@ -223,7 +326,7 @@ narrow_result *pl__poll(uint32_t partition, uint32_t partitions, bool is_some, B
 
 GUEST("scalar", "evaluate") narrow_result *pl__evaluate(BYTES(arguments)) {
     pl_bytes result = PL_NONE;
-    pl_error error = pl__call_scalar(&plimsoll_scalar, TAKE(arguments), &result);
+    pl_error error = pl__call_scalar(pl__tables.scalar, TAKE(arguments), &result);
     return answer(error, result.data ? result : PL_TEXT("null"));
 }
 

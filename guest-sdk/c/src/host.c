@@ -40,6 +40,14 @@ IMPORT("state", "clear") void pl__clear(void);
 IMPORT("state", "scan")
 void pl__scan(BYTES(start), bool has_end, BYTES(end), uint32_t limit, entry_list *answer);
 IMPORT("state", "version") uint32_t pl__version(void);
+IMPORT("broadcast-state", "get") void pl__broadcast_get(BYTES(name), optional_bytes *answer);
+IMPORT("broadcast-state", "put") void pl__broadcast_put(BYTES(name), BYTES(value));
+IMPORT("broadcast-state", "delete") void pl__broadcast_delete(BYTES(name));
+IMPORT("broadcast-state", "scan")
+void pl__broadcast_scan(BYTES(start), bool has_end, BYTES(end), uint32_t limit, entry_list *answer);
+IMPORT("metrics", "count") void pl__count(BYTES(name), double amount);
+IMPORT("metrics", "set") void pl__set(BYTES(name), double value);
+IMPORT("metrics", "observe") void pl__observe_value(BYTES(name), double value);
 IMPORT("timers", "register") void pl__register_timer(pl_domain domain, int64_t time);
 IMPORT("timers", "delete") void pl__delete_timer(pl_domain domain, int64_t time);
 IMPORT("output", "emit") void pl__emit(BYTES(record));
@@ -180,13 +188,25 @@ uint32_t pl_state_version(void) {
     return pl__batched ? stateful_event()->state_version : pl__version();
 }
 
-bool pl_state_after(pl_bytes name, pl_entry *entry) {
-    pl_bytes start = PL_TEXT("");
-    if (name.data) {
-        char *next = memcpy(pl_alloc(name.size + 1), name.data, name.size);
-        next[name.size] = 0;
-        start = (pl_bytes){next, name.size + 1};
+// The first name that there can be after `name`.
+static pl_bytes successor(pl_bytes name) {
+    if (!name.data) {
+        return PL_TEXT("");
     }
+    char *next = memcpy(pl_alloc(name.size + 1), name.data, name.size);
+    next[name.size] = 0;
+    return (pl_bytes){next, name.size + 1};
+}
+
+static bool take_first(entry_list found, pl_entry *entry) {
+    if (found.count) {
+        *entry = found.items[0];
+    }
+    return found.count > 0;
+}
+
+bool pl_state_after(pl_bytes name, pl_entry *entry) {
+    pl_bytes start = successor(name);
     entry_list found;
     if (pl__batched) {
         bool is_start;
@@ -195,10 +215,26 @@ bool pl_state_after(pl_bytes name, pl_entry *entry) {
     } else {
         pl__scan(PASS(start), false, NULL, 0, 1, &found);
     }
-    if (found.count) {
-        *entry = found.items[0];
-    }
-    return found.count > 0;
+    return take_first(found, entry);
+}
+
+// Broadcast state does not change within a batch, so a batch asks the host too.
+
+pl_bytes pl_broadcast_get(pl_bytes name) {
+    optional_bytes answer;
+    pl__broadcast_get(PASS(name), &answer);
+    return answer.is_some ? answer.bytes : PL_NONE;
+}
+
+void pl_broadcast_put(pl_bytes name, pl_bytes value) { pl__broadcast_put(PASS(name), PASS(value)); }
+
+void pl_broadcast_delete(pl_bytes name) { pl__broadcast_delete(PASS(name)); }
+
+bool pl_broadcast_after(pl_bytes name, pl_entry *entry) {
+    pl_bytes start = successor(name);
+    entry_list found;
+    pl__broadcast_scan(PASS(start), false, NULL, 0, 1, &found);
+    return take_first(found, entry);
 }
 
 static void write_timer(pl__code code, pl_domain domain, pl_time time) {
@@ -249,6 +285,28 @@ void pl_log_text(pl_bytes message) {
     message = pl__valid_text(message);
     pl__batched ? write_labelled(LOG_MESSAGE, PL_NONE, message) : pl__log(PASS(message));
 }
+
+// `kind` is the metric's number in a batch's log.
+static void report(uint8_t kind, void (*import)(BYTES(name), double), const char *name,
+                   double value) {
+    pl_bytes text = pl__valid_text(pl__text(name));
+    if (!pl__batched) {
+        import(PASS(text), value);
+        return;
+    }
+    pl_time bits;
+    memcpy(&bits, &value, sizeof bits);
+    pl__write_byte(LOG_METRIC);
+    pl__write_byte(kind);
+    pl__write_bytes(text);
+    pl__write_time(bits);
+}
+
+void pl_count(const char *name, double amount) { report(0, pl__count, name, amount); }
+
+void pl_gauge(const char *name, double value) { report(1, pl__set, name, value); }
+
+void pl_histogram(const char *name, double value) { report(2, pl__observe_value, name, value); }
 
 // The build makes `assert` call this. With the C library's own, the trap would carry no message.
 _Noreturn void pl__assert_fail(const char *test, const char *file, int line, const char *function) {

@@ -22,6 +22,9 @@ static inline pl_bytes pl__text(const char *text) {
     return (pl_bytes){text, __builtin_strlen(text)};
 }
 
+// The tables in use: those of the chosen name, or else the first of each kind.
+extern pl_function pl__tables;
+
 // Splits and checks a JSON array of arguments, and calls the function with them.
 pl_error pl__call_scalar(const pl_scalar *scalar, pl_bytes array, pl_bytes *result);
 
@@ -41,6 +44,7 @@ typedef enum {
     LOG_TIMESTAMP,
     LOG_WATERMARK,
     LOG_READ_CLOCK,
+    LOG_METRIC,
 } pl__code;
 
 // One entry of a scope's state. They are linked in order of name.

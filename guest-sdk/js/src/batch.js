@@ -3,7 +3,7 @@
 import { Extractor } from "./kinds.js";
 import { asText } from "./payload.js";
 
-/** @import { Host, Payload } from "./host.js" */
+/** @import { Host, Payload, Store } from "./host.js" */
 /** @import { Mapper, Process } from "./kinds.js" */
 
 const OBSERVE = 1;
@@ -41,8 +41,10 @@ export class Batch {
   /**
    * @param {string} request
    * @param {number} version
+   * @param {Store} broadcast
    */
-  constructor(request, version) {
+  constructor(request, version, broadcast) {
+    this.broadcast = broadcast;
     this.lines = request.split("\n");
     this.version = version;
   }
@@ -146,6 +148,15 @@ export class Batch {
   /** @param {string} message */
   log(message) {
     this.entries.push("10", this.line(message));
+  }
+
+  /**
+   * @param {number} kind
+   * @param {string} name
+   * @param {number} value
+   */
+  metric(kind, name, value) {
+    this.entries.push("14", `${kind}`, this.line(name), `${value}`);
   }
 
   /** @param {Payload} payload */

@@ -8,7 +8,7 @@ import * as authored from "plimsoll-guest";
 import { Batch } from "./batch.js";
 import { Guest } from "./define.js";
 import { imports, optionalBigInt, optionalNumber } from "./imports.js";
-import { asBytes } from "./payload.js";
+import { asBytes, asText } from "./payload.js";
 import { toBigInt } from "./time.js";
 import { describe } from "./traceback.js";
 
@@ -16,14 +16,16 @@ import { describe } from "./traceback.js";
 /** @typedef {{ data: Uint8Array }} Saved */
 /** @typedef {{ start: bigint, end: bigint, timing: "early" | "on-time" | "late" }} Window */
 
-/** @type {Record<string, Guest>} */
-const guests = {};
-for (const each of new Set(Object.values(authored))) {
-  if (!(each instanceof Guest)) continue;
-  if (guests[each.kind]) throw new TypeError(`the module exports more than one ${each.kind}`);
-  guests[each.kind] = each;
-}
-if (Object.keys(guests).length === 0) {
+/** @type {[string, Guest][]} Each with a name that the module exports it under. */
+let guests = Object.entries(authored).flatMap(([name, each]) =>
+  each instanceof Guest ? [/** @type {[string, Guest]} */ ([name, each])] : [],
+);
+// A guest that is also the default export goes by its other name.
+guests = guests.filter(
+  ([name, each]) =>
+    name !== "default" || !guests.some((other) => other[0] !== name && other[1] === each),
+);
+if (guests.length === 0) {
   throw new TypeError("the module must export a guest: `export default defineExtractor({ ... })`");
 }
 
@@ -55,26 +57,33 @@ function bounds({ start, end, timing }) {
   return { start: Number(start), end: Number(end), timing: own };
 }
 
+/** @param {string} kind */
+const guestOf = (kind) => guests.filter(([, each]) => each.kind === kind)[0][1];
+
+export const named = {
+  functions: () => guests.map(([name, each]) => [each.kind, name]),
+  /** @param {string} chosen */
+  choose(chosen) {
+    guests = guests.filter(([name]) => name === chosen);
+  },
+};
+
 export const manifest = {
-  implemented: () => [
-    ...Object.values(guests).flatMap((each) => each.interfaces),
-    "lifecycle",
-    "stateful",
-  ],
+  implemented: () => [...guests.flatMap(([, each]) => each.interfaces), "lifecycle", "stateful"],
 };
 
 export const seeded = { seed: seedRandom };
 
 export const lifecycle = {
   open: reporting((/** @type {string} */ kind, /** @type {string} */ config) => {
-    guest = guests[kind].open(JSON.parse(config));
-    stateVersion = guests[kind].stateVersion;
+    guest = guestOf(kind).open(JSON.parse(config));
+    stateVersion = guestOf(kind).stateVersion;
   }),
 };
 
 export const stateful = {
-  stateVersion: (/** @type {string} */ kind) => guests[kind].stateVersion,
-  readableVersions: (/** @type {string} */ kind) => guests[kind].functions.readableVersions ?? [],
+  stateVersion: (/** @type {string} */ kind) => guestOf(kind).stateVersion,
+  readableVersions: (/** @type {string} */ kind) => guestOf(kind).functions.readableVersions ?? [],
 };
 
 export const extractor = {
@@ -119,6 +128,35 @@ export const timerHandler = {
   ),
 };
 
+export const broadcastHandler = {
+  onBroadcast: reporting((/** @type {Uint8Array} */ data) => guest.onBroadcast(data, imports)),
+};
+
+/** @type {(start: bigint, end: bigint) => { start: number, end: number }} */
+const span = (start, end) => ({ start: Number(start), end: Number(end) });
+
+export const trigger = {
+  onRecord: reporting(
+    /** @type {(data: Uint8Array, time: bigint, start: bigint, end: bigint) => string} */
+    (data, time, start, end) =>
+      guest.onRecord(data, Number(time), span(start, end), imports).replaceAll("_", "-"),
+  ),
+  onTimer: reporting(
+    /** @type {(time: bigint, domain: Domain, ended: boolean, start: bigint, end: bigint) => string} */
+    (time, domain, inputEnded, start, end) =>
+      guest
+        .onTimer({ timeMs: Number(time), domain, inputEnded }, span(start, end), imports)
+        .replaceAll("_", "-"),
+  ),
+};
+
+export const triggerMerger = {
+  merge: reporting(
+    /** @type {(name: Uint8Array, earlier: Uint8Array, later: Uint8Array) => Uint8Array} */
+    (name, earlier, later) => asBytes(guest.merge(asText(name), earlier, later)),
+  ),
+};
+
 export const aggregate = {
   add: reporting(
     (/** @type {Saved?} */ saved, /** @type {Uint8Array} */ data, /** @type {bigint} */ time) =>
@@ -157,7 +195,7 @@ export const scalar = {
 export const textBatch = {
   /** @param {string} request */
   forecast(request) {
-    const batch = new Batch(request, stateVersion);
+    const batch = new Batch(request, stateVersion, imports.broadcast);
     logging.host = batch;
     return batch.run(guest);
   },

@@ -44,6 +44,27 @@ class Surroundings {
   log(message) {
     this.host.log(String(message).toWellFormed());
   }
+
+  /** @param {string} name */
+  count(name, amount = 1) {
+    this.host.metric(0, String(name).toWellFormed(), Number(amount));
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} value
+   */
+  gauge(name, value) {
+    this.host.metric(1, String(name).toWellFormed(), Number(value));
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} value
+   */
+  histogram(name, value) {
+    this.host.metric(2, String(name).toWellFormed(), Number(value));
+  }
 }
 
 /** @implements {api.Partition} */
@@ -129,6 +150,28 @@ export class Context extends RecordContext {
 
   clearState() {
     this.host.clear();
+  }
+}
+
+/** @implements {api.TriggerContext} */
+export class TriggerContext extends Context {
+  /**
+   * @param {Host} host
+   * @param {{ start: number, end: number }} bounds
+   */
+  constructor(host, { start, end }) {
+    super(host);
+    this.startMs = start;
+    this.endMs = end;
+    this.lastInstantMs = end - 1;
+  }
+
+  get start() {
+    return toDate(this.startMs);
+  }
+
+  get end() {
+    return toDate(this.endMs);
   }
 }
 

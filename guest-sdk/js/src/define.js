@@ -4,6 +4,8 @@ import * as kinds from "./kinds.js";
 
 /** @typedef {Record<string, any>} Functions */
 
+const OF_ANY_PROCESS = { onTimer: "timer-handler", onBroadcast: "broadcast-handler" };
+
 export class Guest {
   /**
    * @param {string} kind
@@ -50,12 +52,12 @@ export function defineMap(functions) {
 
 /** @param {Functions} functions */
 export function defineProcess(functions) {
-  return new Guest("process", kinds.Process, functions, ["onRecord"], { onTimer: "timer-handler" });
+  return new Guest("process", kinds.Process, functions, ["onRecord"], OF_ANY_PROCESS);
 }
 
 /** @param {Functions} functions */
 export function defineCoProcess(functions) {
-  const optional = { onTimer: "timer-handler", onLeft: "two-input" };
+  const optional = { ...OF_ANY_PROCESS, onLeft: "two-input" };
   return new Guest("process", kinds.Process, functions, ["onLeft", "onRight"], optional);
 }
 
@@ -68,6 +70,11 @@ export function defineAggregate(functions) {
 /** @param {Functions} functions */
 export function defineWindow(functions) {
   return new Guest("window-function", kinds.WindowFunction, functions, ["apply"]);
+}
+
+/** @param {Functions} functions */
+export function defineTrigger(functions) {
+  return new Guest("trigger", kinds.Trigger, functions, ["onRecord"], { merge: "trigger-merger" });
 }
 
 /** @param {Functions} functions */

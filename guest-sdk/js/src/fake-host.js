@@ -4,7 +4,7 @@ import { asBytes, parse } from "./payload.js";
 import { toOptionalDate } from "./time.js";
 
 /** @import { Emitted } from "../testing.js" */
-/** @import { Payload, SourceHost } from "./host.js" */
+/** @import { Payload, SourceHost, Store } from "./host.js" */
 
 /**
  * One key's or partition's state, and its timers in each domain.
@@ -21,6 +21,9 @@ import { toOptionalDate } from "./time.js";
  * @property {Scope} scope
  * @property {Emitted[]} emitted
  * @property {string[]} logs
+ * @property {[string, number][]} metrics
+ * @property {Map<string, string>} broadcast
+ * @property {boolean} isBroadcast
  */
 
 /**
@@ -43,6 +46,24 @@ function valueOf(record) {
   }
 }
 
+function refuseChange() {
+  throw new Error("only `onBroadcast` may change broadcast state");
+}
+
+/**
+ * @param {Map<string, string>} state
+ * @returns {Store}
+ */
+function fakeStore(state) {
+  return {
+    get: (name) => state.get(name),
+    put: (name, value) => state.set(name, value),
+    delete: (name) => state.delete(name),
+    scan: (prefix) =>
+      [...state].filter(([name]) => name.startsWith(prefix)).sort(([a], [b]) => compareBytes(a, b)),
+  };
+}
+
 /**
  * @param {Event} event
  * @returns {SourceHost}
@@ -59,12 +80,11 @@ export function fakeHost(event) {
     watermark: () => event.watermark,
     now: () => event.clock,
     origin: () => null,
-    get: (name) => state.get(name),
-    put: (name, value) => state.set(name, value),
-    delete: (name) => state.delete(name),
+    ...fakeStore(state),
+    broadcast: event.isBroadcast
+      ? fakeStore(event.broadcast)
+      : { ...fakeStore(event.broadcast), put: refuseChange, delete: refuseChange },
     clear: () => state.clear(),
-    scan: (prefix) =>
-      [...state].filter(([name]) => name.startsWith(prefix)).sort(([a], [b]) => compareBytes(a, b)),
     stateVersion: () => event.version,
     registerTimer: (domain, time) => timers[domain].add(time),
     deleteTimer: (domain, time) => timers[domain].delete(time),
@@ -76,5 +96,6 @@ export function fakeHost(event) {
       event.watermark = Math.max(time, event.watermark ?? time);
     },
     log: (message) => event.logs.push(message),
+    metric: (_kind, name, value) => event.metrics.push([name, value]),
   };
 }

@@ -6,7 +6,8 @@ export {
   defineProcess,
   defineScalar,
   defineSource,
+  defineTrigger,
   defineWindow,
 } from "./define.js";
-export { ListState, MapState, ValueState } from "./state.js";
+export { BroadcastState, ListState, MapState, ValueState } from "./state.js";
 export { END_OF_TIME } from "./time.js";

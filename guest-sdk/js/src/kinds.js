@@ -1,7 +1,15 @@
 // An author's functions behind calls that take and return what the WIT does.
 
 import { argumentsReader } from "./arguments.js";
-import { Context, MapContext, Partition, SourceContext, Window, WindowContext } from "./context.js";
+import {
+  Context,
+  MapContext,
+  Partition,
+  SourceContext,
+  TriggerContext,
+  Window,
+  WindowContext,
+} from "./context.js";
 import { writeExact } from "./exact.js";
 import { asBytes, parse, writeRecord, writeStored } from "./payload.js";
 import { current, NO_HOST } from "./state.js";
@@ -129,6 +137,69 @@ export class Process extends Kind {
     this.context.host = current.host = host;
     this.context.record = "";
     this.functions.onTimer({ time: toDate(timeMs), timeMs, domain, inputEnded }, this.context);
+  }
+
+  /**
+   * @param {Payload} record
+   * @param {Host} host
+   */
+  onBroadcast(record, host) {
+    const { context, functions } = this;
+    if (!functions.onBroadcast)
+      throw new TypeError("a record was broadcast, but there is no `onBroadcast`");
+    context.host = current.host = host;
+    context.record = record;
+    refuseResult(functions.onBroadcast(this.read(record), context));
+  }
+}
+
+/** @param {api.Action | undefined | void} action */
+function checkedAction(action = "continue") {
+  if (action && ["continue", "fire", "purge", "fire_and_purge"].includes(action)) return action;
+  throw new TypeError(
+    `a trigger returns "fire", "purge", "fire_and_purge" or nothing, not ${action}`,
+  );
+}
+
+/** @extends {Kind<api.Trigger<unknown, unknown>>} */
+export class Trigger extends Kind {
+  /**
+   * @param {Payload} record
+   * @param {number} time
+   * @param {{ start: number, end: number }} bounds
+   * @param {Host} host
+   */
+  onRecord(record, time, bounds, host) {
+    current.host = host;
+    const window = new TriggerContext(host, bounds);
+    return checkedAction(this.functions.onRecord(this.read(record), toDate(time), window));
+  }
+
+  /**
+   * @param {Omit<api.Timer, "time">} timer
+   * @param {{ start: number, end: number }} bounds
+   * @param {Host} host
+   */
+  onTimer(timer, bounds, host) {
+    current.host = host;
+    const window = new TriggerContext(host, bounds);
+    return checkedAction(
+      this.functions.onTimer?.({ ...timer, time: toDate(timer.timeMs) }, window),
+    );
+  }
+
+  /**
+   * @param {string} name
+   * @param {Payload} earlier
+   * @param {Payload} later
+   */
+  merge(name, earlier, later) {
+    current.host = NO_HOST;
+    // A map's entries go by the map's name.
+    return returned(
+      "merge",
+      this.functions.merge?.(name.split("\0")[0], parse(earlier), parse(later)),
+    );
   }
 }
 

@@ -2,14 +2,14 @@
 
 import { write, writeStored } from "./payload.js";
 
-/** @import { Host } from "./host.js" */
+/** @import { Host, Store } from "./host.js" */
 
 export const NO_HOST = /** @type {Host} */ (
   new Proxy(
     {},
     {
       get() {
-        throw new Error("only process functions and watermark functions can use state");
+        throw new Error("only process functions, triggers and watermark functions can use state");
       },
     },
   )
@@ -29,9 +29,12 @@ function checked(name) {
   return name;
 }
 
-/** @param {string} prefix */
-function deleteAll(prefix) {
-  for (const [name] of current.host.scan(prefix)) current.host.delete(name);
+/**
+ * @param {Store} store
+ * @param {string} prefix
+ */
+function deleteAll(store, prefix) {
+  for (const [name] of store.scan(prefix)) store.delete(name);
 }
 
 /** @template T */
@@ -83,7 +86,7 @@ export class ListState {
   }
 
   clear() {
-    deleteAll(this.#prefix);
+    deleteAll(current.host, this.#prefix);
     this.#length.clear();
   }
 
@@ -102,8 +105,13 @@ export class MapState {
     this.#prefix = `${checked(name)}\0`;
   }
 
+  /** @returns {Store} */
+  get store() {
+    return current.host;
+  }
+
   get size() {
-    return current.host.scan(this.#prefix).length;
+    return this.store.scan(this.#prefix).length;
   }
 
   /**
@@ -111,13 +119,13 @@ export class MapState {
    * @returns {T | undefined}
    */
   get(key) {
-    const stored = current.host.get(this.#prefix + write(key));
+    const stored = this.store.get(this.#prefix + write(key));
     return stored === undefined ? undefined : JSON.parse(stored);
   }
 
   /** @param {K} key */
   has(key) {
-    return current.host.get(this.#prefix + write(key)) !== undefined;
+    return this.store.get(this.#prefix + write(key)) !== undefined;
   }
 
   /**
@@ -125,22 +133,32 @@ export class MapState {
    * @param {T} value
    */
   set(key, value) {
-    current.host.put(this.#prefix + writeStored(key), writeStored(value));
+    this.store.put(this.#prefix + writeStored(key), writeStored(value));
   }
 
   /** @param {K} key */
   delete(key) {
-    current.host.delete(this.#prefix + write(key));
+    this.store.delete(this.#prefix + write(key));
   }
 
   clear() {
-    deleteAll(this.#prefix);
+    deleteAll(this.store, this.#prefix);
   }
 
   /** @returns {Iterator<[K, T]>} */
   *[Symbol.iterator]() {
-    for (const [name, value] of current.host.scan(this.#prefix)) {
+    for (const [name, value] of this.store.scan(this.#prefix)) {
       yield [JSON.parse(name.slice(this.#prefix.length)), JSON.parse(value)];
     }
+  }
+}
+
+/**
+ * @template K, T
+ * @extends {MapState<K, T>}
+ */
+export class BroadcastState extends MapState {
+  get store() {
+    return current.host.broadcast;
   }
 }

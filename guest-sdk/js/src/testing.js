@@ -2,9 +2,10 @@
 
 import { parseExact, writeExact } from "./exact.js";
 import { compareBytes, fakeHost } from "./fake-host.js";
-import { Aggregate, Extractor, WindowFunction } from "./kinds.js";
+import { Aggregate, Extractor, Trigger, WindowFunction } from "./kinds.js";
 import { asBytes, parse, write, writeRecord } from "./payload.js";
-import { LAST_MILLIS, toMillis, toOptionalDate } from "./time.js";
+import { current, NO_HOST } from "./state.js";
+import { LAST_MILLIS, toDate, toMillis, toOptionalDate } from "./time.js";
 
 /** @import { Domain, Time } from "../index.js" */
 /** @import { Emitted, Feeding, Firing } from "../testing.js" */
@@ -19,12 +20,18 @@ export class Harness {
   emitted = [];
   /** @type {string[]} */
   logs = [];
+  /** @type {[string, number][]} */
+  metrics = [];
   ended = false;
 
   #guest;
   #version;
   /** @type {Map<string | null, Scope>} */
   #scopes = new Map();
+  /** @type {Map<string, string>} */
+  #broadcast = new Map();
+  /** @type {Map<string | null, { start: number, end: number }>} */
+  #windows = new Map();
   /** @type {{ key: string, time: number, data: Uint8Array }[]} */
   #waiting = [];
   /** @type {string[]} */
@@ -52,13 +59,23 @@ export class Harness {
    * @param {unknown} record
    * @param {Feeding} feeding
    */
-  feed(record, { key = null, timestamp, side = "left" } = {}) {
+  feed(
+    record,
+    { key = null, timestamp, side = "left", window = [-LAST_MILLIS, LAST_MILLIS] } = {},
+  ) {
     const guest = this.#guest;
     const data = asBytes(writeRecord(record));
     const time = timestamp === undefined ? null : toMillis(timestamp);
     if (guest instanceof Aggregate || guest instanceof WindowFunction) {
       this.#waiting.push({ key: write(key), time: time ?? this.#clock, data });
       return [];
+    }
+    if (guest instanceof Trigger) {
+      const bounds = { start: toMillis(window[0]), end: toMillis(window[1]) };
+      this.#windows.set(write(key), bounds);
+      return this.#event(write(key), time, (host) =>
+        host.emit(write(guest.onRecord(data, time ?? this.#clock, bounds, host))),
+      );
     }
     if (!(guest instanceof Extractor)) {
       return this.#event(write(key), time, (host) => guest.onRecord(data, side === "right", host));
@@ -72,6 +89,43 @@ export class Harness {
       host.emit(data);
       this.#highest = Math.max(found, this.#highest ?? found);
     });
+  }
+
+  /**
+   * @param {unknown} record
+   * @param {Feeding} feeding
+   */
+  broadcast(record, { timestamp } = {}) {
+    const time = timestamp === undefined ? null : toMillis(timestamp);
+    return this.#event(null, time, (_, event) => {
+      const host = fakeHost({ ...event, isBroadcast: true });
+      this.#guest.onBroadcast(asBytes(writeRecord(record)), host);
+    });
+  }
+
+  /**
+   * @template T
+   * @param {unknown} key
+   * @param {() => T} read
+   */
+  inspect(key, read) {
+    current.host = fakeHost(
+      this.#begin(this.#guest instanceof Extractor ? null : write(key), null),
+    );
+    try {
+      return read();
+    } finally {
+      current.host = NO_HOST;
+    }
+  }
+
+  /**
+   * @param {unknown} key
+   * @param {Domain} domain
+   */
+  timers(key, domain = "event") {
+    const times = this.#scopes.get(write(key))?.timers[domain === "event" ? 0 : 1] ?? [];
+    return [...times].sort((a, b) => a - b).map(toDate);
   }
 
   /** @param {Time} time */
@@ -159,8 +213,13 @@ export class Harness {
       const { key, time } = timer;
       this.#scopes.get(key)?.timers[index].delete(time);
       if (domain === "processing" && !inputEnded) this.#clock = Math.max(this.#clock, time);
+      const bounds = this.#windows.get(key);
       const run = (/** @type {SourceHost} */ host) =>
-        this.#guest.onTimer(time, domain, inputEnded, host);
+        bounds
+          ? host.emit(
+              write(this.#guest.onTimer({ timeMs: time, domain, inputEnded }, bounds, host)),
+            )
+          : this.#guest.onTimer(time, domain, inputEnded, host);
       values.push(...this.#event(key, domain === "event" ? time : null, run));
     }
     throw new Error("the timers never end: set none once `timer.inputEnded` is true");
@@ -169,26 +228,39 @@ export class Harness {
   /**
    * @param {string | null} key
    * @param {number | null} time
-   * @param {(host: SourceHost, event: Event) => void} run
+   * @returns {Event}
    */
-  #event(key, time, run) {
+  #begin(key, time) {
     const empty = { state: new Map(), timers: [new Set(), new Set()] };
-    /** @type {Event} */
-    const event = {
+    return {
       key,
       time,
       watermark: this.#watermark,
       clock: this.#clock,
       version: this.#version,
       scope: structuredClone(this.#scopes.get(key) ?? empty),
+      broadcast: new Map(this.#broadcast),
+      isBroadcast: false,
       emitted: [],
       logs: [],
+      metrics: [],
     };
+  }
+
+  /**
+   * @param {string | null} key
+   * @param {number | null} time
+   * @param {(host: SourceHost, event: Event) => void} run
+   */
+  #event(key, time, run) {
+    const event = this.#begin(key, time);
     run(fakeHost(event), event);
     this.#scopes.set(key, event.scope);
     this.#watermark = event.watermark;
     this.emitted.push(...event.emitted);
     this.logs.push(...event.logs);
+    this.metrics.push(...event.metrics);
+    this.#broadcast = event.broadcast;
     return event.emitted.filter(({ tag }) => tag === undefined).map(({ value }) => value);
   }
 }

@@ -32,6 +32,18 @@ declare module "plimsoll:guest/state@1.0.0" {
   export default state;
 }
 
+declare module "plimsoll:guest/broadcast-state@1.0.0" {
+  import state from "plimsoll:guest/state@1.0.0";
+
+  const broadcastState: Omit<typeof state, "clear" | "version">;
+  export default broadcastState;
+}
+
+declare module "plimsoll:guest/metrics@1.0.0" {
+  const metrics: Record<"count" | "set" | "observe", (name: string, value: number) => void>;
+  export default metrics;
+}
+
 declare module "plimsoll:guest/timers@1.0.0" {
   const timers: {
     register(domain: string, time: bigint): void;

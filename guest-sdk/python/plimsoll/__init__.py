@@ -16,22 +16,28 @@ an object, and may discard what a call did, so whatever must last belongs in sta
 """
 
 from ._context import (
+    Action,
+    BroadcastContext,
     Context,
     Domain,
     MapContext,
     Partition,
     SourceContext,
     Timer,
+    TriggerContext,
     Window,
     WindowContext,
 )
 from ._host import Origin
-from ._registry import aggregate, extractor, mapper, process, scalar, source, window
-from ._state import ListState, MapState, ValueState
+from ._registry import aggregate, extractor, mapper, process, scalar, source, trigger, window
+from ._state import BroadcastState, ListState, MapState, ValueState
 from ._time import END_OF_TIME
 
 __all__ = [
     "END_OF_TIME",
+    "Action",
+    "BroadcastContext",
+    "BroadcastState",
     "Context",
     "Domain",
     "ListState",
@@ -41,6 +47,7 @@ __all__ = [
     "Partition",
     "SourceContext",
     "Timer",
+    "TriggerContext",
     "ValueState",
     "Window",
     "WindowContext",
@@ -50,5 +57,6 @@ __all__ = [
     "process",
     "scalar",
     "source",
+    "trigger",
     "window",
 ]

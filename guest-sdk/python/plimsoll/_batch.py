@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from ._host import Store
 from ._json import Payload, valid_text
 from ._kinds import Extractor, Mapper, Process
 
@@ -22,14 +23,24 @@ class _NeedsHost(BaseException):
 class _Batch:
     """Stands in for the host: answers from the request, and writes effects to the log."""
 
-    __slots__ = ("at", "entries", "flags", "lines", "needs_host", "own_key", "state", "version")
+    __slots__ = (
+        "at",
+        "broadcast",
+        "entries",
+        "flags",
+        "lines",
+        "needs_host",
+        "own_key",
+        "state",
+        "version",
+    )
     at: int
     flags: int
     own_key: str
     state: dict[str, str]
 
-    def __init__(self, lines: list[str], version: int) -> None:
-        self.lines, self.version = lines, version
+    def __init__(self, lines: list[str], version: int, broadcast: Store) -> None:
+        self.lines, self.version, self.broadcast = lines, version, broadcast
         self.entries: list[str] = []
         self.needs_host = False
 
@@ -89,6 +100,9 @@ class _Batch:
     def log(self, message: str) -> None:
         self.entries.append(f"10\n{self._line(message)}")
 
+    def metric(self, kind: int, name: str, value: float) -> None:
+        self.entries.append(f"14\n{kind}\n{self._line(name)}\n{value!r}")
+
     def _line(self, payload: Payload) -> str:
         try:
             text = payload.decode() if isinstance(payload, bytes) else payload
@@ -101,8 +115,10 @@ class _Batch:
         raise _NeedsHost
 
 
-def forecast(guest: Extractor | Mapper | Process, state_version: int, request: str) -> str:
-    batch = _Batch(request.split("\n"), state_version)
+def forecast(
+    guest: Extractor | Mapper | Process, state_version: int, broadcast: Store, request: str
+) -> str:
+    batch = _Batch(request.split("\n"), state_version, broadcast)
     if isinstance(guest, Extractor):
         try:
             _extract(guest, batch)

@@ -21,7 +21,7 @@ from componentize_py_types import Err
 from wit_world.imports import types
 
 from . import _batch, _random, _registry, _traceback
-from ._context import Timing
+from ._context import Domain, Timer, Timing
 from ._imports import Imports
 from ._json import as_bytes, valid_text
 
@@ -36,14 +36,7 @@ _state_version = 0
 with _random.noting_generators():
     _traceback.keep_sources(os.path.dirname(importlib.import_module("guest").__file__ or ""))
 
-_entries: dict[str, _registry.Entry] = {}
-for _entry in _registry.entries:
-    _kind = _entry.interfaces[0]
-    if _entries.setdefault(_kind, _entry) is not _entry:
-        _names = f"{_entries[_kind].cls.__name__} and {_entry.cls.__name__}"
-        raise TypeError(
-            f"a component has one function of each kind, but {_names} are both: {_kind}"
-        )
+_entries = _registry.entries
 if not _entries:
     raise TypeError("guest.py has nothing with a decorator such as @plimsoll.extractor")
 
@@ -59,9 +52,22 @@ def _reporting(export: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
+def _entry(kind: str) -> _registry.Entry:
+    return next(entry for entry in _entries if entry.interfaces[0] == kind)
+
+
+class Named:
+    def functions(self) -> list[tuple[str, str]]:
+        return [(entry.interfaces[0], entry.cls.__name__) for entry in _entries]
+
+    def choose(self, name: str) -> None:
+        # As in Python itself, a later definition replaces an earlier one of its name.
+        _entries[:] = [entry for entry in reversed(_entries) if entry.cls.__name__ == name]
+
+
 class Manifest:
     def implemented(self) -> list[str]:
-        own = [interface for entry in _entries.values() for interface in entry.interfaces]
+        own = [interface for entry in _entries for interface in entry.interfaces]
         # componentize-py never frees its copy of a `bytes` that is passed or returned to the host.
         return [*own, "lifecycle", "stateful", "leaks"]
 
@@ -76,16 +82,16 @@ class Lifecycle:
     def open(self, kind: str, config: str) -> None:
         global _guest, _state_version
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-        _guest = _entries[kind].open(json.loads(config))
-        _state_version = _entries[kind].state_version
+        _guest = _entry(kind).open(json.loads(config))
+        _state_version = _entry(kind).state_version
 
 
 class Stateful:
     def state_version(self, kind: str) -> int:
-        return _entries[kind].state_version
+        return _entry(kind).state_version
 
     def readable_versions(self, kind: str) -> list[int]:
-        return list(getattr(_entries[kind].cls, "READABLE_VERSIONS", []))
+        return list(getattr(_entry(kind).cls, "READABLE_VERSIONS", []))
 
 
 class Extractor:
@@ -130,6 +136,31 @@ class TimerHandler:
         _guest.on_timer(time, domain.value, input_ended, _host)
 
 
+class BroadcastHandler:
+    @_reporting
+    def on_broadcast(self, data: bytes) -> None:
+        _guest.on_broadcast(data, _host)
+
+
+class Trigger:
+    @_reporting
+    def on_record(self, data: bytes, time: int, start: int, end: int) -> types.Action:
+        return types.Action(_guest.on_record(data, time, start, end, _host).value)
+
+    @_reporting
+    def on_timer(
+        self, time: int, domain: types.TimeDomain, input_ended: bool, start: int, end: int
+    ) -> types.Action:
+        timer = Timer(time, Domain(domain.value), input_ended)
+        return types.Action(_guest.on_timer(timer, start, end, _host).value)
+
+
+class TriggerMerger:
+    @_reporting
+    def merge(self, name: bytes, earlier: bytes, later: bytes) -> bytes:
+        return as_bytes(_guest.merge(name.decode(), earlier, later))
+
+
 class Aggregate:
     @_reporting
     def add(self, accumulator: types.Saved | None, data: bytes, time: int) -> bytes:
@@ -168,4 +199,4 @@ class Scalar:
 
 class TextBatch:
     def forecast(self, request: str) -> str:
-        return _batch.forecast(_guest, _state_version, request)
+        return _batch.forecast(_guest, _state_version, _host.broadcast, request)

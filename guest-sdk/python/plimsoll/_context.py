@@ -24,6 +24,15 @@ class Domain(enum.Enum):
     PROCESSING = 1
 
 
+class Action(enum.Enum):
+    """What a trigger decides for its window. Purging drops its contents, but no state or timers."""
+
+    CONTINUE = 0
+    FIRE = 1
+    PURGE = 2
+    FIRE_AND_PURGE = 3
+
+
 @dataclass(frozen=True)
 class Timer:
     """A timer that is firing."""
@@ -54,6 +63,18 @@ class _Surroundings:
     def log(self, message: object) -> None:
         """Writes a line to the job's log. Unlike `print`, it is written once for each event."""
         self._host.log(str(message))
+
+    def count(self, name: str, amount: float = 1) -> None:
+        """Adds to a counter. A step has at most 100 metrics, so do not make names from data."""
+        self._host.metric(0, name, float(amount))
+
+    def gauge(self, name: str, value: float) -> None:
+        """Sets a gauge."""
+        self._host.metric(1, name, float(value))
+
+    def histogram(self, name: str, value: float) -> None:
+        """Adds a value to a histogram."""
+        self._host.metric(2, name, float(value))
 
 
 class Partition(_Surroundings):
@@ -112,8 +133,16 @@ class MapContext(_RecordContext):
         self._host.emit_keyed(write(key), write_record(record))
 
 
-class Context(_RecordContext):
-    """A process function's view of its record or timer."""
+class BroadcastContext(_RecordContext):
+    """A process function's view of a broadcast record, which has no key."""
+
+    def emit_to(self, tag: str, record: object) -> None:
+        """Emits to a side output, which the step's `outputs` must list."""
+        self._host.emit_to(tag, write_record(record))
+
+
+class _Stateful(_Surroundings):
+    """What has state and timers."""
 
     @property
     def watermark(self) -> datetime | None:
@@ -129,10 +158,6 @@ class Context(_RecordContext):
         """The `STATE_VERSION` of the class that last wrote this key's state."""
         return self._host.state_version()
 
-    def emit_to(self, tag: str, record: object) -> None:
-        """Emits to a side output, which the step's `outputs` must list."""
-        self._host.emit_to(tag, write_record(record))
-
     def register_timer(self, time: Time, domain: Domain = Domain.EVENT) -> None:
         """Asks for `on_timer` for this key. There is one timer per time and domain."""
         self._host.register_timer(domain._value_, to_millis(time))
@@ -146,12 +171,20 @@ class Context(_RecordContext):
         self._host.clear()
 
 
-class Window(_Surroundings):
-    """A window that is firing. It runs from `start` up to, but not including, `end`."""
+class Context(_RecordContext, _Stateful):
+    """A process function's view of its record or timer."""
 
-    def __init__(self, host: Host, start_ms: int, end_ms: int, timing: Timing) -> None:
+    def emit_to(self, tag: str, record: object) -> None:
+        """Emits to a side output, which the step's `outputs` must list."""
+        self._host.emit_to(tag, write_record(record))
+
+
+class _Bounds(_Surroundings):
+    """From `start` up to, but not including, `end`. A count or global window spans all time."""
+
+    def __init__(self, host: Host, start_ms: int, end_ms: int) -> None:
         super().__init__(host)
-        self.start_ms, self.end_ms, self.timing = start_ms, end_ms, timing
+        self.start_ms, self.end_ms = start_ms, end_ms
 
     @property
     def key(self) -> Any:
@@ -165,6 +198,23 @@ class Window(_Surroundings):
     @property
     def end(self) -> datetime:
         return from_millis(self.end_ms)
+
+
+class TriggerContext(_Bounds, _Stateful):
+    """A trigger's view of one window of one key, which has its own state and timers."""
+
+    @property
+    def last_instant(self) -> datetime:
+        """The window is complete when the watermark reaches this."""
+        return from_millis(self.end_ms - 1)
+
+
+class Window(_Bounds):
+    """A window that is firing."""
+
+    def __init__(self, host: Host, start_ms: int, end_ms: int, timing: Timing) -> None:
+        super().__init__(host, start_ms, end_ms)
+        self.timing = timing
 
 
 class WindowContext(Window):

@@ -29,30 +29,8 @@ class Scope:
 
 
 @dataclass
-class FakeHost:
-    own_key: str | None
-    time: int | None
-    current_watermark: int | None
-    clock: int
-    version: int
+class FakeStore:
     scope: Scope
-    emitted: list[Emitted] = field(default_factory=list)
-    logs: list[str] = field(default_factory=list)
-
-    def key(self) -> str | None:
-        return self.own_key
-
-    def timestamp(self) -> int | None:
-        return self.time
-
-    def watermark(self) -> int | None:
-        return self.current_watermark
-
-    def now(self) -> int:
-        return self.clock
-
-    def origin(self) -> Origin | None:
-        return None
 
     def get(self, name: str) -> Payload | None:
         return self.scope.state.get(name)
@@ -68,6 +46,42 @@ class FakeHost:
 
     def scan(self, prefix: str) -> list[tuple[str, Payload]]:
         return [each for each in sorted(self.scope.state.items()) if each[0].startswith(prefix)]
+
+
+class ReadOnlyStore(FakeStore):
+    def put(self, name: str, value: str) -> None:
+        self.delete(name)
+
+    def delete(self, name: str) -> None:
+        raise RuntimeError("only `on_broadcast` may change broadcast state")
+
+
+@dataclass
+class FakeHost(FakeStore):
+    broadcast: FakeStore
+    own_key: str | None
+    time: int | None
+    current_watermark: int | None
+    clock: int
+    version: int
+    emitted: list[Emitted] = field(default_factory=list)
+    logs: list[str] = field(default_factory=list)
+    metrics: list[tuple[str, float]] = field(default_factory=list)
+
+    def key(self) -> str | None:
+        return self.own_key
+
+    def timestamp(self) -> int | None:
+        return self.time
+
+    def watermark(self) -> int | None:
+        return self.current_watermark
+
+    def now(self) -> int:
+        return self.clock
+
+    def origin(self) -> Origin | None:
+        return None
 
     def state_version(self) -> int:
         return self.version
@@ -100,3 +114,6 @@ class FakeHost:
 
     def log(self, message: str) -> None:
         self.logs.append(message)
+
+    def metric(self, kind: int, name: str, value: float) -> None:
+        self.metrics.append((name, value))

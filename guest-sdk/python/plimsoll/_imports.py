@@ -1,15 +1,54 @@
 """The host itself, for one event at a time."""
 
-from wit_world.imports import collector, diagnostics, event, origin, output, state, timers, types
+from types import ModuleType
+
+from wit_world.imports import (
+    broadcast_state,
+    collector,
+    diagnostics,
+    event,
+    metrics,
+    origin,
+    output,
+    state,
+    timers,
+    types,
+)
 
 from ._host import Origin
 from ._json import Payload, as_bytes, valid_text
 
 _DOMAINS = (types.TimeDomain.EVENT, types.TimeDomain.PROCESSING)
 _SCAN_PAGE = 1024
+_METRICS = (metrics.count, metrics.set, metrics.observe)
 
 
-class Imports:
+class _Store:
+    def __init__(self, interface: ModuleType) -> None:
+        self._interface = interface
+
+    def get(self, name: str) -> Payload | None:
+        value: bytes | None = self._interface.get(as_bytes(name))
+        return value
+
+    def put(self, name: str, value: str) -> None:
+        self._interface.put(as_bytes(name), as_bytes(value))
+
+    def delete(self, name: str) -> None:
+        self._interface.delete(as_bytes(name))
+
+    def scan(self, prefix: str) -> list[tuple[str, Payload]]:
+        start = prefix.encode()
+        end = start[:-1] + b"\1"
+        entries: list[tuple[str, Payload]] = []
+        while page := self._interface.scan(start, end, _SCAN_PAGE):
+            entries.extend((name.decode(), value) for name, value in page)
+            start = page[-1][0] + b"\0"
+        return entries
+
+
+class Imports(_Store):
+    broadcast = _Store(broadcast_state)
     key = staticmethod(event.key)
     timestamp = staticmethod(event.time)
     watermark = staticmethod(event.watermark)
@@ -18,30 +57,14 @@ class Imports:
     state_version = staticmethod(state.version)
     emit_watermark = staticmethod(collector.emit_watermark)
 
+    def __init__(self) -> None:
+        super().__init__(state)
+
     def origin(self) -> Origin | None:
         source, partition, offset = origin.source(), origin.partition(), origin.offset()
         if source is None or partition is None or offset is None:
             return None
         return Origin(source, partition, offset, origin.headers())
-
-    def get(self, name: str) -> Payload | None:
-        value: bytes | None = state.get(as_bytes(name))
-        return value
-
-    def put(self, name: str, value: str) -> None:
-        state.put(as_bytes(name), as_bytes(value))
-
-    def delete(self, name: str) -> None:
-        state.delete(as_bytes(name))
-
-    def scan(self, prefix: str) -> list[tuple[str, Payload]]:
-        start = prefix.encode()
-        end = start[:-1] + b"\1"
-        entries: list[tuple[str, Payload]] = []
-        while page := state.scan(start, end, _SCAN_PAGE):
-            entries.extend((name.decode(), value) for name, value in page)
-            start = page[-1][0] + b"\0"
-        return entries
 
     def register_timer(self, domain: int, time: int) -> None:
         timers.register(_DOMAINS[domain], time)
@@ -63,3 +86,6 @@ class Imports:
 
     def log(self, message: str) -> None:
         diagnostics.log(valid_text(message))
+
+    def metric(self, kind: int, name: str, value: float) -> None:
+        _METRICS[kind](valid_text(name), value)

@@ -6,6 +6,8 @@ from typing import Any, NoReturn, get_args, get_type_hints
 
 from ._arguments import arguments_reader
 from ._context import (
+    Action,
+    BroadcastContext,
     Context,
     Domain,
     MapContext,
@@ -13,11 +15,12 @@ from ._context import (
     SourceContext,
     Timer,
     Timing,
+    TriggerContext,
     Window,
     WindowContext,
 )
 from ._host import Host, SourceHost
-from ._json import Payload, as_bytes, write, write_record
+from ._json import Payload, as_bytes, parse, write, write_record
 from ._state import NO_HOST, current
 from ._time import from_optional_millis, to_millis
 from ._typed import parameters, reader, writer
@@ -102,6 +105,9 @@ class Process:
         methods = [guest.on_left, guest.on_right] if has_sides else [guest.on_record] * 2
         self._sides = [(_flexible(each, 2), reader(parameters(each)[0])) for each in methods]
         self._on_timer = _optional(guest, "on_timer", 2)
+        self._on_broadcast = _optional(guest, "on_broadcast", 2)
+        if self._on_broadcast:
+            self._read_broadcast = reader(parameters(guest.on_broadcast)[0])
         self._context = Context(NO_HOST)
 
     def on_record(self, record: Payload, is_right: bool, host: Host) -> None:
@@ -120,6 +126,41 @@ class Process:
         context._record = b""
         if self._on_timer(Timer(time, Domain(domain), input_ended), context) is not None:
             _refuse_result("on_timer")
+
+    def on_broadcast(self, record: Payload, host: Host) -> None:
+        if not self._on_broadcast:
+            raise TypeError("a record was broadcast, but the class has no `on_broadcast`")
+        context = BroadcastContext(host)
+        context._record, current.host = record, host
+        if self._on_broadcast(self._read_broadcast(record), context) is not None:
+            _refuse_result("on_broadcast")
+
+
+def _action(returned: object) -> Action:
+    if returned is None or isinstance(returned, Action):
+        return returned or Action.CONTINUE
+    raise TypeError(f"a trigger returns an `Action` or `None`, not {returned!r}")
+
+
+class Trigger:
+    def __init__(self, guest: Any) -> None:
+        self._guest = guest
+        self._read = reader(parameters(guest.on_record)[0])
+        self._on_record = _flexible(guest.on_record, 3, time_at=1)
+        self._on_timer = _optional(guest, "on_timer", 2)
+
+    def on_record(self, record: Payload, time: int, start: int, end: int, host: Host) -> Action:
+        current.host = host
+        return _action(self._on_record(self._read(record), time, TriggerContext(host, start, end)))
+
+    def on_timer(self, timer: Timer, start: int, end: int, host: Host) -> Action:
+        current.host = host
+        return _action(self._on_timer and self._on_timer(timer, TriggerContext(host, start, end)))
+
+    def merge(self, name: str, earlier: Payload, later: Payload) -> str:
+        current.host = NO_HOST
+        # A map's entries go by the map's name.
+        return write(self._guest.merge(name.partition("\0")[0], parse(earlier), parse(later)))
 
 
 class Aggregate:

@@ -73,11 +73,16 @@ def mapper(cls: C) -> C:
 def process(cls: C) -> C:
     """For a `process` step: `on_record(record, context)`, and `on_timer(timer, context)`.
 
-    With two inputs, it has `on_left` and `on_right` in place of `on_record`.
+    With two inputs, it has `on_left` and `on_right` in place of `on_record`. With `broadcast`, it
+    also has `on_broadcast(record, context)`.
     """
     has_sides = hasattr(cls, "on_left") or hasattr(cls, "on_right")
     needed = ["on_left", "on_right"] if has_sides else ["on_record"]
-    optional = {"on_timer": "timer-handler", "on_left": "two-input"}
+    optional = {
+        "on_timer": "timer-handler",
+        "on_left": "two-input",
+        "on_broadcast": "broadcast-handler",
+    }
     return _register(cls, "process", _kinds.Process, needed, **optional)
 
 
@@ -94,6 +99,15 @@ def aggregate(cls: C) -> C:
 def window(cls: C) -> C:
     """For a `window` step: `apply(records, context)` gets them all, in order of timestamp."""
     return _register(cls, "window-function", _kinds.WindowFunction, ["apply"])
+
+
+def trigger(cls: C) -> C:
+    """For a window's `trigger`: `on_record(record, timestamp, window)` and
+    `on_timer(timer, window)` each return an `Action`, or `None` to continue.
+
+    `merge(name, earlier, later)` gives the value of a state that two merging sessions both have.
+    """
+    return _register(cls, "trigger", _kinds.Trigger, ["on_record"], merge="trigger-merger")
 
 
 def source(cls: C) -> C:

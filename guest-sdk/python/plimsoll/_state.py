@@ -6,7 +6,7 @@ Values are stored as JSON. What you read is a copy, so store it again after chan
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Generic, NoReturn, TypeVar, cast, overload
 
-from ._host import Host
+from ._host import Host, Store
 from ._json import write
 from ._typed import reader, writer
 
@@ -19,7 +19,9 @@ _GIVE_TYPE = "give its type after the state's name"
 
 class _NoHost:
     def __getattr__(self, name: str) -> NoReturn:
-        raise RuntimeError("only process functions and watermark functions can use state")
+        if name.startswith("__"):  # Tools such as doctest probe every global for these.
+            raise AttributeError(name)
+        raise RuntimeError("only process functions, triggers and watermark functions can use state")
 
 
 NO_HOST = cast(Host, _NoHost())
@@ -104,27 +106,39 @@ class MapState(MutableMapping[K, T]):
         self._read_key = reader(key_type)
         self._read, self._write = reader(value_type), writer(value_type, _GIVE_TYPE)
 
+    @property
+    def _store(self) -> Store:
+        return current.host
+
     def __getitem__(self, key: K) -> T:
-        stored = current.host.get(self._prefix + write(key))
+        stored = self._store.get(self._prefix + write(key))
         if stored is None:
             raise KeyError(key)
         return cast(T, self._read(stored))
 
     def __setitem__(self, key: K, value: T) -> None:
-        current.host.put(self._prefix + write(key), self._write(value))
+        self._store.put(self._prefix + write(key), self._write(value))
 
     def __delitem__(self, key: K) -> None:
         if key not in self:
             raise KeyError(key)
-        current.host.delete(self._prefix + write(key))
+        self._store.delete(self._prefix + write(key))
 
     def __iter__(self) -> Iterator[K]:
-        entries = current.host.scan(self._prefix)
+        entries = self._store.scan(self._prefix)
         return (self._read_key(name[len(self._prefix) :]) for name, _ in entries)
 
     def __len__(self) -> int:
-        return len(current.host.scan(self._prefix))
+        return len(self._store.scan(self._prefix))
 
     def clear(self) -> None:
-        for name, _ in current.host.scan(self._prefix):
-            current.host.delete(name)
+        for name, _ in self._store.scan(self._prefix):
+            self._store.delete(name)
+
+
+class BroadcastState(MapState[K, T]):
+    """A mapping that all keys of a process function share. Only `on_broadcast` may change it."""
+
+    @property
+    def _store(self) -> Store:
+        return current.host.broadcast

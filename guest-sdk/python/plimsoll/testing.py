@@ -19,15 +19,18 @@ import copy
 import functools
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from . import _kinds, _registry
-from ._context import Domain, Timing
-from ._fake_host import Emitted, FakeHost, Scope
+from ._context import Action, Domain, Timer, Timing
+from ._fake_host import Emitted, FakeHost, FakeStore, ReadOnlyStore, Scope
 from ._json import Payload, as_bytes, parse, write, write_record
-from ._time import FIRST_MILLIS, LAST_MILLIS, Time, from_optional_millis, to_millis
+from ._state import NO_HOST, current
+from ._time import FIRST_MILLIS, LAST_MILLIS, Time, from_millis, from_optional_millis, to_millis
 
 __all__ = ["Emitted", "Harness"]
+
+T = TypeVar("T")
 
 _MAX_TIMER_CHAIN = 10_000
 
@@ -36,7 +39,8 @@ class Harness:
     """Plays the host for one decorated class or function.
 
     Each method returns the values that it made the function emit to its main output. If the
-    function raises, so does the method, and that event has had no effects.
+    function raises, so does the method, and that event has had no effects. A trigger gives its
+    actions instead.
     """
 
     def __init__(
@@ -50,6 +54,8 @@ class Harness:
         self._guest = matching[0].open(parse(write(config or {})))
         self._version = matching[0].state_version
         self._scopes: dict[str | None, Scope] = {}
+        self._broadcast = Scope()
+        self._windows: dict[str, tuple[int, int]] = {}
         self._waiting: list[tuple[str | None, int, bytes]] = []
         self._positions: dict[int, Payload] = {}
         self._highest: int | None = None
@@ -58,6 +64,8 @@ class Harness:
         self.emitted: list[Emitted] = []
         """Everything so far, with timestamps and side outputs."""
         self.logs: list[str] = []
+        self.metrics: list[tuple[str, float]] = []
+        """Each name and value that the function has reported."""
         self.ended = False
         """Whether a source's last poll ended its partition."""
 
@@ -72,16 +80,55 @@ class Harness:
         key: object = None,
         timestamp: Time | None = None,
         side: Literal["left", "right"] = "left",
+        window: tuple[Time, Time] = (FIRST_MILLIS, LAST_MILLIS),
     ) -> list[Any]:
-        """An extractor passes the record on with its timestamp. A window keeps it for `fire`."""
+        """An extractor passes the record on with its timestamp. A window keeps it for `fire`.
+
+        For a trigger, `window` is the start and the end of the key's window.
+        """
         guest, data = self._guest, as_bytes(write_record(record))
         time = None if timestamp is None else to_millis(timestamp)
         if isinstance(guest, _kinds.Aggregate | _kinds.WindowFunction):
             self._waiting.append((write(key), self._clock if time is None else time, data))
             return []
+        if isinstance(guest, _kinds.Trigger):
+            bounds = self._windows[write(key)] = to_millis(window[0]), to_millis(window[1])
+            at = self._clock if time is None else time
+            return self._decide(
+                write(key), time, functools.partial(guest.on_record, data, at, *bounds)
+            )
         if isinstance(guest, _kinds.Extractor):
             return self._event(None, time, functools.partial(self._extract, data))
         return self._event(write(key), time, lambda to: guest.on_record(data, side == "right", to))
+
+    def broadcast(self, record: object, *, timestamp: Time | None = None) -> list[Any]:
+        """Hands over a record of the broadcast stream."""
+        store = FakeStore(copy.deepcopy(self._broadcast))
+
+        def run(host: FakeHost) -> None:
+            host.broadcast = store
+            self._guest.on_broadcast(as_bytes(write_record(record)), host)
+
+        values = self._event(None, None if timestamp is None else to_millis(timestamp), run)
+        self._broadcast = store.scope
+        return values
+
+    def inspect(self, key: object, read: Callable[[], T]) -> T:
+        """Reads a key's state, or broadcast state: `harness.inspect("a", count.get)`.
+
+        An extractor has no keys, so any will do.
+        """
+        is_extractor = isinstance(self._guest, _kinds.Extractor)
+        current.host = self._host(None if is_extractor else write(key), None)
+        try:
+            return read()
+        finally:
+            current.host = NO_HOST
+
+    def timers(self, key: object, domain: Domain = Domain.EVENT) -> list[datetime]:
+        """A key's pending timers, earliest first."""
+        due = self._due(domain, LAST_MILLIS)
+        return [from_millis(time) for time, owner in due if owner == write(key)]
 
     def advance_watermark(self, time: Time) -> list[Any]:
         """Fires the event-time timers that are then due."""
@@ -178,17 +225,38 @@ class Harness:
             self._scopes[key].timers.remove((domain.value, time))
             if not is_event and not input_ended:
                 self._clock = max(self._clock, time)
-            run = functools.partial(self._guest.on_timer, time, domain.value, input_ended)
-            values += self._event(key, time if is_event else None, run)
+            timestamp, on_timer = time if is_event else None, self._guest.on_timer
+            if isinstance(self._guest, _kinds.Trigger):
+                timer = Timer(time, domain, input_ended)
+                values += self._decide(
+                    key, timestamp, functools.partial(on_timer, timer, *self._windows[key])
+                )
+            else:
+                run = functools.partial(on_timer, time, domain.value, input_ended)
+                values += self._event(key, timestamp, run)
         raise RuntimeError("the timers never end: set none once `timer.input_ended` is true")
+
+    def _decide(
+        self, key: str, time: int | None, run: Callable[[FakeHost], Action]
+    ) -> list[Action]:
+        actions: list[Action] = []
+        self._event(key, time, lambda host: actions.append(run(host)))
+        return actions
+
+    def _host(self, key: str | None, time: int | None) -> FakeHost:
+        scope, shared = (
+            copy.deepcopy(self._scopes.get(key, Scope())),
+            ReadOnlyStore(self._broadcast),
+        )
+        return FakeHost(scope, shared, key, time, self._watermark, self._clock, self._version)
 
     def _event(
         self, key: str | None, time: int | None, run: Callable[[FakeHost], None]
     ) -> list[Any]:
-        scope = copy.deepcopy(self._scopes.get(key, Scope()))
-        host = FakeHost(key, time, self._watermark, self._clock, self._version, scope)
+        host = self._host(key, time)
         run(host)
-        self._scopes[key], self._watermark = scope, host.current_watermark
+        self._scopes[key], self._watermark = host.scope, host.current_watermark
         self.emitted += host.emitted
         self.logs += host.logs
+        self.metrics += host.metrics
         return [each.value for each in host.emitted if each.tag is None]

@@ -2,11 +2,13 @@
 
 use crate::batch;
 use crate::link::Link;
-use crate::opened::{Calls, Input, Opened, Packed, Stamps};
+use crate::opened::{Calls, Input, Opened, Packed, Stamps, TriggerEvent};
 use crate::record::{load, to_bytes};
+use crate::state::read;
 use crate::{
-    Aggregate, CoProcess, Context, Extractor, FromRecord, Map, MapContext, Partition, Process,
-    Result, Scalar, Source, SourceContext, Timer, Timestamp, Window, WindowContext, WindowFunction,
+    Action, Aggregate, BroadcastContext, CoProcess, Context, Extractor, FromRecord, Map,
+    MapContext, Partition, Process, Result, Scalar, Source, SourceContext, Timer, Timestamp,
+    Trigger, TriggerContext, Window, WindowContext, WindowFunction,
 };
 
 type PerRecord<G, T> = fn(&G, &<G as Extractor>::Record, Timestamp, &mut Partition) -> Result<T>;
@@ -26,10 +28,13 @@ pub struct Merging<G: Aggregate> {
     pub(crate) merge: Option<MergeInto<G, G::Accumulator>>,
 }
 
+pub type OnBroadcast<G> = fn(&G, &[u8], &mut BroadcastContext) -> Result;
+
 pub struct Extracting<G: Extractor>(pub G, pub Extras<G>);
 pub struct Mapping<G>(pub G);
-pub struct OneInput<G>(pub G);
-pub struct TwoInputs<G>(pub G);
+pub struct OneInput<G>(pub G, pub OnBroadcast<G>);
+pub struct TwoInputs<G>(pub G, pub OnBroadcast<G>);
+pub struct Triggering<G>(pub G);
 pub struct Aggregating<G: Aggregate>(pub G, pub Merging<G>);
 pub struct Windowing<G>(pub G);
 pub struct Polling<G>(pub G);
@@ -90,6 +95,10 @@ impl<G: Process> Opened for OneInput<G> {
     fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
         self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
     }
+
+    fn on_broadcast(&self, record: &[u8], host: Link) -> Result {
+        self.1(&self.0, record, &mut BroadcastContext { host })
+    }
 }
 
 impl<G: CoProcess> Opened for TwoInputs<G> {
@@ -103,6 +112,27 @@ impl<G: CoProcess> Opened for TwoInputs<G> {
 
     fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
         self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
+    }
+
+    fn on_broadcast(&self, record: &[u8], host: Link) -> Result {
+        self.1(&self.0, record, &mut BroadcastContext { host })
+    }
+}
+
+impl<G: Trigger> Opened for Triggering<G> {
+    fn trigger(&self, event: TriggerEvent, window: &mut TriggerContext) -> Result<Action> {
+        match event {
+            TriggerEvent::Record(bytes, time) => {
+                self.0.on_record(FromRecord::from_record(bytes)?, time, window)
+            }
+            TriggerEvent::Timer(timer) => self.0.on_timer(timer, window),
+        }
+    }
+
+    fn merge_state(&self, name: &[u8], earlier: &[u8], later: &[u8]) -> Result<Vec<u8>> {
+        // A map's entries go by the map's name.
+        let name = String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(name));
+        to_bytes(&self.0.merge(&name, read(&name, earlier)?, read(&name, later)?)?)
     }
 }
 

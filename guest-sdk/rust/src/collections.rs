@@ -10,8 +10,26 @@ use crate::host::Host;
 use crate::state::{read, write};
 use crate::{Result, Stateful, ValueState};
 
-fn prefix(name: &str) -> Vec<u8> {
+pub(crate) fn prefix(name: &str) -> Vec<u8> {
     [name.as_bytes(), b"\0"].concat()
+}
+
+pub(crate) fn entry_name(name: &str, key: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+    // With room for a usual key.
+    let mut entry = Vec::with_capacity(name.len() + 32);
+    entry.extend(name.bytes().chain([0]));
+    crate::json::append(&mut entry, key)?;
+    Ok(entry)
+}
+
+pub(crate) fn read_entries<K: DeserializeOwned, T: DeserializeOwned>(
+    name: &str,
+    stored: Vec<(Vec<u8>, Vec<u8>)>,
+) -> Result<Vec<(K, T)>> {
+    stored
+        .iter()
+        .map(|(entry, value)| Ok((read(name, &entry[name.len() + 1..])?, read(name, value)?)))
+        .collect()
 }
 
 fn delete_all(name: &str, scope: &mut impl Stateful) {
@@ -71,18 +89,16 @@ impl<K: DeserializeOwned, T: Serialize + DeserializeOwned> MapState<K, T> {
         Self { name, entries: PhantomData }
     }
 
-    fn entry<Q: Serialize + ?Sized>(&self, key: &Q) -> Result<Vec<u8>> {
-        let mut entry = prefix(self.name);
-        crate::json::append(&mut entry, key)?;
-        Ok(entry)
-    }
-
     /// `None` if the key is absent.
     pub fn get<Q: Serialize + ?Sized>(&self, scope: &impl Stateful, key: &Q) -> Result<Option<T>>
     where
         K: Borrow<Q>,
     {
-        scope.host().get(&self.entry(key)?).map(|value| read(self.name, &value)).transpose()
+        scope
+            .host()
+            .get(&entry_name(self.name, key)?)
+            .map(|value| read(self.name, &value))
+            .transpose()
     }
 
     /// Adds or replaces an entry.
@@ -95,7 +111,7 @@ impl<K: DeserializeOwned, T: Serialize + DeserializeOwned> MapState<K, T> {
     where
         K: Borrow<Q>,
     {
-        scope.host_mut().put(&self.entry(key)?, &|out| write(self.name, value, out))
+        scope.host_mut().put(&entry_name(self.name, key)?, &|out| write(self.name, value, out))
     }
 
     /// Does nothing if the key is absent.
@@ -103,19 +119,13 @@ impl<K: DeserializeOwned, T: Serialize + DeserializeOwned> MapState<K, T> {
     where
         K: Borrow<Q>,
     {
-        scope.host_mut().delete(&self.entry(key)?);
+        scope.host_mut().delete(&entry_name(self.name, key)?);
         Ok(())
     }
 
     /// Reads them all, in the order of their keys' JSON text.
     pub fn entries(&self, scope: &impl Stateful) -> Result<Vec<(K, T)>> {
-        let prefix = prefix(self.name);
-        let entries = scope.host().scan(&prefix).into_iter();
-        entries
-            .map(|(entry, value)| {
-                Ok((read(self.name, &entry[prefix.len()..])?, read(self.name, &value)?))
-            })
-            .collect()
+        read_entries(self.name, scope.host().scan(&prefix(self.name)))
     }
 
     /// Deletes every entry.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Destination, Host};
-use crate::link::Link;
+use crate::link::{Link, has_host};
 use crate::{Domain, IntoRecord, Origin, Result, Timestamp};
 
 /// An extractor's view of one partition. It holds that partition's [state](crate::ValueState).
@@ -27,6 +27,8 @@ pub struct Context<'a> {
     pub(crate) key: &'a [u8],
     pub(crate) bytes: &'a [u8],
 }
+
+has_host!(Partition, MapContext, Context);
 
 #[inline]
 pub(crate) fn read_key<'a, K: Deserialize<'a>>(key: &'a [u8]) -> Result<K> {

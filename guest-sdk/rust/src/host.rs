@@ -36,6 +36,23 @@ pub fn encoded(encode: Encode) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// In the order that a batch's log numbers them.
+#[derive(Clone, Copy)]
+pub enum MetricKind {
+    Counter,
+    Gauge,
+    Histogram,
+}
+
+/// The state that all keys share. A batch reads it from the host too, as it does not change meanwhile.
+pub trait BroadcastHost {
+    fn get(&self, name: &[u8]) -> Option<Vec<u8>>;
+    /// `None` deletes it.
+    fn set(&self, name: &[u8], value: Option<&[u8]>);
+    /// As [`Host::scan`].
+    fn scan(&self, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)>;
+}
+
 pub trait Host {
     fn timestamp(&self) -> Option<Timestamp>;
     fn watermark(&self) -> Option<Timestamp>;
@@ -53,4 +70,6 @@ pub trait Host {
     fn emit(&mut self, destination: Destination, record: Encode) -> Result;
     fn emit_watermark(&mut self, watermark: Timestamp);
     fn log(&mut self, message: &str);
+    fn metric(&mut self, kind: MetricKind, name: &str, value: f64);
+    fn broadcast(&self) -> &dyn BroadcastHost;
 }

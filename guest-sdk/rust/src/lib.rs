@@ -51,12 +51,14 @@
 mod adapters;
 mod arguments;
 mod batch;
+mod broadcast;
 mod collections;
 mod context;
 mod host;
 mod json;
 mod kinds;
 mod link;
+mod metrics;
 mod opened;
 mod record;
 mod registry;
@@ -66,16 +68,19 @@ mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod time;
+mod trigger;
 #[cfg(target_arch = "wasm32")]
 mod wasm;
 mod window;
 
+pub use broadcast::{Broadcast, BroadcastContext, BroadcastState, ReadsBroadcast};
 pub use collections::{ListState, MapState};
 pub use context::{Context, MapContext, Partition};
 pub use host::Origin;
 pub use kinds::{
     CoProcess, Config, Extractor, Guest, Map, Observer, Periodic, Process, Punctuated, Timer,
 };
+pub use metrics::Metrics;
 pub use record::{Bytes, FromRecord, IntoRecord};
 #[doc(hidden)]
 pub use registry::Registry;
@@ -83,6 +88,7 @@ pub use scalar::Scalar;
 pub use source::{Source, SourceContext};
 pub use state::{Stateful, ValueState};
 pub use time::{Domain, Timestamp};
+pub use trigger::{Action, Json, Trigger, TriggerContext};
 pub use window::{Aggregate, Merge, Timing, Window, WindowContext, WindowFunction};
 
 /// Any error, or text: `Err("no such sensor".into())`. Its message becomes the bad record's cause.
@@ -93,17 +99,19 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Makes the crate a component with these functions. Use it once, in a `cdylib`.
 ///
-/// Each entry is a type and its kind: [`Map`], [`Process`], [`CoProcess`], [`WindowFunction`],
-/// [`Source`], [`Scalar`], [`Aggregate`] with or without [`Merge`], or [`Extractor`] with any of
-/// [`Punctuated`], [`Periodic`] and [`Observer`]. A component may have one of each kind:
+/// Each entry is a type and its kind: [`Map`], [`WindowFunction`], [`Trigger`], [`Source`], [`Scalar`],
+/// [`Process`] or [`CoProcess`] with or without [`Broadcast`], [`Aggregate`] with or without [`Merge`],
+/// or [`Extractor`] with any of [`Punctuated`], [`Periodic`] and [`Observer`]:
 /// `export!(Clock: Extractor + Periodic, Decode: Map)`.
+///
+/// Among several of one kind, a step chooses by the type's name: `function = "Decode"`.
 #[macro_export]
 macro_rules! export {
     ($($guest:ty: $kind:ident $(+ $extra:ident)*),+ $(,)?) => {
         #[cfg_attr(target_arch = "wasm32", unsafe(no_mangle))]
         #[doc(hidden)]
         pub fn plimsoll_register(registry: &mut $crate::Registry) {
-            $(registry.add($crate::Registry::$kind::<$guest>()$(.$extra())*);)+
+            $(registry.add(stringify!($guest), $crate::Registry::$kind::<$guest>()$(.$extra())*);)+
         }
     };
 }

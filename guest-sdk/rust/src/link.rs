@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::batch::log::Log;
-use crate::host::{Destination, Encode, Host};
+use crate::host::{BroadcastHost, Destination, Encode, Host, MetricKind};
 use crate::{Domain, IntoRecord, Origin, Result, Timestamp};
 
 /// A host, as functions hold it. A call in WebAssembly costs more than most of a batch's methods do, so a batch is
@@ -43,6 +43,8 @@ impl Host for Link<'_> {
         fn emit(self: &mut Self, destination: Destination, record: Encode) -> Result;
         fn emit_watermark(self: &mut Self, watermark: Timestamp);
         fn log(self: &mut Self, message: &str);
+        fn metric(self: &mut Self, kind: MetricKind, name: &str, value: f64);
+        fn broadcast(self: &Self) -> &dyn BroadcastHost;
     }
 }
 
@@ -64,3 +66,31 @@ impl Link<'_> {
         }
     }
 }
+
+/// What a function is handed that can reach its host.
+pub trait HasHost {
+    type Host: Host;
+
+    fn host(&self) -> &Self::Host;
+    fn host_mut(&mut self) -> &mut Self::Host;
+}
+
+/// For a type with a lifetime and a [`Link`] called `host`.
+macro_rules! has_host {
+    ($($context:ident),+) => {$(
+        impl<'a> $crate::link::HasHost for $context<'a> {
+            type Host = $crate::link::Link<'a>;
+
+            #[inline(always)]
+            fn host(&self) -> &Self::Host {
+                &self.host
+            }
+
+            #[inline(always)]
+            fn host_mut(&mut self) -> &mut Self::Host {
+                &mut self.host
+            }
+        }
+    )+};
+}
+pub(crate) use has_host;

@@ -1,7 +1,8 @@
 //! An author's types behind one trait, whose calls take and return what the WIT does.
 
+use crate::host::BroadcastHost;
 use crate::link::Link;
-use crate::{Result, SourceContext, Timer, Timestamp, Window};
+use crate::{Action, Result, SourceContext, Timer, Timestamp, TriggerContext, Window};
 
 /// A record on its way to a function.
 #[derive(Clone, Copy)]
@@ -24,9 +25,15 @@ pub struct Calls {
 /// An extractor's records in one buffer, and where each starts and ends.
 pub struct Packed<'a> {
     pub state_version: u32,
+    pub broadcast: &'static dyn BroadcastHost,
     pub request: Vec<u8>,
     pub records: &'a [u8],
     pub places: &'a [u32],
+}
+
+pub enum TriggerEvent<'a> {
+    Record(&'a [u8], Timestamp),
+    Timer(Timer),
 }
 
 /// The timestamps, and the log.
@@ -54,6 +61,18 @@ pub trait Opened {
 
     fn on_timer(&self, _: Timer, _key: &[u8], _: Link) -> Result {
         Err("not a process function".into())
+    }
+
+    fn on_broadcast(&self, _record: &[u8], _: Link) -> Result {
+        Err("not a process function".into())
+    }
+
+    fn trigger(&self, _: TriggerEvent, _: &mut TriggerContext) -> Result<Action> {
+        Err("not a trigger".into())
+    }
+
+    fn merge_state(&self, _name: &[u8], _earlier: &[u8], _later: &[u8]) -> Result<Vec<u8>> {
+        Err("not a trigger".into())
     }
 
     fn add(&self, _accumulator: Option<&[u8]>, _record: &[u8], _: Timestamp) -> Result<Vec<u8>> {

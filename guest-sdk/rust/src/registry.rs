@@ -4,16 +4,17 @@
 #![allow(non_snake_case)]
 
 use crate::adapters::{
-    Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OneInput, Polling, TwoInputs,
-    Windowing,
+    Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OnBroadcast, OneInput, Polling,
+    Triggering, TwoInputs, Windowing,
 };
 use crate::opened::Opened;
 use crate::{
-    Aggregate, CoProcess, Config, Extractor, Guest, Map, Merge, Observer, Periodic, Process,
-    Punctuated, Result, Scalar, Source, WindowFunction,
+    Aggregate, Broadcast, CoProcess, Config, Extractor, FromRecord, Guest, Map, Merge, Observer,
+    Periodic, Process, Punctuated, Result, Scalar, Source, Trigger, WindowFunction,
 };
 
 pub struct Entry {
+    pub(crate) name: &'static str,
     /// The kind's own interface comes first.
     pub(crate) interfaces: Vec<&'static str>,
     pub(crate) state_versions: (u32, &'static [u32]),
@@ -28,6 +29,7 @@ impl Entry {
         wrap: impl Fn(G) -> O + 'static,
     ) -> Self {
         Self {
+            name: "",
             interfaces,
             state_versions: (G::STATE_VERSION, G::READABLE_VERSIONS),
             open: Box::new(move |config| Ok(Box::new(wrap(G::open(config)?)))),
@@ -41,8 +43,11 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn add(&mut self, entry: impl Into<Entry>) {
-        self.entries.push(entry.into());
+    /// `path` is the type's, as `export!` spells it.
+    pub fn add(&mut self, path: &'static str, entry: impl Into<Entry>) {
+        let name =
+            if path.contains('<') { path } else { path.rsplit([':', ' ']).next().unwrap_or(path) };
+        self.entries.push(Entry { name, ..entry.into() });
     }
 
     pub fn Extractor<G: Extractor>() -> Extras<G> {
@@ -53,12 +58,16 @@ impl Registry {
         Entry::new(vec!["mapper"], Mapping::<G>)
     }
 
-    pub fn Process<G: Process>() -> Entry {
-        Entry::new(vec!["process", "timer-handler"], OneInput::<G>)
+    pub fn Process<G: Process>() -> Processing<G, OneInput<G>> {
+        Processing::new(vec!["process", "timer-handler"], OneInput)
     }
 
-    pub fn CoProcess<G: CoProcess>() -> Entry {
-        Entry::new(vec!["process", "timer-handler", "two-input"], TwoInputs::<G>)
+    pub fn CoProcess<G: CoProcess>() -> Processing<G, TwoInputs<G>> {
+        Processing::new(vec!["process", "timer-handler", "two-input"], TwoInputs)
+    }
+
+    pub fn Trigger<G: Trigger>() -> Entry {
+        Entry::new(vec!["trigger", "trigger-merger"], Triggering::<G>)
     }
 
     pub fn Aggregate<G: Aggregate>() -> Merging<G> {
@@ -111,6 +120,42 @@ impl<G: Extractor> From<Extras<G>> for Entry {
         ];
         let wrap = move |guest| Extracting(guest, Extras { observe, punctuated, periodic });
         Self::new(interfaces.into_iter().flatten().collect(), wrap)
+    }
+}
+
+/// A process function, which may go on to handle broadcasts.
+pub struct Processing<G, O> {
+    interfaces: Vec<&'static str>,
+    wrap: fn(G, OnBroadcast<G>) -> O,
+    on_broadcast: OnBroadcast<G>,
+}
+
+impl<G, O> Processing<G, O> {
+    fn new(interfaces: Vec<&'static str>, wrap: fn(G, OnBroadcast<G>) -> O) -> Self {
+        Self {
+            interfaces,
+            wrap,
+            on_broadcast: |_, _, _| Err("`export!` does not list `Broadcast`".into()),
+        }
+    }
+
+    pub fn Broadcast(mut self) -> Self
+    where
+        G: Broadcast,
+    {
+        self.interfaces.push("broadcast-handler");
+        Self {
+            on_broadcast: |guest, bytes, context| {
+                guest.on_broadcast(FromRecord::from_record(bytes)?, context)
+            },
+            ..self
+        }
+    }
+}
+
+impl<G: Guest, O: Opened + 'static> From<Processing<G, O>> for Entry {
+    fn from(Processing { interfaces, wrap, on_broadcast }: Processing<G, O>) -> Self {
+        Self::new(interfaces, move |guest| wrap(guest, on_broadcast))
     }
 }
 

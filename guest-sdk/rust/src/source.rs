@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::host::{Destination, Host};
-use crate::link::Link;
+use crate::link::{Link, has_host};
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Makes records, in a source with `type = "component"`.
@@ -63,3 +63,5 @@ impl<'a> SourceContext<'a> {
         self.host.log(&message.to_string());
     }
 }
+
+has_host!(SourceContext);

@@ -6,20 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::host::Host;
-use crate::link::Link;
+use crate::link::HasHost;
 use crate::{Context, Partition, Result};
 
-pub(crate) mod sealed {
-    pub trait HasHost {
-        type Host: super::Host;
-
-        fn host(&self) -> &Self::Host;
-        fn host_mut(&mut self) -> &mut Self::Host;
-    }
-}
-
-/// What holds state: a [`Context`] or a [`Partition`].
-pub trait Stateful: sealed::HasHost {
+/// What holds state: a [`Context`], a [`Partition`] or a [`TriggerContext`](crate::TriggerContext).
+pub trait Stateful: HasHost {
     /// Deletes all of this key's or partition's state. Timers stay.
     fn clear_state(&mut self) {
         self.host_mut().clear();
@@ -33,34 +24,6 @@ pub trait Stateful: sealed::HasHost {
 
 impl Stateful for Context<'_> {}
 impl Stateful for Partition<'_> {}
-
-impl<'a> sealed::HasHost for Context<'a> {
-    type Host = Link<'a>;
-
-    #[inline(always)]
-    fn host(&self) -> &Link<'a> {
-        &self.host
-    }
-
-    #[inline(always)]
-    fn host_mut(&mut self) -> &mut Link<'a> {
-        &mut self.host
-    }
-}
-
-impl<'a> sealed::HasHost for Partition<'a> {
-    type Host = Link<'a>;
-
-    #[inline(always)]
-    fn host(&self) -> &Link<'a> {
-        &self.host
-    }
-
-    #[inline(always)]
-    fn host_mut(&mut self) -> &mut Link<'a> {
-        &mut self.host
-    }
-}
 
 /// One named value, stored as JSON.
 ///

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::read_key;
 use crate::host::{Destination, Host};
-use crate::link::Link;
+use crate::link::{Link, has_host};
 use crate::{FromRecord, Guest, IntoRecord, Result, Timestamp};
 
 /// Folds a window's records into an accumulator, which the host keeps.
@@ -69,7 +69,7 @@ impl Serialize for Timing {
     }
 }
 
-/// A window that is firing.
+/// A window that is firing. A count window or a global one runs over all time.
 #[derive(Clone, Copy)]
 pub struct Window<'a> {
     /// Its first instant.
@@ -96,6 +96,8 @@ pub struct WindowContext<'a> {
     pub timestamps: Vec<Timestamp>,
     pub(crate) host: Link<'a>,
 }
+
+has_host!(WindowContext);
 
 impl WindowContext<'_> {
     /// Emits a record, which has the timestamp of the window's last instant.

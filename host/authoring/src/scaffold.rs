@@ -22,6 +22,8 @@ pub enum Kind {
     /// All of a window's records at once
     #[value(alias = "window-function")]
     Window,
+    /// When a window fires
+    Trigger,
     /// Records from nowhere
     #[value(alias = "source-function")]
     Source,

@@ -13,7 +13,7 @@ impl Failure {
     pub fn no_timestamp() -> Self {
         Self::Bad(
             "the record has no timestamp, which event time needs; \
-             what a processing-time timer emits has none"
+             what a processing-time timer or a global window emits has none"
                 .into(),
         )
     }

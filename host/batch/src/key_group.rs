@@ -7,6 +7,10 @@ use std::ops::Range;
 
 pub const KEY_GROUPS: usize = 4096;
 
+/// The key of a step's broadcast state. Every worker has a copy, and the key's owner speaks for all. It is no JSON,
+/// and sorts before any, so that it wakes before the other keys of its time.
+pub const BROADCAST_KEY: &[u8] = b"!broadcast";
+
 /// `key` is canonical JSON.
 #[inline(always)]
 pub fn key_group(key: &[u8]) -> usize {

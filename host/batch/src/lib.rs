@@ -43,7 +43,7 @@ pub use failure::{Failure, bad};
 pub use field_reader::FieldReader;
 pub use frame::{Frame, Wanted, WantedFields};
 pub use inbox::Inbox;
-pub use key_group::{KEY_GROUPS, groups_of_worker, key_group, worker_of_key};
+pub use key_group::{BROADCAST_KEY, KEY_GROUPS, groups_of_worker, key_group, worker_of_key};
 pub use label::{Label, LocalMoment, Moment, Phase};
 pub use merged::{Inlet, Merged, Pick, Segment};
 pub use output::{Output, Port, PortUse, RowWriter};

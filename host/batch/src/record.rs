@@ -1,6 +1,7 @@
 //! One record as bytes, for guests, sinks and messages.
 
 use plimsoll_time::Timestamp;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Record<'a> {
@@ -17,12 +18,14 @@ pub struct Record<'a> {
     pub origin: Option<Origin>,
 }
 
-/// Which input of a two-input operator. A single input is the left one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Which input of an operator. A single input is the left one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
     #[default]
     Left,
     Right,
+    /// Its records go to every worker, with [`BROADCAST_KEY`](crate::BROADCAST_KEY) as their key.
+    Broadcast,
 }
 
 /// Where a record, or the record that caused it, was read.

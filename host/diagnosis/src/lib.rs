@@ -41,7 +41,7 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
     let mut summary: String = match (job.has_ended, findings.len()) {
         (true, 0) => "The job has finished.".into(),
         (true, _) => "The job has finished, but its results may not be what you expect.".into(),
-        (false, 0) if waits.is_empty() => {
+        (false, 0) if waits.is_empty() && waiting::without_time(job).next().is_none() => {
             format!("Nothing is wrong, and no window or timer is waiting. {}", activity(job))
         }
         (false, 0) => format!("Nothing is wrong. {}", activity(job)),
@@ -49,6 +49,7 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
         (false, many) => format!("{many} things are in the way."),
     };
     summary += &leaps(job);
+    summary.extend(waiting::without_time(job));
     let waiting = waits.iter().map(|wait| wait.described(job)).collect();
     Diagnosis { summary, waiting, findings, ..Diagnosis::default() }
 }

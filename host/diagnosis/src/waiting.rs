@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use plimsoll_batch::{Port, Side};
 use plimsoll_operators::Pending;
-use plimsoll_plan::{Join, Kind, Plan, Reach, Timestamps};
+use plimsoll_plan::{Assigner, Join, Kind, Plan, Process, Reach, Timestamps, Window};
 use plimsoll_runtime::{PartitionStats, PartitionStatus, Snapshot};
 use plimsoll_time::{Domain, Timestamp, Watermark};
 
@@ -33,10 +33,42 @@ pub(crate) fn makers_for(plan: &Plan, step: usize) -> BTreeSet<usize> {
     while let Some(step) = reached.pop_last() {
         match plan.steps[step].kind {
             Kind::Timestamps(_) | Kind::Source(_) => makers.extend([step]),
-            _ => reached.extend(plan.steps[step].inputs.iter().map(|input| input.step)),
+            _ => reached.extend(
+                plan.steps[step]
+                    .inputs
+                    .iter()
+                    .filter(|input| input.holds_watermark)
+                    .map(|input| input.step),
+            ),
         }
     }
     makers
+}
+
+/// A sentence for each step whose open windows wait for something other than time.
+pub(crate) fn without_time(job: &Snapshot) -> impl Iterator<Item = String> {
+    let holding = job
+        .plan
+        .steps
+        .iter()
+        .zip(&job.steps)
+        .filter(|(_, stats)| stats.state_bytes > 0 && !job.has_ended);
+    holding.filter_map(|(step, _)| match &step.kind {
+        Kind::Window(Window { assigner: Assigner::Count(windows), .. }) => Some(format!(
+            " Step `{}` fires once for every {} records of a key.",
+            step.name,
+            windows.size_and_slide()[1]
+        )),
+        Kind::Window(Window { assigner: Assigner::Global, trigger, .. })
+            if trigger.early.is_none() && step.kind.trigger_function().is_none() =>
+        {
+            Some(format!(
+                " Step `{}` fires only when the input ends; add `early` for results before that.",
+                step.name
+            ))
+        }
+        _ => None,
+    })
 }
 
 impl<'a> Wait<'a> {
@@ -98,6 +130,15 @@ impl<'a> Wait<'a> {
                 format!("the end of the wait for partners{key} at {time}")
             }
             Some((start, end)) => format!("the window{key} from {start} to {end}"),
+            None if self.kind.trigger_function().is_some() => {
+                format!("a call of the trigger{key} at {time}")
+            }
+            None if matches!(self.kind, Kind::Window(_)) => {
+                format!("the early result{key} at {time}")
+            }
+            None if matches!(self.kind, Kind::Process(Process { is_ordered: true, .. })) => {
+                format!("the record or timer{key} at {time}")
+            }
             None => format!("the timer{key} at {time}"),
         }
     }

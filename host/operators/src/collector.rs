@@ -3,6 +3,8 @@
 use plimsoll_batch::{Merged, Output, Pick, Port, Record};
 use plimsoll_time::Timestamp;
 
+use crate::metric::MetricKind;
+
 /// A step's log.
 pub trait Log: Send + Sync {
     /// Tells the user of something that does not stop the job. Each message is shown once.
@@ -10,6 +12,9 @@ pub trait Log: Send + Sync {
 
     /// Passes on what a guest logged.
     fn guest_line(&self, line: &[u8]);
+
+    /// Passes on what a guest reported to one of its metrics.
+    fn guest_metric(&self, kind: MetricKind, name: &[u8], value: f64);
 
     /// Says that records have the fields `present` but never `field`, unless some worker has seen it.
     fn warn_of_absence(&self, field: &str, present: &[String]);

@@ -13,6 +13,10 @@ pub enum Holding {
     /// When `state_ttl` drops the state.
     Expiry(Timestamp),
     Timer(Domain, Timestamp),
+    /// A count window fires after this many more records.
+    Countdown(i64),
+    /// The time of a record that a `dedupe` step has passed.
+    Passed(Timestamp),
     /// What follows, up to the next one, is in this window.
     Window(Window),
     /// What a window of built-in aggregates would give now.

@@ -239,7 +239,9 @@ fn from_fields(
                 });
                 Arc::new(numbers.collect())
             }
-            (Function::CountDistinct, _) => Arc::new(Values::Json(canonical(column)).into()),
+            (Function::CountDistinct | Function::ApproxCountDistinct, _) => {
+                Arc::new(Values::Json(canonical(column)).into())
+            }
             _ => {
                 let mut json = Binary::with_capacity(column.len(), column.size());
                 let values = (0..column.len()).map(|row| column.json(row).unwrap_or(Value::NULL));

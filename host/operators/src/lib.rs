@@ -4,11 +4,13 @@
 //! knows nothing of WebAssembly or job files.
 
 mod collector;
+mod dedupe;
 mod field_watch;
 mod holding;
 pub mod join;
 mod key;
 mod key_selector;
+mod metric;
 mod operator;
 pub mod process;
 mod select;
@@ -16,10 +18,12 @@ mod upcoming;
 pub mod window;
 
 pub use collector::{Collector, Log};
+pub use dedupe::Dedupe;
 pub use field_watch::field_names;
 pub use holding::Holding;
 pub use key::write_key;
 pub use key_selector::{Inputs, KeyBy, KeySelector, Route, Selection, SortKey};
-pub use operator::{FailedFiring, Operator, Pending, Wake};
+pub use metric::MetricKind;
+pub use operator::{FailedEvent, FailedWork, Operator, Pending, Wake};
 pub use select::{Item, Select, Selector};
 pub use upcoming::Upcoming;

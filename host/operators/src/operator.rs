@@ -65,7 +65,7 @@ pub trait Operator {
         false
     }
 
-    fn emit_more(&mut self, _out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, _out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         Ok(())
     }
 
@@ -89,12 +89,19 @@ pub struct Wake {
     pub now: Now,
 }
 
-/// A window whose result could not be made.
+/// Work that failed after the record or timer that set it off.
 #[derive(Debug)]
-pub struct FailedFiring {
+pub struct FailedEvent {
     pub key: Vec<u8>,
-    pub window: Window,
+    pub work: FailedWork,
     pub failure: Failure,
+}
+
+#[derive(Debug)]
+pub enum FailedWork {
+    Firing(Window),
+    /// A record that waited for the watermark.
+    HeldRecord(Timestamp, Vec<u8>),
 }
 
 /// A window or timer that has yet to fire.

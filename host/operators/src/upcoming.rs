@@ -11,8 +11,9 @@ pub struct Upcoming {
     pub merged: Merged,
     /// For each segment, the index of the record after its last.
     pub ends: Vec<usize>,
-    /// The step's watermark from each of these records on. The first is for record 0.
-    pub watermarks: Vec<(usize, Watermark)>,
+    /// The step's watermark from each of these records on. The first is for record 0. With each is the moment at
+    /// which it comes.
+    pub watermarks: Vec<(usize, Watermark, Moment)>,
     /// `None` in a replay, where a record's label tells the time.
     pub wall_clock: Option<Timestamp>,
 }
@@ -61,15 +62,16 @@ impl Upcoming {
     /// Each with the time at which it will be processed.
     #[inline]
     pub fn timed_rows(&self, indices: Range<usize>) -> impl Iterator<Item = (Row<'_>, Now)> {
-        let started = self.watermarks.partition_point(|(first, _)| *first <= indices.start);
+        let started = self.watermarks.partition_point(|(first, ..)| *first <= indices.start);
         let mut watermarks = &self.watermarks[started.saturating_sub(1)..];
         self.rows(indices.clone()).zip(indices).map(move |(row, index)| {
             while let [_, later @ ..] = watermarks
-                && later.first().is_some_and(|(first, _)| *first <= index)
+                && later.first().is_some_and(|(first, ..)| *first <= index)
             {
                 watermarks = later;
             }
-            let watermark = watermarks.first().map_or(Watermark::NONE, |(_, watermark)| *watermark);
+            let watermark =
+                watermarks.first().map_or(Watermark::NONE, |(_, watermark, _)| *watermark);
             (row, self.now(row.element.moment, watermark))
         })
     }

@@ -7,8 +7,8 @@ use plimsoll_time::watermark::{Interval, Strategy};
 use plimsoll_time::{Domain, Duration, Trigger};
 
 use crate::{
-    Computes, Input, Join, Kind, OnError, Plan, Reach, Shape, Sink, SinkFormat, Source, Stamp,
-    Step, Target, Timestamps,
+    Computes, FunctionName, Guest, Input, Join, Kind, OnError, Plan, Reach, Shape, Sink,
+    SinkFormat, Source, Stamp, Step, Target, Timestamps,
 };
 
 /// Labels and what they say. One that says nothing is left out.
@@ -20,10 +20,8 @@ pub fn explain(plan: &Plan) -> String {
         let place = if step.per_partition { ", in each partition" } else { "" };
         let mut facts = inputs(plan, &step.inputs, matches!(step.kind, Kind::Join(_)));
         facts.extend(of_step(plan, index, step, &shape));
-        facts.push((
-            "component",
-            step.kind.guest().map_or_else(String::new, |guest| guest.name.clone()),
-        ));
+        facts.push(("component", list(step.kind.guest().map(of_guest), "")));
+        facts.push(("trigger", list(step.kind.trigger_function().map(of_guest), "")));
         facts.extend(
             (step.on_error == OnError::Skip).then(|| ("bad records", "are skipped".into())),
         );
@@ -48,6 +46,13 @@ fn list<T: ToString>(all: impl IntoIterator<Item = T>, between: &str) -> String 
     all.into_iter().map(|each| each.to_string()).collect::<Vec<_>>().join(between)
 }
 
+fn of_guest(guest: &Guest) -> String {
+    match &guest.function {
+        FunctionName::Given(function) => format!("{function} in {}", guest.name),
+        FunctionName::Only | FunctionName::Declared(_) => guest.name.clone(),
+    }
+}
+
 fn conditions(all: &[Expr]) -> String {
     let enclosed = |each: &Expr| match each.node {
         plimsoll_expr::Node::Call(plimsoll_expr::Op::Or, _) if all.len() > 1 => format!("({each})"),
@@ -64,9 +69,13 @@ fn inputs(plan: &Plan, inputs: &[Input], is_join: bool) -> Facts {
             None => step.filed_name(),
         }
     };
-    let [left, right] = [Side::Left, Side::Right]
+    let [left, right, broadcast] = [Side::Left, Side::Right, Side::Broadcast]
         .map(|side| list(inputs.iter().filter(|input| input.side == side).map(name), ", "));
-    vec![(if is_join || !right.is_empty() { "left" } else { "input" }, left), ("right", right)]
+    vec![
+        (if is_join || !right.is_empty() { "left" } else { "input" }, left),
+        ("right", right),
+        ("broadcast", broadcast),
+    ]
 }
 
 fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
@@ -78,7 +87,11 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         ("key", keys.join(" = ")),
     ];
     let windows = |trigger: &Trigger| {
-        let time = if trigger.domain == Domain::Event { "event" } else { "processing" };
+        let time = match (&step.kind, trigger.domain) {
+            (Kind::Window(window), _) if !window.assigner.has_bounds() => "",
+            (_, Domain::Event) => ", in event time",
+            (_, Domain::Processing) => ", in processing time",
+        };
         let windows = match &shape.windows {
             Some(windows)
                 if step.kind.reads(Side::Left).is_some() && *windows == crate::sql::INSTANTS =>
@@ -88,7 +101,7 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
             windows => list(windows.iter().map(|windows| windows.described()), ""),
         };
         vec![
-            ("windows", format!("{windows}, in {time} time")),
+            ("windows", format!("{windows}{time}")),
             (
                 "lateness",
                 list(
@@ -104,7 +117,11 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         Kind::Timestamps(rules) => facts.extend(of_timestamps(rules)),
         Kind::Map(_) => {}
         Kind::Select(select) => facts.extend(of_select(select)),
-        Kind::Process(process) => facts.push(("state lasts", list(process.state_ttl, ""))),
+        Kind::Process(process) => {
+            facts.extend(process.is_ordered.then(|| ("order", "of timestamps".into())));
+            facts.push(("state lasts", list(process.state_ttl, "")));
+        }
+        Kind::Dedupe(dedupe) => facts.push(("within", dedupe.within.to_string())),
         Kind::Window(window) => {
             facts.extend(windows(&window.trigger));
             facts.push((

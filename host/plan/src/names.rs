@@ -1,6 +1,8 @@
 //! The names of steps and of aggregate functions, which job files and SQL share.
 
-use plimsoll_operators::window::{Aggregate, Function};
+use std::mem::discriminant;
+
+use plimsoll_operators::window::{Aggregate, Fraction, Function};
 
 pub(crate) const NAME_FORM: &str = "use letters, digits, `_` and `-`";
 
@@ -8,7 +10,7 @@ pub fn is_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|each| each.is_alphanumeric() || matches!(each, '_' | '-'))
 }
 
-pub(crate) const FUNCTIONS: [(&str, Function); 9] = [
+pub(crate) const FUNCTIONS: [(&str, Function); 13] = [
     ("count", Function::Count),
     ("count_distinct", Function::CountDistinct),
     ("sum", Function::Sum),
@@ -18,6 +20,10 @@ pub(crate) const FUNCTIONS: [(&str, Function); 9] = [
     ("first", Function::First),
     ("last", Function::Last),
     ("timing", Function::Timing),
+    ("stddev", Function::Stddev),
+    ("percentile", Function::Percentile(Fraction(0.5))),
+    ("approx_count_distinct", Function::ApproxCountDistinct),
+    ("list", Function::List),
 ];
 
 pub(crate) fn function_name(function: Function) -> &'static str {
@@ -31,13 +37,17 @@ pub(crate) fn function_name(function: Function) -> &'static str {
     FUNCTIONS
         .into_iter()
         .chain(of_sql)
-        .find(|(_, known)| *known == function)
+        .find(|(_, known)| discriminant(known) == discriminant(&function))
         .map_or("", |(word, _)| word)
 }
 
 /// Writes the aggregate as a job file would, such as `total = "sum(value)"`.
 pub(crate) fn spell_aggregate(Aggregate { name, function, field }: &Aggregate) -> String {
     let word = function_name(*function);
-    let field = field.as_ref().map(|field| format!("({field})")).unwrap_or_default();
+    let field = match (function, field) {
+        (Function::Percentile(Fraction(fraction)), Some(field)) => format!("({field}, {fraction})"),
+        (_, Some(field)) => format!("({field})"),
+        (_, None) => String::new(),
+    };
     format!("{name} = \"{word}{field}\"")
 }

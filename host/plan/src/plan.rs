@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use plimsoll_batch::{Port, Side};
 use plimsoll_expr::Expr;
-use plimsoll_operators::window::{Aggregate, ResultShape, SessionWindows, SlidingWindows};
+use plimsoll_operators::window::{
+    Aggregate, CountWindows, CumulatingWindows, ResultShape, SessionWindows, SlidingWindows,
+};
 use plimsoll_operators::{Inputs, Select};
 use plimsoll_time::watermark::{Interval, Silences, Strategy};
 use plimsoll_time::{Domain, Duration, TimeReader, Trigger};
@@ -31,6 +33,8 @@ pub struct Plan {
     /// In the order that settles ties in a merge: by source name, then by path. Those of
     /// topics and followed files are found when the job runs.
     pub partitions: Vec<Partition>,
+    /// For each step, whether it is a source that is read before all others: files without timestamps that are only broadcast.
+    pub is_read_first: Vec<bool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,6 +76,8 @@ pub struct Input {
     pub side: Side,
     /// A stream's readers are served in the order of this, which is their place in the job file.
     pub turn: usize,
+    /// False for a broadcast stream, as rules change seldom, unless they must apply at their timestamps.
+    pub holds_watermark: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +95,7 @@ pub enum Kind {
     Window(Window),
     Process(Process),
     Join(Join),
+    Dedupe(Dedupe),
 }
 
 #[derive(Clone, Debug)]
@@ -178,15 +185,27 @@ pub struct Guest {
     /// A JSON object.
     pub config: String,
     pub role: Role,
+    pub function: FunctionName,
+}
+
+/// Which of a component's functions is meant.
+#[derive(Clone, Debug)]
+pub enum FunctionName {
+    /// The only one of its kind.
+    Only,
+    Given(String),
+    /// The only one of its kind, or else the one that has this name in any letter case.
+    Declared(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
     Extractor { punctuated: bool, periodic: bool },
     Map,
-    Process { two_inputs: bool, outputs: Vec<String> },
+    Process { two_inputs: bool, has_broadcast: bool, outputs: Vec<String> },
     Aggregate { merges: bool },
     WindowFunction,
+    Trigger,
     Source,
     Scalar,
 }
@@ -195,6 +214,9 @@ pub enum Role {
 pub enum Assigner {
     Sliding(SlidingWindows),
     Session(SessionWindows),
+    Cumulating(Box<CumulatingWindows>),
+    Count(CountWindows),
+    Global,
 }
 
 #[derive(Clone, Debug)]
@@ -202,6 +224,8 @@ pub struct Window {
     pub key: Key,
     pub assigner: Assigner,
     pub trigger: Trigger,
+    /// It decides in place of `trigger` when windows fire.
+    pub trigger_function: Option<Box<Guest>>,
     pub result: ResultShape,
     pub computes: Computes,
     pub reads: Option<Box<Reads>>,
@@ -234,6 +258,14 @@ pub struct Process {
     pub keys: [Key; 2],
     pub guest: Guest,
     pub state_ttl: Option<Duration>,
+    /// Whether records wait for the watermark, and then go in the order of their timestamps.
+    pub is_ordered: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dedupe {
+    pub key: Key,
+    pub within: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -307,15 +339,14 @@ impl Plan {
 
     /// What the output that `input` reads is called. `None` for a step's main one.
     pub fn output_name(&self, input: &Input) -> Option<&str> {
-        let tags =
-            self.steps[input.step].kind.guest().map_or(&[][..], |guest| guest.role.outputs());
+        let tags = self.steps[input.step].kind.tags();
         let usual = [
             (Port::ERRORS, "errors"),
             (Port::LATE, "late"),
             (Port::UNMATCHED_LEFT, "unmatched_left"),
             (Port::UNMATCHED_RIGHT, "unmatched_right"),
         ];
-        let tagged = tags.iter().enumerate().map(|(index, tag)| (Port::tagged(index), &**tag));
+        let tagged = tags.into_iter().enumerate().map(|(index, tag)| (Port::tagged(index), tag));
         usual.into_iter().chain(tagged).find(|(port, _)| *port == input.port).map(|(_, name)| name)
     }
 
@@ -397,6 +428,10 @@ impl Source {
 }
 
 impl Step {
+    pub fn has_broadcast(&self) -> bool {
+        self.inputs.iter().any(|input| input.side == Side::Broadcast)
+    }
+
     /// Whether the job file has this step. Ingestion time adds some of its own.
     pub fn is_written(&self) -> bool {
         !matches!(self.kind, Kind::Timestamps(Timestamps { stamp: Stamp::Clock, .. }))
@@ -481,7 +516,55 @@ impl Role {
     }
 }
 
+impl Assigner {
+    /// Whether its windows are stretches of time.
+    pub fn has_bounds(&self) -> bool {
+        !matches!(self, Self::Count(_) | Self::Global)
+    }
+
+    pub(crate) fn shares_panes(&self) -> bool {
+        match self {
+            Self::Sliding(windows) => windows.shares_panes(),
+            Self::Cumulating(windows) => windows.shares_panes(),
+            Self::Count(windows) => windows.shares_panes(),
+            Self::Session(_) | Self::Global => true,
+        }
+    }
+
+    /// Gives each window a pane of its own, for a function that cannot merge panes.
+    pub(crate) fn with_separate_panes(self) -> Self {
+        match self {
+            Self::Sliding(windows) => Self::Sliding(windows.with_separate_panes()),
+            Self::Cumulating(windows) => Self::Cumulating(windows.with_separate_panes().into()),
+            Self::Count(windows) => Self::Count(windows.with_separate_panes()),
+            Self::Session(_) | Self::Global => self,
+        }
+    }
+}
+
 impl Kind {
+    /// The names of its [tagged](Port::tagged) outputs.
+    pub fn tags(&self) -> Vec<&str> {
+        match self {
+            Self::Dedupe(_) => vec!["duplicates"],
+            Self::Process(process) => {
+                process.guest.role.outputs().iter().map(String::as_str).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it sends records that are too far behind the watermark to `NAME.late`.
+    pub fn has_late_records(&self) -> bool {
+        match self {
+            Self::Timestamps(rules) => rules.behind == Behind::Drop,
+            Self::Window(window) => window.assigner.has_bounds(),
+            Self::Process(process) => process.is_ordered,
+            Self::Join(_) | Self::Dedupe(_) => true,
+            Self::Source(_) | Self::Map(_) | Self::Select(_) => false,
+        }
+    }
+
     /// How the source's bytes are decoded, if it reads bytes.
     pub fn decoding(&self) -> Option<&Decoding> {
         match self {
@@ -496,9 +579,9 @@ impl Kind {
     /// `None` for a step that has no key.
     pub fn key(&self, side: Side) -> Option<&Key> {
         match self {
-            Self::Window(window) => Some(&window.key),
+            Self::Window(Window { key, .. }) | Self::Dedupe(Dedupe { key, .. }) => Some(key),
             Self::Process(Process { keys, .. }) | Self::Join(Join { keys, .. }) => {
-                Some(&keys[side as usize])
+                keys.get(side as usize)
             }
             Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,
         }
@@ -519,11 +602,21 @@ impl Kind {
             Self::Window(Window { trigger, .. })
             | Self::Join(Join { reach: Reach::Window(_, trigger), .. }) => Some(trigger.domain),
             Self::Join(Join { reach: Reach::Between(.., domain), .. }) => Some(*domain),
-            Self::Process(_) => Some(Domain::Event),
+            Self::Process(_) | Self::Dedupe(_) => Some(Domain::Event),
             Self::Source(_) | Self::Timestamps(_) | Self::Map(_) | Self::Select(_) => None,
         }
     }
 
+    pub fn trigger_function(&self) -> Option<&Guest> {
+        if let Self::Window(window) = self { window.trigger_function.as_deref() } else { None }
+    }
+
+    /// Its guest and its trigger.
+    pub fn guests(&self) -> impl Iterator<Item = &Guest> {
+        self.guest().into_iter().chain(self.trigger_function())
+    }
+
+    /// The guest that does its work.
     pub fn guest(&self) -> Option<&Guest> {
         match self {
             Self::Map(guest)

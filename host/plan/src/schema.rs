@@ -68,6 +68,7 @@ fn on_error() -> Keys {
 fn component() -> Keys {
     vec![
         ("component", text("The path of a WebAssembly component.")),
+        ("function", text("Which function is meant, if the component has several of one kind.")),
         ("config", json!({"type": "object", "description": "Reaches the component as JSON."})),
     ]
 }
@@ -93,11 +94,13 @@ fn time(about: &str) -> (&'static str, Value) {
     ("time", choice(&["event", "ingestion", "processing"], about))
 }
 
-fn windows() -> Keys {
+fn windows(shapes: &[&str]) -> Keys {
+    let length = |about| json!({"type": ["string", "integer"], "examples": ["5s", "1m", "1d"], "description": about});
     vec![
-        ("window", choice(&["tumbling", "sliding", "session"], "The shape of the windows.")),
-        ("size", duration("How long a tumbling or sliding window is.")),
-        ("slide", duration("How often a sliding window starts.")),
+        ("window", choice(shapes, "The shape of the windows.")),
+        ("size", length("How long a window is: a duration, or for `count` a number of records.")),
+        ("slide", length("How often a sliding window or a count window comes.")),
+        ("step", duration("How much each cumulating window is longer than the last.")),
         ("offset", duration("Shifts the windows' bounds.")),
         ("gap", duration("The silence that ends a session.")),
         ("timezone", text("Windows of whole days follow this zone's calendar.")),
@@ -210,6 +213,7 @@ fn operators() -> Value {
             "aggregate",
             json!({"type": "object", "additionalProperties": {"type": "string"}, "description": about}),
         ),
+        ("trigger", table(component(), &["component"])),
         ("early", duration("How often windows that have changed send their result so far.")),
         (
             "kind",
@@ -219,7 +223,15 @@ fn operators() -> Value {
             ),
         ),
     ];
+    let shapes = ["tumbling", "sliding", "session", "cumulate", "count", "global"];
+    let within =
+        duration("A record this close in event time to one that has passed is a duplicate.");
     let process = vec![
+        (
+            "ordered",
+            json!({"type": "boolean", "description": "Hands each key's records over in the order of their timestamps."}),
+        ),
+        ("broadcast", texts("A stream whose records may change state that every key reads.")),
         ("outputs", texts("The side outputs that the function may emit to.")),
         ("state_ttl", duration("Drops a key's state this long after its latest record.")),
     ];
@@ -249,7 +261,7 @@ fn operators() -> Value {
             ),
             (
                 "window",
-                [input(), key(), windows(), window, component(), on_error()].concat(),
+                [input(), key(), windows(&shapes), window, component(), on_error()].concat(),
                 &["input", "window"],
             ),
             (
@@ -259,8 +271,14 @@ fn operators() -> Value {
             ),
             (
                 "join",
-                [sides(), key(), vec![("between", between)], windows(), on_error()].concat(),
+                [sides(), key(), vec![("between", between)], windows(&shapes[..4]), on_error()]
+                    .concat(),
                 &["left", "right"],
+            ),
+            (
+                "dedupe",
+                [input(), key(), vec![("within", within)], on_error()].concat(),
+                &["input", "key", "within"],
             ),
             ("map", [input(), component(), expressions, on_error()].concat(), &["input"]),
             ("sql", [sql, on_error()].concat(), &["input", "query"]),

@@ -2,7 +2,9 @@
 
 use jiff::tz::TimeZoneDatabase;
 use plimsoll_batch::Side;
-use plimsoll_operators::window::{Aggregate, SessionWindows, SlidingWindows};
+use plimsoll_operators::window::{
+    Aggregate, CountWindows, CumulatingWindows, SessionWindows, SlidingWindows,
+};
 use plimsoll_time::{Domain, Duration, Trigger};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +28,10 @@ pub struct Shape {
     /// For a step that SQL has made: the expressions and types of what it keeps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_ordered: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_trigger: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +39,9 @@ pub struct Shape {
 pub enum Windows {
     Grid { size: Duration, slide: Duration, offset: Duration, zone: Option<String> },
     Sessions { gap: Duration },
+    Cumulating { size: Duration, step: Duration, offset: Duration, zone: Option<String> },
+    Count { size: u32, slide: u32 },
+    Global,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,11 +81,15 @@ impl Shape {
             Kind::Window(window) => Self {
                 keys: vec![names(&window.key)],
                 computes: Some(Computation::of(window)),
+                has_trigger: window.trigger_function.is_some(),
                 ..named("window").windowed(&window.assigner, &window.trigger)
             },
-            Kind::Process(process) => {
-                Self { keys: process.keys.iter().map(names).collect(), ..named("process") }
-            }
+            Kind::Process(process) => Self {
+                keys: process.keys.iter().map(names).collect(),
+                is_ordered: process.is_ordered,
+                ..named("process")
+            },
+            Kind::Dedupe(dedupe) => Self { keys: vec![names(&dedupe.key)], ..named("dedupe") },
             Kind::Join(join) => {
                 let keyed = Self { keys: join.keys.iter().map(names).collect(), ..named("join") };
                 match &join.reach {
@@ -92,15 +105,27 @@ impl Shape {
     }
 
     fn windowed(self, assigner: &Assigner, trigger: &Trigger) -> Self {
+        let measures = |windows: &SlidingWindows| {
+            let (lengths, zone) = windows.measures();
+            (lengths, zone.and_then(|zone| zone.iana_name()).map(String::from))
+        };
         let windows = match assigner {
             Assigner::Session(SessionWindows { gap }) => Windows::Sessions { gap: *gap },
             Assigner::Sliding(windows) => {
-                let ([size, slide, offset], zone) = windows.measures();
-                let zone = zone.and_then(|zone| zone.iana_name()).map(String::from);
+                let ([size, slide, offset], zone) = measures(windows);
                 Windows::Grid { size, slide, offset, zone }
             }
+            Assigner::Cumulating(windows) => {
+                let ([size, _, offset], zone) = measures(&windows.periods);
+                Windows::Cumulating { size, step: windows.step, offset, zone }
+            }
+            Assigner::Count(windows) => {
+                let [size, slide] = windows.size_and_slide();
+                Windows::Count { size, slide }
+            }
+            Assigner::Global => Windows::Global,
         };
-        let in_processing_time = trigger.domain == Domain::Processing;
+        let in_processing_time = assigner.has_bounds() && trigger.domain == Domain::Processing;
         Self { windows: Some(windows), in_processing_time, ..self }
     }
 
@@ -111,7 +136,7 @@ impl Shape {
         Some(format!("has changed its {what} from {was} to {is}"))
     }
 
-    fn described(&self) -> [(&'static str, String); 8] {
+    fn described(&self) -> [(&'static str, String); 10] {
         let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
         let mut keys: Vec<_> = self.keys.iter().map(|key| format!("{key:?}")).collect();
         keys.dedup();
@@ -119,8 +144,10 @@ impl Shape {
             ("type", format!("`{}`", self.type_name)),
             ("input", self.reads.clone().unwrap_or_else(|| "files that are read once".into())),
             ("key", keys.join(" and ")),
+            ("`ordered`", self.is_ordered.to_string()),
             ("time", if self.in_processing_time { "`processing`" } else { "`event`" }.into()),
             ("windows", or_none(self.windows.as_ref().map(Windows::described))),
+            ("trigger", if self.has_trigger { "a function" } else { "the built-in one" }.into()),
             ("bounds", or_none(self.between.map(|(lower, upper)| format!("[{lower}, {upper}]")))),
             ("aggregates", or_none(self.computes.as_ref().map(Computation::described))),
             ("contents", format!("[{}]", self.holds.join("; "))),
@@ -139,30 +166,46 @@ fn names(key: &Key) -> Vec<String> {
 impl Windows {
     /// `None` if no job could have had these.
     pub fn assigner(&self) -> Option<Assigner> {
-        Some(match *self {
-            Self::Sessions { gap } => Assigner::Session(SessionWindows { gap }),
-            Self::Grid { size, slide, .. } if size.min(slide) <= Duration::ZERO => return None,
+        let grid = |size: Duration, slide: Duration, offset, zone: &Option<String>| {
+            let zone = zone.as_ref().map(|name| TimeZoneDatabase::bundled().get(name));
+            let zone = zone.transpose().ok().filter(|_| size.min(slide) > Duration::ZERO)?;
+            Some(SlidingWindows::new(size, slide, offset, zone))
+        };
+        match *self {
+            Self::Sessions { gap } => Some(Assigner::Session(SessionWindows { gap })),
             Self::Grid { size, slide, offset, ref zone } => {
-                let zone = zone.as_ref().map(|name| TimeZoneDatabase::bundled().get(name));
-                Assigner::Sliding(SlidingWindows::new(size, slide, offset, zone.transpose().ok()?))
+                grid(size, slide, offset, zone).map(Assigner::Sliding)
             }
-        })
+            Self::Cumulating { size, step, offset, ref zone } => {
+                let periods = grid(size, size, offset, zone).filter(|_| step > Duration::ZERO)?;
+                Some(Assigner::Cumulating(CumulatingWindows::new(periods, step).into()))
+            }
+            Self::Count { size, slide } => {
+                (size.min(slide) > 0).then(|| Assigner::Count(CountWindows::new(size, slide)))
+            }
+            Self::Global => Some(Assigner::Global),
+        }
     }
 
     pub fn described(&self) -> String {
-        match self {
-            Self::Sessions { gap } => format!("sessions with a gap of {gap}"),
-            Self::Grid { size, slide, offset, zone } => [
-                Some(format!("{size} long")),
-                (slide != size).then(|| format!("every {slide}")),
-                (*offset != Duration::ZERO).then(|| format!("offset by {offset}")),
-                zone.as_ref().map(|zone| format!("in {zone}")),
-            ]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" "),
-        }
+        let (lengths, offset, zone) = match self {
+            Self::Sessions { gap } => return format!("sessions with a gap of {gap}"),
+            Self::Count { size, slide } if size == slide => return format!("{size} records long"),
+            Self::Count { size, slide } => return format!("{size} records long every {slide}"),
+            Self::Global => return "one for each key".into(),
+            Self::Grid { size, slide, offset, zone } if size == slide => {
+                (format!("{size} long"), offset, zone)
+            }
+            Self::Grid { size, slide, offset, zone } => {
+                (format!("{size} long every {slide}"), offset, zone)
+            }
+            Self::Cumulating { size, step, offset, zone } => {
+                (format!("growing by {step} to {size}"), offset, zone)
+            }
+        };
+        let offset = (*offset != Duration::ZERO).then(|| format!(" offset by {offset}"));
+        let zone = zone.as_ref().map(|zone| format!(" in {zone}"));
+        [Some(lengths), offset, zone].into_iter().flatten().collect()
     }
 }
 
@@ -172,9 +215,9 @@ impl Computation {
             Computes::BuiltIn(aggregates) => Self::BuiltIn(aggregates.clone()),
             &Computes::Ranking { limit, .. } => Self::Ranking { limit },
             Computes::Guest(guest) if guest.role == Role::WindowFunction => Self::WindowFunction,
-            Computes::Guest(_) => Self::AggregateFunction {
-                shares_panes: !matches!(&window.assigner, Assigner::Sliding(windows) if !windows.shares_panes()),
-            },
+            Computes::Guest(_) => {
+                Self::AggregateFunction { shares_panes: window.assigner.shares_panes() }
+            }
         }
     }
 

@@ -24,6 +24,7 @@ pub(crate) struct Shared {
     pub sandbox: Arc<Sandbox>,
     pub logs: Vec<Arc<StepLog>>,
     pub guests: Vec<Option<Arc<Setup>>>,
+    pub triggers: Vec<Option<Arc<Setup>>>,
     /// By step, and then by the plan's scalar functions. Those that a step does not call are `None`.
     pub functions: Vec<Vec<Option<Arc<Setup>>>>,
     pub registry: Arc<PartitionRegistry>,
@@ -158,6 +159,10 @@ impl Context {
     /// `None` for a step with no component.
     pub fn guest(&self, step: usize) -> Option<Arc<Setup>> {
         Some(self.shared.guests[step].as_ref()?.for_worker(step, self.worker))
+    }
+
+    pub fn trigger(&self, step: usize) -> Option<Arc<Setup>> {
+        Some(self.shared.triggers[step].as_ref()?.for_worker(step, self.worker))
     }
 
     pub fn registry(&self) -> &PartitionRegistry {

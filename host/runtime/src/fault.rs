@@ -1,6 +1,6 @@
 //! What happens to a record or timer that a step cannot handle.
 
-use plimsoll_batch::{Failure, Label, Origin, Port, Record};
+use plimsoll_batch::{BROADCAST_KEY, Failure, Label, Origin, Port, Record};
 use plimsoll_formats::{Advice, advice};
 use plimsoll_json::{excerpt, write_embedded, write_integer, write_string};
 use plimsoll_plan::{Language, OnError};
@@ -33,9 +33,24 @@ impl Fault {
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
     Record(&'a Record<'a>),
-    Timer { domain: Domain, time: Timestamp, key: &'a [u8] },
-    Tick { partition: u32 },
-    Window { window: Window, key: &'a [u8] },
+    /// A record that has waited for the watermark, and no longer knows where it was read.
+    Held {
+        time: Timestamp,
+        key: &'a [u8],
+        bytes: &'a [u8],
+    },
+    Timer {
+        domain: Domain,
+        time: Timestamp,
+        key: &'a [u8],
+    },
+    Tick {
+        partition: u32,
+    },
+    Window {
+        window: Window,
+        key: &'a [u8],
+    },
 }
 
 impl Subject<'_> {
@@ -48,20 +63,33 @@ impl Subject<'_> {
                 format!("{}, {place}", name(*partition))
             }
             Self::Record(_) => "a record that a window or timer made".into(),
+            Self::Held { time, key, .. } if key == BROADCAST_KEY => {
+                format!("the broadcast record at {time}")
+            }
+            Self::Held { time, key, .. } => format!("the record of key {} at {time}", excerpt(key)),
             Self::Timer { domain, time, key } => {
                 let domain = if domain == Domain::Event { "event" } else { "processing" };
                 format!("the {domain}-time timer of key {} at {time}", excerpt(key))
             }
             Self::Tick { partition } => format!("a periodic watermark of {}", name(partition)),
+            Self::Window { window: Window::GLOBAL, key } => {
+                format!("the window of key {}", excerpt(key))
+            }
             Self::Window { window: Window { start, end }, key } => {
                 format!("the window of key {} from {start} to {end}", excerpt(key))
             }
         };
+        match self.bytes() {
+            [] => format!("{what}: {}", printable(cause)),
+            bytes => format!("{what}: {}\n{RECORD_LINE}{}", printable(cause), excerpt(bytes)),
+        }
+    }
+
+    /// Empty unless it is a record.
+    fn bytes(&self) -> &[u8] {
         match self {
-            Self::Record(record) if !record.bytes.is_empty() => {
-                format!("{what}: {}\n{RECORD_LINE}{}", printable(cause), excerpt(record.bytes))
-            }
-            _ => format!("{what}: {}", printable(cause)),
+            Self::Record(Record { bytes, .. }) | Self::Held { bytes, .. } => bytes,
+            Self::Timer { .. } | Self::Tick { .. } | Self::Window { .. } => &[],
         }
     }
 
@@ -89,6 +117,7 @@ impl Subject<'_> {
                 origin.map(|origin| origin.position),
                 *bytes,
             ),
+            Self::Held { bytes, .. } => (None, None, bytes),
             Self::Timer { .. } | Self::Window { .. } => (None, None, &b"null"[..]),
             Self::Tick { partition } => (Some(partition), None, &b"null"[..]),
         };
@@ -107,7 +136,7 @@ impl Subject<'_> {
         }
         out.extend_from_slice(b",\"cause\":");
         match self {
-            Self::Record(_) => write_string(&mut out, cause),
+            Self::Record(_) | Self::Held { .. } => write_string(&mut out, cause),
             _ => write_string(&mut out, &self.describe(context, cause)),
         }
         out.extend_from_slice(b",\"record\":");
@@ -174,22 +203,23 @@ pub(crate) fn fail(cause: &str, subject: Subject, out: &StepOutput) -> Box<Fault
 /// Counts it, logs it, and sends it to `NAME.errors`.
 pub(crate) fn set_aside(cause: &str, subject: Subject, out: &mut StepOutput) {
     let (context, step) = (&out.context, out.step);
-    let (bytes, bare) = match subject {
-        Subject::Record(record) => (record.bytes, Record { bytes: &[], ..*record }),
-        _ => (&[][..], Record::default()),
-    };
+    let bytes = subject.bytes();
     let cause = &context.shared.secrets.hide_beside(cause, bytes);
     out.log().bad_record(|| subject.describe(context, cause));
     if let Some(monitor) = context.monitor() {
-        let subject =
-            if let Subject::Record(_) = subject { Subject::Record(&bare) } else { subject };
+        let subject = match subject {
+            Subject::Record(record) => Subject::Record(&Record { bytes: &[], ..*record }),
+            Subject::Held { time, key, .. } => Subject::Held { time, key, bytes: &[] },
+            _ => subject,
+        };
         monitor.note_bad(step, bytes, subject.describe(context, cause));
     }
     let record = subject.error_record(context, &context.plan().steps[step].name, cause);
     let timestamp = match subject {
         Subject::Record(record) => record.timestamp,
         Subject::Timer { domain, time, .. } => (domain == Domain::Event).then_some(time),
-        Subject::Tick { .. } => None,
+        Subject::Held { time, .. } => Some(time),
+        Subject::Tick { .. } | Subject::Window { window: Window::GLOBAL, .. } => None,
         Subject::Window { window, .. } => Some(window.max_timestamp()),
     };
     out.output.emit(Port::ERRORS, &Record { bytes: &record, timestamp, ..Record::default() });

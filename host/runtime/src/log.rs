@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use plimsoll_operators::Log;
+use plimsoll_operators::{Log, MetricKind};
 use plimsoll_plan::suggest;
 use plimsoll_shares::lock;
+
+use crate::guest_metrics::{GuestMetrics, MAX_METRICS};
 
 /// One entry of a job's log. It holds no control characters.
 #[derive(Clone, Copy)]
@@ -43,6 +45,8 @@ pub(crate) struct StepLog {
     guest_lines: Mutex<Bucket>,
     warned: Mutex<HashSet<String>>,
     leaps: AtomicU64,
+    /// `None` unless the job is monitored.
+    metrics: Option<Arc<GuestMetrics>>,
 }
 
 /// Lets `burst` lines through at once, and a tenth of that each second.
@@ -110,6 +114,12 @@ impl Log for StepLog {
         }
     }
 
+    fn guest_metric(&self, kind: MetricKind, name: &[u8], value: f64) {
+        if self.metrics.as_ref().is_some_and(|metrics| !metrics.report(kind, name, value)) {
+            self.warn(&format!("its guest has more than {MAX_METRICS} metrics, and the others are left out; do not make names from data"));
+        }
+    }
+
     fn warn_of_absence(&self, field: &str, present: &[String]) {
         let absence = absence_of(field);
         self.warn_of(&absence, &format!("{absence}; {}", field_advice(field, present)));
@@ -121,7 +131,7 @@ impl Log for StepLog {
 }
 
 impl StepLog {
-    pub fn new(step: &str, print: Print) -> Self {
+    pub fn new(step: &str, print: Print, metrics: Option<Arc<GuestMetrics>>) -> Self {
         Self {
             step: step.into(),
             print,
@@ -129,6 +139,7 @@ impl StepLog {
             guest_lines: Bucket::new(1000.0),
             warned: Mutex::default(),
             leaps: AtomicU64::new(0),
+            metrics,
         }
     }
 

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use plimsoll_batch::Port;
 use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_connectors::store::Fence;
-use plimsoll_plan::{Behind, Kind, Location, Plan};
+use plimsoll_plan::{Location, Plan};
 use plimsoll_shares::{Quota, lock};
 
 use crate::discards::Discards;
@@ -37,13 +37,9 @@ pub(crate) enum DeadLetters {
 pub(crate) fn kept_outputs(plan: &Plan, is_hosted: bool) -> Vec<(usize, Port)> {
     let steps = plan.steps.iter().enumerate().filter(|(_, step)| step.is_written());
     let outputs = steps.flat_map(|(index, step)| {
-        let has_late = match &step.kind {
-            Kind::Timestamps(rules) => rules.behind == Behind::Drop,
-            kind => matches!(kind, Kind::Window(_) | Kind::Join(_)),
-        };
         [Port::ERRORS]
             .into_iter()
-            .chain(has_late.then_some(Port::LATE))
+            .chain(step.kind.has_late_records().then_some(Port::LATE))
             .map(move |port| (index, port))
     });
     // `tail` finds them under one name, whatever else reads them.

@@ -44,6 +44,8 @@ pub struct StepCounts {
     pub bad: u64,
     pub unmatched: u64,
     pub between_windows: u64,
+    #[serde(default)]
+    pub duplicates: u64,
     /// Messages with no value, which a source passes over.
     pub tombstones: u64,
 }
@@ -68,6 +70,7 @@ impl AddAssign for StepCounts {
         self.bad += other.bad;
         self.unmatched += other.unmatched;
         self.between_windows += other.between_windows;
+        self.duplicates += other.duplicates;
         self.tombstones += other.tombstones;
     }
 }

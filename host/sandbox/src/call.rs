@@ -2,12 +2,15 @@
 
 use plimsoll_batch::{Failure, Port};
 use plimsoll_json::{Value, excerpt, write_canonical};
+use plimsoll_operators::MetricKind;
 use plimsoll_plan::{Limits, Role, Size};
 use plimsoll_shares::Exceeded;
 use plimsoll_time::Duration;
 
 /// What an effect costs beyond its own bytes, so that a flood of empty ones is stopped too.
 pub(crate) const EFFECT_BYTES: usize = 64;
+
+const MAX_METRIC_NAME_BYTES: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Violation {
@@ -58,13 +61,23 @@ pub(crate) struct Allowance {
     pub has_timer_handler: bool,
     /// False outside an event, and in `extract-timestamp`.
     pub in_event: bool,
+    /// Whether the event is a broadcast record, whose `state` is the broadcast state.
+    pub in_broadcast: bool,
     emitted: usize,
     stored: usize,
 }
 
 impl Allowance {
     pub fn new(role: Role, limits: Limits) -> Self {
-        Self { role, limits, has_timer_handler: false, in_event: false, emitted: 0, stored: 0 }
+        Self {
+            role,
+            limits,
+            has_timer_handler: false,
+            in_event: false,
+            in_broadcast: false,
+            emitted: 0,
+            stored: 0,
+        }
     }
 
     #[inline]
@@ -98,7 +111,52 @@ impl Allowance {
 
     #[inline]
     pub fn read_state(&self) -> Result<(), Violation> {
-        self.require(matches!(self.role, Role::Extractor { .. } | Role::Process { .. }), "`state`")
+        let has_state =
+            matches!(self.role, Role::Extractor { .. } | Role::Process { .. } | Role::Trigger);
+        if self.in_broadcast {
+            return Err(misuse(
+                "`state`",
+                " for a broadcast record, which has no key; use broadcast state",
+            ));
+        }
+        self.require(has_state, "`state`")
+    }
+
+    /// It can be read in a batch too, which is no event.
+    pub fn read_broadcast(&self) -> Result<(), Violation> {
+        match self.role {
+            Role::Process { .. } => Ok(()),
+            _ => Err(misuse("`broadcast-state`", ", which only a process function may")),
+        }
+    }
+
+    pub fn store_broadcast(&mut self, bytes: usize) -> Result<(), Violation> {
+        if !self.in_broadcast {
+            return Err(Violation::Misuse(
+                "the guest changed broadcast state, which only `on-broadcast` may".into(),
+            ));
+        }
+        self.stored += bytes + EFFECT_BYTES;
+        self.within_output()
+    }
+
+    pub fn metric(&mut self, kind: MetricKind, name: &[u8], value: f64) -> Result<(), Violation> {
+        self.require(true, "`metrics`")?;
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
+        if !(1..=MAX_METRIC_NAME_BYTES).contains(&name.len()) || !name.iter().all(is_plain) {
+            return Err(Violation::Misuse(format!(
+                "`{}` cannot name a metric; use 1 to {MAX_METRIC_NAME_BYTES} letters, digits, `_`, `.` and `-`",
+                excerpt(name)
+            )));
+        }
+        if !value.is_finite() || (kind == MetricKind::Counter && value < 0.0) {
+            return Err(Violation::Misuse(format!(
+                "the metric `{}` cannot take {value}",
+                excerpt(name)
+            )));
+        }
+        self.stored += name.len() + EFFECT_BYTES;
+        self.within_output()
     }
 
     #[inline]
@@ -118,7 +176,8 @@ impl Allowance {
 
     #[inline(always)]
     pub fn timer(&mut self) -> Result<(), Violation> {
-        self.require(matches!(self.role, Role::Process { .. }), "`timers`")?;
+        let has_timers = matches!(self.role, Role::Process { .. } | Role::Trigger);
+        self.require(has_timers && !self.in_broadcast, "`timers`")?;
         if !self.has_timer_handler {
             return Err(misuse("`timers`", ", but does not export `timer-handler`"));
         }

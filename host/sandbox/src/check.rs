@@ -1,17 +1,18 @@
 //! Whether a component fits its step.
 
-use plimsoll_plan::{Guest, Problem, Role};
+use plimsoll_plan::{FunctionName, Guest, Problem, Role, suggest};
 
-use crate::exports::Exports;
+use crate::exports::{Exports, chosen};
 use crate::sandbox::BUILD_ADVICE;
 
 /// Each kind's interface, what messages call it, and where a job file uses it.
-pub(crate) const KINDS: [(&str, &str, &str); 7] = [
+pub(crate) const KINDS: [(&str, &str, &str); 8] = [
     ("extractor", "an extractor", "a step with `type = \"timestamps\"`"),
     ("mapper", "a map", "a step with `type = \"map\"`"),
     ("process", "a process function", "a step with `type = \"process\"`"),
     ("aggregate", "an aggregate function", "a step with `type = \"window\"`"),
     ("window-function", "a window function", "a step with `type = \"window\"`"),
+    ("trigger", "a trigger", "a window's `trigger`"),
     ("source", "a source function", "a source with `type = \"component\"`"),
     ("scalar", "a scalar function", "`[functions]` or `CREATE FUNCTION`"),
 ];
@@ -24,12 +25,14 @@ pub(crate) fn kind_of(role: &Role) -> &'static str {
         Role::Process { .. } => "process",
         Role::Aggregate { .. } => "aggregate",
         Role::WindowFunction => "window-function",
+        Role::Trigger => "trigger",
         Role::Source => "source",
         Role::Scalar => "scalar",
     }
 }
 
 pub(crate) fn check_role(guest: &Guest, exports: &Exports) -> Result<(), Problem> {
+    check_function(guest, exports)?;
     check_kind(guest, exports)?;
     let name = &guest.name;
     let lacks = |function: &str, interface: &str| {
@@ -53,8 +56,57 @@ pub(crate) fn check_role(guest: &Guest, exports: &Exports) -> Result<(), Problem
                 "give the step `left` and `right` in place of `input`",
             ))
         }
+        Role::Process { has_broadcast: true, .. } if exports.on_broadcast.is_none() => {
+            Err(Problem::new(
+                format!(
+                    "`{name}` lacks `on-broadcast`, which is called for each record of this step's `broadcast`"
+                ),
+                "give the process function that method, or remove `broadcast`",
+            ))
+        }
         _ => Ok(()),
     }
+}
+
+/// Whether it is clear which of the component's functions is meant.
+fn check_function(
+    Guest { name, function, role, .. }: &Guest,
+    exports: &Exports,
+) -> Result<(), Problem> {
+    if chosen(function, &exports.functions).is_some() {
+        return Ok(());
+    }
+    let names = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
+        exports
+            .functions
+            .iter()
+            .filter(|(kind, _)| is_wanted(kind))
+            .map(|(_, name)| name.as_str())
+            .collect()
+    };
+    let (all, of_kind) = (names(&|_| true), names(&|kind| kind == kind_of(role)));
+    Err(match function {
+        FunctionName::Given(_) if all.is_empty() => Problem::new(
+            format!("`{name}` does not name its functions"),
+            "build it again with this version of Plimsoll, or remove `function`",
+        ),
+        FunctionName::Given(given) => {
+            let candidates = if of_kind.is_empty() { all } else { of_kind };
+            Problem::new(
+                format!("`{name}` has no function called `{given}`"),
+                suggest(given, &candidates, "it has"),
+            )
+        }
+        _ if of_kind.len() < 2 => return Ok(()),
+        FunctionName::Declared(declared) => Problem::new(
+            format!("`{name}` has several scalar functions, and none is called `{declared}`"),
+            format!("declare it under one of their names: {}", of_kind.join(", ")),
+        ),
+        FunctionName::Only => Problem::new(
+            format!("`{name}` has several functions of this kind: {}", of_kind.join(", ")),
+            format!("choose one with a line such as `function = \"{}\"`", of_kind[0]),
+        ),
+    })
 }
 
 fn check_kind(guest: &Guest, exports: &Exports) -> Result<(), Problem> {
@@ -66,6 +118,12 @@ fn check_kind(guest: &Guest, exports: &Exports) -> Result<(), Problem> {
     };
     let name = &guest.name;
     Err(match KINDS.iter().find(|(kind, ..)| has(kind)) {
+        Some((_, actual, place)) if let FunctionName::Given(function) = &guest.function => {
+            Problem::new(
+                format!("the function `{function}` of `{name}` is {actual}, not {wanted}"),
+                format!("use it in {place}, or name another function"),
+            )
+        }
         Some((_, actual, place)) => Problem::new(
             format!("`{name}` is {actual}, not {wanted}"),
             format!("use it in {place}, or name another component"),

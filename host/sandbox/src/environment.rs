@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use plimsoll_operators::MetricKind;
 use plimsoll_plan::{Guest, Limits, PartitionRegistry, Plan};
 use plimsoll_shares::Quota;
 
@@ -32,6 +33,17 @@ pub struct Placing {
     pub abandons_calls: Arc<dyn Fn() -> bool + Send + Sync>,
     /// Whether the run goes on from an earlier one's checkpoint.
     pub resumes: bool,
+}
+
+/// For a guest that is only being checked.
+pub(crate) struct NoLog;
+
+impl plimsoll_operators::Log for NoLog {
+    fn warn(&self, _: &str) {}
+    fn guest_line(&self, _: &[u8]) {}
+    fn guest_metric(&self, _: MetricKind, _: &[u8], _: f64) {}
+    fn warn_of_absence(&self, _: &str, _: &[String]) {}
+    fn note_presence(&self, _: &str) {}
 }
 
 /// The part of a [`Setup`](crate::Setup) that the imports can see.

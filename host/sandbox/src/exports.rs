@@ -3,17 +3,24 @@
 //! `bindgen!` cannot do this: it binds a world and fails if any export is missing, while a guest has any subset of
 //! these interfaces, and its manifest can hide some that it exports.
 
+use plimsoll_plan::FunctionName;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 
 use crate::imports::Host;
-use crate::types::{InputSide, Polled, Saved, TimeDomain, WindowView, interface_name};
+use crate::types::{
+    InputSide, Polled, Saved, TimeDomain, TriggerAction, WindowView, interface_name,
+};
 
 const BATCH: &str = "plimsoll:batch/batch@0.1.0";
 const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
 const TIMER_BATCH: &str = "plimsoll:batch/timer-batch@0.1.0";
 const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
 const SEEDED: &str = "plimsoll:batch/seeded@0.1.0";
+
+/// The host keeps a guest's list of functions, so the list is bounded.
+const MAX_FUNCTIONS: usize = 1000;
+const MAX_NAME_BYTES: usize = 200;
 
 /// A function that may return an error, if the guest has it.
 pub(crate) type Export<P, R> = Option<TypedFunc<P, (Result<R, String>,)>>;
@@ -36,6 +43,8 @@ pub(crate) type TimerBatchExport = TypedFunc<(Data, bool, bool), (Vec<u8>,)>;
 pub(crate) struct Exports {
     /// The interfaces that were found, and the other words that the manifest lists.
     pub implemented: Vec<&'static str>,
+    /// The kind and the name of each function, if the guest names them.
+    pub functions: Vec<(String, String)>,
     pub open: Export<(Text, Text), ()>,
     pub state_version: Option<TypedFunc<(Text,), (u32,)>>,
     pub readable_versions: Option<TypedFunc<(Text,), (Vec<u32>,)>>,
@@ -46,6 +55,10 @@ pub(crate) struct Exports {
     pub apply: Export<(Data,), ()>,
     pub on_record: Export<(Data, InputSide), ()>,
     pub on_timer: Export<(i64, TimeDomain, bool), ()>,
+    pub on_broadcast: Export<(Data,), ()>,
+    pub trigger_on_record: Export<(Data, i64, i64, i64), TriggerAction>,
+    pub trigger_on_timer: Export<(i64, TimeDomain, bool, i64, i64), TriggerAction>,
+    pub merge_trigger_state: Export<(Data, Data, Data), Vec<u8>>,
     pub add: Export<(Option<Saved>, Data, i64), Vec<u8>>,
     pub get_result: Export<(Saved, WindowView), Vec<u8>>,
     pub merge: Export<(Saved, Saved), Vec<u8>>,
@@ -66,9 +79,14 @@ struct Lookup<'a> {
 }
 
 impl Exports {
-    /// Fails if an export has the wrong signature.
-    pub fn find(store: &mut Store<Host>, instance: Instance) -> wasmtime::Result<Self> {
+    /// Fails if an export has the wrong signature. If `wanted` picks a function, they are those of that function.
+    pub fn find(
+        store: &mut Store<Host>,
+        instance: Instance,
+        wanted: &FunctionName,
+    ) -> wasmtime::Result<Self> {
         let mut lookup = Lookup { store, instance, manifest: None, found: Vec::new() };
+        let functions = lookup.choose(wanted)?;
         if let Some(implemented) = lookup.guest::<(), (Vec<String>,)>("manifest", "implemented")? {
             lookup.manifest = Some(implemented.call(&mut *lookup.store, ())?.0);
         }
@@ -87,6 +105,10 @@ impl Exports {
             apply: lookup.guest("mapper", "apply")?,
             on_record: lookup.guest("process", "on-record")?,
             on_timer: lookup.guest("timer-handler", "on-timer")?,
+            on_broadcast: lookup.guest("broadcast-handler", "on-broadcast")?,
+            trigger_on_record: lookup.guest("trigger", "on-record")?,
+            trigger_on_timer: lookup.guest("trigger", "on-timer")?,
+            merge_trigger_state: lookup.guest("trigger-merger", "merge")?,
             add: lookup.guest("aggregate", "add")?,
             get_result: lookup.guest("aggregate", "get-result")?,
             merge: lookup.guest("merger", "merge")?,
@@ -100,11 +122,41 @@ impl Exports {
                 .filter(|_| binary.is_some()),
             seed: lookup.function(SEEDED, "seed")?,
             implemented: lookup.found,
+            functions,
         })
     }
 }
 
+/// The name of the function that `wanted` picks, if it picks one.
+pub(crate) fn chosen<'a>(
+    wanted: &FunctionName,
+    functions: &'a [(String, String)],
+) -> Option<&'a str> {
+    let found = functions.iter().find(|(kind, name)| match wanted {
+        FunctionName::Only => false,
+        FunctionName::Given(given) => name == given,
+        FunctionName::Declared(declared) => kind == "scalar" && name.eq_ignore_ascii_case(declared),
+    });
+    found.map(|(_, name)| name.as_str())
+}
+
 impl Lookup<'_> {
+    /// Returns all of the guest's functions.
+    fn choose(&mut self, wanted: &FunctionName) -> wasmtime::Result<Vec<(String, String)>> {
+        let named = interface_name("named");
+        let list = self.function::<(), (Vec<(String, String)>,)>(&named, "functions")?;
+        let Some((list, choose)) = list.zip(self.function::<(&str,), ()>(&named, "choose")?) else {
+            return Ok(Vec::new());
+        };
+        let (mut functions,) = list.call(&mut *self.store, ())?;
+        functions.truncate(MAX_FUNCTIONS);
+        functions.retain(|(kind, name)| kind.len().max(name.len()) <= MAX_NAME_BYTES);
+        if let Some(name) = chosen(wanted, &functions) {
+            choose.call(&mut *self.store, (name,))?;
+        }
+        Ok(functions)
+    }
+
     fn guest<P, R>(
         &mut self,
         interface: &'static str,

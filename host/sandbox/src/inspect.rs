@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use plimsoll_plan::{Guest, Limits, Problem, Role};
+use plimsoll_plan::{FunctionName, Guest, Limits, Problem, Role};
 
 use crate::Sandbox;
 use crate::check::KINDS;
@@ -20,6 +20,8 @@ pub struct Inspection {
 pub struct KindSummary {
     /// The kind's own interface, then the optional ones that the guest has.
     pub interfaces: Vec<&'static str>,
+    /// Its functions, if the guest names them. With several, the versions are those of the first.
+    pub names: Vec<String>,
     pub state_version: u32,
     pub readable_versions: Vec<u32>,
 }
@@ -27,7 +29,8 @@ pub struct KindSummary {
 fn optional_interfaces(kind: &str) -> &'static [&'static str] {
     match kind {
         "extractor" => &["observer", "punctuated", "periodic"],
-        "process" => &["timer-handler", "two-input"],
+        "process" => &["timer-handler", "two-input", "broadcast-handler"],
+        "trigger" => &["trigger-merger"],
         "aggregate" => &["merger"],
         _ => &[],
     }
@@ -37,7 +40,13 @@ impl Sandbox {
     pub fn inspect(&self, path: &Path) -> Result<Inspection, Problem> {
         // It is never opened, so its role does not matter.
         let (name, config) = (path.display().to_string(), String::new());
-        let guest = Guest { name, path: path.into(), config, role: Role::Map };
+        let guest = Guest {
+            name,
+            path: path.into(),
+            config,
+            role: Role::Map,
+            function: FunctionName::Only,
+        };
         let component = &self.compiled(&guest)?.component;
         let (engine, shape) = (component.engine(), component.component_type());
         let imports = shape.imports(engine).map(|(name, _)| name.into()).collect();
@@ -61,7 +70,12 @@ impl Sandbox {
                         .map_err(|failure| cannot_start(guest, failure))?,
                     None => (0, Vec::new()),
                 };
-            Ok(KindSummary { interfaces, state_version, readable_versions })
+            let names = exports
+                .functions
+                .iter()
+                .filter(|(own, _)| own == kind)
+                .map(|(_, name)| name.clone());
+            Ok(KindSummary { interfaces, names: names.collect(), state_version, readable_versions })
         });
         summaries.collect()
     }

@@ -1,7 +1,7 @@
 //! One step's instance on one worker: opened on first use, and replaced after a trap.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use plimsoll_batch::{Failure, Origin, Record};
 use plimsoll_operators::process::{Effects, KeyState};
@@ -13,7 +13,7 @@ use wasmtime::{Store, UpdateDeadline};
 
 use crate::call::{EFFECT_BYTES, Violation};
 use crate::check::{check_role, kind_of};
-use crate::environment::{Calling, Environment, Placing};
+use crate::environment::{Calling, Environment, NoLog, Placing};
 use crate::exports::{Export, Exports};
 use crate::footprint::MAX_HANDLES;
 use crate::imports::{Host, message};
@@ -92,7 +92,7 @@ impl Sandbox {
         let environment = Environment {
             guest: guest.clone(),
             limits: *limits,
-            log: Arc::new(|_| {}),
+            log: Arc::new(NoLog),
             placing: None,
             calling: Calling::PLAIN,
             seed: Seed::default(),
@@ -144,6 +144,8 @@ pub(crate) struct EventView<'a> {
 
 pub(crate) struct Instance {
     pub setup: Arc<Setup>,
+    /// What its instances read as broadcast state.
+    pub broadcast: Arc<Mutex<KeyState>>,
     opened: Option<Opened>,
     /// How many instances there have been, and how often this one has been used.
     generation: u64,
@@ -179,7 +181,7 @@ impl<'a> EventView<'a> {
 
 impl Instance {
     pub fn new(setup: Arc<Setup>) -> Self {
-        Self { setup, opened: None, generation: 0, uses: 0 }
+        Self { setup, broadcast: Arc::default(), opened: None, generation: 0, uses: 0 }
     }
 
     pub fn opened(&mut self) -> Result<&mut Opened, Failure> {
@@ -190,10 +192,12 @@ impl Instance {
         self.uses += 1;
         match &mut self.opened {
             Some(opened) => Ok(opened),
-            none => Ok(none.insert(
-                Opened::new(self.setup.clone(), self.generation)
-                    .map_err(|problem| Failure::Fatal(problem.cause))?,
-            )),
+            none => {
+                let opened = Opened::new(self.setup.clone(), self.generation);
+                let opened = none.insert(opened.map_err(|problem| Failure::Fatal(problem.cause))?);
+                opened.caller.store.data_mut().broadcast = self.broadcast.clone();
+                Ok(opened)
+            }
         }
     }
 
@@ -244,7 +248,9 @@ impl Instance {
 
         let host = caller.store.data_mut();
         let result = host.hold_effects(result);
-        host.allowance.in_event = false;
+        host.settle_metrics(result.is_ok());
+        (host.allowance.in_event, host.allowance.in_broadcast, host.is_replica) =
+            (false, false, false);
         host.handed_over += host.allowance.spent();
         let changed = host.settle_state(result.is_ok());
         std::mem::swap(&mut host.state, state);
@@ -289,7 +295,7 @@ impl Opened {
         let exports = caller.guard(|store| {
             store.data_mut().memory.start(setup.instance_bytes)?;
             let instance = component.instantiate(&mut *store)?;
-            let exports = Exports::find(store, instance)?;
+            let exports = Exports::find(store, instance, &guest.function)?;
             if let Some(seed) = exports.seed {
                 seed.call(store, (&setup.seed.for_interpreter(generation),))?;
             }
@@ -320,7 +326,8 @@ impl Opened {
             caller.store.data_mut().state_version =
                 caller.guard(|store| state_version.call(store, (kind,))).map_err(cannot_start)?.0;
         }
-        caller.store.data_mut().allowance.has_timer_handler = exports.on_timer.is_some();
+        caller.store.data_mut().allowance.has_timer_handler =
+            exports.on_timer.is_some() || guest.role == Role::Trigger;
         Ok(Self { exports, caller })
     }
 }

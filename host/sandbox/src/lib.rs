@@ -30,9 +30,9 @@ pub use inspect::{Inspection, KindSummary};
 pub use instance::Setup;
 pub use kinds::{
     AggregateFunction, Extractor, Mapper, ProcessFunction, ScalarFunction, SourceFunction,
-    WholeWindow,
+    TriggerFunction, WholeWindow,
 };
 pub use sandbox::{MAX_COMPONENT, Sandbox, Tenancy, read_component, sha256};
 
-/// Takes one line that a guest printed or logged.
-pub type Log = Arc<dyn Fn(&[u8]) + Send + Sync>;
+/// Takes what a guest prints, logs and reports.
+pub type Log = Arc<dyn plimsoll_operators::Log>;

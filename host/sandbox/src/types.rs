@@ -1,7 +1,7 @@
 //! The types of `wit/guest/types.wit`.
 
 use plimsoll_batch::Side;
-use plimsoll_operators::window::Versioned;
+use plimsoll_operators::window::{Action, Versioned};
 use plimsoll_time::{Domain, Timing, Window};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
@@ -50,7 +50,7 @@ impl From<Domain> for TimeDomain {
 impl From<Side> for InputSide {
     fn from(side: Side) -> Self {
         match side {
-            Side::Left => Self::Left,
+            Side::Left | Side::Broadcast => Self::Left,
             Side::Right => Self::Right,
         }
     }
@@ -106,4 +106,29 @@ impl From<Versioned> for Saved {
 pub(crate) struct Polled {
     pub position: Vec<u8>,
     pub wait: Option<u32>,
+}
+
+#[derive(Clone, Copy, ComponentType, Lift)]
+#[component(enum)]
+#[repr(u8)]
+#[expect(dead_code, reason = "only a guest makes these")]
+pub(crate) enum TriggerAction {
+    #[component(name = "continue")]
+    Continue,
+    #[component(name = "fire")]
+    Fire,
+    #[component(name = "purge")]
+    Purge,
+    #[component(name = "fire-and-purge")]
+    FireAndPurge,
+}
+
+impl From<TriggerAction> for Action {
+    fn from(action: TriggerAction) -> Self {
+        use TriggerAction::{Fire, FireAndPurge, Purge};
+        Self {
+            fires: matches!(action, Fire | FireAndPurge),
+            purges: matches!(action, Purge | FireAndPurge),
+        }
+    }
 }

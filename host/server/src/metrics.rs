@@ -1,14 +1,16 @@
 //! Metrics for Prometheus. `docs/reference/metrics.md` lists them, and their names are promised.
 //!
-//! Labels are names from job files and fixed words. Keys and partitions, which data can multiply, are none.
+//! Labels are names from job files, fixed words, and the few names of guests' metrics. Keys and partitions, which data can multiply, are none.
 
 use std::collections::BTreeMap;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use plimsoll_runtime::{PartitionStatus, Snapshot, StepCounts};
+use plimsoll_runtime::{MetricValue, PartitionStatus, Snapshot, StepCounts, bucket_bounds};
 use plimsoll_time::Watermark;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::proto::{
+    Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
+};
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
 use crate::error::Error;
@@ -32,12 +34,60 @@ fn with<'a>(
 impl Metrics {
     /// A name that ends in `_total` is a counter's.
     fn add(&mut self, name: &'static str, help: &str, labels: &Labels, value: f64) {
-        let is_counter = name.ends_with("_total");
+        if name.ends_with("_total") {
+            let mut counter = Counter::default();
+            counter.set_value(value);
+            self.push(name, help, MetricType::COUNTER, labels, |metric| {
+                metric.set_counter(counter)
+            });
+        } else {
+            let mut gauge = Gauge::default();
+            gauge.set_value(value);
+            self.push(name, help, MetricType::GAUGE, labels, |metric| metric.set_gauge(gauge));
+        }
+    }
+
+    fn add_of_guest(&mut self, labels: &Labels, value: &MetricValue) {
+        match *value {
+            MetricValue::Counter(total) => {
+                self.add("guest_events_total", "A counter of the step's guest.", labels, total)
+            }
+            MetricValue::Gauge(value, _) => {
+                self.add("guest_level", "A gauge of the step's guest.", labels, value)
+            }
+            MetricValue::Histogram { sum, ref counts } => {
+                let (mut histogram, mut so_far) = (Histogram::default(), 0);
+                let buckets = bucket_bounds().zip(counts).map(|(bound, count)| {
+                    let mut bucket = Bucket::default();
+                    so_far += count;
+                    bucket.set_upper_bound(bound);
+                    bucket.set_cumulative_count(so_far);
+                    bucket
+                });
+                histogram.set_bucket(buckets.collect());
+                histogram.set_sample_count(counts.iter().sum());
+                histogram.set_sample_sum(sum);
+                let help = "A histogram of the step's guest.";
+                self.push("guest_observations", help, MetricType::HISTOGRAM, labels, |metric| {
+                    metric.set_histogram(histogram)
+                });
+            }
+        }
+    }
+
+    fn push(
+        &mut self,
+        name: &'static str,
+        help: &str,
+        kind: MetricType,
+        labels: &Labels,
+        set: impl FnOnce(&mut Metric),
+    ) {
         let family = self.0.entry(name).or_insert_with(|| {
             let mut family = MetricFamily::default();
             family.set_name(format!("plimsoll_{name}"));
             family.set_help(help.into());
-            family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
+            family.set_field_type(kind);
             family
         });
         let pairs = labels.iter().map(|&(name, value)| {
@@ -47,15 +97,7 @@ impl Metrics {
             pair
         });
         let mut metric = Metric::from_label(pairs.collect());
-        if is_counter {
-            let mut counter = Counter::default();
-            counter.set_value(value);
-            metric.set_counter(counter);
-        } else {
-            let mut gauge = Gauge::default();
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
-        }
+        set(&mut metric);
         family.mut_metric().push(metric);
     }
 
@@ -144,6 +186,9 @@ impl Metrics {
                     step,
                     stats.state_bytes as f64,
                 );
+            }
+            for (metric, value) in stats.metrics.iter() {
+                self.add_of_guest(&with(step, "metric", metric), value);
             }
             if planned.kind.guest().is_some() || !stats.guest_time.is_zero() {
                 self.add(

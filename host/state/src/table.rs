@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::{Index, IndexMut};
 
-use plimsoll_batch::same_bytes;
+use plimsoll_batch::{BROADCAST_KEY, same_bytes};
 use plimsoll_time::{Domain, Timestamp};
 use smallvec::SmallVec;
 
@@ -85,6 +85,8 @@ pub struct KeyedTable<S> {
     upcoming: Vec<(u32, Slot)>,
     /// Every change to a key starts with finding its slot or with `next_due`, which is where this is served.
     snapshot: Option<Box<SnapshotWriter>>,
+    /// Whether another worker owns the broadcast state, so that snapshots leave this copy out.
+    pub is_replica: bool,
 }
 
 /// Without the length that `Hash` would put first.
@@ -135,6 +137,11 @@ impl<S: Stored + Default> KeyedTable<S> {
         }
     }
 
+    /// For a key that has not been prefetched.
+    pub fn look_up(&mut self, key: &[u8]) -> Option<Slot> {
+        self.find(hash(&self.hasher, key), key)
+    }
+
     #[inline(never)]
     fn find(&mut self, hash: u32, key: &[u8]) -> Option<Slot> {
         let known = self.index.find(hash, |slot| same_bytes(self.key(slot), key));
@@ -172,6 +179,7 @@ impl<S: Stored + Default> KeyedTable<S> {
         if let Some(snapshot) = &mut self.snapshot
             && snapshot.unwritten.get_mut(slot.index()).is_some_and(std::mem::take)
             && !key.is_empty()
+            && !(self.is_replica && **key == *BROADCAST_KEY)
         {
             snapshot.write(key, self.timers.each_ref().map(|queue| queue.wake_of(slot)), state);
         }

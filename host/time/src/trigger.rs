@@ -10,6 +10,9 @@ pub struct Window {
 }
 
 impl Window {
+    /// Stands for a count window or a global one, which has no bounds.
+    pub const GLOBAL: Self = Self { start: Timestamp::MIN, end: Timestamp::MAX };
+
     /// The window fires when the watermark reaches this, and its result has this timestamp.
     #[inline]
     pub fn max_timestamp(self) -> Timestamp {

@@ -133,7 +133,7 @@ fn try_out(
         is_fed[index] = index == step || each.inputs.iter().any(|input| is_fed[input.step]);
     }
     let has_windows = |index: &usize| {
-        is_fed[*index] && matches!(job.plan.steps[*index].kind, Kind::Window(_) | Kind::Join(_))
+        *index != step && is_fed[*index] && job.plan.steps[*index].kind.has_late_records()
     };
     let windows: Vec<_> = (0..is_fed.len()).filter(has_windows).collect();
     if windows.is_empty() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::batch::request::{Event, Request};
-use crate::host::{Destination, Encode, Host};
+use crate::host::{BroadcastHost, Destination, Encode, Host, MetricKind};
 use crate::json::{append_short, word_at};
 use crate::{Domain, Origin, Result, Timestamp};
 
@@ -34,6 +34,7 @@ pub enum Entry {
     Timestamp,
     Watermark,
     ReadClock,
+    Metric,
 }
 
 /// One name of a scope's state. Both places are in the log once it has been written to.
@@ -56,6 +57,7 @@ pub struct Log {
     request: Rc<Vec<u8>>,
     bytes: Vec<u8>,
     state_version: u32,
+    broadcast: &'static dyn BroadcastHost,
     scopes: Vec<Scope>,
     stored: Vec<Stored>,
     scope: usize,
@@ -68,11 +70,16 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(request: Rc<Vec<u8>>, state_version: u32) -> Self {
+    pub fn new(
+        request: Rc<Vec<u8>>,
+        state_version: u32,
+        broadcast: &'static dyn BroadcastHost,
+    ) -> Self {
         Self {
             bytes: Vec::with_capacity(request.len()),
             request,
             state_version,
+            broadcast,
             scopes: Vec::with_capacity(USUAL_EVENTS),
             stored: Vec::with_capacity(2 * USUAL_EVENTS),
             scope: 0,
@@ -321,5 +328,16 @@ impl Host for Log {
     fn log(&mut self, message: &str) {
         self.start(Entry::Message);
         self.append(message.as_bytes());
+    }
+
+    fn metric(&mut self, kind: MetricKind, name: &str, value: f64) {
+        self.start(Entry::Metric);
+        self.bytes.push(kind as u8);
+        self.append(name.as_bytes());
+        self.bytes.extend_from_slice(&value.to_le_bytes());
+    }
+
+    fn broadcast(&self) -> &dyn BroadcastHost {
+        self.broadcast
     }
 }

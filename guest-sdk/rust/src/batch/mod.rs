@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use self::log::{Entry, Log, USUAL_EVENTS};
 use self::request::{Event, Header, Request};
+use crate::host::BroadcastHost;
 use crate::link::Link;
 use crate::opened::{Calls, Input, Opened, Packed, Stamps};
 use crate::{Domain, Result, Timer, Timestamp};
@@ -31,10 +32,11 @@ pub fn forecast(
     guest: &dyn Opened,
     events: Events,
     state_version: u32,
+    broadcast: &'static dyn BroadcastHost,
     request: Vec<u8>,
 ) -> Option<Vec<u8>> {
     let request = Rc::new(request);
-    let mut log = Log::new(request.clone(), state_version);
+    let mut log = Log::new(request.clone(), state_version, broadcast);
     let (mut request, mut header) = Request::open(&request)?;
     let mut keys = Vec::with_capacity(USUAL_EVENTS);
     while !request.is_finished() && log.len() < FULL_LOG_BYTES {
@@ -71,10 +73,10 @@ pub fn forecast(
 /// As [`forecast`], for a packed batch.
 pub fn stamp(
     guest: &impl Opened,
-    Packed { state_version, request, records, places }: Packed,
+    Packed { state_version, broadcast, request, records, places }: Packed,
 ) -> Option<Stamps> {
     let request = Rc::new(request);
-    let mut log = Log::new(request.clone(), state_version);
+    let mut log = Log::new(request.clone(), state_version, broadcast);
     let (mut request, mut header) = Request::open(&request)?;
     let event = request.event()?;
     request.key()?;

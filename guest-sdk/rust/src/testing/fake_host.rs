@@ -1,11 +1,12 @@
 //! One event's host in a test. What the event does is kept here until it has succeeded.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::host::{Destination, Encode, Host, encoded};
+use crate::host::{BroadcastHost, Destination, Encode, Host, MetricKind, encoded};
 use crate::{Domain, Origin, Result, Timestamp};
 
 /// A record that a function emitted in a test.
@@ -27,8 +28,34 @@ pub struct Emitted {
 /// One key's or partition's state, and its timers in each domain.
 #[derive(Clone, Default)]
 pub(super) struct Scope {
-    state: BTreeMap<Vec<u8>, Vec<u8>>,
+    state: Entries,
     pub timers: [BTreeSet<Timestamp>; 2],
+}
+
+type Entries = BTreeMap<Vec<u8>, Vec<u8>>;
+
+fn scan(entries: &Entries, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
+    entries.clone().into_iter().filter(|(name, _)| name.starts_with(prefix)).collect()
+}
+
+#[derive(Clone, Default)]
+pub(super) struct FakeBroadcast(RefCell<Entries>);
+
+impl BroadcastHost for FakeBroadcast {
+    fn get(&self, name: &[u8]) -> Option<Vec<u8>> {
+        self.0.borrow().get(name).cloned()
+    }
+
+    fn set(&self, name: &[u8], value: Option<&[u8]>) {
+        match value {
+            Some(value) => self.0.borrow_mut().insert(name.into(), value.into()),
+            None => self.0.borrow_mut().remove(name),
+        };
+    }
+
+    fn scan(&self, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
+        scan(&self.0.borrow(), prefix)
+    }
 }
 
 pub(super) struct FakeHost {
@@ -39,6 +66,8 @@ pub(super) struct FakeHost {
     pub state_version: u32,
     pub emitted: Vec<Emitted>,
     pub logs: Vec<String>,
+    pub metrics: Vec<(String, f64)>,
+    pub broadcast: FakeBroadcast,
 }
 
 impl Host for FakeHost {
@@ -76,7 +105,7 @@ impl Host for FakeHost {
     }
 
     fn scan(&self, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
-        self.scope.state.clone().into_iter().filter(|(name, _)| name.starts_with(prefix)).collect()
+        scan(&self.scope.state, prefix)
     }
 
     fn state_version(&self) -> u32 {
@@ -111,5 +140,13 @@ impl Host for FakeHost {
 
     fn log(&mut self, message: &str) {
         self.logs.push(message.into());
+    }
+
+    fn metric(&mut self, _: MetricKind, name: &str, value: f64) {
+        self.metrics.push((name.into(), value));
+    }
+
+    fn broadcast(&self) -> &dyn BroadcastHost {
+        &self.broadcast
     }
 }

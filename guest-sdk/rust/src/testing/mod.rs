@@ -41,14 +41,15 @@ use std::time::Duration;
 pub use serde_json::{Value, json};
 
 pub use self::fake_host::Emitted;
-use self::fake_host::{FakeHost, Scope};
+use self::fake_host::{FakeBroadcast, FakeHost, Scope};
 use crate::host::Host;
 use crate::link::Link;
-use crate::opened::{Calls, Input, Opened};
+use crate::opened::{Calls, Input, Opened, TriggerEvent};
 use crate::record::to_bytes;
 use crate::registry::Entry;
 use crate::{
-    Bytes, Config, Domain, IntoRecord, Result, SourceContext, Timer, Timestamp, Timing, Window,
+    Action, Bytes, Config, Context, Domain, IntoRecord, Result, SourceContext, Timer, Timestamp,
+    Timing, TriggerContext, Window,
 };
 
 const MAX_TIMER_CHAIN: usize = 10_000;
@@ -71,12 +72,20 @@ pub struct Feed {
     key: String,
     timestamp: Option<Timestamp>,
     is_right: bool,
+    window: Range<Timestamp>,
 }
 
 impl Feed {
     /// Takes whatever a function can emit.
     pub fn new(record: &(impl IntoRecord + ?Sized)) -> Self {
-        Self { bytes: to_bytes(record), key: "null".into(), timestamp: None, is_right: false }
+        let window = Timestamp::from_millis(i64::MIN)..Timestamp::MAX;
+        Self {
+            bytes: to_bytes(record),
+            key: "null".into(),
+            timestamp: None,
+            is_right: false,
+            window,
+        }
     }
 
     /// Gives it a key.
@@ -93,18 +102,25 @@ impl Feed {
     pub fn right(self) -> Self {
         Self { is_right: true, ..self }
     }
+
+    /// For a trigger: the bounds of its key's window, which is otherwise global.
+    pub fn in_window(self, window: Range<Timestamp>) -> Self {
+        Self { window, ..self }
+    }
 }
 
 /// Plays the host for one guest. [`harness!`](crate::harness) makes one.
 ///
 /// Each method returns the values that it made the function emit to its main output. After an error,
-/// that event has had no effects.
+/// that event has had no effects. A trigger gives its actions instead, such as `"fire_and_purge"`.
 #[non_exhaustive]
 pub struct Harness {
     /// Everything so far, with timestamps and side outputs.
     pub emitted: Vec<Emitted>,
     /// What the function has logged.
     pub logs: Vec<String>,
+    /// Each name and value that the function has reported to a metric.
+    pub metrics: Vec<(String, f64)>,
     /// The highest so far.
     pub watermark: Option<Timestamp>,
     /// Whether a source's last poll ended its partition.
@@ -112,6 +128,8 @@ pub struct Harness {
     guest: Box<dyn Opened>,
     entry: Entry,
     scopes: BTreeMap<String, Scope>,
+    broadcast: FakeBroadcast,
+    windows: BTreeMap<String, Range<Timestamp>>,
     waiting: BTreeMap<String, Vec<(i64, Vec<u8>)>>,
     positions: BTreeMap<u32, Vec<u8>>,
     highest: Option<Timestamp>,
@@ -125,11 +143,14 @@ impl Harness {
         Ok(Self {
             emitted: Vec::new(),
             logs: Vec::new(),
+            metrics: Vec::new(),
             watermark: None,
             ended: false,
             guest: (entry.open)(Config(&config.to_string()))?,
             entry,
             scopes: BTreeMap::new(),
+            broadcast: FakeBroadcast::default(),
+            windows: BTreeMap::new(),
             waiting: BTreeMap::new(),
             positions: BTreeMap::new(),
             highest: None,
@@ -138,7 +159,10 @@ impl Harness {
     }
 
     /// An extractor passes the record on with its timestamp. A window keeps it for [`fire`](Self::fire).
-    pub fn feed(&mut self, Feed { bytes, key, timestamp, is_right }: Feed) -> Result<Vec<Value>> {
+    pub fn feed(
+        &mut self,
+        Feed { bytes, key, timestamp, is_right, window }: Feed,
+    ) -> Result<Vec<Value>> {
         let bytes = bytes?;
         match self.entry.interfaces[0] {
             "aggregate" | "window-function" => {
@@ -146,12 +170,63 @@ impl Harness {
                 self.waiting.entry(key).or_default().push((time, bytes));
                 Ok(Vec::new())
             }
+            "trigger" => {
+                self.windows.insert(key.clone(), window);
+                self.trigger(
+                    &key,
+                    timestamp,
+                    TriggerEvent::Record(&bytes, timestamp.unwrap_or(self.clock)),
+                )
+            }
             "extractor" => self.extract(bytes, timestamp),
             _ => self.event(&key, timestamp, |guest, host| {
                 let key = Some(key.as_bytes()).filter(|key| *key != b"null");
                 guest.on_record(Input { bytes: &bytes, key, is_right }, Link::Other(host))
             }),
         }
+    }
+
+    /// Hands over a record of the broadcast stream.
+    pub fn broadcast(&mut self, Feed { bytes, timestamp, .. }: Feed) -> Result<Vec<Value>> {
+        self.event("", timestamp, |guest, host| guest.on_broadcast(&bytes?, Link::Other(host)))
+    }
+
+    /// Reads a key's state, or broadcast state: `harness.inspect("a", |key| COUNT.get(key))`. An extractor has no keys,
+    /// so any will do.
+    pub fn inspect<T>(&self, key: impl Into<Value>, read: impl FnOnce(&Context) -> T) -> T {
+        let key = if self.entry.interfaces[0] == "extractor" {
+            String::new()
+        } else {
+            key.into().to_string()
+        };
+        let mut host = self.host(&key, None);
+        read(&Context { host: Link::Other(&mut host), key: key.as_bytes(), bytes: &[] })
+    }
+
+    /// A key's pending timers in one domain, earliest first.
+    pub fn timers(&self, key: impl Into<Value>, domain: Domain) -> Vec<Timestamp> {
+        let scope = self.scopes.get(&key.into().to_string());
+        scope.into_iter().flat_map(|scope| &scope.timers[domain as usize]).copied().collect()
+    }
+
+    fn trigger(
+        &mut self,
+        key: &str,
+        timestamp: Option<Timestamp>,
+        event: TriggerEvent,
+    ) -> Result<Vec<Value>> {
+        let Range { start, end } = self.windows[key];
+        self.event(key, timestamp, |guest, host| {
+            let window =
+                &mut TriggerContext { start, end, key: key.as_bytes(), host: Link::Other(host) };
+            let action = match guest.trigger(event, window)? {
+                Action::Continue => "continue",
+                Action::Fire => "fire",
+                Action::Purge => "purge",
+                Action::FireAndPurge => "fire_and_purge",
+            };
+            emit_bytes(host, to_bytes(action)?)
+        })
     }
 
     fn extract(&mut self, bytes: Vec<u8>, previous: Option<Timestamp>) -> Result<Vec<Value>> {
@@ -264,19 +339,30 @@ impl Harness {
             if domain == Domain::Processing && !input_ended {
                 self.clock = self.clock.max(time);
             }
-            values.extend(self.event(
-                &key,
-                (domain == Domain::Event).then_some(time),
-                |guest, host| {
-                    guest.on_timer(
-                        Timer { time, domain, input_ended },
-                        key.as_bytes(),
-                        Link::Other(host),
-                    )
-                },
-            )?);
+            let (timer, timestamp) =
+                (Timer { time, domain, input_ended }, (domain == Domain::Event).then_some(time));
+            values.extend(match self.entry.interfaces[0] {
+                "trigger" => self.trigger(&key, timestamp, TriggerEvent::Timer(timer))?,
+                _ => self.event(&key, timestamp, |guest, host| {
+                    guest.on_timer(timer, key.as_bytes(), Link::Other(host))
+                })?,
+            });
         }
         Err("the timers never end: set none once `timer.input_ended` is true".into())
+    }
+
+    fn host(&self, key: &str, timestamp: Option<Timestamp>) -> FakeHost {
+        FakeHost {
+            scope: self.scopes.get(key).cloned().unwrap_or_default(),
+            timestamp,
+            watermark: self.watermark,
+            clock: self.clock,
+            state_version: self.entry.state_versions.0,
+            emitted: Vec::new(),
+            logs: Vec::new(),
+            metrics: Vec::new(),
+            broadcast: self.broadcast.clone(),
+        }
     }
 
     fn event(
@@ -285,15 +371,7 @@ impl Harness {
         timestamp: Option<Timestamp>,
         run: impl FnOnce(&dyn Opened, &mut FakeHost) -> Result,
     ) -> Result<Vec<Value>> {
-        let mut host = FakeHost {
-            scope: self.scopes.get(key).cloned().unwrap_or_default(),
-            timestamp,
-            watermark: self.watermark,
-            clock: self.clock,
-            state_version: self.entry.state_versions.0,
-            emitted: Vec::new(),
-            logs: Vec::new(),
-        };
+        let mut host = self.host(key, timestamp);
         run(&*self.guest, &mut host)?;
         let main = host.emitted.iter().filter(|emitted| emitted.tag.is_none());
         let values = main.map(|emitted| emitted.value.clone()).collect();
@@ -301,6 +379,8 @@ impl Harness {
         self.watermark = host.watermark;
         self.emitted.extend(host.emitted);
         self.logs.extend(host.logs);
+        self.metrics.extend(host.metrics);
+        self.broadcast = host.broadcast;
         Ok(values)
     }
 }

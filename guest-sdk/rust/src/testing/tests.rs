@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 
 use super::{Feed, Value, json};
 use crate::{
-    Config, Context, Domain, Guest, ListState, Process, Result, Scalar, Timer, Timestamp, harness,
+    Broadcast, BroadcastContext, BroadcastState, Config, Context, Domain, Guest, ListState,
+    Metrics, Process, Result, Scalar, Timer, Timestamp, ValueState, harness,
 };
 
 const NOTES: ListState<String> = ListState::new("notes");
@@ -98,4 +99,51 @@ fn a_result_cannot_hold_infinity() {
         echo::<(Vec<Option<f32>>,)>(json!([[null, 1e300]])),
         "inf cannot be written as JSON"
     );
+}
+
+const PRICES: BroadcastState<String, i64> = BroadcastState::new("prices");
+const TOTAL: ValueState<i64> = ValueState::new("total");
+
+struct Priced;
+
+impl Guest for Priced {
+    fn open(_: Config) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+impl Process for Priced {
+    type Record = (String,);
+
+    fn on_record(&self, (item,): Self::Record, context: &mut Context) -> Result {
+        let total = TOTAL.get(context)?.unwrap_or(0) + PRICES.get(context, &item)?.unwrap_or(0);
+        context.register_timer(Domain::Event, Timestamp::from_millis(total));
+        context.count("items", 1);
+        TOTAL.set(context, &total)
+    }
+}
+
+impl Broadcast for Priced {
+    type Update = (String, i64);
+
+    fn on_broadcast(&self, (item, price): Self::Update, context: &mut BroadcastContext) -> Result {
+        PRICES.insert(context, &item, &price)?;
+        if price < 0 { Err("negative".into()) } else { Ok(()) }
+    }
+}
+
+#[test]
+fn state_timers_and_metrics_can_be_read_and_all_keys_see_a_broadcast() -> Result {
+    let mut harness = harness!(Priced: Process + Broadcast)?;
+    harness.broadcast(Feed::new(&("tea", 3)))?;
+    assert!(harness.broadcast(Feed::new(&("tea", -1))).is_err());
+    for key in ["a", "a", "b"] {
+        harness.feed(Feed::new(&("tea",)).key(key))?;
+    }
+    for (key, total) in [("a", Some(6)), ("b", Some(3)), ("c", None)] {
+        assert_eq!(harness.inspect(key, |key| TOTAL.get(key))?, total);
+    }
+    assert_eq!(harness.timers("a", Domain::Event), [3, 6].map(Timestamp::from_millis));
+    assert_eq!(harness.metrics, vec![("items".to_owned(), 1.0); 3]);
+    Ok(())
 }

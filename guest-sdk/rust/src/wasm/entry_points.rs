@@ -4,14 +4,17 @@ use std::cell::OnceCell;
 
 use super::exports::plimsoll::batch::{batch, packed_batch, timer_batch};
 use super::exports::plimsoll::guest as exports;
-use super::imports::Imports;
+use super::imports::{BroadcastImports, Imports};
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
 use crate::batch::Events;
 use crate::link::Link;
-use crate::opened::{Calls, Input, Opened, Packed};
+use crate::opened::{Calls, Input, Opened, Packed, TriggerEvent};
 use crate::registry::Entry;
-use crate::{Config, Domain, Registry, Result, SourceContext, Timer, Timestamp, Timing, Window};
+use crate::{
+    Action, Config, Domain, Registry, Result, SourceContext, Timer, Timestamp, Timing,
+    TriggerContext, Window,
+};
 
 type Answer<T = ()> = std::result::Result<T, String>;
 
@@ -21,12 +24,16 @@ unsafe extern "Rust" {
 }
 
 thread_local! {
+    static CHOSEN: OnceCell<String> = const { OnceCell::new() };
     static OPENED: OnceCell<(Entry, Box<dyn Opened>)> = const { OnceCell::new() };
 }
 
 fn entries() -> Vec<Entry> {
     let mut registry = Registry::default();
     plimsoll_register(&mut registry);
+    CHOSEN.with(|chosen| {
+        registry.entries.retain(|entry| chosen.get().is_none_or(|name| name == entry.name))
+    });
     registry.entries
 }
 
@@ -93,12 +100,55 @@ fn in_window<T>(
 
 fn forecast(events: Events, request: Vec<u8>) -> Vec<u8> {
     let log = with_guest(|entry, guest| {
-        Ok(crate::batch::forecast(guest, events, entry.state_versions.0, request))
+        Ok(crate::batch::forecast(
+            guest,
+            events,
+            entry.state_versions.0,
+            &BroadcastImports,
+            request,
+        ))
     });
     log.ok().flatten().unwrap_or_default()
 }
 
+fn timer(time: i64, domain: TimeDomain, input_ended: bool) -> Timer {
+    let domain = if domain == TimeDomain::Event { Domain::Event } else { Domain::Processing };
+    Timer { time: Timestamp::from_millis(time), domain, input_ended }
+}
+
+fn trigger(event: TriggerEvent, start: i64, end: i64) -> Answer<types::Action> {
+    let ([start, end], key) =
+        ([start, end].map(Timestamp::from_millis), event::key().unwrap_or_default());
+    let action = with_guest(|_, guest| {
+        guest.trigger(
+            event,
+            &mut TriggerContext {
+                start,
+                end,
+                key: key.as_bytes(),
+                host: Link::Other(&mut Imports),
+            },
+        )
+    });
+    Ok(match action? {
+        Action::Continue => types::Action::Continue,
+        Action::Fire => types::Action::Fire,
+        Action::Purge => types::Action::Purge,
+        Action::FireAndPurge => types::Action::FireAndPurge,
+    })
+}
+
 pub struct Component;
+
+impl exports::named::Guest for Component {
+    fn functions() -> Vec<(String, String)> {
+        entries().iter().map(|entry| (entry.interfaces[0].into(), entry.name.into())).collect()
+    }
+
+    fn choose(name: String) {
+        CHOSEN.with(|chosen| _ = chosen.set(name));
+    }
+}
 
 impl exports::manifest::Guest for Component {
     fn implemented() -> Vec<String> {
@@ -112,7 +162,7 @@ impl exports::lifecycle::Guest for Component {
         report_panics();
         let mut matching = entries().into_iter().filter(|entry| entry.interfaces[0] == kind);
         let (Some(entry), None) = (matching.next(), matching.next()) else {
-            return Err(format!("`export!` must name exactly one {kind}"));
+            return Err(format!("`export!` must give each {kind} a name of its own"));
         };
         let guest = (entry.open)(Config(&config)).map_err(describe)?;
         OPENED.with(|opened| opened.set((entry, guest))).map_err(|_| "opened twice".into())
@@ -174,10 +224,37 @@ impl exports::process::Guest for Component {
 
 impl exports::timer_handler::Guest for Component {
     fn on_timer(time: i64, domain: TimeDomain, input_ended: bool) -> Answer {
-        let domain = if domain == TimeDomain::Event { Domain::Event } else { Domain::Processing };
-        let timer = Timer { time: Timestamp::from_millis(time), domain, input_ended };
+        let timer = timer(time, domain, input_ended);
         let key = event::key().unwrap_or_default();
         with_guest(|_, guest| guest.on_timer(timer, key.as_bytes(), Link::Other(&mut Imports)))
+    }
+}
+
+impl exports::broadcast_handler::Guest for Component {
+    fn on_broadcast(data: Vec<u8>) -> Answer {
+        with_guest(|_, guest| guest.on_broadcast(&data, Link::Other(&mut Imports)))
+    }
+}
+
+impl exports::trigger::Guest for Component {
+    fn on_record(data: Vec<u8>, time: i64, start: i64, end: i64) -> Answer<types::Action> {
+        trigger(TriggerEvent::Record(&data, Timestamp::from_millis(time)), start, end)
+    }
+
+    fn on_timer(
+        time: i64,
+        domain: TimeDomain,
+        input_ended: bool,
+        start: i64,
+        end: i64,
+    ) -> Answer<types::Action> {
+        trigger(TriggerEvent::Timer(timer(time, domain, input_ended)), start, end)
+    }
+}
+
+impl exports::trigger_merger::Guest for Component {
+    fn merge(name: Vec<u8>, earlier: Vec<u8>, later: Vec<u8>) -> Answer<Vec<u8>> {
+        with_guest(|_, guest| guest.merge_state(&name, &earlier, &later))
     }
 }
 
@@ -241,7 +318,13 @@ impl packed_batch::Guest for Component {
     fn stamp(request: Vec<u8>, records: Vec<u8>, places: Vec<u32>) -> (Vec<i64>, Vec<u8>) {
         let stamped = with_guest(|entry, guest| {
             let state_version = entry.state_versions.0;
-            Ok(guest.stamp(Packed { state_version, request, records: &records, places: &places }))
+            Ok(guest.stamp(Packed {
+                state_version,
+                broadcast: &BroadcastImports,
+                request,
+                records: &records,
+                places: &places,
+            }))
         });
         stamped.ok().flatten().unwrap_or_default()
     }

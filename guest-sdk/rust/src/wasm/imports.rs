@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use super::plimsoll::guest::types::TimeDomain;
-use super::plimsoll::guest::{collector, diagnostics, event, origin, output, state, timers};
-use crate::host::{Destination, Encode, Host, encoded};
+use super::plimsoll::guest::{
+    broadcast_state, collector, diagnostics, event, metrics, origin, output, state, timers,
+};
+use crate::host::{BroadcastHost, Destination, Encode, Host, MetricKind, encoded};
 use crate::{Domain, Origin, Result, Timestamp};
 
 const SCAN_PAGE: u32 = 1024;
@@ -15,6 +17,38 @@ fn time_domain(domain: Domain) -> TimeDomain {
     match domain {
         Domain::Event => TimeDomain::Event,
         Domain::Processing => TimeDomain::Processing,
+    }
+}
+
+type Entries = Vec<(Vec<u8>, Vec<u8>)>;
+
+fn scan_all(prefix: &[u8], scan: fn(&[u8], Option<&[u8]>, u32) -> Entries) -> Entries {
+    let (mut start, end) = (prefix.to_vec(), [&prefix[..prefix.len() - 1], &[1]].concat());
+    let mut entries = Vec::new();
+    loop {
+        let page = scan(&start, Some(&end), SCAN_PAGE);
+        let Some((last, _)) = page.last() else { return entries };
+        start = [last, &[0][..]].concat();
+        entries.extend(page);
+    }
+}
+
+pub struct BroadcastImports;
+
+impl BroadcastHost for BroadcastImports {
+    fn get(&self, name: &[u8]) -> Option<Vec<u8>> {
+        broadcast_state::get(name)
+    }
+
+    fn set(&self, name: &[u8], value: Option<&[u8]>) {
+        match value {
+            Some(value) => broadcast_state::put(name, value),
+            None => broadcast_state::delete(name),
+        }
+    }
+
+    fn scan(&self, prefix: &[u8]) -> Entries {
+        scan_all(prefix, broadcast_state::scan)
     }
 }
 
@@ -58,14 +92,7 @@ impl Host for Imports {
     }
 
     fn scan(&self, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let (mut start, end) = (prefix.to_vec(), [&prefix[..prefix.len() - 1], &[1]].concat());
-        let mut entries = Vec::new();
-        loop {
-            let page = state::scan(&start, Some(&end), SCAN_PAGE);
-            let Some((last, _)) = page.last() else { return entries };
-            start = [last, &[0][..]].concat();
-            entries.extend(page);
-        }
+        scan_all(prefix, state::scan)
     }
 
     fn state_version(&self) -> u32 {
@@ -99,5 +126,17 @@ impl Host for Imports {
 
     fn log(&mut self, message: &str) {
         diagnostics::log(message);
+    }
+
+    fn metric(&mut self, kind: MetricKind, name: &str, value: f64) {
+        match kind {
+            MetricKind::Counter => metrics::count(name, value),
+            MetricKind::Gauge => metrics::set(name, value),
+            MetricKind::Histogram => metrics::observe(name, value),
+        }
+    }
+
+    fn broadcast(&self) -> &dyn BroadcastHost {
+        &BroadcastImports
     }
 }

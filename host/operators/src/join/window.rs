@@ -11,7 +11,7 @@ use crate::collector::Collector;
 use crate::holding::Holding;
 use crate::join::pairs::Pairs;
 use crate::join::waiting::Waiting;
-use crate::operator::FailedFiring;
+use crate::operator::FailedEvent;
 use crate::window::{Arrival, Contents, Firing, WindowFunction};
 
 /// One pane's records on each side.
@@ -101,7 +101,7 @@ impl WindowFunction for WindowJoin {
         !self.backlog.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         match self.backlog.front_mut() {
             None => {}
             Some(Task::Pair { lefts, rights, time }) => {

@@ -6,6 +6,8 @@ use std::ops::Range;
 use plimsoll_batch::Port;
 use plimsoll_time::{Domain, Timestamp, Watermark};
 
+use crate::collector::Log;
+use crate::metric::MetricKind;
 use crate::process::state::KeyState;
 
 /// The ranges are places in [`Effects::bytes`].
@@ -17,6 +19,7 @@ pub enum Effect {
     RegisterTimer(Domain, Timestamp),
     DeleteTimer(Domain, Timestamp),
     Log(Range<usize>),
+    Metric { kind: MetricKind, name: Range<usize>, value: f64 },
     Collect { record: Range<usize>, timestamp: Option<Timestamp> },
     Watermark(Watermark),
 }
@@ -49,6 +52,18 @@ impl Effects {
     #[inline]
     pub fn slice(&self, place: &Range<usize>) -> &[u8] {
         &self.bytes[place.clone()]
+    }
+
+    /// Does `effect` if it is for the person who runs the job.
+    #[inline]
+    pub fn report(&self, effect: &Effect, log: &dyn Log) {
+        match effect {
+            Effect::Log(message) => log.guest_line(self.slice(message)),
+            Effect::Metric { kind, name, value } => {
+                log.guest_metric(*kind, self.slice(name), *value)
+            }
+            _ => {}
+        }
     }
 
     /// Does `effect` if it is a change of state.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
 use crate::holding::Holding;
+use crate::operator::Wake;
 use crate::process::effects::{Effect, Effects};
 use crate::process::state::KeyState;
 
@@ -46,20 +47,45 @@ impl Stored for KeyEntry {
 
 /// A stored key's state and timers.
 pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
-    let KeyEntry { state, timers, state_expiry, .. } = stored.state()?;
-    let entries = state.entries().map(|(name, value)| Holding::State {
-        name: name.into(),
-        value: value.into(),
-        version: state.version,
-    });
-    let timers =
-        [Domain::Event, Domain::Processing].into_iter().zip(&timers).flat_map(|(domain, times)| {
-            times.iter().map(move |(time, ())| Holding::Timer(domain, *time))
-        });
-    Ok(entries.chain(state_expiry.map(Holding::Expiry)).chain(timers).collect())
+    Ok(stored.state::<KeyEntry>()?.show().collect())
+}
+
+impl AsMut<Self> for KeyEntry {
+    #[inline(always)]
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
 }
 
 impl KeyEntry {
+    pub(super) fn show(&self) -> impl Iterator<Item = Holding> {
+        let timers = [Domain::Event, Domain::Processing].into_iter().zip(&self.timers).flat_map(
+            |(domain, times)| times.iter().map(move |(time, ())| Holding::Timer(domain, *time)),
+        );
+        self.state.show().chain(self.state_expiry.map(Holding::Expiry)).chain(timers)
+    }
+
+    /// Whether it holds nothing. Such a key may stay for a batch's sake, and must then act as if it had gone.
+    #[inline(always)]
+    pub(super) fn forget_if_empty(&mut self) -> bool {
+        let is_empty = self.size() == 0;
+        self.state_expiry.take_if(|_| is_empty);
+        is_empty
+    }
+
+    /// Call this when no more is due. Returns the size of the state that has expired.
+    #[inline]
+    pub(super) fn finish_wake(&mut self, Wake { domain, time, now, .. }: Wake) -> usize {
+        if !is_endless(domain, now) {
+            self.chain = 0;
+        }
+        if self.state_expiry.take_if(|at| domain == Domain::Event && *at <= time).is_none() {
+            return 0;
+        }
+        self.diverged = true;
+        std::mem::take(&mut self.state).bytes()
+    }
+
     #[inline]
     pub fn next_timer(&self, domain: Domain) -> Option<Timestamp> {
         self.timers[domain as usize].first_key().copied()
@@ -104,7 +130,7 @@ impl KeyEntry {
                 Effect::DeleteTimer(domain, time) => {
                     self.timers[domain as usize].remove(&time);
                 }
-                Effect::Log(ref message) => out.log.guest_line(effects.slice(message)),
+                Effect::Log(_) | Effect::Metric { .. } => effects.report(effect, out.log),
                 Effect::Store { .. } | Effect::ClearState => {
                     effects.apply_to_state(effect, &mut self.state)
                 }
@@ -140,6 +166,6 @@ impl KeyEntry {
 }
 
 /// Whether every timer that could be registered is already due.
-pub(super) fn is_endless(domain: Domain, now: Now) -> bool {
+fn is_endless(domain: Domain, now: Now) -> bool {
     domain == Domain::Event && now.watermark == Watermark::FINAL
 }

@@ -9,7 +9,16 @@ use crate::process::state::KeyState;
 /// What a process function is called for.
 pub enum Event<'a> {
     Record(&'a Record<'a>),
-    Timer { key: &'a [u8], time: Timestamp, domain: Domain },
+    /// A replica's call is only for its state: it logs and reports nothing.
+    Broadcast {
+        record: &'a Record<'a>,
+        is_replica: bool,
+    },
+    Timer {
+        key: &'a [u8],
+        time: Timestamp,
+        domain: Domain,
+    },
 }
 
 /// A record that is about to be handled.
@@ -39,6 +48,9 @@ pub trait ProcessFunction {
         state: &mut KeyState,
         effects: &mut Effects,
     ) -> Result<(), Failure>;
+
+    /// Exchanges the broadcast state that calls and batches read.
+    fn swap_broadcast_state(&mut self, state: &mut KeyState);
 
     /// How many records [`speculate`](Self::speculate) would like; 0 if it has no use.
     fn speculation_size(&self) -> usize;

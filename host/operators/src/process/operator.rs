@@ -1,29 +1,26 @@
-//! The process operator: calls the function for records and timers, and commits what it did.
+//! The process operator: hands the function each record as it comes, and each timer as it is due.
 
 use std::collections::VecDeque;
 
-use plimsoll_batch::{Failure, Row};
-use plimsoll_state::{KeyedTable, Slot, Stored};
-use plimsoll_time::{Domain, Duration, Now, Timestamp};
+use plimsoll_batch::{Failure, Row, Side};
+use plimsoll_state::{KeyedTable, Slot};
+use plimsoll_time::{Domain, Now, Timestamp};
 
 use crate::collector::Collector;
 use crate::operator::{Operator, Pending, Wake};
-use crate::process::effects::{Effects, Outcome, Speculation};
-use crate::process::entry::{KeyEntry, is_endless};
-use crate::process::function::{Event, ProcessFunction, UpcomingRecord, UpcomingTimer};
-use crate::process::state::KeyState;
+use crate::process::caller::Caller;
+use crate::process::effects::{Outcome, Speculation};
+use crate::process::entry::KeyEntry;
+use crate::process::function::{ProcessFunction, UpcomingRecord, UpcomingTimer};
 use crate::upcoming::Upcoming;
 
 type Keys = KeyedTable<KeyEntry>;
 
 pub struct Process<F> {
-    function: F,
-    state_ttl: Option<Duration>,
-    effects: Effects,
+    caller: Caller<F>,
     speculation: Speculation,
     /// The keys of the records that are in the speculative batch and not yet handled.
     speculated: VecDeque<Slot>,
-    wasted: usize,
     timers: SpeculatedTimers,
 }
 
@@ -37,120 +34,108 @@ struct SpeculatedTimers {
 }
 
 impl<F: ProcessFunction> Process<F> {
-    pub fn new(function: F, state_ttl: Option<Duration>) -> Self {
+    pub fn new(caller: Caller<F>) -> Self {
         Self {
-            function,
-            state_ttl,
-            effects: Effects::default(),
+            caller,
             speculation: Speculation::default(),
             speculated: VecDeque::new(),
-            wasted: 0,
             timers: SpeculatedTimers::default(),
         }
     }
 
-    #[inline(always)]
-    fn run_record(
-        &mut self,
-        entry: &mut KeyEntry,
-        row: Row,
-        now: Now,
-        out: &mut Collector,
-    ) -> Result<(), Failure> {
-        match self.speculation.outcomes.pop_front() {
-            Some(Outcome::Effects(list)) if !entry.diverged => {
-                let effects = &self.speculation.effects;
-                entry.commit(effects, &effects.list[list], row.timestamp(), None, out);
-            }
-            unusable => {
-                self.wasted += usize::from(unusable.is_some());
-                entry.diverged = true;
-                self.effects.clear();
-                self.function.call(
-                    Event::Record(&row.record()),
-                    now,
-                    &mut entry.state,
-                    &mut self.effects,
-                )?;
-                entry.commit(&self.effects, &self.effects.list, row.timestamp(), None, out);
-            }
+    /// Takes the records from `first` up to the next broadcast. Keys are independent, so an outcome holds unless
+    /// its own key has diverged by then.
+    #[inline(never)]
+    fn speculate(&mut self, keys: &mut Keys, upcoming: &Upcoming, first: usize) {
+        if self.caller.function.speculation_size() == 0 {
+            return;
         }
-        entry.chain = 0;
-        if let Some(ttl) = self.state_ttl {
-            let time = row.timestamp().or(now.watermark.time());
-            entry.state_expiry = entry.state_expiry.max(time.map(|time| time + ttl));
+        let (indices, mut key_count) = (first..upcoming.len(), 0);
+        let keyed = upcoming.rows(indices.clone()).take_while(|row| row.side != Side::Broadcast);
+        for (index, row) in (first..).zip(keyed) {
+            let slot = keys.slot(index, row.key());
+            keys.prefetch_wake(slot, Domain::Event);
+            let entry = &mut keys[slot];
+            if entry.speculated == 0 {
+                (entry.number, entry.diverged) = (key_count, false);
+                key_count += 1;
+            }
+            entry.speculated += 1;
+            self.speculated.push_back(slot);
         }
-        Ok(())
+        self.speculation.clear();
+        self.caller.with_broadcast(keys, |caller, keys| {
+            let mut keys_given = 0;
+            let mut records =
+                upcoming.timed_rows(indices).zip(&self.speculated).map(|((row, now), &slot)| {
+                    let entry = &keys[slot];
+                    let is_first = entry.number == keys_given;
+                    keys_given += u32::from(is_first);
+                    let state = is_first.then_some(&entry.state);
+                    UpcomingRecord { record: row.record(), now, key_number: entry.number, state }
+                });
+            caller.speculate(&mut records, &mut self.speculation);
+        });
     }
 
     /// Nothing happens to keys that wake together but their own timers. So the outcome of each one's first holds.
-    fn run_timers_ahead(&mut self, keys: &Keys, (domain, wake, now): (Domain, Timestamp, Now)) {
+    fn run_timers_ahead(&mut self, keys: &mut Keys, Wake { domain, time, now, .. }: Wake) {
         let timers = &mut self.timers;
-        let awake = keys.awake_together(domain, self.function.timer_speculation_size());
+        let awake = keys.awake_together(domain, self.caller.function.timer_speculation_size());
         if awake.len() < 2 {
             return;
         }
-        let due = |slot: Slot| keys[slot].due_timer(domain, wake);
-        timers.keys.extend(awake.filter(|&slot| due(slot).is_some()));
-        let mut upcoming = timers.keys.iter().filter_map(|&slot| {
-            Some(UpcomingTimer { key: keys.key(slot), time: due(slot)?, state: &keys[slot].state })
-        });
+        timers.keys.extend(awake.filter(|&slot| keys[slot].due_timer(domain, time).is_some()));
         timers.speculation.clear();
-        let wasted = std::mem::take(&mut timers.wasted);
-        self.function.speculate_timers(
-            &mut upcoming,
-            (domain, now),
-            wasted,
-            &mut timers.speculation,
-        );
+        self.caller.with_broadcast(keys, |caller, keys| {
+            let mut upcoming = timers.keys.iter().filter_map(|&slot| {
+                let (key, entry) = (keys.key(slot), &keys[slot]);
+                Some(UpcomingTimer {
+                    key,
+                    time: entry.due_timer(domain, time)?,
+                    state: &entry.state,
+                })
+            });
+            let wasted = std::mem::take(&mut timers.wasted);
+            caller.function.speculate_timers(
+                &mut upcoming,
+                (domain, now),
+                wasted,
+                &mut timers.speculation,
+            );
+        });
     }
 
     fn run_timer(
         &mut self,
         table: &mut Keys,
-        slot: Slot,
         time: Timestamp,
-        firing @ (domain, _, now): (Domain, Timestamp, Now),
+        wake: Wake,
         out: &mut Collector,
     ) -> Result<(), Failure> {
         if self.timers.keys.is_empty() {
-            self.run_timers_ahead(table, firing);
+            self.run_timers_ahead(table, wake);
         }
-        let (key, entry) = table.key_and_state(slot);
-        entry.timers[domain as usize].remove(&time);
-        entry.diverged = true;
-        let timestamp = (domain == Domain::Event).then_some(time);
         let SpeculatedTimers { keys, speculation: Speculation { outcomes, effects }, wasted } =
             &mut self.timers;
-        match keys.pop_front_if(|next| *next == slot).and_then(|_| outcomes.pop_front()) {
+        match keys.pop_front_if(|next| *next == wake.slot).and_then(|_| outcomes.pop_front()) {
             Some(Outcome::Effects(list)) => {
-                entry.commit(effects, &effects.list[list], timestamp, Some(firing), out);
-                return Ok(());
+                Caller::<F>::commit_timer(table, time, wake, (effects, list), out);
+                Ok(())
             }
-            unusable => *wasted += usize::from(unusable.is_some()),
+            unusable => {
+                *wasted += usize::from(unusable.is_some());
+                self.caller.call_for_timer(table, time, wake, out)
+            }
         }
-        self.effects.clear();
-        self.function.call(
-            Event::Timer { key, time, domain },
-            now,
-            &mut entry.state,
-            &mut self.effects,
-        )?;
-        entry.commit(&self.effects, &self.effects.list, timestamp, Some(firing), out);
-        Ok(())
     }
 }
 
 /// Asks to be woken for the key's next timers, or forgets a key that holds nothing.
 #[inline(always)]
 fn reschedule(keys: &mut Keys, slot: Slot) {
-    let entry = &mut keys[slot];
-    if entry.size() == 0 {
-        if entry.speculated == 0 {
-            return keys.remove(slot);
-        }
-        // It stays only for the batch's sake, and must act as if it had gone.
-        entry.state_expiry = None;
+    if keys[slot].forget_if_empty() && keys[slot].speculated == 0 {
+        return keys.remove(slot);
     }
     for domain in [Domain::Event, Domain::Processing] {
         if let Some(time) = keys[slot].next_wake(domain) {
@@ -163,49 +148,18 @@ impl<F: ProcessFunction> Operator for Process<F> {
     type State = KeyEntry;
 
     fn lookahead(&self) -> usize {
-        Some(self.function.speculation_size()).filter(|size| *size > 0).unwrap_or(256)
+        Some(self.caller.function.speculation_size()).filter(|size| *size > 0).unwrap_or(256)
     }
 
-    /// Keys are independent, so an outcome holds unless its own key has diverged by then.
     fn prepare(&mut self, keys: &mut Keys, upcoming: &Upcoming) {
-        if self.function.speculation_size() == 0 {
-            return;
-        }
-        let mut key_count = 0;
-        for (index, row) in upcoming.rows(0..upcoming.len()).enumerate() {
-            let slot = keys.slot(index, row.key());
-            keys.prefetch_wake(slot, Domain::Event);
-            let entry = &mut keys[slot];
-            if entry.speculated == 0 {
-                (entry.number, entry.diverged) = (key_count, false);
-                key_count += 1;
-            }
-            entry.speculated += 1;
-            self.speculated.push_back(slot);
-        }
-        let mut keys_given = 0;
-        let mut records = upcoming.timed_rows(0..upcoming.len()).zip(&self.speculated).map(
-            |((row, now), &slot)| {
-                let entry = &keys[slot];
-                let is_first = entry.number == keys_given;
-                keys_given += u32::from(is_first);
-                let state = is_first.then_some(&entry.state);
-                UpcomingRecord { record: row.record(), now, key_number: entry.number, state }
-            },
-        );
-        self.speculation.clear();
-        self.function.speculate(
-            &mut records,
-            std::mem::take(&mut self.wasted),
-            &mut self.speculation,
-        );
+        self.speculate(keys, upcoming, 0);
     }
 
     #[inline]
     fn process(
         &mut self,
         keys: &mut Keys,
-        (_, index, row): (&Upcoming, usize, Row),
+        (upcoming, index, row): (&Upcoming, usize, Row),
         now: Now,
         out: &mut Collector,
     ) -> Result<(), Failure> {
@@ -216,37 +170,33 @@ impl<F: ProcessFunction> Operator for Process<F> {
             }
             None => keys.slot(index, row.key()),
         };
-        let before = keys[slot].size();
-        let result = self.run_record(&mut keys[slot], row, now, out);
-        keys.grow(keys[slot].size() as isize - before as isize);
+        let found = (self.speculation.outcomes.pop_front(), &self.speculation.effects);
+        let result = match self.caller.commit_record(keys, slot, found, (row.timestamp(), now), out)
+        {
+            true => Ok(()),
+            false => self.caller.call_for_record(keys, slot, &row.record(), now, out),
+        };
         reschedule(keys, slot);
+        if row.side == Side::Broadcast {
+            self.speculate(keys, upcoming, index + 1);
+        }
         result
     }
 
     fn on_timer(
         &mut self,
         keys: &mut Keys,
-        Wake { slot, domain, time: wake, now }: Wake,
+        wake: Wake,
         out: &mut Collector,
     ) -> Result<(), Failure> {
-        let (due, before) = (|entry: &KeyEntry| entry.due_timer(domain, wake), keys[slot].size());
-        let result = match due(&keys[slot]) {
-            Some(time) => self.run_timer(keys, slot, time, (domain, wake, now), out),
+        let Wake { slot, domain, time, .. } = wake;
+        let result = match keys[slot].due_timer(domain, time) {
+            Some(timer) => self.run_timer(keys, timer, wake, out),
             None => Ok(()),
         };
-        let entry = &mut keys[slot];
-        let finished = due(entry).is_none();
-        if finished
-            && domain == Domain::Event
-            && entry.state_expiry.take_if(|at| *at <= wake).is_some()
-        {
-            (entry.state, entry.diverged) = (KeyState::default(), true);
-        }
-        if finished && !is_endless(domain, now) {
-            entry.chain = 0;
-        }
-        keys.grow(keys[slot].size() as isize - before as isize);
-        if finished {
+        if keys[slot].due_timer(domain, time).is_none() {
+            let freed = keys[slot].finish_wake(wake);
+            keys.grow(-(freed as isize));
             keys.finish_wake(domain);
             reschedule(keys, slot);
         }

@@ -5,6 +5,8 @@ use plimsoll_state::SortedMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
+use crate::holding::Holding;
+
 type Bytes = SmallVec<[u8; 16]>;
 
 /// An ordered map of bytes to bytes.
@@ -53,6 +55,14 @@ impl KeyState {
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.entries.iter().map(|(name, value)| (&name[..], &value[..]))
+    }
+
+    pub(crate) fn show(&self) -> impl Iterator<Item = Holding> {
+        self.entries().map(|(name, value)| Holding::State {
+            name: name.into(),
+            value: value.into(),
+            version: self.version,
+        })
     }
 
     #[inline]

@@ -7,8 +7,12 @@ use plimsoll_json::{Kind, Number, Value};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::window::aggregate::Function;
+use crate::window::aggregate::{Fraction, Function};
 use crate::window::distinct::Distinct;
+use crate::window::histogram::Histogram;
+use crate::window::hyperloglog::HyperLogLog;
+use crate::window::moments::Moments;
+use crate::window::value_list::ValueList;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Accumulator {
@@ -20,6 +24,10 @@ pub(super) enum Accumulator {
     Last(Option<(Timestamp, Vec<u8>)>),
     /// As JSON, which is empty before the first value.
     Outermost(Extreme, Vec<u8>),
+    Moments(Moments),
+    Histogram(Box<Histogram>),
+    HyperLogLog(Box<HyperLogLog>),
+    List(Box<ValueList>),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -101,6 +109,10 @@ impl Accumulator {
             Function::Last | Function::LastSeen => Self::Last(None),
             Function::Least => Self::Outermost(Extreme::Min, Vec::new()),
             Function::Greatest => Self::Outermost(Extreme::Max, Vec::new()),
+            Function::Stddev => Self::Moments(Moments::default()),
+            Function::Percentile(_) => Self::Histogram(Box::default()),
+            Function::ApproxCountDistinct => Self::HyperLogLog(Box::default()),
+            Function::List => Self::List(Box::default()),
         }
     }
 
@@ -113,12 +125,17 @@ impl Accumulator {
         row: usize,
         time: Timestamp,
     ) -> isize {
-        match (&*self, column) {
+        match (&mut *self, column) {
             (Self::Count(_), _) => {
                 self.add_to_count(column.is_none_or(|column| !column.is_null(row)).into())
             }
-            (Self::Sum(_) | Self::Extreme(..), Some(column)) => {
+            (Self::Sum(_) | Self::Extreme(..) | Self::Moments(_), Some(column)) => {
                 column.number(row).into_iter().for_each(|number| self.add_number(number));
+            }
+            (Self::Histogram(histogram), Some(column)) => {
+                let before = histogram.size();
+                column.number(row).into_iter().for_each(|number| histogram.add(number.to_f64()));
+                return (histogram.size() - before) as isize;
             }
             (_, Some(column)) => {
                 let is_timeless = matches!(function, Function::FirstSeen | Function::LastSeen);
@@ -136,11 +153,12 @@ impl Accumulator {
         }
     }
 
-    /// For a function that [takes numbers](Function::takes_numbers).
+    /// For a function that [folds numbers](Function::folds_numbers).
     #[inline(always)]
     pub fn add_number(&mut self, number: Number) {
         match self {
             Self::Sum(sum) => sum.add(number),
+            Self::Moments(moments) => add_to_moments(moments, number),
             _ => self.offer_number(number),
         }
     }
@@ -167,6 +185,8 @@ impl Accumulator {
     fn offer(&mut self, json: &[u8], time: Timestamp) {
         match self {
             Self::Distinct(distinct) => distinct.insert(json),
+            Self::HyperLogLog(counted) => counted.insert(json),
+            Self::List(list) => list.push(time, json),
             Self::Outermost(wanted, best)
                 if best.is_empty() || compare(json, best) == wanted.ordering() =>
             {
@@ -198,6 +218,10 @@ impl Accumulator {
             (_, &Self::Extreme(_, Some(Packed(number)))) => self.offer_number(number),
             (_, Self::Outermost(_, json)) if !json.is_empty() => self.offer(json, any_time),
             (Self::Distinct(distinct), Self::Distinct(more)) => distinct.merge(more),
+            (Self::Moments(moments), Self::Moments(more)) => moments.merge(more),
+            (Self::Histogram(histogram), Self::Histogram(more)) => histogram.merge(more),
+            (Self::HyperLogLog(counted), Self::HyperLogLog(more)) => counted.merge(more),
+            (Self::List(list), Self::List(more)) => list.merge(more),
             (_, Self::First(Some((time, json))) | Self::Last(Some((time, json)))) => {
                 self.offer(json, *time)
             }
@@ -215,6 +239,19 @@ impl Accumulator {
             }
             Self::Sum(sum) if sum.count > 0 => sum.total(),
             Self::Extreme(_, Some(Packed(number))) => number,
+            Self::Moments(moments) if let Some(deviation) = moments.deviation() => {
+                Number::Float(deviation)
+            }
+            Self::Histogram(ref histogram)
+                if let Function::Percentile(Fraction(fraction)) = function
+                    && let Some(percentile) = histogram.percentile(fraction) =>
+            {
+                Number::Float(percentile)
+            }
+            Self::HyperLogLog(ref counted) => Number::Integer(counted.estimate().into()),
+            Self::List(ref list) if let Some(array) = list.to_json() => {
+                return Cell::Typed(Datum::Nested(array.into()));
+            }
             Self::Outermost(_, ref json)
             | Self::First(Some((_, ref json)))
             | Self::Last(Some((_, ref json))) => {
@@ -239,12 +276,21 @@ impl Accumulator {
     pub fn size(&self) -> usize {
         match self {
             Self::Distinct(distinct) => distinct.size(),
+            Self::Histogram(histogram) => histogram.size(),
+            Self::HyperLogLog(counted) => counted.size(),
+            Self::List(list) => list.size(),
             Self::Outermost(_, json)
             | Self::First(Some((_, json)))
             | Self::Last(Some((_, json))) => json.len(),
             _ => 0,
         }
     }
+}
+
+/// Apart, so that sums do not pay for the conversion.
+#[inline(never)]
+fn add_to_moments(moments: &mut Moments, number: Number) {
+    moments.add(number.to_f64());
 }
 
 /// By kind, and then by value.

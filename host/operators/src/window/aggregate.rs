@@ -16,6 +16,10 @@ pub enum Function {
     First,
     Last,
     Timing,
+    Stddev,
+    Percentile(Fraction),
+    ApproxCountDistinct,
+    List,
     /// From here on they are SQL's. This is a sum whose overflow cannot be taken for null.
     Total,
     /// These two take text as well as numbers.
@@ -26,9 +30,20 @@ pub enum Function {
     LastSeen,
 }
 
+/// From 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fraction(pub f64);
+
+impl Eq for Fraction {}
+
 impl Function {
     pub fn takes_numbers(self) -> bool {
-        matches!(self, Self::Sum | Self::Min | Self::Max | Self::Avg | Self::Total)
+        self.folds_numbers() || matches!(self, Self::Percentile(_))
+    }
+
+    /// Whether it takes numbers, and its accumulator does not grow.
+    pub(super) fn folds_numbers(self) -> bool {
+        matches!(self, Self::Sum | Self::Min | Self::Max | Self::Avg | Self::Total | Self::Stddev)
     }
 }
 

@@ -110,6 +110,7 @@ impl WindowFunction for Aggregates {
     type Prepared = ();
 
     const ADDS_RUNS: bool = true;
+    const MERGES_ANY_PANES: bool = true;
 
     #[inline(always)]
     fn prepare<'a>(
@@ -144,7 +145,7 @@ impl WindowFunction for Aggregates {
         for (index, &(function, argument)) in self.functions.iter().enumerate() {
             let column = argument.map(|column| &*run.batch.keyed.arguments[column]);
             let whole = column.filter(|column| column.nulls.is_clear());
-            match whole.filter(|_| function.takes_numbers()).map(|column| &column.values) {
+            match whole.filter(|_| function.folds_numbers()).map(|column| &column.values) {
                 _ if column.is_none() => {
                     panes.zip(run.elements, |all, _| all.0[index].add_to_count(1))
                 }
@@ -177,16 +178,11 @@ impl WindowFunction for Aggregates {
         out: &mut Collector,
     ) {
         let Some(total) = Self::total(&mut self.total, panes) else { return };
-        out.output().emit_row(
-            Port::MAIN,
-            Some(firing.window.max_timestamp()),
-            &self.schema,
-            |writer| {
-                self.shape.cells(firing.key, firing.window, |cell| writer.push(&cell));
-                for cell in results(&self.functions, total, firing.timing) {
-                    writer.push(&cell);
-                }
-            },
-        );
+        out.output().emit_row(Port::MAIN, firing.timestamp, &self.schema, |writer| {
+            self.shape.cells(firing.key, firing.window, |cell| writer.push(&cell));
+            for cell in results(&self.functions, total, firing.timing) {
+                writer.push(&cell);
+            }
+        });
     }
 }

@@ -4,13 +4,34 @@ use std::ops::Range;
 
 use plimsoll_time::{Timestamp, Watermark, Window};
 
-use crate::window::pane::{Panes, Span};
+use crate::window::pane::{Pane, Panes, Span};
 
 /// The pane that a record is to be in.
 pub struct PaneIndex {
     pub(super) span: Span,
     /// The panes whose place it takes: none, one, or two sessions that the record joins.
     pub(super) replaces: Range<usize>,
+}
+
+impl PaneIndex {
+    /// For panes that are in the order of their windows' numbers.
+    #[inline]
+    pub(super) fn find<C>(panes: &Panes<C>, span: Span) -> Self {
+        let numbers = |span: &Span| (span.first, span.last);
+        let is_its = |pane: &Pane<C>| numbers(&pane.span) == numbers(&span);
+        let index = match panes.last() {
+            Some(newest) if is_its(newest) => panes.len() - 1,
+            _ => panes.partition_point(|pane| numbers(&pane.span) < numbers(&span)),
+        };
+        Self { span, replaces: index..index + usize::from(panes.get(index).is_some_and(is_its)) }
+    }
+}
+
+/// Those of such panes that are in window `number`.
+#[inline]
+pub(super) fn panes_in<C>(panes: &Panes<C>, number: i64) -> Range<usize> {
+    panes.partition_point(|pane| pane.span.last < number)
+        ..panes.partition_point(|pane| pane.span.first <= number)
 }
 
 /// Where a record goes.
@@ -37,6 +58,17 @@ pub trait WindowAssigner {
     /// Extends the span of a pane that the record [belongs in](Self::belongs_in), as [`assign`](Self::assign) would.
     #[inline(always)]
     fn extend(&self, _newest: &mut Span, _time: Timestamp) {}
+
+    /// Whether the two oldest panes differ only in windows that have been dropped. `is_dropped` is asked about a
+    /// window's last instant.
+    #[inline(always)]
+    fn first_two_are_alike<C>(
+        &self,
+        _: &Panes<C>,
+        _is_dropped: impl Fn(Timestamp) -> bool,
+    ) -> bool {
+        false
+    }
 
     /// The windows that hold records and that `progress` has not reached, earliest first, each with
     /// the panes that it covers.

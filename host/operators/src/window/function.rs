@@ -4,14 +4,14 @@ use plimsoll_batch::{Failure, Row, Run};
 use plimsoll_time::{Now, Timestamp, Timing, Window};
 
 use crate::collector::Collector;
-use crate::operator::FailedFiring;
+use crate::operator::FailedEvent;
 use crate::window::contents::Contents;
 use crate::window::pane::NewestPanes;
 
 /// A record on its way into a window.
 pub struct Arrival<'a> {
     pub row: Row<'a>,
-    /// Its timestamp, or in processing time the clock.
+    /// Its timestamp, or the clock if the window does not go by that.
     pub time: Timestamp,
     pub now: Now,
 }
@@ -21,7 +21,17 @@ pub struct Firing<'a> {
     pub key: &'a [u8],
     pub window: Window,
     pub timing: Timing,
+    /// That of its results.
+    pub timestamp: Option<Timestamp>,
     pub now: Now,
+}
+
+impl<'a> Firing<'a> {
+    /// For a window with bounds, whose results have its last instant as their timestamp.
+    #[inline(always)]
+    pub(super) fn new(key: &'a [u8], window: Window, timing: Timing, now: Now) -> Self {
+        Self { key, window, timing, timestamp: Some(window.max_timestamp()), now }
+    }
 }
 
 pub trait WindowFunction {
@@ -32,6 +42,9 @@ pub trait WindowFunction {
 
     /// Whether it has [`add_run`](Self::add_run).
     const ADDS_RUNS: bool = false;
+
+    /// Whether [`merge`](Self::merge) works with no record to follow, and on panes whose times overlap.
+    const MERGES_ANY_PANES: bool = false;
 
     /// Does whatever can fail about adding a record, before anything is changed. `panes` are those
     /// that will be merged to take it.
@@ -77,7 +90,7 @@ pub trait WindowFunction {
         false
     }
 
-    fn emit_more(&mut self, _out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, _out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         Ok(())
     }
 }

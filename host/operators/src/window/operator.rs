@@ -5,7 +5,7 @@ use plimsoll_state::{KeyedTable, Slot};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark};
 
 use crate::collector::Collector;
-use crate::operator::{FailedFiring, Operator, Pending, Wake};
+use crate::operator::{FailedEvent, Operator, Pending, Wake};
 use crate::upcoming::Upcoming;
 use crate::window::assigner::{PaneIndex, Placement, WindowAssigner};
 use crate::window::contents::Contents;
@@ -145,9 +145,26 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             if self.trigger.is_late(window.max_timestamp(), progress) {
                 break;
             }
-            let firing = Firing { key, window, timing: Timing::Late, now };
+            let firing = Firing::new(key, window, Timing::Late, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }
+    }
+
+    /// Merges the oldest panes if, from `time` on, they are in the same windows.
+    #[inline(always)]
+    fn compact(&mut self, keys: &mut Keys<F>, slot: Slot, time: Timestamp) {
+        let (panes, trigger) = (&mut keys[slot].panes, self.trigger);
+        let is_dropped = |max_timestamp| trigger.cleanup_time(max_timestamp) < time;
+        let mut growth = 0;
+        while F::MERGES_ANY_PANES
+            && self.assigner.first_two_are_alike(panes, is_dropped)
+            && let Some(later) = panes.remove(1)
+        {
+            panes[0].changed |= later.changed;
+            growth +=
+                self.function.merge(&mut panes[0].contents, later.contents) - Self::PANE_BYTES;
+        }
+        keys.grow(growth);
     }
 
     /// Fires the windows whose last instant is `time`, and drops the panes that expire then.
@@ -160,13 +177,14 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
         now: Now,
         out: &mut Collector,
     ) {
+        self.compact(keys, slot, time);
         let (key, KeyWindows { panes, .. }) = keys.key_and_state(slot);
         let before = Watermark::at(time - Duration::MILLISECOND);
         for (window, covered) in self.assigner.open_windows(panes, before) {
             if window.max_timestamp() != time {
                 break;
             }
-            let firing = Firing { key, window, timing: Timing::OnTime, now };
+            let firing = Firing::new(key, window, Timing::OnTime, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }
         let (trigger, mut freed) = (self.trigger, 0);
@@ -191,7 +209,7 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
         let (key, KeyWindows { panes, .. }) = keys.key_and_state(slot);
         for (window, covered) in self.assigner.open_windows(panes, progress) {
             if panes.range(covered.clone()).any(|pane| pane.changed) {
-                let firing = Firing { key, window, timing: Timing::Early, now };
+                let firing = Firing::new(key, window, Timing::Early, now);
                 self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
             }
         }
@@ -301,7 +319,7 @@ impl<A: WindowAssigner, F: WindowFunction> Operator for WindowOperator<A, F> {
         self.function.has_more()
     }
 
-    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         self.function.emit_more(out)
     }
 

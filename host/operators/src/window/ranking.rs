@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
 use crate::holding::Holding;
-use crate::operator::FailedFiring;
+use crate::operator::FailedEvent;
 use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
 use crate::window::result::BOUND_NAMES;
@@ -156,7 +156,7 @@ impl WindowFunction for Ranking {
         !self.backlog.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         let next =
             self.backlog.front_mut().and_then(|(window, records)| Some((*window, records.next()?)));
         let Some((window, (index, Ranked { time, row, .. }))) = next else {

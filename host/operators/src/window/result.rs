@@ -12,7 +12,8 @@ pub const BOUND_NAMES: [&str; 2] = ["window_start", "window_end"];
 pub struct ResultShape {
     /// With several, the key is an array of their values. One called `window_start` stands in for the window's own.
     pub key_names: Vec<String>,
-    pub time_format: TimeFormat,
+    /// How the bounds are written. `None` for windows that have none.
+    pub bounds: Option<TimeFormat>,
 }
 
 impl ResultShape {
@@ -23,11 +24,17 @@ impl ResultShape {
 
     pub(super) fn schema(&self) -> SchemaBuilder {
         let keys = self.key_names.iter().map(|name| (&**name, Type::Any));
-        let bounds = BOUND_NAMES[usize::from(!self.has_own_start())..]
-            .iter()
-            .map(|name| (*name, Type::TIMESTAMP));
+        let first = if self.bounds.is_some() { usize::from(!self.has_own_start()) } else { 2 };
+        let bounds = BOUND_NAMES[first..].iter().map(|name| (*name, Type::TIMESTAMP));
+        let times = self.bounds.unwrap_or(TimeFormat::Millis);
         keys.chain(bounds)
-            .fold(Schema::builder(), |schema, (name, ty)| schema.column(name, ty, self.time_format))
+            .fold(Schema::builder(), |schema, (name, ty)| schema.column(name, ty, times))
+    }
+
+    /// Whether results start with a field of this name.
+    pub fn has_field(&self, name: &str) -> bool {
+        (self.bounds.is_some() && BOUND_NAMES.contains(&name))
+            || self.key_names.iter().any(|key| key == name)
     }
 
     /// A cell for each column of [`schema`](Self::schema).
@@ -39,6 +46,9 @@ impl ResultShape {
                 .elements()
                 .take(parts)
                 .for_each(|part| take(Cell::Json(part.bytes()))),
+        }
+        if self.bounds.is_none() {
+            return;
         }
         if self.has_own_start() {
             take(Cell::Typed(Datum::Time(window.start.0)));
@@ -89,12 +99,12 @@ impl ResultWriter {
     }
 
     fn begin_member(&mut self, name: &str) -> Result<(), String> {
-        if BOUND_NAMES.contains(&name) || self.shape.key_names.iter().any(|key| key == name) {
+        if self.shape.has_field(name) {
             return Err(format!(
                 "the window's result already has a field called `{name}`; leave it out of the guest's, or rename it"
             ));
         }
-        self.result.push(b',');
+        self.result.extend((self.result != b"{").then_some(b','));
         json::write_string(&mut self.result, name);
         self.result.push(b':');
         Ok(())

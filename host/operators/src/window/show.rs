@@ -1,48 +1,96 @@
 //! One key's windows, as `plimsoll state` shows them.
 
 use plimsoll_state::{StoredKey, Unreadable};
-use plimsoll_time::{Watermark, Window};
+use plimsoll_time::{Timestamp, Watermark, Window};
 
 use crate::holding::Holding;
 use crate::window::aggregating::Aggregates;
 use crate::window::assigner::WindowAssigner;
 use crate::window::contents::Contents;
-use crate::window::pane::KeyWindows;
+use crate::window::count::{CountWindows, Counted};
+use crate::window::cumulate::CumulatingWindows;
+use crate::window::pane::{KeyWindows, Panes};
+use crate::window::session::SessionWindows;
+use crate::window::sliding::SlidingWindows;
+use crate::window::triggered_key::TriggeredKey;
+
+/// How a step's panes make windows. Those that the watermark has reached are left out.
+pub enum Layout<'a> {
+    Sliding(&'a SlidingWindows, Watermark),
+    Cumulating(&'a CumulatingWindows, Watermark),
+    Sessions(&'a SessionWindows),
+    Count(&'a CountWindows),
+    Global,
+    /// Any windows under a user's trigger.
+    Triggered,
+}
 
 fn show_each<C: Contents>(
     stored: &StoredKey,
-    assigner: &impl WindowAssigner,
-    closed: Watermark,
+    layout: Layout,
     mut show: impl FnMut(Window, Vec<&C>, &mut Vec<Holding>),
 ) -> Result<Vec<Holding>, Unreadable> {
-    let KeyWindows::<C> { panes, .. } = stored.state()?;
     let mut holdings = Vec::new();
-    for (window, covered) in assigner.open_windows(&panes, closed) {
+    let in_time = || Ok::<Panes<C>, _>(stored.state::<KeyWindows<C>>()?.panes);
+    let panes;
+    let windows: Vec<_> = match layout {
+        Layout::Sliding(assigner, closed) => {
+            panes = in_time()?;
+            assigner.open_windows(&panes, closed).collect()
+        }
+        Layout::Cumulating(assigner, closed) => {
+            panes = in_time()?;
+            assigner.open_windows(&panes, closed).collect()
+        }
+        Layout::Sessions(assigner) => {
+            panes = in_time()?;
+            assigner.open_windows(&panes, Watermark::NONE).collect()
+        }
+        Layout::Global => {
+            panes = in_time()?;
+            vec![(Window::GLOBAL, 0..panes.len())]
+        }
+        Layout::Triggered => {
+            for (window, open) in stored.state::<TriggeredKey<C>>()?.ending_from(Timestamp::MIN) {
+                holdings.push(Holding::Window(window));
+                show(window, open.contents.iter().collect(), &mut holdings);
+                let timers = open.timers.iter().map(|&(domain, time)| Holding::Timer(domain, time));
+                holdings.extend(open.state.show().chain(timers));
+            }
+            return Ok(holdings);
+        }
+        Layout::Count(windows) => {
+            let counted: Counted<C> = stored.state()?;
+            let (missing, next) = windows.next_window(&counted);
+            holdings.push(Holding::Countdown(missing));
+            panes = counted.windows.panes;
+            next.map(|covered| (Window::GLOBAL, covered)).into_iter().collect()
+        }
+    };
+    for (window, covered) in windows {
         holdings.push(Holding::Window(window));
         show(window, panes.range(covered).map(|pane| &pane.contents).collect(), &mut holdings);
     }
     Ok(holdings)
 }
 
-/// A key's windows that end after `closed`, each with its contents.
+/// A key's windows, each with its contents.
 pub fn show_contents<C: Contents>(
     stored: &StoredKey,
-    assigner: &impl WindowAssigner,
-    closed: Watermark,
+    layout: Layout,
 ) -> Result<Vec<Holding>, Unreadable> {
-    show_each(stored, assigner, closed, |_, panes: Vec<&C>, holdings| {
+    show_each(stored, layout, |_, panes: Vec<&C>, holdings| {
         panes.iter().for_each(|pane| pane.show(holdings));
     })
 }
 
-/// A key's windows that end after `closed`, each with its result so far.
+/// A key's windows, each with its result so far.
 pub fn show_results(
     stored: &StoredKey,
-    assigner: &impl WindowAssigner,
-    closed: Watermark,
+    layout: Layout,
     mut aggregates: Aggregates,
 ) -> Result<Vec<Holding>, Unreadable> {
-    show_each(stored, assigner, closed, |window, panes, holdings| {
+    show_each(stored, layout, |window, panes, holdings| {
         let result = aggregates.show(stored.key, window, panes.into_iter());
         holdings.extend(result.map(Holding::Result));
     })

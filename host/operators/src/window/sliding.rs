@@ -5,8 +5,8 @@ use std::ops::Range;
 use jiff::tz::{Offset, TimeZone};
 use plimsoll_time::{Duration, Timestamp, Watermark, Window};
 
-use crate::window::assigner::{PaneIndex, Placement, WindowAssigner};
-use crate::window::pane::{Pane, Panes, Span};
+use crate::window::assigner::{PaneIndex, Placement, WindowAssigner, panes_in};
+use crate::window::pane::{Panes, Span};
 
 #[derive(Clone, Debug)]
 pub struct SlidingWindows {
@@ -69,7 +69,10 @@ impl SlidingWindows {
             let max = self.window(number).max_timestamp();
             Span { first: number, last: number, first_max: max, last_max: max }
         });
-        own_spans.take_while(|own| !is_late(own.last_max)).map(|own| find(panes, own)).collect()
+        own_spans
+            .take_while(|own| !is_late(own.last_max))
+            .map(|own| PaneIndex::find(panes, own))
+            .collect()
     }
 
     #[inline]
@@ -136,20 +139,8 @@ impl SlidingWindows {
     }
 
     fn covered<C>(&self, panes: &Panes<C>, number: i64) -> (Window, Range<usize>) {
-        let from = panes.partition_point(|pane| pane.span.last < number);
-        (self.window(number), from..panes.partition_point(|pane| pane.span.first <= number))
+        (self.window(number), panes_in(panes, number))
     }
-}
-
-#[inline]
-fn find<C>(panes: &Panes<C>, span: Span) -> PaneIndex {
-    let numbers = |span: &Span| (span.first, span.last);
-    let is_its = |pane: &Pane<C>| numbers(&pane.span) == numbers(&span);
-    let index = match panes.last() {
-        Some(newest) if is_its(newest) => panes.len() - 1,
-        _ => panes.partition_point(|pane| numbers(&pane.span) < numbers(&span)),
-    };
-    PaneIndex { span, replaces: index..index + usize::from(panes.get(index).is_some_and(is_its)) }
 }
 
 /// When a zone's wall clock shows `local`: the earlier of two, or after the jump if it never does.
@@ -173,7 +164,7 @@ impl WindowAssigner for SlidingWindows {
         } else if is_late(span.last_max) {
             Placement::Late
         } else if self.shares_panes {
-            Placement::Pane(find(panes, span))
+            Placement::Pane(PaneIndex::find(panes, span))
         } else {
             Placement::Panes(self.separate_places(panes, span, is_late))
         }

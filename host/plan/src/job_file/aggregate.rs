@@ -1,18 +1,18 @@
 //! A window's `aggregate` table.
 
-use plimsoll_operators::window::{Aggregate, BOUND_NAMES, Function};
+use plimsoll_operators::window::{Aggregate, Fraction, Function, ResultShape};
 
 use crate::Problem;
 use crate::fault::suggest;
 use crate::job_file::section::{Reader, Section};
 use crate::names::FUNCTIONS;
 
-pub(super) fn read_all(section: &mut Section, key_names: &[String]) -> Option<Vec<Aggregate>> {
+pub(super) fn read_all(section: &mut Section, result: &ResultShape) -> Option<Vec<Aggregate>> {
     let reader = section.reader;
     section.require("aggregate", r#"{ n = "count", total = "sum(value)" }"#);
     let entries = section.get("aggregate", Reader::table)?.iter().map(|(key, value)| {
         let name = key.get_ref().to_string();
-        if BOUND_NAMES.contains(&name.as_str()) || key_names.contains(&name) {
+        if result.has_field(&name) {
             reader.fault(
                 key.span(),
                 format!("the result already has a field called `{name}`"),
@@ -38,7 +38,13 @@ fn parse(text: &str) -> Result<(Function, Option<String>), Problem> {
         .into_iter()
         .find(|(known, _)| known.eq_ignore_ascii_case(name))
         .ok_or_else(|| {
-        let meant = if matches!(name, "mean" | "average") { "avg" } else { name };
+        let meant = match name {
+            "mean" | "average" => "avg",
+            "median" | "quantile" => "percentile",
+            "collect" | "array_agg" => "list",
+            "stddev_samp" | "std" => "stddev",
+            _ => name,
+        };
         let remedy = suggest(meant, &FUNCTIONS.map(|(known, _)| known), "use one of");
         Problem::new(format!("unknown aggregate `{name}`"), remedy)
     })?;
@@ -48,9 +54,24 @@ fn parse(text: &str) -> Result<(Function, Option<String>), Problem> {
             Err(Problem::new("`count` takes only a field", "write `count_distinct(FIELD)`"))
         }
         (Function::Timing, _) => Err(Problem::new("`timing` takes no field", "write `timing`")),
+        (Function::Percentile(_), _) => parse_percentile(field),
         (_, "") => {
             Err(Problem::new(format!("`{name}` needs a field"), format!("write `{name}(FIELD)`")))
         }
         _ => Ok((function, Some(field.into()))),
+    }
+}
+
+fn parse_percentile(arguments: &str) -> Result<(Function, Option<String>), Problem> {
+    let remedy = "write `percentile(FIELD, 0.99)` for the 99th percentile";
+    let parts = arguments.rsplit_once(',').map(|(field, fraction)| (field.trim(), fraction.trim()));
+    let Some((field, fraction)) = parts.filter(|(field, _)| !field.is_empty()) else {
+        return Err(Problem::new("`percentile` needs a field and a fraction", remedy));
+    };
+    match fraction.parse() {
+        Ok(fraction @ 0.0..=1.0) => {
+            Ok((Function::Percentile(Fraction(fraction)), Some(field.into())))
+        }
+        _ => Err(Problem::new(format!("`{fraction}` is not a fraction from 0 to 1"), remedy)),
     }
 }

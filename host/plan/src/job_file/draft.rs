@@ -37,7 +37,7 @@ pub(super) enum Placement {
     AfterMerge,
 }
 
-/// A name under `input`, `left` or `right`.
+/// A name under `input`, `left`, `right` or `broadcast`.
 #[derive(Clone)]
 pub(super) struct Reference {
     pub name: String,
@@ -91,7 +91,7 @@ impl Reference {
             .concat()
     }
 
-    fn read(section: &mut Section, key: &'static str, side: Side) -> Vec<Self> {
+    pub fn read(section: &mut Section, key: &'static str, side: Side) -> Vec<Self> {
         let names = section.require(key, "\"STEP\"").get(key, Reader::texts).unwrap_or_default();
         for (name, span) in names.iter().filter(|(name, _)| name.contains(':')) {
             section.reader.fault(

@@ -9,7 +9,7 @@ use crate::job_file::draft::{Draft, Placement, Reference};
 use crate::job_file::section::{Reader, Span};
 use crate::job_file::settings::{Settings, Time};
 use crate::job_file::timestamps;
-use crate::{Input, OnError, Partition, Plan, Problem, Sink, Step};
+use crate::{Clock, Feed, Input, Kind, OnError, Partition, Plan, Problem, Process, Sink, Step};
 
 /// Unions of unions can multiply records. This many routes from the sources to one step is refused.
 const MAX_ROUTES: u64 = 10_000;
@@ -71,6 +71,11 @@ pub(super) fn connect(
     };
     let on_errors: Vec<_> = (0..drafts.len()).map(on_error).collect();
 
+    let is_source: Vec<_> =
+        drafts.iter().map(|draft| draft.placement == Placement::Source).collect();
+    let has_watermarks = |link: &Link| {
+        flows[link.draft].has_watermarks && (link.port == Port::MAIN || !is_source[link.draft])
+    };
     let mut assembly = Assembly { steps: Vec::new(), placed: vec![(0, 0); drafts.len()] };
     let mut partitions = Vec::new();
     let mut drafts: Vec<_> = drafts.into_iter().map(Some).collect();
@@ -79,7 +84,12 @@ pub(super) fn connect(
         let source = assembly.steps.len();
         partitions.extend(own.into_iter().map(|(name, feed)| Partition { source, name, feed }));
         let per_partition = flows[index].from_sources_only || placement == Placement::Timestamps;
-        let inputs = assembly.inputs(&links[index]);
+        let mut inputs = assembly.inputs(&links[index]);
+        if matches!(kind, Some(Kind::Process(Process { is_ordered: true, .. }))) {
+            for (input, link) in inputs.iter_mut().zip(&links[index]) {
+                input.holds_watermark |= has_watermarks(link);
+            }
+        }
         assembly.add(
             index,
             Step { name, kind: kind?, inputs, on_error: on_errors[index], per_partition },
@@ -89,6 +99,13 @@ pub(super) fn connect(
         }
     }
     partitions.sort_by(|a, b| assembly.steps[a.source].name.cmp(&assembly.steps[b.source].name));
+    let is_only_broadcast = only_broadcast(&assembly.steps);
+    let mut is_read_first = vec![false; assembly.steps.len()];
+    for Partition { source, feed, .. } in &partitions {
+        is_read_first[*source] = is_only_broadcast[*source]
+            && matches!(feed, Feed::File(_))
+            && settings.clock != Clock::Replay;
+    }
     let sinks = sinks
         .into_iter()
         .map(|(sink, links)| Sink { inputs: assembly.inputs(&links), ..sink })
@@ -108,7 +125,22 @@ pub(super) fn connect(
         steps: assembly.steps,
         sinks,
         partitions,
+        is_read_first,
     })
+}
+
+/// For each step, whether its records reach other steps as a broadcast with no timestamps, and in no other way.
+fn only_broadcast(steps: &[Step]) -> Vec<bool> {
+    let mut so_far = vec![None; steps.len()];
+    for (index, step) in steps.iter().enumerate().rev() {
+        let passes_on = so_far[index] == Some(true)
+            && step.per_partition
+            && !matches!(step.kind, Kind::Timestamps(_));
+        for input in &step.inputs {
+            *so_far[input.step].get_or_insert(true) &= passes_on || input.side == Side::Broadcast;
+        }
+    }
+    so_far.into_iter().map(Option::unwrap_or_default).collect()
 }
 
 struct Assembly {
@@ -131,6 +163,7 @@ impl Assembly {
                 port,
                 side,
                 turn: span.start,
+                holds_watermark: side != Side::Broadcast,
             }
         };
         links.iter().map(input).collect()
@@ -142,7 +175,13 @@ impl Assembly {
         self.steps.push(Step {
             name: self.steps[source].name.clone(),
             kind: timestamps::ingestion(settings),
-            inputs: vec![Input { step: source, port: Port::MAIN, side: Side::Left, turn: 0 }],
+            inputs: vec![Input {
+                step: source,
+                port: Port::MAIN,
+                side: Side::Left,
+                turn: 0,
+                holds_watermark: true,
+            }],
             on_error: OnError::Fail,
             per_partition: true,
         });
@@ -239,6 +278,9 @@ fn check_flow(
     links: &[Link],
 ) -> Flow {
     let draft = &drafts[index];
+    let routes = count_routes(reader, flows, links, &draft.name, &draft.span);
+    // A broadcast stream needs no time.
+    let links: Vec<_> = links.iter().filter(|link| link.side != Side::Broadcast).cloned().collect();
     let is_unknown = |link: &Link| drafts[link.draft].outputs.is_none();
     let is_raw = |link: &Link| {
         is_unknown(link) || (link.port == Port::MAIN && flows[link.draft].from_sources_only)
@@ -249,7 +291,7 @@ fn check_flow(
         is_unknown(link) || (flows[link.draft].has_watermarks && !is_source_errors)
     };
     let has_timestamps = |link: &Link| has_watermarks(link) || flows[link.draft].has_timestamps;
-    for link in links {
+    for link in &links {
         let input = &drafts[link.draft].name;
         if draft.placement == Placement::Timestamps && !is_raw(link) {
             reader.fault(link.span.clone(), format!("a timestamps step runs once per partition, so it cannot follow this output of `{input}`"), "let it read a source, or a map that only sources feed");
@@ -261,7 +303,6 @@ fn check_flow(
             reader.fault(link.span.clone(), format!("`{}` works in event time, but `{input}` has no watermarks", draft.owner()), "put a step with `type = \"timestamps\"` after the source, or choose `time = \"ingestion\"` or `\"processing\"`");
         }
     }
-    let routes = count_routes(reader, flows, links, &draft.name, &draft.span);
     let has_timestamps =
         draft.gives_timestamps || (!links.is_empty() && links.iter().all(has_timestamps));
     let (from_sources_only, has_watermarks) = match draft.placement {

@@ -1,16 +1,21 @@
-//! `component` and `config`.
+//! `component`, `function` and `config`.
 
 use serde_json::{Map, Number, Value as Json};
 use toml::de::DeValue;
 
 use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
-use crate::{Guest, Problem, Role};
+use crate::{FunctionName, Guest, Problem, Role};
 
 /// Adds the scalar function that `section` declares to the job's settings.
 pub(super) fn add_function(settings: &mut Settings, name: String, mut section: Section) {
     section.require("component", "\"scalar.wasm\"");
-    let guest = read(&mut section, Role::Scalar, settings);
+    let guest = read_unchecked(&mut section, Role::Scalar).and_then(|mut guest| {
+        if matches!(guest.function, FunctionName::Only) {
+            guest.function = FunctionName::Declared(name.clone());
+        }
+        check(&section, guest, settings)
+    });
     settings.functions.push((name, guest));
     section.finish();
 }
@@ -23,11 +28,19 @@ pub(super) fn read(section: &mut Section, role: Role, settings: &Settings) -> Op
 pub(super) fn read_unchecked(section: &mut Section, role: Role) -> Option<Guest> {
     let reader = section.reader;
     let name = section.get("component", Reader::text);
+    let function =
+        section.get("function", Reader::text).map_or(FunctionName::Only, FunctionName::Given);
     let config = match section.value("config") {
         Some(value) => reader.table(value).and_then(|_| to_json(reader, value))?.to_string(),
         None => "{}".into(),
     };
-    name.map(|name| Guest { path: reader.surroundings.component(&name), name, config, role })
+    name.map(|name| Guest {
+        path: reader.surroundings.component(&name),
+        name,
+        config,
+        role,
+        function,
+    })
 }
 
 pub(super) fn check(section: &Section, guest: Guest, settings: &Settings) -> Option<Guest> {

@@ -1,15 +1,16 @@
-//! `type = "process"` and `type = "join"`.
+//! `type = "process"`, `type = "join"` and `type = "dedupe"`.
 
-use plimsoll_batch::Port;
+use plimsoll_batch::{Port, Side};
+use plimsoll_operators::Dedupe as DedupeOperator;
 use plimsoll_time::{Domain, Duration};
 
 use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::keys::{read_shared_key, read_two_keys};
 use crate::job_file::section::{Reader, Section, Value};
 use crate::job_file::settings::Settings;
-use crate::job_file::{guest, window};
+use crate::job_file::{assigner, guest, window};
 use crate::names;
-use crate::{Join, Kind, Problem, Process, Reach, Role};
+use crate::{Dedupe, Join, Kind, Problem, Process, Reach, Role};
 
 pub(super) fn read_process(
     section: &mut Section,
@@ -26,17 +27,24 @@ pub(super) fn read_process(
         draft.inputs = Reference::read_input(section);
         read_shared_key(section)
     };
-    let outputs = read_outputs(section);
+    let has_broadcast = section.has("broadcast");
+    if has_broadcast {
+        draft.inputs.extend(Reference::read(section, "broadcast", Side::Broadcast));
+    }
+    let is_ordered = section.get("ordered", Reader::boolean).unwrap_or_default();
+    let outputs = read_outputs(section, is_ordered);
     let ports = outputs.iter().enumerate().map(|(index, tag)| (tag.as_str(), Port::tagged(index)));
-    draft.know_outputs(&ports.collect::<Vec<_>>());
+    draft
+        .know_outputs(&ports.chain(is_ordered.then_some(("late", Port::LATE))).collect::<Vec<_>>());
     let state_ttl = section.get("state_ttl", Reader::positive_duration);
-    draft.needs_watermarks = state_ttl.is_some();
+    draft.needs_watermarks = is_ordered || state_ttl.is_some();
     section.require("component", "\"process.wasm\"");
-    let guest = guest::read(section, Role::Process { two_inputs, outputs }, settings);
-    Some(Kind::Process(Process { keys: keys?, guest: guest?, state_ttl }))
+    let guest =
+        guest::read(section, Role::Process { two_inputs, has_broadcast, outputs }, settings);
+    Some(Kind::Process(Process { keys: keys?, guest: guest?, state_ttl, is_ordered }))
 }
 
-fn read_outputs(section: &mut Section) -> Vec<String> {
+fn read_outputs(section: &mut Section, is_ordered: bool) -> Vec<String> {
     let listed = section
         .value("outputs")
         .filter(|value| value.get_ref().as_array().is_none_or(|list| !list.is_empty()));
@@ -44,7 +52,7 @@ fn read_outputs(section: &mut Section) -> Vec<String> {
     for (tag, span) in listed.and_then(|value| section.reader.texts(value)).unwrap_or_default() {
         if !names::is_name(&tag) {
             section.reader.fault(span, format!("{tag:?} cannot name an output"), names::NAME_FORM);
-        } else if tag == "errors" || tags.contains(&tag) {
+        } else if tag == "errors" || (is_ordered && tag == "late") || tags.contains(&tag) {
             section.reader.fault(
                 span,
                 format!("the step already has an output called `{tag}`"),
@@ -54,6 +62,16 @@ fn read_outputs(section: &mut Section) -> Vec<String> {
         tags.push(tag);
     }
     tags
+}
+
+pub(super) fn read_dedupe(section: &mut Section, _: &Settings, draft: &mut Draft) -> Option<Kind> {
+    draft.inputs = Reference::read_input(section);
+    draft.know_outputs(&[("duplicates", DedupeOperator::DUPLICATES), ("late", Port::LATE)]);
+    draft.needs_watermarks = true;
+    let keys = read_shared_key(section);
+    let within = section.require("within", "\"10m\"").get("within", Reader::duration);
+    let [key, _] = keys?;
+    Some(Kind::Dedupe(Dedupe { key, within: within? }))
 }
 
 pub(super) fn read_join(
@@ -79,7 +97,8 @@ pub(super) fn read_join(
             .map(|(lower, upper)| Reach::Between(lower, upper, Domain::Event))
     } else {
         let trigger = window::read_trigger(section, settings, draft);
-        window::read_assigner(section).map(|assigner| Reach::Window(assigner, trigger))
+        let shape = section.required_choice("window", assigner::SHAPES_IN_TIME);
+        assigner::read(section, shape).map(|assigner| Reach::Window(assigner, trigger))
     };
     Some(Kind::Join(Join {
         keys: keys?,

@@ -23,7 +23,7 @@ pub(super) fn read(section: &mut Section, settings: &Settings, draft: &mut Draft
         section.require("component", "\"map.wasm\"`, or `where = \"status >= 500\"");
         return guest::read(section, Role::Map, settings).map(Kind::Map);
     }
-    section.refuse(&["config"], "without a `component`");
+    section.refuse(&["function", "config"], "without a `component`");
     let functions = settings.function_names();
     let expression = |reader: &Reader, value: Value, is_condition| {
         read_sql(reader, value, |text| map_expression(text, is_condition, &functions))

@@ -1,6 +1,7 @@
 //! Reads a job file into a [`Plan`], or into all of its faults.
 
 mod aggregate;
+mod assigner;
 mod decoding;
 mod draft;
 mod graph;
@@ -222,11 +223,12 @@ fn named_sections<'a>(
 /// A `sql` step may become several.
 fn read_operator(name: String, mut section: Section, settings: &Settings) -> Vec<Draft> {
     type Read = fn(&mut Section, &Settings, &mut Draft) -> Option<Kind>;
-    let types: [(&str, Option<Read>); 6] = [
+    let types: [(&str, Option<Read>); 7] = [
         ("timestamps", Some(timestamps::read)),
         ("window", Some(window::read)),
         ("process", Some(keyed::read_process)),
         ("join", Some(keyed::read_join)),
+        ("dedupe", Some(keyed::read_dedupe)),
         ("map", Some(map::read)),
         ("sql", None),
     ];

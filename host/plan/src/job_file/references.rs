@@ -57,7 +57,11 @@ impl References {
         let groups = ["sources", "operators", "functions"]
             .map(|group| document.get(group)?.get_ref().as_table());
         let steps = groups.into_iter().flatten().flat_map(DeTable::values);
-        let components = steps.filter_map(|step| filled(step.get_ref().as_table()?, "component"));
+        let steps = steps.filter_map(|step| step.get_ref().as_table());
+        let with_triggers = steps.flat_map(|step| {
+            [Some(step), step.get("trigger").and_then(|trigger| trigger.get_ref().as_table())]
+        });
+        let components = with_triggers.flatten().filter_map(|table| filled(table, "component"));
         let mut this = Self {
             name: filled(&document, "name"),
             components: components.collect(),

@@ -218,7 +218,14 @@ impl<'a> Section<'a> {
         owner: &str,
         things: &str,
     ) -> Option<usize> {
-        let wanted = self.get(key, Reader::integer)?;
+        let wanted = self.get(key, |reader, value| match value.get_ref().as_integer() {
+            Some(_) => reader.integer(value),
+            None => reader.wrong_type(
+                value,
+                "a whole number",
+                &format!("write the number of {things}, without quotes"),
+            ),
+        })?;
         let valid = usize::try_from(wanted).ok().filter(|count| (1..=most).contains(count));
         if valid.is_none() {
             self.fault(

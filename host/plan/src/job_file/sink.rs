@@ -45,7 +45,11 @@ pub(super) fn read_all(
         ("kafka", |section| kafka::read_sink(section).map(Target::Kafka)),
     ];
     let files = steps.iter().flat_map(|step| &step.partitions).filter_map(|(_, feed)| feed.path());
-    let components = steps.iter().filter_map(|step| Some(&*step.kind.as_ref()?.guest()?.path));
+    let components = steps
+        .iter()
+        .flat_map(|step| &step.kind)
+        .flat_map(|kind| kind.guests())
+        .map(|guest| &*guest.path);
     let functions = settings.functions.iter().filter_map(|(_, guest)| Some(&*guest.as_ref()?.path));
     let inputs: Vec<&Path> = files.chain(components).chain(functions).collect();
     let mut sinks: Vec<(Sink, Vec<Reference>)> = Vec::new();

@@ -96,7 +96,7 @@ fn read_stamp(
         return guest::read(section, Role::Extractor { punctuated, periodic }, settings)
             .map(Stamp::Guest);
     }
-    section.refuse(&["config"], "without a `component`");
+    section.refuse(&["function", "config"], "without a `component`");
     if punctuated || periodic {
         section.fault(
             "watermarks",

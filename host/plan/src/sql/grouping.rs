@@ -17,7 +17,7 @@ use crate::sql::scope::{Grouping, Scope};
 use crate::sql::steps::{INSTANTS, described, short_name};
 use crate::sql::syntax::{AGGREGATES, arguments_of, as_path, name_of, unbracketed};
 use crate::sql::windows::is_window_function;
-use crate::{Assigner, Computes, Reads, Windows};
+use crate::{Computes, Reads, Windows};
 
 fn widest(ty: &Type) -> Type {
     Type::Decimal { precision: MAX_PRECISION, scale: ty.digits().map_or(0, |(_, scale)| scale) }
@@ -357,8 +357,8 @@ impl Binder<'_> {
         let follows_the_stream = aggregates
             .iter()
             .any(|each| matches!(each.function, Function::FirstSeen | Function::LastSeen));
-        if let (Assigner::Sliding(windows), true) = (&assigner, follows_the_stream) {
-            assigner = Assigner::Sliding(windows.clone().with_separate_panes());
+        if follows_the_stream {
+            assigner = assigner.with_separate_panes();
         }
         inputs.filter = relation.filter;
         let streams = self.portable(relation.inputs, &mut inputs)?;

@@ -89,13 +89,14 @@ impl Binder<'_> {
     ) -> Outcome<Stream> {
         let role = if let Computes::Ranking { .. } = computes { "rank" } else { "window" };
         let key = key_names.iter().cloned().map(KeyPart::Field).collect();
-        let result = ResultShape { key_names, time_format: TimeFormat::Millis };
+        let result = ResultShape { key_names, bounds: Some(TimeFormat::Millis) };
         self.add_reader(
             role,
             Kind::Window(Window {
                 key,
                 assigner,
                 trigger: trigger(domain),
+                trigger_function: None,
                 result,
                 computes,
                 reads: Some(reads.into()),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use plimsoll_connectors::input::Position;
 use plimsoll_plan::{Clock, Feed, Plan, Shape, Step, suggest};
 
@@ -61,7 +61,7 @@ pub(crate) fn check_inputs(manifest: &Manifest, Job { plan, root, .. }: &Job) ->
             (Some(Feed::File(_)), _) if *has_ended => Ok(()),
             (Some(Feed::File(path)), Some(Position::File(position))) => position.check(root, path),
             (None, Some(Position::File(_))) if !has_ended || unmerged_from.is_some() => {
-                bail!("is no longer among its source's files, and was not read to its end")
+                Err(anyhow!("is no longer among its source's files, and was not read to its end"))
             }
             _ => Ok(()),
         };

@@ -95,9 +95,11 @@ pub(crate) struct Section {
 
 impl StepState {
     /// The blocks that may have keys of these groups.
-    pub fn blocks_with(&self, groups: Range<usize>) -> impl Iterator<Item = Block> {
+    pub fn blocks_with(&self, groups: &[Range<usize>]) -> impl Iterator<Item = Block> {
         let overlaps = move |section: &&Section| {
-            section.groups.start < groups.end && groups.start < section.groups.end
+            groups
+                .iter()
+                .any(|some| section.groups.start < some.end && some.start < section.groups.end)
         };
         let sections = self.sections.iter().filter(overlaps).map(|section| section.block);
         sections.chain(self.sections.is_empty().then_some(self.block))

@@ -34,7 +34,7 @@ fn texts_of_plan(plan: &Plan) -> HashSet<String> {
     let mut texts = HashSet::from([plan.name.clone()]);
     for step in &plan.steps {
         texts.extend(texts_of_shape(&mut Shape::of(&step.kind)).map(std::mem::take));
-        texts.extend(step.kind.guest().map(|guest| guest.name.clone()));
+        texts.extend(step.kind.guests().map(|guest| guest.name.clone()));
         texts.extend(globs(step).iter().cloned());
     }
     for sink in &plan.sinks {

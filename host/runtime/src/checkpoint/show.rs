@@ -9,12 +9,12 @@ use plimsoll_connectors::input::Position;
 use plimsoll_json::{Value, excerpt, write_canonical, write_string};
 use plimsoll_operators::join::{IntervalJoin, Sides};
 use plimsoll_operators::window::{
-    Aggregates, Kept, Ranked, ResultShape, Versioned, WindowAssigner, show_contents, show_results,
+    Aggregates, Kept, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
 };
-use plimsoll_operators::{Holding, process};
-use plimsoll_plan::{self as plan, Computation, Location, Shape};
+use plimsoll_operators::{Dedupe, Holding, process};
+use plimsoll_plan::{Assigner, Computation, Location, Shape};
 use plimsoll_state::{StoredKey, Unreadable};
-use plimsoll_time::{Domain, TimeFormat, Timestamp, Watermark};
+use plimsoll_time::{Domain, TimeFormat, Timestamp, Watermark, Window};
 
 use crate::checkpoint::{
     Checkpoint, CheckpointStorage, PartitionState, SinkState, StepState, redaction,
@@ -131,7 +131,7 @@ fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>> {
             |Unreadable| anyhow!("the state of step `{}` cannot be read", printable(&step.name));
         for stored in StoredKey::all(checkpoint.block(step.block)) {
             let stored = stored.map_err(unreadable)?;
-            if stored.key == as_json || stored.key == as_text {
+            if [&as_json, &as_text, key.as_bytes()].contains(&stored.key) {
                 let title = format!(
                     "{} ({}), key {}",
                     step.name,
@@ -154,44 +154,52 @@ fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>> {
 }
 
 fn holdings(step: &StepState, stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
-    let Some(windows) = &step.shape.windows else {
-        return if step.shape.between.is_some() {
-            IntervalJoin::show(stored)
-        } else {
-            process::show(stored)
-        };
-    };
-    match windows.assigner().ok_or(Unreadable)? {
-        plan::Assigner::Session(sessions) => in_windows(step, stored, &sessions),
-        plan::Assigner::Sliding(windows) => in_windows(step, stored, &windows),
+    match &step.shape {
+        Shape { windows: Some(windows), .. } => {
+            in_windows(step, stored, &windows.assigner().ok_or(Unreadable)?)
+        }
+        Shape { between: Some(_), .. } => IntervalJoin::show(stored),
+        Shape { is_ordered: true, .. } => process::show_ordered(stored),
+        Shape { type_name, .. } if type_name == "dedupe" => Dedupe::show(stored),
+        _ => process::show(stored),
     }
 }
 
 fn in_windows(
     step: &StepState,
     stored: &StoredKey,
-    assigner: &impl WindowAssigner,
+    assigner: &Assigner,
 ) -> Result<Vec<Holding>, Unreadable> {
-    // A sliding window that has closed may have lost its oldest panes, and would be shown too small.
-    let slides =
-        matches!(step.shape.windows, Some(plan::Windows::Grid { size, slide, .. }) if slide < size);
-    let time = step.time.as_ref().filter(|_| slides && !step.shape.in_processing_time);
+    let Shape { computes, keys, in_processing_time, .. } = &step.shape;
+    // A window that has closed may have lost or merged its panes, if it shares them, and would be shown wrongly.
+    let shares_panes =
+        !matches!(computes, Some(Computation::AggregateFunction { shares_panes: false }));
+    let time = step.time.as_ref().filter(|_| shares_panes && !in_processing_time);
     let closed = time.map_or(Watermark::NONE, |time| time.watermark);
-    match &step.shape.computes {
+    let layout = match assigner {
+        _ if step.shape.has_trigger => Layout::Triggered,
+        Assigner::Sliding(windows) => {
+            let ([size, slide, _], _) = windows.measures();
+            Layout::Sliding(windows, if slide < size { closed } else { Watermark::NONE })
+        }
+        Assigner::Cumulating(windows) => Layout::Cumulating(windows, closed),
+        Assigner::Session(sessions) => Layout::Sessions(sessions),
+        Assigner::Count(windows) => Layout::Count(windows),
+        Assigner::Global => Layout::Global,
+    };
+    match computes {
         Some(Computation::BuiltIn(aggregates)) => {
-            let key_names = step.shape.keys.first().cloned().unwrap_or_default();
-            let shape = ResultShape { key_names, time_format: TimeFormat::Rfc3339 };
-            show_results(stored, assigner, closed, Aggregates::new(shape, aggregates))
+            let key_names = keys.first().cloned().unwrap_or_default();
+            let shape = ResultShape {
+                key_names,
+                bounds: assigner.has_bounds().then_some(TimeFormat::Rfc3339),
+            };
+            show_results(stored, layout, Aggregates::new(shape, aggregates))
         }
-        Some(Computation::AggregateFunction { shares_panes: true }) => {
-            show_contents::<Versioned>(stored, assigner, closed)
-        }
-        Some(Computation::AggregateFunction { .. }) => {
-            show_contents::<Versioned>(stored, assigner, Watermark::NONE)
-        }
-        Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, assigner, closed),
-        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, assigner, closed),
-        None => show_contents::<Sides>(stored, assigner, closed),
+        Some(Computation::AggregateFunction { .. }) => show_contents::<Versioned>(stored, layout),
+        Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, layout),
+        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout),
+        None => show_contents::<Sides>(stored, layout),
     }
 }
 
@@ -199,11 +207,17 @@ fn holding_line(holding: &Holding, shape: &Shape) -> String {
     let indent = if shape.windows.is_some() { "  " } else { "" };
     match holding {
         Holding::State { name, value, version } => {
-            format!("state {} = {} (version {version})", excerpt(name), excerpt(value))
+            format!("{indent}state {} = {} (version {version})", excerpt(name), excerpt(value))
         }
         Holding::Expiry(time) => format!("its state expires at {time}"),
-        Holding::Timer(Domain::Event, time) => format!("event-time timer at {time}"),
-        Holding::Timer(Domain::Processing, time) => format!("processing-time timer at {time}"),
+        Holding::Timer(Domain::Event, time) => format!("{indent}event-time timer at {time}"),
+        Holding::Timer(Domain::Processing, time) => {
+            format!("{indent}processing-time timer at {time}")
+        }
+        Holding::Countdown(1) => "it fires with the next record".into(),
+        Holding::Countdown(records) => format!("it fires after {records} more records"),
+        Holding::Passed(time) => format!("a record passed at {time}"),
+        Holding::Window(Window::GLOBAL) => "window".into(),
         Holding::Window(window) => format!("window from {} to {}", window.start, window.end),
         Holding::Result(result) => format!("  so far {}", String::from_utf8_lossy(result)),
         Holding::Accumulator { data, version } => {

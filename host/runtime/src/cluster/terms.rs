@@ -33,7 +33,7 @@ impl Job {
     /// Each thing in words, with its value. `text` is the job file with its variables' values.
     pub fn terms(&self, text: &str, workers: usize) -> Vec<Term> {
         let guests =
-            self.plan.steps.iter().filter_map(|step| step.kind.guest()).chain(&self.plan.functions);
+            self.plan.steps.iter().flat_map(|step| step.kind.guests()).chain(&self.plan.functions);
         let components = guests.filter_map(|guest| {
             Some((guest.name.clone(), self.sandbox.digest(guest)?[..12].to_owned()))
         });

@@ -14,12 +14,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use plimsoll_plan::{Kind, PartitionRegistry, Plan};
+use plimsoll_plan::{Kind, PartitionRegistry, Plan, Step};
 use plimsoll_shares::{Share, Stopwatch, lock};
 use plimsoll_time::{Domain, Timestamp};
 
 use self::snapshot::{FileStats, Totals};
 use crate::clock::WallClock;
+use crate::guest_metrics::{GuestMetrics, MetricValues};
 use crate::{LogLine, Secrets, StepCounts};
 
 pub use self::notices::{Notice, Notices};
@@ -46,8 +47,12 @@ pub struct Monitor {
     workers: Vec<StatsSlot>,
     /// By process, the statistics of a cluster's other workers.
     elsewhere: Mutex<BTreeMap<usize, Vec<WorkerStats>>>,
+    /// By process and then by step, the metrics of their guests.
+    metrics_elsewhere: Mutex<BTreeMap<usize, Vec<MetricValues>>>,
     /// By step, in nanoseconds.
     guest_times: Vec<Arc<AtomicU64>>,
+    /// By step, for one that may have a guest.
+    guest_metrics: Vec<Option<Arc<GuestMetrics>>>,
     sink_waits: Vec<Arc<Stopwatch>>,
     cpu: Option<Share>,
     /// Oldest first.
@@ -71,6 +76,10 @@ struct StatsSlot {
 impl Monitor {
     /// `workers` counts those in this process.
     pub fn new(plan: &Arc<Plan>, workers: usize) -> Self {
+        let has_guest = |step: &Step| {
+            step.kind.guests().next().is_some()
+                || (matches!(step.kind, Kind::Select(_)) && !plan.functions.is_empty())
+        };
         Self {
             plan: plan.clone(),
             secrets: Secrets::default(),
@@ -79,9 +88,15 @@ impl Monitor {
             lasted: OnceLock::new(),
             workers: std::iter::repeat_with(StatsSlot::default).take(workers).collect(),
             guest_times: plan.steps.iter().map(|_| Arc::default()).collect(),
+            guest_metrics: plan
+                .steps
+                .iter()
+                .map(|step| has_guest(step).then(|| Arc::new(GuestMetrics::new(workers))))
+                .collect(),
             sink_waits: plan.sinks.iter().map(|_| Arc::default()).collect(),
             cpu: None,
             elsewhere: Mutex::default(),
+            metrics_elsewhere: Mutex::default(),
             history: Mutex::default(),
             marks: Mutex::new(vec![Default::default(); plan.steps.len()]),
             files: Mutex::default(),
@@ -192,6 +207,10 @@ impl Monitor {
         self.guest_times[step].clone()
     }
 
+    pub(crate) fn guest_metrics(&self, step: usize) -> Option<Arc<GuestMetrics>> {
+        self.guest_metrics[step].clone()
+    }
+
     pub(crate) fn sink_wait(&self, sink: usize) -> Arc<Stopwatch> {
         self.sink_waits[sink].clone()
     }
@@ -203,6 +222,14 @@ impl Monitor {
 
     pub(crate) fn end(&self) {
         self.lasted.get_or_init(|| self.started.0.elapsed());
+    }
+
+    /// By step, those of this process.
+    fn metric_values(&self) -> Vec<MetricValues> {
+        self.guest_metrics
+            .iter()
+            .map(|metrics| metrics.as_ref().map(|metrics| metrics.values()).unwrap_or_default())
+            .collect()
     }
 
     fn slot(&self, worker: usize) -> &StatsSlot {

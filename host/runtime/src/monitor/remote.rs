@@ -7,6 +7,7 @@ use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
+use crate::guest_metrics::MetricValues;
 use crate::monitor::{FileStats, Monitor, WorkerStats};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -14,6 +15,7 @@ pub(crate) struct RemoteStats {
     worker_stats: Vec<WorkerStats>,
     /// By step, the nanoseconds in its guest since the last dispatch.
     guest_times: Vec<u64>,
+    guest_metrics: Vec<MetricValues>,
     files: BTreeMap<usize, FileStats>,
 }
 
@@ -26,12 +28,14 @@ impl Monitor {
                 .iter()
                 .map(|time| time.swap(0, Ordering::Relaxed))
                 .collect(),
+            guest_metrics: self.metric_values(),
             files: lock(&self.files).clone(),
         }
     }
 
     pub(crate) fn receive(&self, process: usize, remote_stats: RemoteStats) {
-        let RemoteStats { worker_stats, guest_times, files } = remote_stats;
+        let RemoteStats { worker_stats, guest_times, guest_metrics, files } = remote_stats;
+        lock(&self.metrics_elsewhere).insert(process, guest_metrics);
         lock(&self.files).extend(files);
         self.guest_times
             .iter()

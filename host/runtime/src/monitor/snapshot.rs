@@ -11,6 +11,7 @@ use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
+use crate::guest_metrics::MetricValues;
 use crate::monitor::{Monitor, PartitionStats};
 use crate::{Figures, StepCounts};
 
@@ -52,6 +53,7 @@ pub struct StepStats {
     /// How many workers are in its guest, on average.
     pub in_guest: f64,
     pub files: FileStats,
+    pub metrics: MetricValues,
 }
 
 /// What is wrong with a followed source's files.
@@ -168,6 +170,9 @@ impl Monitor {
                 step.pending =
                     step.pending.take().into_iter().chain(holdings.pending.clone()).min();
             }
+        }
+        for of_process in lock(&self.metrics_elsewhere).values().chain([&self.metric_values()]) {
+            steps.iter_mut().zip(of_process).for_each(|(step, values)| step.metrics.merge(values));
         }
         lock(&self.files).iter().for_each(|(&step, files)| steps[step].files = files.clone());
         partitions.sort_by_key(|each| (each.step, each.number));

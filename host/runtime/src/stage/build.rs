@@ -1,11 +1,14 @@
 //! Which operator runs each kind of step.
 
 use plimsoll_operators::join::{IntervalJoin, Pairs, WindowJoin};
-use plimsoll_operators::process::Process;
-use plimsoll_operators::window::{Aggregates, Ranking, WindowFunction, WindowOperator};
-use plimsoll_operators::{Operator, Selector};
+use plimsoll_operators::process::{Caller, OrderedProcess, Process};
+use plimsoll_operators::window::{
+    Aggregates, CountOperator, GlobalOperator, Ranking, TriggeredOperator, TriggeredWindows,
+    WindowFunction, WindowOperator,
+};
+use plimsoll_operators::{Dedupe, Operator, Selector};
 use plimsoll_plan::{Assigner, Computes, Guest, Kind, Reach, Role, Window};
-use plimsoll_sandbox::{AggregateFunction, Mapper, ProcessFunction, WholeWindow};
+use plimsoll_sandbox::{AggregateFunction, Mapper, ProcessFunction, TriggerFunction, WholeWindow};
 use plimsoll_time::Trigger;
 
 use crate::context::OpenContext;
@@ -36,24 +39,32 @@ pub(crate) fn build(
             context.may_never_end(),
         )),
         Kind::Process(process) => {
-            stage.of(Process::new(ProcessFunction::new(context.guest(step)?), process.state_ttl))
-        }
-        Kind::Window(Window { assigner, trigger, result, computes, .. }) => match computes {
-            Computes::BuiltIn(aggregates) => {
-                stage.of_windows(assigner, *trigger, Aggregates::new(result.clone(), aggregates))
+            let function = ProcessFunction::new(context.guest(step)?);
+            let caller = Caller::new(function, process.state_ttl, plan.steps[step].has_broadcast());
+            match process.is_ordered {
+                true => stage.of(OrderedProcess::new(caller)),
+                false => stage.of(Process::new(caller)),
             }
+        }
+        Kind::Dedupe(dedupe) => stage.of(Dedupe { within: dedupe.within }),
+        Kind::Window(Window { assigner, trigger, result, computes, .. }) => match computes {
+            Computes::BuiltIn(aggregates) => stage.of_window_step(
+                assigner,
+                *trigger,
+                Aggregates::new(result.clone(), aggregates),
+            ),
             Computes::Ranking { limit, keeps_last } => {
                 stage.of_windows(assigner, *trigger, Ranking::new(*limit, *keeps_last))
             }
             Computes::Guest(Guest { role: Role::WindowFunction, .. }) => {
-                stage.of_windows(assigner, *trigger, WholeWindow::new(context.guest(step)?))
+                stage.of_window_step(assigner, *trigger, WholeWindow::new(context.guest(step)?))
             }
-            Computes::Guest(_) => stage.of_windows(
+            Computes::Guest(_) => stage.of_window_step(
                 assigner,
                 *trigger,
                 AggregateFunction::new(context.guest(step)?, result.clone()),
             ),
-        },
+        }?,
         Kind::Join(join) => {
             let pairs = Pairs::new(&join.condition, join.pads, pace(context));
             match &join.reach {
@@ -61,7 +72,7 @@ pub(crate) fn build(
                     stage.of(IntervalJoin::new(*lower, *upper, *domain, pairs))
                 }
                 Reach::Window(assigner, trigger) => {
-                    stage.of_windows(assigner, *trigger, WindowJoin::new(pairs))
+                    stage.of_windows(assigner, *trigger, WindowJoin::new(pairs))?
                 }
             }
         }
@@ -73,19 +84,50 @@ impl Builder<'_> {
         Box::new(Driver::new(self.opening, self.step, operator))
     }
 
+    /// For a job file's `window` step, which can have any windows and a trigger.
+    fn of_window_step(
+        self,
+        assigner: &Assigner,
+        trigger: Trigger,
+        function: impl WindowFunction + 'static,
+    ) -> Option<Box<dyn Stage>> {
+        let user = self.opening.context.trigger(self.step).map(TriggerFunction::new);
+        let (windows, user) = match (assigner.clone(), user) {
+            (Assigner::Count(windows), _) => {
+                return Some(self.of(CountOperator::new(windows, function)));
+            }
+            (Assigner::Global, None) => {
+                return Some(self.of(GlobalOperator::new(function, trigger.early)));
+            }
+            (_, None) => return self.of_windows(assigner, trigger, function),
+            (Assigner::Sliding(windows), Some(user)) => (TriggeredWindows::Sliding(windows), user),
+            (Assigner::Cumulating(windows), Some(user)) => {
+                (TriggeredWindows::Cumulating(*windows), user)
+            }
+            (Assigner::Session(sessions), Some(user)) => {
+                (TriggeredWindows::Sessions(sessions), user)
+            }
+            (Assigner::Global, Some(user)) => (TriggeredWindows::Global, user),
+        };
+        Some(self.of(TriggeredOperator::new(windows, function, Box::new(user), trigger)))
+    }
+
+    /// For windows that have bounds.
     fn of_windows(
         self,
         assigner: &Assigner,
         trigger: Trigger,
         function: impl WindowFunction + 'static,
-    ) -> Box<dyn Stage> {
-        match assigner {
-            Assigner::Sliding(windows) => {
-                self.of(WindowOperator::new(windows.clone(), function, trigger))
-            }
+    ) -> Option<Box<dyn Stage>> {
+        Some(match assigner.clone() {
+            Assigner::Sliding(windows) => self.of(WindowOperator::new(windows, function, trigger)),
             Assigner::Session(sessions) => {
-                self.of(WindowOperator::new(*sessions, function, trigger))
+                self.of(WindowOperator::new(sessions, function, trigger))
             }
-        }
+            Assigner::Cumulating(windows) => {
+                self.of(WindowOperator::new(*windows, function, trigger))
+            }
+            Assigner::Count(_) | Assigner::Global => return None,
+        })
     }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use plimsoll_batch::{
-    Element, Failure, Inbox, Label, Merged, Moment, Phase, Pick, Port, Record, Run, Segment,
+    BROADCAST_KEY, Element, Failure, Inbox, Label, Merged, Moment, Phase, Pick, Port, Record, Run,
+    Segment, Side, worker_of_key,
 };
-use plimsoll_operators::{Collector, FailedFiring, Operator, Upcoming, Wake};
+use plimsoll_operators::{Collector, FailedEvent, FailedWork, Operator, Upcoming, Wake};
 use plimsoll_plan::Clock;
 use plimsoll_state::{KeyedState, KeyedTable};
 use plimsoll_time::watermark::{Signal, TimeChange, WatermarkMerge};
@@ -86,9 +87,11 @@ impl<O: Operator> Driver<O> {
         let channels = Channels::new(context, &planned.inputs, !planned.per_partition, time);
         let rank = resume.and_then(|resume| resume.replay_clock()).unwrap_or(Timestamp::MIN).0;
         let wall_clock = (context.plan().clock == Clock::Wall).then_some(Timestamp::MIN);
+        let mut keys = KeyedTable::default();
+        keys.is_replica = worker_of_key(BROADCAST_KEY, context.workers()) != context.worker;
         Self {
             operator,
-            keys: KeyedTable::default(),
+            keys,
             watermark: channels.merge.current(),
             channels,
             inbox: context.wiring().inbox(step),
@@ -137,7 +140,7 @@ impl<O: Operator> Driver<O> {
         (self.next, self.segment) = (0, 0);
         ends.clear();
         watermarks.clear();
-        watermarks.push((0, self.watermark));
+        watermarks.push((0, self.watermark, self.last_moment));
         let mut records = 0;
         while records == 0
             && events.is_empty()
@@ -159,7 +162,11 @@ impl<O: Operator> Driver<O> {
                         && let Some(event) = Event::of(merged, segment.pick(end), channels)
                     {
                         if let Event::Time(TimeChange { watermark: Some(watermark), .. }) = event {
-                            watermarks.push((records, watermark));
+                            watermarks.push((
+                                records,
+                                watermark,
+                                merged.element(segment.pick(end)).moment,
+                            ));
                         }
                         events.push_back((records, segment.pick(end), event));
                     }
@@ -269,7 +276,10 @@ impl<O: Operator> Driver<O> {
             }
         };
         self.last_moment = run.elements[done - 1].moment;
-        (self.next, self.taken) = (self.next + done, self.taken + done as u64);
+        self.next += done;
+        if run.side != Side::Broadcast || !self.keys.is_replica {
+            self.taken += done as u64;
+        }
         self.segment += usize::from(done == segment.length());
         if result.is_ok() && self.keys.bytes() <= most_state {
             return Ok(());
@@ -408,8 +418,12 @@ impl<O: Operator> Driver<O> {
         let emitted =
             self.operator.emit_more(&mut Collector::new(&mut self.out.output, &*self.log));
         emitted.or_else(|failed| {
-            let FailedFiring { key, window, failure } = *failed;
-            fault::handle(failure, Subject::Window { window, key: &key }, &mut self.out)
+            let FailedEvent { ref key, ref work, failure } = *failed;
+            let subject = match *work {
+                FailedWork::Firing(window) => Subject::Window { window, key },
+                FailedWork::HeldRecord(time, ref bytes) => Subject::Held { time, key, bytes },
+            };
+            fault::handle(failure, subject, &mut self.out)
         })
     }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
-use plimsoll_batch::{Inbox, Label, Moment, Side, groups_of_worker, worker_of_key};
+use plimsoll_batch::{
+    BROADCAST_KEY, Inbox, Label, Moment, Side, groups_of_worker, key_group, worker_of_key,
+};
 use plimsoll_plan::{Partition, Plan};
 use plimsoll_state::{KeyedState, LiveKeys, StoredKey, Unreadable};
 use plimsoll_time::{Timestamp, Watermark};
@@ -92,7 +94,7 @@ fn restore_keys(
         }
         let stored = stored?;
         let is_own = worker_of_key(stored.key, context.workers()) == context.worker;
-        if is_own { keys.restore(&stored) } else { Ok(()) }
+        if is_own || stored.key == BROADCAST_KEY { keys.restore(&stored) } else { Ok(()) }
     })
 }
 
@@ -130,8 +132,12 @@ impl Stages {
             let handed = resume
                 .take_keys(context.worker, &step.name)
                 .map_or(Ok(()), |live| keys.take_over(live));
+            let broadcast = step.has_broadcast().then(|| key_group(BROADCAST_KEY));
+            let groups = Vec::from_iter(
+                broadcast.map(|group| group..group + 1).into_iter().chain([owned.clone()]),
+            );
             let sections =
-                resume.step(step).into_iter().flat_map(|saved| saved.blocks_with(owned.clone()));
+                resume.step(step).into_iter().flat_map(|saved| saved.blocks_with(&groups));
             let mut blocks = sections.map(|block| resume.checkpoint.block(block));
             let restored = handed
                 .and_then(|()| blocks.try_for_each(|block| restore_keys(keys, block, context)));

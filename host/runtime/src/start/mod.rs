@@ -12,7 +12,6 @@ use std::time::Duration;
 use plimsoll_connectors::kafka::Patience;
 use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Warn};
-use plimsoll_operators::Log;
 use plimsoll_plan::{Feed, Guest, Kind, Partition, PartitionRegistry, Plan};
 use plimsoll_sandbox::Placing;
 use plimsoll_shares::lock;
@@ -194,11 +193,14 @@ fn set_up(
     let logs: Vec<_> = plan
         .steps
         .iter()
-        .map(|step| Arc::new(StepLog::new(&step.name, options.log.clone())))
+        .enumerate()
+        .map(|(index, step)| {
+            let metrics = options.monitor.as_ref().and_then(|monitor| monitor.guest_metrics(index));
+            Arc::new(StepLog::new(&step.name, options.log.clone(), metrics))
+        })
         .collect();
     let set_up = |step: usize, guest: Option<(usize, &Guest)>| {
         let log = logs[step].clone();
-        let log = Arc::new(move |line: &[u8]| log.guest_line(line));
         let time = options.monitor.as_ref().map(|monitor| monitor.guest_time(step));
         let setup =
             guest.map(|guest| job.sandbox.set_up(&placing, guest, log, options.calling, time));
@@ -221,6 +223,9 @@ fn set_up(
     let shared = Shared {
         guests: steps()
             .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))
+            .collect::<Result<_, _>>()?,
+        triggers: steps()
+            .map(|(step, kind)| set_up(step, kind.trigger_function().map(|guest| (1, guest))))
             .collect::<Result<_, _>>()?,
         functions: functions.collect::<Result<_, _>>()?,
         wiring: Wiring::new(&plan, kept),

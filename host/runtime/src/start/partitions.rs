@@ -54,6 +54,7 @@ pub(super) fn find_partitions(
             _ => {}
         }
     }
-    partitions.sort_by_key(|partition| &plan.steps[partition.source].name);
+    partitions
+        .sort_by_key(|each| (!plan.is_read_first[each.source], &plan.steps[each.source].name));
     Ok((partitions, watches))
 }

@@ -46,6 +46,10 @@ impl Channels {
             let (sender, name) = (&plan.steps[input.step], stream_name(context, &input));
             let saved =
                 saved.and_then(|time| time.inputs.iter().find(|saved| saved.stream == name));
+            if !input.holds_watermark {
+                this.inputs.push(Inflow { input, whole: None, partitions: None, advance: None });
+                continue;
+            }
             let is_partitioned = merges_partitions && sender.per_partition;
             let advances = matches!(&sender.kind, Kind::Timestamps(rules) if rules.silences.advance_after.is_some());
             let mut advance =

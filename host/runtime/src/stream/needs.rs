@@ -22,7 +22,7 @@ impl Needs {
     pub fn of(plan: &Plan, wiring: &Wiring, node: usize) -> Self {
         match plan.steps.get(node).map(|step| &step.kind) {
             None => Self::Bytes,
-            Some(kind) if kind.guest().is_some() => Self::Bytes,
+            Some(kind) if kind.guests().next().is_some() => Self::Bytes,
             Some(Kind::Window(Window { computes: Computes::BuiltIn(_), .. }))
                 if wiring.readers(node).iter().all(|reader| reader.reads.port != Port::LATE) =>
             {
@@ -82,7 +82,10 @@ pub(crate) fn wanted_of_source(plan: &Plan, source: usize) -> Option<WantedField
                     passes_on[index] = select.items.is_none();
                     Some(select.wanted())
                 }
-                _ => key_by(plan, index, input.side).and_then(|key_by| key_by.wanted()),
+                kind => {
+                    passes_on[index] = matches!(kind, Kind::Dedupe(_));
+                    key_by(plan, index, input.side).and_then(|key_by| key_by.wanted())
+                }
             };
             wanted.inspect(|wanted| all.get_or_insert_default().add_all(wanted));
         }

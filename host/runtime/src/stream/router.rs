@@ -5,7 +5,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use plimsoll_batch::{Batch, Element, Port, Rows, worker_of_key};
+use plimsoll_batch::{
+    BROADCAST_KEY, Batch, Element, KeyedColumns, Port, Rows, Side, worker_of_key,
+};
 use plimsoll_operators::{KeySelector, Route, Selection};
 use plimsoll_plan::{Kind, SinkFormat};
 
@@ -62,6 +64,8 @@ impl Router {
         while let Some(edge) = edges.next().filter(|_| context.shared.overflow.get().is_none()) {
             if edge.keys.is_some() {
                 edge.send_by_key(context, &batch, routed);
+            } else if edge.reader.reads.side == Side::Broadcast {
+                edge.broadcast(context, batch.clone(), routed);
             } else if edges.peek().is_some() {
                 edge.send(context, batch.clone(), routed);
             } else {
@@ -118,6 +122,23 @@ impl Edge {
             batch.elements.retain(|element| !element.is_signal());
         }
         self.deliver(context, self.worker, batch, routed);
+    }
+
+    /// Sends the records to every worker.
+    fn broadcast(&self, context: &Context, mut batch: Batch, routed: &mut Vec<RoutedBatch>) {
+        for element in batch.elements.iter_mut().filter(|element| !element.is_signal()) {
+            element.keyed = 0;
+        }
+        let mut keyed = KeyedColumns::default();
+        keyed.keys.push(BROADCAST_KEY);
+        batch.keyed = Arc::new(keyed);
+        for worker in 0..context.workers() {
+            let mut copy = batch.clone();
+            if !(self.reader.reads.holds_watermark && self.signal_workers.contains(&worker)) {
+                copy.elements.retain(|element| !element.is_signal());
+            }
+            self.deliver(context, worker, copy, routed);
+        }
     }
 
     fn send_by_key(&mut self, context: &Context, batch: &Batch, routed: &mut Vec<RoutedBatch>) {

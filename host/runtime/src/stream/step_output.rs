@@ -16,10 +16,7 @@ pub(crate) struct StepOutput {
 impl StepOutput {
     pub fn new(context: &Context, step: usize) -> Self {
         let plan = context.plan();
-        let tags = match &plan.steps[step].kind {
-            Kind::Process(process) => process.guest.role.outputs().len(),
-            _ => 0,
-        };
+        let tags = plan.steps[step].kind.tags().len();
         let mut ports = vec![PortUse::Unread; Port::tagged(tags).0];
         for reader in context.wiring().readers(step) {
             let usage = if reader.is_keeping(plan) { PortUse::Kept } else { PortUse::Read };
@@ -45,10 +42,13 @@ impl StepOutput {
     /// `taken` is how many records came in.
     pub fn counts(&self, taken: u64) -> StepCounts {
         let count = |port: Port| self.output.count(port);
-        let tagged = (Port::tagged(0).0..self.output.ports()).map(Port).map(count);
+        let tagged = (Port::tagged(0).0..self.output.ports()).map(Port).map(count).sum();
+        let is_dedupe = matches!(self.context.plan().steps[self.step].kind, Kind::Dedupe(_));
+        let (duplicates, tagged) = if is_dedupe { (tagged, 0) } else { (0, tagged) };
         StepCounts {
             taken,
-            emitted: count(Port::MAIN) + tagged.sum::<u64>(),
+            emitted: count(Port::MAIN) + tagged,
+            duplicates,
             late: count(Port::LATE),
             bad: count(Port::ERRORS),
             unmatched: count(Port::UNMATCHED_LEFT) + count(Port::UNMATCHED_RIGHT),

@@ -41,8 +41,9 @@ impl Reader {
 impl Wiring {
     pub fn new(plan: &Plan, kept: Vec<(usize, Port)>) -> Self {
         let steps = plan.steps.iter().enumerate().map(|(node, step)| (node, 0, &step.inputs));
-        let last_reader =
-            |&(step, port)| vec![Input { step, port, side: Side::Left, turn: usize::MAX }];
+        let last_reader = |&(step, port)| {
+            vec![Input { step, port, side: Side::Left, turn: usize::MAX, holds_watermark: true }]
+        };
         let kept_inputs: Vec<_> = kept.iter().map(last_reader).collect();
         let sinks = plan.sinks.iter().map(|sink| &sink.inputs).chain(&kept_inputs);
         let sinks = sinks.enumerate().map(|(sink, inputs)| (plan.steps.len(), sink, inputs));

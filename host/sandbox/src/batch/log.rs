@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use plimsoll_batch::Port;
+use plimsoll_operators::MetricKind;
 use plimsoll_operators::process::{Effect, Effects, Outcome, Speculation};
 use plimsoll_plan::Role;
 use plimsoll_time::{Domain, Timestamp, Watermark};
@@ -26,6 +27,7 @@ const MESSAGE: u8 = 10;
 const TIMESTAMP: u8 = 11;
 const WATERMARK: u8 = 12;
 const READ_CLOCK: u8 = 13;
+const METRIC: u8 = 14;
 
 /// An honest guest stops well short of these, and a longer log would swell in the host's memory.
 const MAX_LOG_BYTES: usize = 16 << 20;
@@ -135,8 +137,17 @@ impl<const TEXT: bool> Log<'_, TEXT> {
                 let Range { start, end } = self.place()?;
                 self.effects.list.push(Effect::Log(start..end.min(start + MAX_MESSAGE_BYTES)));
             }
+            METRIC => self.metric()?,
             _ => return None,
         }
+        Some(())
+    }
+
+    fn metric(&mut self) -> Option<()> {
+        let (kind, name) = (*MetricKind::ALL.get(usize::from(self.code()?))?, self.place()?);
+        let value = if TEXT { self.decimal()? } else { f64::from_le_bytes(self.array()?) };
+        self.allowance.metric(kind, self.effects.slice(&name), value).ok()?;
+        self.effects.list.push(Effect::Metric { kind, name, value });
         Some(())
     }
 

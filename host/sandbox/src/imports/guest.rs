@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use plimsoll_batch::{Port, headers};
+use plimsoll_operators::MetricKind;
 use plimsoll_operators::process::{Effect, KeyState};
 use plimsoll_plan::Partition;
+use plimsoll_shares::lock;
 use plimsoll_time::{Timestamp, Watermark};
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
 use wasmtime::{Result, StoreContextMut};
@@ -47,9 +49,13 @@ pub(super) fn add_to_linker(linker: &mut Linker<Host>) -> Result<()> {
         Ok((host.state.get(&name).map(<[u8]>::to_vec),))
     })?;
     function(&mut state, "put", |host, (name, value): (Bytes, Bytes)| {
+        host.allowance.store(name.len() + value.len())?;
         host.store(name, Some(&value))
     })?;
-    function(&mut state, "delete", |host, (name,): (Bytes,)| host.store(name, None))?;
+    function(&mut state, "delete", |host, (name,): (Bytes,)| {
+        host.allowance.store(name.len())?;
+        host.store(name, None)
+    })?;
     function(&mut state, "clear", |host, ()| host.clear_state())?;
     function(&mut state, "scan", |host, (start, end, limit): (Bytes, Option<Bytes>, u32)| {
         host.allowance.read_state()?;
@@ -60,6 +66,33 @@ pub(super) fn add_to_linker(linker: &mut Linker<Host>) -> Result<()> {
         host.allowance.read_state()?;
         Ok((if host.state.is_empty() { host.state_version } else { host.state.version },))
     })?;
+
+    let mut broadcast = linker.instance(&interface_name("broadcast-state"))?;
+    function(&mut broadcast, "get", |host, (name,): (Bytes,)| {
+        host.read_broadcast(name.len(), |state| (state.get(&name).map(<[u8]>::to_vec),))
+    })?;
+    function(&mut broadcast, "scan", |host, (start, end, limit): (Bytes, Option<Bytes>, u32)| {
+        host.read_broadcast(2 * start.len(), |state| (scan(state, &start, end.as_deref(), limit),))
+    })?;
+    function(&mut broadcast, "put", |host, (name, value): (Bytes, Bytes)| {
+        host.allowance.store_broadcast(name.len() + value.len())?;
+        host.store(name, Some(&value))
+    })?;
+    function(&mut broadcast, "delete", |host, (name,): (Bytes,)| {
+        host.allowance.store_broadcast(name.len())?;
+        host.store(name, None)
+    })?;
+
+    let mut metrics = linker.instance(&interface_name("metrics"))?;
+    for (name, kind) in ["count", "set", "observe"].into_iter().zip(MetricKind::ALL) {
+        function(&mut metrics, name, move |host, (name, value): (String, f64)| {
+            host.allowance.metric(kind, name.as_bytes(), value)?;
+            let name = host.effects.keep(name.as_bytes());
+            host.effects.list.push(Effect::Metric { kind, name, value });
+            host.has_metrics = true;
+            Ok(())
+        })?;
+    }
 
     let mut timers = linker.instance(&interface_name("timers"))?;
     for (name, effect) in
@@ -99,7 +132,9 @@ pub(super) fn add_to_linker(linker: &mut Linker<Host>) -> Result<()> {
 
     let mut diagnostics = linker.instance(&interface_name("diagnostics"))?;
     function(&mut diagnostics, "log", |host, (text,): (String,)| {
-        (host.setup.log)(message(&text).as_bytes());
+        if !host.is_replica {
+            host.setup.log.guest_line(message(&text).as_bytes());
+        }
         Ok(())
     })?;
     function(&mut diagnostics, "report-panic", |host, (text,): (String,)| {
@@ -145,8 +180,22 @@ impl Host {
         Some(self.setup.placing.as_ref()?.registry.get(self.event.origin?.partition))
     }
 
+    /// `bytes` is how many the guest has handed over to ask.
+    fn read_broadcast<T>(
+        &mut self,
+        bytes: usize,
+        read: impl FnOnce(&KeyState) -> T,
+    ) -> std::result::Result<T, Violation> {
+        self.allowance.read_broadcast()?;
+        self.handed_over += bytes + EFFECT_BYTES;
+        Ok(if self.allowance.in_broadcast {
+            read(&self.state)
+        } else {
+            read(&lock(&self.broadcast))
+        })
+    }
+
     fn store(&mut self, name: Bytes, value: Option<&[u8]>) -> std::result::Result<(), Violation> {
-        self.allowance.store(name.len() + value.map_or(0, <[u8]>::len))?;
         let old = self.state.set(&name, value).map(|old| old.into_vec());
         let version = std::mem::replace(&mut self.state.version, self.state_version);
         self.undo.push(Undo::Entry { name, value: old, version });

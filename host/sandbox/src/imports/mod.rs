@@ -3,11 +3,11 @@
 mod guest;
 mod wasi;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 use plimsoll_batch::{Failure, Origin};
-use plimsoll_operators::process::{Effects, KeyState};
+use plimsoll_operators::process::{Effect, Effects, KeyState};
 use plimsoll_shares::Claim;
 use plimsoll_time::{Now, Timestamp, Watermark};
 use wasmtime::Engine;
@@ -39,6 +39,11 @@ pub(crate) struct Host {
     /// Lent by the caller for the length of an event.
     pub state: KeyState,
     pub effects: Effects,
+    /// Lent for the length of an event or a batch.
+    pub broadcast: Arc<Mutex<KeyState>>,
+    /// Whether another worker has the same event, and speaks for both.
+    pub is_replica: bool,
+    has_metrics: bool,
     effects_claim: Claim,
     log_claim: Claim,
     /// What takes `state` back to before the event, newest last.
@@ -80,6 +85,9 @@ impl Host {
             },
             state: KeyState::default(),
             effects: Effects::default(),
+            broadcast: Arc::default(),
+            is_replica: false,
+            has_metrics: false,
             effects_claim: setup.memory.claim(),
             log_claim: setup.memory.claim(),
             undo: Vec::new(),
@@ -113,6 +121,20 @@ impl Host {
         }
         self.log_claim.set(0);
         Vec::new()
+    }
+
+    /// Takes the event's metrics out of its effects, and passes them on if it has succeeded.
+    pub fn settle_metrics(&mut self, keep: bool) {
+        if !std::mem::take(&mut self.has_metrics) {
+            return;
+        }
+        if keep && !self.is_replica {
+            self.effects
+                .list
+                .iter()
+                .for_each(|effect| self.effects.report(effect, &*self.setup.log));
+        }
+        self.effects.list.retain(|effect| !matches!(effect, Effect::Metric { .. }));
     }
 
     /// Keeps or undoes the event's writes to `state`. Returns whether any are kept.

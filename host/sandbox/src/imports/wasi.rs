@@ -158,7 +158,7 @@ impl Lines {
     fn end_line(&mut self) {
         let mut line = lock(&self.line);
         if !line.is_empty() {
-            (self.log)(line.trim_ascii_end());
+            self.log.guest_line(line.trim_ascii_end());
             line.clear();
         }
     }

@@ -6,7 +6,7 @@ use plimsoll_operators::process::Effects;
 use plimsoll_operators::window::{
     Arrival, Firing, ResultShape, ResultWriter, Versioned, WindowFunction,
 };
-use plimsoll_operators::{Collector, FailedFiring};
+use plimsoll_operators::{Collector, FailedEvent};
 
 use crate::Setup;
 use crate::exports::Exports;
@@ -110,10 +110,10 @@ impl WindowFunction for AggregateFunction {
         !self.pending.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         let Some(firing) = self.pending.pop_front() else { return Ok(()) };
         let result = self.result(&firing).map_err(|failure| firing.failed(failure))?;
-        out.emit(Port::MAIN, Some(firing.window.max_timestamp()), None, result);
+        out.emit(Port::MAIN, firing.timestamp, None, result);
         Ok(())
     }
 }

@@ -298,7 +298,7 @@ fn commit(
 ) {
     for effect in &effects.list[list] {
         match effect {
-            Effect::Log(message) => (instance.setup.log)(effects.slice(message)),
+            Effect::Log(_) | Effect::Metric { .. } => effects.report(effect, &*instance.setup.log),
             _ => effects.apply_to_state(effect, state),
         }
     }

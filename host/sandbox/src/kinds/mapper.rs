@@ -88,9 +88,7 @@ impl Operator for Mapper {
                     let key = key.as_ref().map(|key| effects.slice(key)).or(record.key);
                     out.emit(*port, record.timestamp, key, effects.slice(bytes));
                 }
-                Effect::Log(message) => out.log.guest_line(effects.slice(message)),
-                // A map is allowed no others.
-                _ => {}
+                _ => effects.report(effect, out.log),
             }
         }
         Ok(())

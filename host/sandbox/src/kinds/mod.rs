@@ -6,6 +6,7 @@ mod mapper;
 mod process;
 mod scalar;
 mod source;
+mod trigger;
 mod window;
 
 pub use aggregate::AggregateFunction;
@@ -14,4 +15,5 @@ pub use mapper::Mapper;
 pub use process::ProcessFunction;
 pub use scalar::ScalarFunction;
 pub use source::SourceFunction;
+pub use trigger::TriggerFunction;
 pub use window::WholeWindow;

@@ -4,6 +4,7 @@ use plimsoll_batch::{Failure, Record};
 use plimsoll_operators::process::{
     self, Effects, Event, KeyState, Speculation, UpcomingRecord, UpcomingTimer,
 };
+use plimsoll_shares::lock;
 use plimsoll_time::{Domain, Now};
 
 use crate::Setup;
@@ -39,6 +40,18 @@ impl process::ProcessFunction for ProcessFunction {
                     caller.call(exports.on_record, (record.bytes, record.side.into()))
                 })
             }
+            Event::Broadcast { record, is_replica } => {
+                let view = EventView { key: None, ..EventView::of(record, now) };
+                self.instance.event(view, state, effects, |exports, caller| {
+                    if exports.on_broadcast.is_none() {
+                        let cause = "an earlier version held it, and this guest does not export `broadcast-handler`";
+                        return Err(Failure::Bad(cause.into()));
+                    }
+                    let host = caller.store.data_mut();
+                    (host.allowance.in_broadcast, host.is_replica) = (true, is_replica);
+                    caller.call(exports.on_broadcast, (record.bytes,))
+                })
+            }
             Event::Timer { key, time, domain } => {
                 let view = EventView {
                     key: Some(key),
@@ -55,6 +68,10 @@ impl process::ProcessFunction for ProcessFunction {
             }
         };
         called.map(drop)
+    }
+
+    fn swap_broadcast_state(&mut self, state: &mut KeyState) {
+        std::mem::swap(&mut *lock(&self.instance.broadcast), state);
     }
 
     fn speculation_size(&self) -> usize {

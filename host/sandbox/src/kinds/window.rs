@@ -4,8 +4,8 @@ use std::sync::Arc;
 use plimsoll_batch::Failure;
 use plimsoll_operators::process::{Effect, Effects};
 use plimsoll_operators::window::{Arrival, Firing, Kept, WindowFunction};
-use plimsoll_operators::{Collector, FailedFiring};
-use plimsoll_time::{Now, Timing, Window};
+use plimsoll_operators::{Collector, FailedEvent, FailedWork};
+use plimsoll_time::{Now, Timestamp, Timing, Window};
 
 use crate::Setup;
 use crate::instance::{EventView, Instance};
@@ -16,26 +16,30 @@ pub(super) struct Pending<T> {
     pub key: Vec<u8>,
     pub window: Window,
     timing: Timing,
+    pub timestamp: Option<Timestamp>,
     now: Now,
     pub contents: Vec<T>,
 }
 
 impl<T> Pending<T> {
-    pub fn new(&Firing { key, window, timing, now }: &Firing, contents: Vec<T>) -> Self {
-        Self { key: key.into(), window, timing, now, contents }
+    pub fn new(&Firing { key, window, timing, timestamp, now }: &Firing, contents: Vec<T>) -> Self {
+        Self { key: key.into(), window, timing, timestamp, now, contents }
     }
 
     pub fn event(&self) -> EventView<'_> {
-        let timestamp = Some(self.window.max_timestamp());
-        EventView { key: Some(&self.key), timestamp, ..EventView::at(self.now) }
+        EventView { key: Some(&self.key), timestamp: self.timestamp, ..EventView::at(self.now) }
     }
 
     pub fn view(&self) -> WindowView {
         WindowView::new(self.window, self.timing)
     }
 
-    pub fn failed(&self, failure: Failure) -> Box<FailedFiring> {
-        Box::new(FailedFiring { key: self.key.clone(), window: self.window, failure })
+    pub fn failed(&self, failure: Failure) -> Box<FailedEvent> {
+        Box::new(FailedEvent {
+            key: self.key.clone(),
+            work: FailedWork::Firing(self.window),
+            failure,
+        })
     }
 }
 
@@ -96,7 +100,7 @@ impl WindowFunction for WholeWindow {
         !self.pending.is_empty()
     }
 
-    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedFiring>> {
+    fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
         let Some(firing) = self.pending.pop_front() else { return Ok(()) };
         let mut records: Vec<_> =
             firing.contents.iter().map(|Kept { time, bytes }| (time.0, &**bytes)).collect();
@@ -108,12 +112,7 @@ impl WindowFunction for WholeWindow {
         called.map_err(|failure| firing.failed(failure))?;
         for effect in &self.effects.list {
             if let Effect::Emit { port, record, .. } = effect {
-                out.emit(
-                    *port,
-                    Some(firing.window.max_timestamp()),
-                    None,
-                    self.effects.slice(record),
-                );
+                out.emit(*port, firing.timestamp, None, self.effects.slice(record));
             }
         }
         Ok(())

@@ -81,6 +81,16 @@ pub(crate) struct Node {
     pub guest_share: Option<f64>,
     /// For a sink: the share of the time for which the job is waiting for it.
     pub waiting_share: Option<f64>,
+    pub metrics: Vec<GuestMetric>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct GuestMetric {
+    pub name: String,
+    /// For a histogram, the mean.
+    pub value: f64,
+    /// For a histogram, how many values it has had.
+    pub count: Option<u64>,
 }
 
 #[derive(Serialize)]

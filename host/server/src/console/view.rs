@@ -2,11 +2,11 @@
 
 use plimsoll_diagnosis::LONG_SILENCE;
 use plimsoll_plan::{Input, Plan, Shape, Step, Target};
-use plimsoll_runtime::{PartitionStatus, Snapshot, StepCounts, StepFigures};
+use plimsoll_runtime::{MetricValue, PartitionStatus, Snapshot, StepCounts, StepFigures};
 use plimsoll_time::Watermark;
 
 use crate::console::picture::picture;
-use crate::console::responses::{Counts, Edge, Feeds, Node, Partition, View};
+use crate::console::responses::{Counts, Edge, Feeds, GuestMetric, Node, Partition, View};
 use crate::overview::JobOverview;
 use crate::wire::JobState;
 
@@ -114,6 +114,18 @@ fn detail(step: &Step) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
+fn metric(name: String, value: &MetricValue) -> GuestMetric {
+    match *value {
+        MetricValue::Counter(value) | MetricValue::Gauge(value, _) => {
+            GuestMetric { name, value, count: None }
+        }
+        MetricValue::Histogram { sum, ref counts } => {
+            let count: u64 = counts.iter().sum();
+            GuestMetric { name, value: sum / count as f64, count: Some(count) }
+        }
+    }
+}
+
 fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
     let steps = job.plan.steps.iter().zip(&job.steps).zip(&job.figures.steps).map(
         |((step, stats), own)| {
@@ -124,6 +136,11 @@ fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
                 rate: stats.rate,
                 state_bytes: step.kind.domain().map(|_| stats.state_bytes as u64),
                 guest_seconds: has_guest.then_some(stats.guest_time.as_secs_f64()),
+                metrics: stats
+                    .metrics
+                    .iter()
+                    .map(|(name, value)| metric(hide(name), value))
+                    .collect(),
                 guest_share: has_guest.then_some((stats.in_guest / job.workers as f64).min(1.0)),
                 ..counted(figures.iter().find(|each| each.name == own.name).unwrap_or(own))
             }

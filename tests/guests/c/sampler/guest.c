@@ -1,4 +1,4 @@
-// One function of each kind. tests/languages.rs says what they do.
+// Functions of each kind. tests/languages.rs says what they do.
 
 #include <assert.h>
 #include <math.h>
@@ -54,6 +54,28 @@ static pl_error reverse(pl_bytes record) {
 
 const pl_map plimsoll_map = {.map = reverse};
 
+// Each rule as a JSON pair, and how many there are.
+static pl_bytes all_rules(int *count) {
+    pl_bytes pairs = PL_TEXT("");
+    for (pl_entry entry = {0}; pl_broadcast_after(entry.name, &entry); ++*count) {
+        pairs = pl_format("%s%s[%s,%.*s]", pairs.data, pairs.size ? "," : "",
+                          pl_json_quote(entry.name).data, PL_SHOW(entry.value));
+    }
+    return pairs;
+}
+
+static pl_error change_rule(pl_bytes record) {
+    pl_bytes name = PL_TEXT("");
+    pl_json_text(pl_json_get(record, "name"), &name);
+    long long v = field(record, "v");
+    pl_count("rules", 1);
+    v ? pl_broadcast_put(name, pl_format("%lld", v)) : pl_broadcast_delete(name);
+    int count = 0;
+    all_rules(&count);
+    pl_emit(pl_format("%d", count));
+    return v < 0 ? pl_fail("negative") : PL_OK;
+}
+
 // The values are under the empty name, and each sum under `:` and its own.
 static pl_error collect(pl_bytes record, pl_side side) {
     pl_bytes name = PL_TEXT(""), values = pl_state_get(PL_TEXT("")), pairs = PL_TEXT("");
@@ -65,6 +87,16 @@ static pl_error collect(pl_bytes record, pl_side side) {
         return PL_OK;
     }
     long long v = field(record, "v");
+    pl_count("left", 1);
+    pl_gauge("last", (double)v);
+    pl_histogram("values", (double)v);
+    if (is(name, ":rules")) {
+        int count = 0;
+        pl_bytes first = pl_broadcast_get(PL_TEXT("a"));
+        first = first.data ? first : PL_TEXT("null");
+        pl_emit(pl_format("[[%s],%.*s]", all_rules(&count).data, PL_SHOW(first)));
+        return PL_OK;
+    }
     values = values.data ? pl_format("%.*s,%lld", PL_SHOW(values), v) : pl_format("%lld", v);
     pl_state_put(PL_TEXT(""), values);
     pl_state_put(name, pl_format("%lld", number(pl_state_get(name), 0) + v));
@@ -86,7 +118,43 @@ const pl_process plimsoll_process = {
     .readable_count = 1,
     .on_record = collect,
     .two_inputs = true,
+    .on_broadcast = change_rule,
 };
+
+static pl_error pair(pl_record record, pl_time start, pl_time end, pl_action *action) {
+    if (pl_state_get(PL_TEXT("seen")).data) {
+        pl_state_clear();
+        *action = PL_FIRE_AND_PURGE;
+    } else {
+        pl_state_put(PL_TEXT("seen"), PL_TEXT("1"));
+    }
+    return PL_OK;
+}
+
+static pl_error add_counts(pl_bytes name, pl_bytes earlier, pl_bytes later, pl_bytes *merged) {
+    *merged = pl_format("%lld", number(earlier, 0) + number(later, 0));
+    return PL_OK;
+}
+
+static pl_error await_end(pl_record record, pl_time start, pl_time end, pl_action *action) {
+    if (pl_watermark() >= end - 1) {
+        *action = PL_FIRE;
+    } else {
+        pl_register_timer(PL_EVENT_TIME, end - 1);
+    }
+    return PL_OK;
+}
+
+static pl_error fire_at_end(pl_timer timer, pl_time start, pl_time end, pl_action *action) {
+    *action = timer.time == end - 1 ? PL_FIRE : PL_CONTINUE;
+    return PL_OK;
+}
+
+static const pl_trigger pairs = {.on_record = pair, .merge = add_counts};
+static const pl_trigger closing = {.on_record = await_end, .on_timer = fire_at_end};
+
+const pl_function plimsoll_functions[] = {
+    {"Pairs", .trigger = &pairs}, {"Closing", .trigger = &closing}, {0}};
 
 static pl_bytes totals_with(pl_bytes before, long long n, long long total) {
     return pl_format("{\"n\":%lld,\"total\":%lld}", field(before, "n") + n,

@@ -1,7 +1,8 @@
-// One function of each kind. tests/languages.rs says what they do.
+// Functions of each kind. tests/languages.rs says what they do.
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ var (
 	seen   = plimsoll.NewValueState[int64]("seen")
 	values = plimsoll.NewListState[int64]("values")
 	sums   = plimsoll.NewMapState[string, int64]("sums")
+	rules  = plimsoll.NewBroadcastState[string, int64]("rules")
 )
 
 type record struct {
@@ -63,6 +65,17 @@ type collecting struct{}
 func (*collecting) StateVersion() (uint32, []uint32) { return 2, []uint32{1} }
 
 func (*collecting) OnLeft(r record, context *plimsoll.Context) error {
+	context.Count("left", 1)
+	context.Gauge("last", float64(r.V))
+	context.Histogram("values", float64(r.V))
+	if r.Name == "rules" {
+		var first *int64
+		if v, ok := rules.Get(context, "a"); ok {
+			first = &v
+		}
+		context.Emit([]any{allRules(context), first})
+		return nil
+	}
 	values.Append(context, r.V)
 	before, _ := sums.Get(context, r.Name)
 	sums.Set(context, r.Name, before+r.V)
@@ -81,6 +94,64 @@ func (*collecting) OnRight(r record, context *plimsoll.Context) error {
 	values.Clear(context)
 	sums.Delete(context, r.Name)
 	return nil
+}
+
+func allRules(context plimsoll.ReadsBroadcast) [][]any {
+	all := [][]any{}
+	for name, v := range rules.All(context) {
+		all = append(all, []any{name, v})
+	}
+	return all
+}
+
+func (*collecting) OnBroadcast(r record, context *plimsoll.BroadcastContext) error {
+	context.Count("rules", 1)
+	if rules.Set(context, r.Name, r.V); r.V == 0 {
+		rules.Delete(context, r.Name)
+	}
+	if r.V < 0 {
+		return errors.New("negative")
+	}
+	context.Emit(len(allRules(context)))
+	return nil
+}
+
+type Pairs struct{}
+
+func (*Pairs) OnRecord(_ []byte, _ time.Time, window *plimsoll.TriggerContext) (plimsoll.Action, error) {
+	if _, ok := seen.Get(window); !ok {
+		seen.Set(window, 1)
+		return plimsoll.Continue, nil
+	}
+	seen.Clear(window)
+	return plimsoll.FireAndPurge, nil
+}
+
+func (*Pairs) OnTimer(plimsoll.Timer, *plimsoll.TriggerContext) (plimsoll.Action, error) {
+	return plimsoll.Continue, nil
+}
+
+func (*Pairs) MergeState(_ string, earlier, later json.RawMessage) (any, error) {
+	var first, second int64
+	err := errors.Join(json.Unmarshal(earlier, &first), json.Unmarshal(later, &second))
+	return first + second, err
+}
+
+type Closing struct{}
+
+func (*Closing) OnRecord(_ record, _ time.Time, window *plimsoll.TriggerContext) (plimsoll.Action, error) {
+	if !window.Watermark().Before(window.LastInstant) {
+		return plimsoll.Fire, nil
+	}
+	window.RegisterTimer(plimsoll.EventTime, window.LastInstant)
+	return plimsoll.Continue, nil
+}
+
+func (*Closing) OnTimer(timer plimsoll.Timer, window *plimsoll.TriggerContext) (plimsoll.Action, error) {
+	if timer.Time.Equal(window.LastInstant) {
+		return plimsoll.Fire, nil
+	}
+	return plimsoll.Continue, nil
 }
 
 type totals struct {
@@ -192,7 +263,9 @@ func init() {
 	plimsoll.Export(
 		plimsoll.NewExtractor(&counting{}),
 		plimsoll.NewMap(&reversing{}),
-		plimsoll.NewCoProcess(&collecting{}),
+		plimsoll.NewBroadcastCoProcess(&collecting{}),
+		plimsoll.NewTrigger(&Pairs{}),
+		plimsoll.NewTrigger(&Closing{}),
 		plimsoll.NewAggregate(&adding{}),
 		plimsoll.NewWindow(&addingAtOnce{}),
 		plimsoll.NewSource(&numbers{}),

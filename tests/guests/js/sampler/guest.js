@@ -1,10 +1,11 @@
-// One function of each kind. tests/languages.rs says what they do.
+// Functions of each kind. tests/languages.rs says what they do.
 
 import * as plimsoll from "plimsoll";
 
 const seen = new plimsoll.ValueState("seen");
 const values = new plimsoll.ListState("values");
 const sums = new plimsoll.MapState("sums");
+const rules = new plimsoll.BroadcastState("rules");
 // As a package does that is loaded while the component is built.
 const keptRandom = Math.random;
 
@@ -29,6 +30,10 @@ export const collecting = plimsoll.defineCoProcess({
   stateVersion: 2,
   readableVersions: [1],
   onLeft({ name, v }, context) {
+    context.count("left");
+    context.gauge("last", v);
+    context.histogram("values", v);
+    if (name === "rules") return context.emit([[...rules], rules.get("a") ?? null]);
     values.push(v);
     sums.set(name, (sums.get(name) ?? 0) + v);
     if (v < 0) throw new Error("negative");
@@ -38,6 +43,30 @@ export const collecting = plimsoll.defineCoProcess({
     values.clear();
     sums.delete(name);
   },
+  onBroadcast({ name, v }, context) {
+    context.count("rules");
+    if (v === 0) rules.delete(name);
+    else rules.set(name, v);
+    if (v < 0) throw new Error("negative");
+    context.emit(rules.size);
+  },
+});
+
+export const Pairs = plimsoll.defineTrigger({
+  onRecord() {
+    if (seen.get() === undefined) return seen.set(1);
+    seen.clear();
+    return "fire_and_purge";
+  },
+  merge: (_name, earlier, later) => earlier + later,
+});
+
+export const Closing = plimsoll.defineTrigger({
+  onRecord(_record, _time, window) {
+    if (window.watermarkMs !== null && window.watermarkMs >= window.lastInstantMs) return "fire";
+    window.registerTimer(window.lastInstantMs);
+  },
+  onTimer: ({ timeMs }, window) => (timeMs === window.lastInstantMs ? "fire" : "continue"),
 });
 
 export const adding = plimsoll.defineAggregate({

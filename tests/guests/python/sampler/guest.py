@@ -1,4 +1,4 @@
-"""One function of each kind. tests/languages.rs says what they do."""
+"""Functions of each kind. tests/languages.rs says what they do."""
 
 import random
 import uuid
@@ -56,8 +56,14 @@ class Collecting:
     READABLE_VERSIONS = (1,)
     values = plimsoll.ListState("values", int)
     sums = plimsoll.MapState("sums", str, int)
+    rules = plimsoll.BroadcastState("rules", str, int)
 
     def on_left(self, record: Record, context: plimsoll.Context) -> None:
+        context.count("left")
+        context.gauge("last", record.v)
+        context.histogram("values", record.v)
+        if record.name == "rules":
+            return context.emit([list(self.rules.items()), self.rules.get("a")])
         self.values.append(record.v)
         self.sums[record.name] = self.sums.get(record.name, 0) + record.v
         if record.v < 0:
@@ -67,6 +73,44 @@ class Collecting:
     def on_right(self, record: Record) -> None:
         self.values.clear()
         self.sums.pop(record.name, None)
+
+    def on_broadcast(self, record: Record, context: plimsoll.BroadcastContext) -> None:
+        context.count("rules")
+        self.rules[record.name] = record.v
+        if record.v == 0:
+            del self.rules[record.name]
+        if record.v < 0:
+            raise ValueError("negative")
+        context.emit(len(self.rules))
+
+
+@plimsoll.trigger
+class Pairs:
+    seen = plimsoll.ValueState("seen", int)
+
+    def on_record(self, record: bytes) -> plimsoll.Action | None:
+        if self.seen.get() is None:
+            return self.seen.set(1)
+        self.seen.clear()
+        return plimsoll.Action.FIRE_AND_PURGE
+
+    def merge(self, name: str, earlier: int, later: int) -> int:
+        return earlier + later
+
+
+@plimsoll.trigger
+class Closing:
+    def on_record(
+        self, record: Record, time: int, window: plimsoll.TriggerContext
+    ) -> plimsoll.Action | None:
+        if window.watermark and window.watermark >= window.last_instant:
+            return plimsoll.Action.FIRE
+        return window.register_timer(window.last_instant)
+
+    def on_timer(
+        self, timer: plimsoll.Timer, window: plimsoll.TriggerContext
+    ) -> plimsoll.Action | None:
+        return plimsoll.Action.FIRE if timer.time == window.last_instant else None
 
 
 @plimsoll.aggregate

@@ -355,7 +355,9 @@ impl Partition {
             Read::Records(chunk) => {
                 // Partitions with no watermark to go by take turns. The others' ranks are replaced.
                 let rank = self.last.rank;
-                let turns = |index: usize| rank.saturating_add(index as i64 + 1);
+                let takes_turns = !pipeline.plan().is_read_first[self.chain.source];
+                let turns =
+                    |index: usize| rank.saturating_add((index as i64 + 1) * i64::from(takes_turns));
                 if pipeline.decodes(self.chain.source) && !self.can_be_silent() {
                     self.ahead.get_or_insert_default();
                 }

@@ -1,17 +1,19 @@
-//! One function of each kind. tests/languages.rs says what they do.
+//! Functions of each kind. tests/languages.rs says what they do.
 
 use std::time::Duration;
 
 use plimsoll_sdk::{
-    Aggregate, Bytes, CoProcess, Config, Context, Extractor, Guest, ListState, Map, MapContext,
-    MapState, Merge, Observer, Partition, Periodic, Result, Scalar, Source, SourceContext,
-    Timestamp, Timing, ValueState, Window, WindowContext, WindowFunction,
+    Action, Aggregate, Broadcast, BroadcastContext, BroadcastState, Bytes, CoProcess, Config,
+    Context, Domain, Extractor, Guest, Json, ListState, Map, MapContext, MapState, Merge, Metrics,
+    Observer, Partition, Periodic, Result, Scalar, Source, SourceContext, Timer, Timestamp, Timing,
+    Trigger, TriggerContext, ValueState, Window, WindowContext, WindowFunction,
 };
 use serde::{Deserialize, Serialize};
 
 const SEEN: ValueState<i64> = ValueState::new("seen");
 const VALUES: ListState<i64> = ListState::new("values");
 const SUMS: MapState<String, i64> = MapState::new("sums");
+const RULES: BroadcastState<String, i64> = BroadcastState::new("rules");
 
 #[derive(Deserialize)]
 struct Record {
@@ -79,6 +81,12 @@ impl CoProcess for Sampler {
     type Right = Record;
 
     fn on_left(&self, Record { v, name, .. }: Record, context: &mut Context) -> Result {
+        context.count("left", 1);
+        context.gauge("last", v as f64);
+        context.histogram("values", v as f64);
+        if name == "rules" {
+            return context.emit(&(RULES.entries(context)?, RULES.get(context, "a")?));
+        }
         VALUES.push(context, &v)?;
         SUMS.insert(context, &name, &(SUMS.get(context, &name)?.unwrap_or(0) + v))?;
         if v < 0 {
@@ -90,6 +98,71 @@ impl CoProcess for Sampler {
     fn on_right(&self, record: Record, context: &mut Context) -> Result {
         VALUES.clear(context);
         SUMS.remove(context, &record.name)
+    }
+}
+
+impl Broadcast for Sampler {
+    type Update = Record;
+
+    fn on_broadcast(
+        &self,
+        Record { v, name, .. }: Record,
+        context: &mut BroadcastContext,
+    ) -> Result {
+        context.count("rules", 1);
+        match v {
+            0 => RULES.remove(context, &name)?,
+            _ => RULES.insert(context, &name, &v)?,
+        }
+        if v < 0 { Err("negative".into()) } else { context.emit(&RULES.entries(context)?.len()) }
+    }
+}
+
+struct Pairs;
+
+impl Guest for Pairs {
+    fn open(_: Config) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+impl Trigger for Pairs {
+    type Record = Bytes;
+
+    fn on_record(&self, _: Bytes, _: Timestamp, window: &mut TriggerContext) -> Result<Action> {
+        if SEEN.get(window)?.is_none() {
+            return SEEN.set(window, &1).map(|()| Action::Continue);
+        }
+        SEEN.clear(window);
+        Ok(Action::FireAndPurge)
+    }
+
+    fn merge(&self, _: &str, earlier: Json, later: Json) -> Result<Json> {
+        Ok(earlier.as_i64().zip(later.as_i64()).map(|(earlier, later)| earlier + later).into())
+    }
+}
+
+struct Closing;
+
+impl Guest for Closing {
+    fn open(_: Config) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+impl Trigger for Closing {
+    type Record = Record;
+
+    fn on_record(&self, _: Record, _: Timestamp, window: &mut TriggerContext) -> Result<Action> {
+        if window.watermark() >= Some(window.last_instant()) {
+            return Ok(Action::Fire);
+        }
+        window.register_timer(Domain::Event, window.last_instant());
+        Ok(Action::Continue)
+    }
+
+    fn on_timer(&self, timer: Timer, window: &mut TriggerContext) -> Result<Action> {
+        Ok(if timer.time == window.last_instant() { Action::Fire } else { Action::Continue })
     }
 }
 
@@ -222,7 +295,9 @@ impl Scalar for Sampler {
 plimsoll_sdk::export!(
     Sampler: Extractor + Observer + Periodic,
     Sampler: Map,
-    Sampler: CoProcess,
+    Sampler: CoProcess + Broadcast,
+    Pairs: Trigger,
+    Closing: Trigger,
     Sampler: Aggregate + Merge,
     Sampler: WindowFunction,
     Sampler: Source,

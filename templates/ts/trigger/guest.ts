@@ -1,0 +1,13 @@
+import { defineTrigger } from "plimsoll";
+
+interface Reading {
+  celsius: number;
+}
+
+export default defineTrigger<Reading>({
+  onRecord(reading, _time, window) {
+    window.registerTimer(window.lastInstantMs);
+    return reading.celsius > 40 ? "fire" : "continue";
+  },
+  onTimer: (timer, window) => (timer.timeMs === window.lastInstantMs ? "fire" : "continue"),
+});
