@@ -17,6 +17,7 @@ mod languages;
 mod limits;
 mod native;
 mod nexmark;
+mod python;
 mod race;
 mod shapes;
 mod sql;
@@ -31,6 +32,7 @@ fn main() {
         ("growth", growth::print),
         ("formats", formats::print),
         ("languages", languages::print),
+        ("python", python::print),
         ("checkpoints", checkpoints::print),
         ("kafka", kafka::print),
         ("sql", sql::print),

@@ -56,6 +56,7 @@ fn a_new_go_project_works() {
 #[test]
 fn a_new_c_project_works() {
     three_commands_give_results("c", "source", "sh test.sh");
+    three_commands_give_results("c", "process", "sh test.sh");
 }
 
 #[test]
@@ -247,6 +248,10 @@ fn each_harness_plays_the_host() {
         ),
         ("js", "node --test tests/harnesses/javascript.test.mjs"),
         ("go", "go test -C guest-sdk/go"),
+        (
+            "c",
+            "cc -Iguest-sdk/c -Iguest-sdk/c/test tests/harnesses/c.c tests/guests/c/sampler/guest.c guest-sdk/c/*/*.c -lm -o $OLDPWD/test; $OLDPWD/test",
+        ),
     ] {
         if !lacks_toolchain(language) {
             Job::new(&[])

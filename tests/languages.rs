@@ -14,11 +14,18 @@
 //! - The scalar function changes one argument of each type, and leaves nulls. Its first argument can
 //!   ask for a null result or for a failure.
 
+mod batches;
 mod broadcast;
 mod random;
 mod scalars;
 mod triggers;
 
+use self::batches::{
+    a_long_poll_comes_back_in_a_batch,
+    a_record_is_there_for_a_function_that_has_not_asked_in_a_long_time,
+    decoded_fields_have_their_types, every_kind_goes_in_batches,
+    untidy_records_give_the_same_in_batches,
+};
 use self::broadcast::{
     every_key_reads_what_was_broadcast, metrics_count_each_event_that_succeeds_once,
 };
@@ -202,7 +209,7 @@ fn inspect_shows_only_what_the_author_wrote(language: &Language) {
         "{probe}"
     );
     assert!(
-        probe.contains("plimsoll:batch@0.1.0\n")
+        probe.contains("plimsoll:batch@0.2.0\n")
             && probe.contains("\nimports  plimsoll:guest@1.0.0  ")
     );
 }
@@ -284,12 +291,69 @@ for_each_language! {
         function_chooses_among_several_of_a_kind,
         a_scalar_takes_and_gives_every_type,
         a_scalars_failure_is_a_bad_record,
+        decoded_fields_have_their_types,
+        untidy_records_give_the_same_in_batches,
+        a_record_is_there_for_a_function_that_has_not_asked_in_a_long_time,
+        every_kind_goes_in_batches,
+        a_long_poll_comes_back_in_a_batch,
     ];
     rust: ".", "sampler/src/lib.rs:";
     python: "python", "File \"guest.py\", line ";
     js: "js", "at map (guest.js:";
     go: "go", "sampler/guest.go:";
     c: "c", "in reverse (at ./guest.c:";
+}
+
+#[test]
+fn python_and_javascript_can_take_whole_batches() {
+    for folder in ["python", "js"] {
+        let is_built = checkout().join("target/guests").join(folder).join("typed.wasm").exists();
+        if !lacks(&format!("toolchain for {folder}"), is_built) {
+            batches::a_function_can_take_whole_batches(&Language { folder, throws_at: "" });
+        }
+    }
+}
+
+#[test]
+fn a_scalar_logs_once_though_its_records_are_too_much_for_one_evaluation() {
+    if lacks("toolchain for c", checkout().join("target/guests/c/typed.wasm").exists()) {
+        return;
+    }
+    let job = Job::new(&[
+        SOURCE,
+        "functions.text = { component = 'GUESTS/c/typed.wasm' }",
+        "operators.m = { type = 'map', input = 'in', select.n = 'CHAR_LENGTH(CAST(text(n) AS STRING))' }",
+        &out("'m'"),
+    ]);
+    let sizes = || std::iter::repeat_n(0, 1000).chain(900_000..900_012);
+    let run = job
+        .file("in.jsonl", sizes().map(|n| format!("{{\"n\":{n}}}\n")).collect::<String>())
+        .run_on(1);
+    assert_eq!(run.pick(&["/n"]), sizes().map(|n| n.to_string()).collect::<Vec<_>>());
+    sizes()
+        .skip(1000)
+        .for_each(|n| assert_eq!(run.stderr.matches(&format!("made {n}.")).count(), 1));
+}
+
+#[test]
+fn python_finds_a_map_entry_whose_key_is_half_a_character() {
+    if lacks("toolchain for python", checkout().join("target/guests/python/sampler.wasm").exists())
+    {
+        return;
+    }
+    let job = Job::new(&[
+        RECORDING,
+        "sources.none = { type = 'file', path = 'none.jsonl', arrival = 'at' }",
+        "operators.p = { type = 'process', left = 'in', right = 'none', key = 'k', component = 'GUESTS/python/sampler.wasm' }",
+        &out("'p'"),
+    ]);
+    let record =
+        |k| format!("{{\"at\":1,\"ts\":0,\"k\":{},\"name\":\"\\ud83d\",\"v\":1}}\n", k % 40);
+    let run = job
+        .file("none.jsonl", "")
+        .file("in.jsonl", (0..120).map(record).collect::<String>())
+        .run_on(1);
+    assert_eq!(run.stdout.lines().last(), Some(r#"[[1,1,1],[["\ud83d",3]],1]"#));
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod cluster;
 mod command;
 mod dedupe;
 mod docs;
+mod drafts;
 mod editors;
 mod examples;
 mod follow;

@@ -40,7 +40,7 @@ fn extractors_give_timestamps_and_watermarks() {
 }
 
 #[test]
-fn an_extractor_takes_packed_batches_with_a_bad_record_in_them() {
+fn an_extractor_sets_a_bad_record_aside() {
     let timed = "operators.timed = { type = 'timestamps', input = 'in', component = 'components/rust-extractor/guest.wasm', config.delay_seconds = 0, watermarks = 'ascending', on_error = 'skip' }";
     let counts = "operators.counts = { type = 'window', input = 'timed', window = 'tumbling', size = '1s', aggregate.n = 'count' }";
     let line = |at| if at == 1500 { "{}\n".into() } else { format!("{{\"at\":{at}}}\n") };
@@ -77,7 +77,7 @@ fn process_functions_keep_state_and_timers() {
 }
 
 #[test]
-fn a_process_function_takes_the_timers_of_many_keys_in_a_batch() {
+fn a_process_function_takes_the_timers_of_many_keys() {
     let reading = |sensor, at| format!("{{\"sensor\":\"{sensor}\",\"at\":{at}}}\n");
     let readings: String = (100..400).map(|sensor| reading(sensor, 1000)).collect();
     let job =

@@ -83,6 +83,23 @@ typedef struct {
     bool ended;
 } pl_polled;
 
+// What a struct's member is: an `int64_t`, a `double`, a `bool`, a `pl_time`, or a `pl_bytes` with
+// a string's UTF-8 or with any value's JSON.
+typedef enum { PL_INT, PL_DOUBLE, PL_BOOL, PL_TIME, PL_STRING, PL_JSON } pl_type;
+
+typedef struct {
+    const char *name;
+    pl_type type;
+    size_t offset;
+} pl_field;
+
+// For a member that has the name of the record's field. End a list of them with {0}.
+#define PL_FIELD(structure, member, type) {#member, type, offsetof(structure, member)}
+
+// Fills a struct from a JSON object. A field that is missing or `null` leaves its member alone.
+// The host decodes the records itself if the list is also the table's `fields`, which is faster.
+pl_error pl_read(pl_bytes record, const pl_field *fields, void *into);
+
 // The optional fields of every table. `open` gets the step's `config` as a JSON object, and an
 // error there refuses the job. What it is handed and allocates lasts for good. `state_version` is
 // filed with what the guest stores, and `readable_versions` lists the others that it can read.
@@ -100,12 +117,14 @@ typedef struct {
     pl_error (*observe)(pl_bytes record, pl_time timestamp);
     pl_error (*watermark_after)(pl_bytes record, pl_time timestamp, pl_time *watermark);
     pl_error (*watermark)(pl_time highest, pl_time *watermark);
+    const pl_field *fields;
 } pl_extractor;
 
 // For a `map` step.
 typedef struct {
     PL_EVERY_KIND;
     pl_error (*map)(pl_bytes record);
+    const pl_field *fields;
 } pl_map;
 
 // For a `process` step. With `two_inputs`, the step must have `left` and `right`. A step with
@@ -116,6 +135,7 @@ typedef struct {
     pl_error (*on_timer)(pl_timer timer);
     bool two_inputs;
     pl_error (*on_broadcast)(pl_bytes record);
+    const pl_field *fields;
 } pl_process;
 
 // Purging drops the window's contents, but not the trigger's state or timers.
@@ -138,12 +158,14 @@ typedef struct {
     pl_error (*add)(pl_saved accumulator, pl_record record, pl_bytes *added);
     pl_error (*merge)(pl_saved earlier, pl_saved later, pl_bytes *merged);
     pl_error (*result)(pl_saved accumulator, pl_window window, pl_bytes *result);
+    const pl_field *fields;
 } pl_aggregate;
 
 // For a `window` step. The records are in order of timestamp.
 typedef struct {
     PL_EVERY_KIND;
     pl_error (*apply)(const pl_record *records, size_t count, pl_window window);
+    const pl_field *fields;
 } pl_window_function;
 
 // For a source. A partition's first poll gets a missing position.
@@ -247,7 +269,7 @@ void pl_gauge(const char *name, double value);
 void pl_histogram(const char *name, double value);
 
 // Memory and text that last until your function returns, or that it returns. Do not free them.
-void *pl_alloc(size_t size);
+void *pl_alloc(size_t size) __attribute__((returns_nonnull));
 // As `printf`. A zero follows the text.
 pl_bytes pl_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

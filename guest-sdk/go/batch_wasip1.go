@@ -1,225 +1,153 @@
 package plimsoll
 
-import (
-	"encoding/binary"
-	"math"
-)
-
-// wit/batch/batch.wit defines the encoding.
-
-const (
-	callObserve = 1 << iota
-	callPunctuated
-	callPeriodic
-	eventsAreTicks
-	hasHighest
-)
-
-const (
-	hasTimestamp = 1 << iota
-	isRightSide
-	hasScope
-)
-
-const (
-	logDone = iota
-	logOpen
-	logEmit
-	logEmitKeyed
-	logEmitTo
-	logPut
-	logDelete
-	logClear
-	logRegisterTimer
-	logDeleteTimer
-	logMessage
-	logTimestamp
-	logWatermark
-	logReadClock
-	logMetric
-)
-
-// Where each field of an event is.
-const (
-	scopeAt, timestampAt, watermarkAt, clockAt, recordAt = 1, 5, 13, 21, 29
-)
-
-// The rest of a batch is left to the host once the log is this long. One event that takes it far
-// beyond is given up, so that the host's own limits judge it.
-const fullLogBytes, maxLogBytes = 2 << 20, 8 << 20
-
-type scope struct {
-	key   []byte
-	state entries
-}
-
-// batch stands in for the host: it answers from the request, and writes effects to the log.
-type batch struct {
-	// No source gets a batch, and broadcast state does not change within one.
-	imports
-	request, entries []byte
-	event            *[recordAt]byte
-	scopes           []scope
-	scope            *scope
-	version          uint32
-	needsHost        bool
-}
-
-func (b *batch) forecast(g *Guest, request []byte) (log []byte) {
-	calls := request[0]
-	highest := optionalTime{int64(binary.LittleEndian.Uint64(request[1:])), calls&hasHighest != 0}
-	b.request, b.entries, b.scopes = request[9:], b.entries[:0], b.scopes[:0]
+// run leaves its answer in numbers and entries.
+func (b *batch) run(g *Guest, words []int64, text []byte) {
+	b.read(g, words, text)
+	b.numbers, b.entries = append(b.numbers[:0], 0), b.entries[:0]
+	b.states, b.stored, b.values = b.states[:0], b.stored[:0], b.values[:0]
+	b.needsHost, b.wantsBytes, b.finished = false, false, 0
 	b.version, _ = g.stateVersion()
 	defer func() {
-		// The host calls again for that record alone, and then hears of the panic.
+		// The host calls again for that event alone, and then hears of the panic.
 		_ = recover()
-		log = b.entries
+		b.hasMissedRecord()
+		b.entries = b.entries[:b.finished]
 	}()
-	for len(b.request) > 0 && len(b.entries) < fullLogBytes {
-		b.event, b.request = (*[recordAt]byte)(b.request), b.request[recordAt:]
-		record := b.takeBytes()
-		if b.event[0]&hasScope != 0 {
-			b.takeScope()
-		}
-		b.scope, b.needsHost = &b.scopes[binary.LittleEndian.Uint32(b.event[scopeAt:])], false
+	if b.call == callExtract {
+		b.extract(g)
+		return
+	}
+	added := map[int][]byte{}
+	for b.row = 0; b.row < b.rows && len(b.entries) < fullLogBytes; b.row++ {
+		b.enter()
 		var err error
-		if g.extract != nil {
-			highest, err = b.extract(g, calls, highest, record)
-		} else {
-			err = g.onRecord(record, b.event[0]&isRightSide != 0, b)
+		switch b.call {
+		case callRecord:
+			isRight, side := b.flags.at(b.row)&isRightSide != 0, 0
+			if len(g.sides) > 1 {
+				if isRight {
+					side = 1
+				}
+				b.columns = b.sides[side]
+			}
+			err = g.onRecord(input{b.record(b.row), b.decoded(side)}, isRight, b)
+		case callTick:
+			err = b.askPeriodic(g)
+		case callTimer:
+			err = b.fire(g)
+		case callAdd:
+			err = b.add(g, added)
+		case callGetResult, callApply:
+			err = b.window(g)
+		case callEvaluate:
+			err = b.result(g.evaluate(b.record(b.row)))
+		case callPoll:
+			err = b.poll(g)
 		}
-		if err == nil && !b.needsHost {
-			b.entries = append(b.entries, logDone)
-		} else if b.entries = append(b.entries, logOpen); g.extract != nil {
-			// An extractor's records share one scope, so nothing after this would be used.
-			break
+		code := byte(logDone)
+		if b.hasMissedRecord() || b.needsHost || err != nil {
+			code, b.needsHost = logOpen, false
 		}
+		b.entries = append(b.entries, code)
+		b.finished = len(b.entries)
 	}
-	return b.entries
 }
 
-// extract returns the new highest timestamp.
-func (b *batch) extract(g *Guest, calls byte, highest optionalTime, record []byte) (optionalTime, error) {
-	if calls&eventsAreTicks == 0 {
-		wanted := extractorCalls{noTime, b.timestamp(), calls&callObserve != 0, calls&callPunctuated != 0}
-		at, watermark, err := g.extract(record, wanted, b)
-		if err != nil {
-			return highest, err
-		}
-		highest = highest.orHigher(optionalTime{at, true})
-		b.writeTime(logTimestamp, at)
+// hasMissedRecord says whether the event has asked for bytes that the request lacks.
+func (b *batch) hasMissedRecord() bool {
+	if !b.wantsBytes {
+		return false
+	}
+	b.numbers[0], b.wantsBytes = 1, false
+	return b.options&hasRecords == 0
+}
+
+// An extractor's records share one scope, so nothing after an open one would be used.
+func (b *batch) extract(g *Guest) {
+	b.row = 0
+	b.enter()
+	calls := extractorCalls{observe: b.options&callsObserve != 0, punctuated: b.options&callsPunctuated != 0}
+	for decoded := b.decoded(0); b.row < b.rows && len(b.entries) < fullLogBytes; b.row++ {
+		calls.previous = b.rowTimestamp()
+		at, watermark, err := g.extract(input{b.record(b.row), decoded}, calls, b)
 		if watermark.isSet {
-			b.writeTime(logWatermark, watermark.millis)
+			b.emitWatermark(watermark.millis)
+		}
+		if err == nil && b.options&callsPeriodic != 0 {
+			b.highest = b.highest.orHigher(optionalTime{at, true})
+			err = b.askPeriodic(g)
+		}
+		if b.hasMissedRecord() || b.needsHost || err != nil {
+			return
+		}
+		if len(b.entries) > b.finished {
+			b.writeNumber(logNumber, int64(b.row))
+			b.entries = append(b.entries, logDone)
+			b.finished = len(b.entries)
+		}
+		b.numbers = append(b.numbers, at)
+	}
+}
+
+func (b *batch) askPeriodic(g *Guest) error {
+	watermark, err := g.periodic(b.highest, b)
+	if watermark.isSet {
+		b.emitWatermark(watermark.millis)
+	}
+	return err
+}
+
+func (b *batch) fire(g *Guest) error {
+	timer := Timer{fromMillis(b.at.millis), EventTime, b.options&inputEnded != 0}
+	if b.options&inProcessingTime != 0 {
+		timer.Domain, b.at = ProcessingTime, noTime
+	}
+	return g.onTimer(timer, b)
+}
+
+// added has the accumulators that earlier rows have changed, by scope.
+func (b *batch) add(g *Guest, added map[int][]byte) error {
+	before, isChanged := added[b.scope]
+	if !isChanged {
+		before = b.savedOf(b.scope)
+	}
+	at := b.at.millis
+	if b.flags.at(b.row)&goesByClock != 0 {
+		at = b.clocks.at(b.row)
+	}
+	after, err := g.add(before, input{b.record(b.row), b.decoded(0)}, at)
+	if err == nil {
+		added[b.scope] = b.keep(after)
+	}
+	return b.result(after, err)
+}
+
+// window handles all the rows of the scope, and stops at the last.
+func (b *batch) window(g *Guest) (err error) {
+	var records []timedRecord
+	for row := b.row; row < b.rows && int(b.scopes.at(row)) == b.scope; row++ {
+		records = append(records, timedRecord{b.timestamps.at(row), b.record(row)})
+	}
+	defer func(last int) { b.row = last }(b.row + len(records) - 1)
+	window := newWindow(b.starts.at(b.scope), b.ends.at(b.scope), timings[b.timings.at(b.scope)], b)
+	if b.at = unlessLowest(b.times.at(b.scope)); b.call == callApply {
+		return g.apply(records, b.decoded(0), window)
+	}
+	total := records[0].data
+	for _, later := range records[1:] {
+		if total, err = g.merge(total, later.data); err != nil {
+			return err
 		}
 	}
-	if calls&callPeriodic == 0 {
-		return highest, nil
+	return b.result(g.result(total, window))
+}
+
+func (b *batch) poll(g *Guest) error {
+	context := &SourceContext{Partition: b.partition, Partitions: b.partitions}
+	context.host = b
+	err := b.result(g.poll(b.savedOf(0), context))
+	if !context.hasEnded {
+		b.writeNumber(logNumber, int64(context.waitMillis))
 	}
-	watermark, err := g.periodic(highest, b)
-	if watermark.isSet {
-		b.writeTime(logWatermark, watermark.millis)
-	}
-	return highest, err
-}
-
-func (b *batch) takeNumber() (number uint32) {
-	number, b.request = binary.LittleEndian.Uint32(b.request), b.request[4:]
-	return number
-}
-
-func (b *batch) takeBytes() (bytes []byte) {
-	length := b.takeNumber()
-	bytes, b.request = b.request[:length:length], b.request[length:]
-	return bytes
-}
-
-func (b *batch) takeScope() {
-	key := b.takeBytes()
-	state := make(entries, b.takeNumber())
-	for i := range state {
-		state[i] = entry{asString(b.takeBytes()), b.takeBytes()}
-	}
-	b.scopes = append(b.scopes, scope{key, state})
-}
-
-func (b *batch) write(code byte, parts ...string) {
-	if len(b.entries) > maxLogBytes {
-		panic("too much for a batch")
-	}
-	b.entries = append(b.entries, code)
-	for _, part := range parts {
-		b.entries = append(binary.LittleEndian.AppendUint32(b.entries, uint32(len(part))), part...)
-	}
-}
-
-func (b *batch) writeTime(before byte, at int64) {
-	b.entries = binary.LittleEndian.AppendUint64(append(b.entries, before), uint64(at))
-}
-
-func (b *batch) timeAt(place int) int64 { return int64(binary.LittleEndian.Uint64(b.event[place:])) }
-
-func (b *batch) key() []byte { return b.scope.key }
-
-func (b *batch) timestamp() optionalTime {
-	return optionalTime{b.timeAt(timestampAt), b.event[0]&hasTimestamp != 0}
-}
-
-func (b *batch) watermark() optionalTime {
-	return optionalTime{b.timeAt(watermarkAt), b.timeAt(watermarkAt) != math.MinInt64}
-}
-
-func (b *batch) now() int64 {
-	b.write(logReadClock)
-	return b.timeAt(clockAt)
-}
-
-// origin lets the function run on with a stand-in. What it does is then ignored.
-func (b *batch) origin() *Origin {
-	b.needsHost = true
-	return &Origin{}
-}
-
-func (b *batch) get(name string) ([]byte, bool) { return b.scope.state.get(name) }
-
-func (b *batch) put(name string, value []byte) {
-	b.scope.state.put(name, value)
-	b.write(logPut, name, asString(value))
-}
-
-func (b *batch) delete(name string) {
-	b.scope.state.delete(name)
-	b.write(logDelete, name)
-}
-
-func (b *batch) clear() {
-	b.scope.state = nil
-	b.write(logClear)
-}
-
-func (b *batch) scan(prefix string) []entry { return b.scope.state.scan(prefix) }
-
-func (b *batch) stateVersion() uint32 { return b.version }
-
-func (b *batch) registerTimer(domain Domain, at int64) {
-	b.write(logRegisterTimer)
-	b.writeTime(byte(domain), at)
-}
-
-func (b *batch) deleteTimer(domain Domain, at int64) {
-	b.write(logDeleteTimer)
-	b.writeTime(byte(domain), at)
-}
-
-func (b *batch) emit(record []byte) { b.write(logEmit, asString(record)) }
-
-func (b *batch) emitKeyed(key string, record []byte) { b.write(logEmitKeyed, key, asString(record)) }
-
-func (b *batch) emitTo(tag string, record []byte) { b.write(logEmitTo, tag, asString(record)) }
-
-func (b *batch) log(message string) { b.write(logMessage, message) }
-
-func (b *batch) metric(kind byte, name string, value float64) {
-	b.write(logMetric)
-	b.write(kind, name)
-	b.entries = binary.LittleEndian.AppendUint64(b.entries, math.Float64bits(value))
+	return err
 }

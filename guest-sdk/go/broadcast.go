@@ -31,10 +31,10 @@ func NewBroadcastCoProcess[L, R, B any](process BroadcastCoProcess[L, R, B]) *Gu
 }
 
 func withBroadcast[B any](g *Guest, author BroadcastHandler[B]) *Guest {
-	handle, context := handler(author.OnBroadcast), &BroadcastContext{}
+	handle, context := handler(newReader[B](), author.OnBroadcast), &BroadcastContext{}
 	g.interfaces = append(g.interfaces, "broadcast-handler")
 	g.onBroadcast = func(data []byte, h host) error {
-		context.host, context.raw = h, data
+		context.host, context.record = h, whole(data)
 		return handle(data, context)
 	}
 	return g

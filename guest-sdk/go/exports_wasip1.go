@@ -3,6 +3,7 @@ package plimsoll
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -145,7 +146,7 @@ func exportReadableVersions(kind string) unsafe.Pointer {
 func exportExtractTimestamp(data string, hasPrevious bool, previous int64) unsafe.Pointer {
 	return answer(func() (int64, error) {
 		calls := extractorCalls{previous: optionalTime{previous, hasPrevious}}
-		at, _, err := opened.extract(asBytes(data), calls, imports{})
+		at, _, err := opened.extract(whole(asBytes(data)), calls, imports{})
 		return at, err
 	})
 }
@@ -154,7 +155,7 @@ func exportExtractTimestamp(data string, hasPrevious bool, previous int64) unsaf
 func exportObserve(data string, at int64) unsafe.Pointer {
 	return answerNothing(func() error {
 		calls := extractorCalls{timestamp: optionalTime{at, true}, observe: true}
-		_, _, err := opened.extract(asBytes(data), calls, imports{})
+		_, _, err := opened.extract(whole(asBytes(data)), calls, imports{})
 		return err
 	})
 }
@@ -163,7 +164,7 @@ func exportObserve(data string, at int64) unsafe.Pointer {
 func exportPunctuated(data string, at int64) unsafe.Pointer {
 	return answer(func() (option[int64], error) {
 		calls := extractorCalls{timestamp: optionalTime{at, true}, punctuated: true}
-		_, watermark, err := opened.extract(asBytes(data), calls, imports{})
+		_, watermark, err := opened.extract(whole(asBytes(data)), calls, imports{})
 		return option[int64]{watermark.isSet, watermark.millis}, err
 	})
 }
@@ -178,12 +179,12 @@ func exportPeriodic(hasHighest bool, highest, _ int64) unsafe.Pointer {
 
 //go:wasmexport plimsoll:guest/mapper@1.0.0#apply
 func exportMap(data string) unsafe.Pointer {
-	return answerNothing(func() error { return opened.onRecord(asBytes(data), false, imports{}) })
+	return answerNothing(func() error { return opened.onRecord(whole(asBytes(data)), false, imports{}) })
 }
 
 //go:wasmexport plimsoll:guest/process@1.0.0#on-record
 func exportOnRecord(data string, isRight bool) unsafe.Pointer {
-	return answerNothing(func() error { return opened.onRecord(asBytes(data), isRight, imports{}) })
+	return answerNothing(func() error { return opened.onRecord(whole(asBytes(data)), isRight, imports{}) })
 }
 
 //go:wasmexport plimsoll:guest/timer-handler@1.0.0#on-timer
@@ -227,7 +228,7 @@ func exportMergeState(name, earlier, later string) unsafe.Pointer {
 //go:wasmexport plimsoll:guest/aggregate@1.0.0#add
 func exportAdd(isSome bool, address, length, _ uint32, data string, at int64) unsafe.Pointer {
 	return answerBytes(func() ([]byte, error) {
-		return opened.add(saved(isSome, address, length), asBytes(data), at)
+		return opened.add(saved(isSome, address, length), whole(asBytes(data)), at)
 	})
 }
 
@@ -256,7 +257,7 @@ func exportApply(address, count uint32, start, end int64, timing uint32) unsafe.
 		records[i] = timedRecord{each.at, itemsOf[byte](each.data)}
 	}
 	return answerNothing(func() error {
-		return opened.apply(records, newWindow(start, end, timings[timing], imports{}))
+		return opened.apply(records, nil, newWindow(start, end, timings[timing], imports{}))
 	})
 }
 
@@ -279,7 +280,26 @@ func exportEvaluate(arguments string) unsafe.Pointer {
 	return answerBytes(func() ([]byte, error) { return opened.evaluate(asBytes(arguments)) })
 }
 
-//go:wasmexport plimsoll:batch/batch@0.1.0#forecast
-func exportForecast(request string) unsafe.Pointer {
-	return give(lend(batches.forecast(opened, asBytes(request))))
+//go:wasmexport plimsoll:batch/record-type@0.2.0#fields
+func exportFields(isRight bool) unsafe.Pointer {
+	const anyCase, asJSON = 1, 2
+	type described struct {
+		name  list
+		flags uint32
+	}
+	var fields []described
+	for _, each := range opened.side(isRight) {
+		flags := uint32(anyCase)
+		if each.kind == reflect.Invalid {
+			flags |= asJSON
+		}
+		fields = append(fields, described{listOf(asBytes(each.name)), flags})
+	}
+	return give(lend(fields))
+}
+
+//go:wasmexport plimsoll:batch/batch@0.2.0#run
+func exportRun(address, count uint32, text string) unsafe.Pointer {
+	batches.run(opened, itemsOf[int64](list{address, count}), asBytes(text))
+	return give([2]list{listOf(batches.numbers), listOf(batches.entries)})
 }

@@ -39,9 +39,9 @@ func NewExtractor[R any](extractor Extractor[R]) *Guest {
 	g := &Guest{author: extractor, interfaces: []string{"extractor"}}
 	observer, observes := optional[Observer[R]](g, "observer")
 	punctuated, punctuates := optional[Punctuated[R]](g, "punctuated")
-	read, partition := newReader[R](), &Partition{}
+	read, partition := newRecordReader[R](g), &Partition{}
 
-	g.extract = func(data []byte, calls extractorCalls, h host) (int64, optionalTime, error) {
+	g.extract = func(data input, calls extractorCalls, h host) (int64, optionalTime, error) {
 		record, err := read(data)
 		if err != nil {
 			return 0, noTime, err
@@ -92,4 +92,4 @@ func (p *Partition) Highest() time.Time { return p.highest.time() }
 // Origin is where the record was read, or nil. Asking makes the call several times slower.
 func (p *Partition) Origin() *Origin { return p.host.origin() }
 
-func (p *Partition) stateHost() store { return p.host }
+func (p *Partition) stateHost() store { return p.host.state() }

@@ -65,6 +65,7 @@ func (f *fakeHost) clear()                                 { f.entries = nil }
 func (f *fakeHost) stateVersion() uint32                   { return f.version }
 func (f *fakeHost) registerTimer(domain Domain, at int64)  { f.timers[fakeTimer{domain, at}] = true }
 func (f *fakeHost) deleteTimer(domain Domain, at int64)    { delete(f.timers, fakeTimer{domain, at}) }
+func (f *fakeHost) state() store                           { return f }
 func (f *fakeHost) emit(record []byte)                     { f.send(record, f.at, "", "") }
 func (f *fakeHost) emitKeyed(key string, record []byte)    { f.send(record, f.at, "", key) }
 func (f *fakeHost) emitTo(tag string, record []byte)       { f.send(record, f.at, tag, "") }

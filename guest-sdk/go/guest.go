@@ -53,19 +53,22 @@ type Guest struct {
 	// Why it cannot be used. A panic in init would reach nobody.
 	mistake error
 
+	// The fields of its records, for each side or else for both. A side has none unless it is a plain struct.
+	sides [][]field
+
 	// Each kind has some of these, which take and return what the WIT does.
-	extract        func(data []byte, calls extractorCalls, h host) (int64, optionalTime, error)
+	extract        func(record input, calls extractorCalls, h host) (int64, optionalTime, error)
 	periodic       func(highest optionalTime, h host) (optionalTime, error)
-	onRecord       func(data []byte, isRight bool, h host) error
+	onRecord       func(record input, isRight bool, h host) error
 	onTimer        func(timer Timer, h host) error
 	onBroadcast    func(data []byte, h host) error
 	decideOnRecord func(data []byte, at int64, window *TriggerContext) (Action, error)
 	decideOnTimer  func(timer Timer, window *TriggerContext) (Action, error)
 	mergeState     func(name string, earlier, later []byte) ([]byte, error)
-	add            func(accumulator, data []byte, at int64) ([]byte, error)
+	add            func(accumulator []byte, record input, at int64) ([]byte, error)
 	merge          func(earlier, later []byte) ([]byte, error)
 	result         func(accumulator []byte, window *Window) ([]byte, error)
-	apply          func(records []timedRecord, window *Window) error
+	apply          func(records []timedRecord, decoded *decodedRows, window *Window) error
 	poll           func(position []byte, context *SourceContext) ([]byte, error)
 	evaluate       func(arguments []byte) ([]byte, error)
 }
@@ -90,6 +93,15 @@ func (g *Guest) name() string {
 		own = own.Elem()
 	}
 	return own.Name()
+}
+
+func (g *Guest) side(isRight bool) []field {
+	if len(g.sides) == 0 {
+		return nil
+	} else if isRight {
+		return g.sides[len(g.sides)-1]
+	}
+	return g.sides[0]
 }
 
 func (g *Guest) kind() string { return g.interfaces[0] }

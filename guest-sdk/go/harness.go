@@ -73,7 +73,7 @@ func (h *Harness) Feed(input Input) ([]string, error) {
 	g, key, at := h.guest, string(writeJSON(input.Key)), optionalMillis(input.Timestamp)
 	data := writeRecord(input.Record)
 	if g.onRecord != nil {
-		return h.event(key, at, func(to *fakeHost) error { return g.onRecord(data, input.Right, to) })
+		return h.event(key, at, func(to *fakeHost) error { return g.onRecord(whole(data), input.Right, to) })
 	}
 	if g.decideOnRecord != nil {
 		h.windows[key] = [2]int64{toMillis(input.Start), toMillis(cmp.Or(input.End, EndOfTime))}
@@ -87,7 +87,7 @@ func (h *Harness) Feed(input Input) ([]string, error) {
 		return nil, nil
 	}
 	return h.event("", at, func(to *fakeHost) error {
-		found, watermark, err := g.extract(data, extractorCalls{noTime, at, true, true}, to)
+		found, watermark, err := g.extract(whole(data), extractorCalls{noTime, at, true, true}, to)
 		if err == nil {
 			to.at, to.mark = optionalTime{found, true}, to.mark.orHigher(watermark)
 			h.highest = h.highest.orHigher(to.at)
@@ -177,11 +177,11 @@ func (h *Harness) Fire(firing Firing) ([]string, error) {
 		window := newWindow(start, end, cmp.Or(firing.Timing, OnTime), to)
 		if g.apply != nil {
 			slices.SortStableFunc(records, func(a, b timedRecord) int { return cmp.Compare(a.at, b.at) })
-			return g.apply(records, window)
+			return g.apply(records, nil, window)
 		}
 		var accumulator []byte
 		for _, each := range records {
-			if accumulator, err = g.add(accumulator, each.data, each.at); err != nil {
+			if accumulator, err = g.add(accumulator, whole(each.data), each.at); err != nil {
 				return err
 			}
 		}

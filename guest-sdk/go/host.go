@@ -25,7 +25,7 @@ const (
 )
 
 // host is what a function can ask of its surroundings: the imports, a batch or a test. Bytes that it
-// returns last only until the event ends.
+// returns last only until the event ends, and in a component it copies those that it is given.
 type host interface {
 	// key is empty if there is none.
 	key() []byte
@@ -33,7 +33,7 @@ type host interface {
 	watermark() optionalTime
 	now() int64
 	origin() *Origin
-	store
+	state() store
 	broadcast() store
 	clear()
 	stateVersion() uint32

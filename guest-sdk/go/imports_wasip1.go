@@ -170,6 +170,7 @@ func scanAll(prefix string, scan func(string, bool, string, uint32, unsafe.Point
 func (imports) timestamp() optionalTime               { return askTime(eventTime) }
 func (imports) watermark() optionalTime               { return askTime(eventWatermark) }
 func (imports) now() int64                            { return eventNow() }
+func (i imports) state() store                        { return i }
 func (imports) put(name string, value []byte)         { statePut(name, asString(value)) }
 func (imports) delete(name string)                    { stateDelete(name) }
 func (imports) clear()                                { stateClear() }

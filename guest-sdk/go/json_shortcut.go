@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 )
 
@@ -17,6 +19,10 @@ type field struct {
 	name   string
 	offset uintptr
 	read   shortcut
+	// A basic type is a bool, a string, an int, an int64 or a float64, or a pointer to or a slice of one.
+	isBasic, isPointer bool
+	// That of the value or of what it points to, if the host can decode it. Otherwise Invalid.
+	kind reflect.Kind
 }
 
 var basicShortcuts = map[reflect.Type]shortcut{}
@@ -42,13 +48,16 @@ func addShortcuts[T any](read shortcut) {
 		return read(data, at, unsafe.Pointer(*(**T)(into)))
 	}
 	basicShortcuts[reflect.TypeFor[[]T]()] = func(data []byte, at int, into unsafe.Pointer) int {
-		items := (*[]T)(into)
-		*items = []T{}
+		if len(unused) < 4 {
+			unused = make([]T, 32)
+		}
+		items := unused[:0]
 		at, more := enter(data, at, '[', ']')
 		for more {
-			*items = append(*items, *new(T))
-			at, more = next(data, read(data, at, unsafe.Pointer(&(*items)[len(*items)-1])), ']')
+			items = append(items, *new(T))
+			at, more = next(data, read(data, at, unsafe.Pointer(&items[len(items)-1])), ']')
 		}
+		*(*[]T)(into), unused = slices.Clip(items), unused[min(len(items), len(unused)):]
 		return at
 	}
 }
@@ -58,6 +67,14 @@ func shortcutFor(t reflect.Type) shortcut {
 	if read := basicShortcuts[t]; read != nil {
 		return read
 	}
+	if fields := fieldsOf(t); fields != nil {
+		return (&structReader{fields: fields}).read
+	}
+	return nil
+}
+
+// fieldsOf gives nil unless the type is a struct whose fields have plain names and options.
+func fieldsOf(t reflect.Type) []field {
 	if t.Kind() != reflect.Struct || readsItself(t) {
 		return nil
 	}
@@ -75,13 +92,19 @@ func shortcutFor(t reflect.Type) shortcut {
 			findField(fields, name) != nil {
 			return nil
 		}
-		read := shortcutFor(each.Type)
-		if read == nil {
-			read = byLibrary(each.Type)
+		own := field{name: name, offset: each.Offset, read: shortcutFor(each.Type)}
+		if own.read == nil {
+			own.read = byLibrary(each.Type)
 		}
-		fields = append(fields, field{name, each.Offset, read})
+		own.isBasic, own.isPointer = basicShortcuts[each.Type] != nil, each.Type.Kind() == reflect.Pointer
+		if own.isBasic && own.isPointer {
+			own.kind = each.Type.Elem().Kind()
+		} else if own.isBasic && each.Type.Kind() != reflect.Slice {
+			own.kind = each.Type.Kind()
+		}
+		fields = append(fields, own)
 	}
-	return (&structReader{fields: fields}).read
+	return fields
 }
 
 func readsItself(t reflect.Type) bool {
@@ -91,6 +114,9 @@ func readsItself(t reflect.Type) bool {
 }
 
 func byLibrary(t reflect.Type) shortcut {
+	if t == reflect.TypeFor[time.Time]() {
+		return readTime
+	}
 	return func(data []byte, at int, into unsafe.Pointer) int {
 		end := skipValue(data, at, 0)
 		if end == giveUp || json.Unmarshal(data[at:end], reflect.NewAt(t, into).Interface()) != nil {
@@ -173,6 +199,14 @@ func (s *structReader) learn(lead *leadIn, data []byte, from int, isFirst bool) 
 		lead.words[word] = wordAt(data, from+word*8) & lead.masks[word]
 	}
 	return at, true
+}
+
+func readTime(data []byte, at int, into unsafe.Pointer) int {
+	end := skipValue(data, at, 0)
+	if end == giveUp || (*time.Time)(into).UnmarshalJSON(data[at:end]) != nil {
+		return giveUp
+	}
+	return end
 }
 
 func readBool(data []byte, at int, into unsafe.Pointer) int {

@@ -2,6 +2,7 @@ package plimsoll
 
 import (
 	"encoding/json"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"testing"
@@ -56,5 +57,38 @@ func TestDamagedRecordsAreReadAsTheLibraryReadsThem(t *testing.T) {
 		if got, err := read(text); (err == nil) != (wantErr == nil) || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q gave %+v and %v, not %+v and %v", text, got, err, want, wantErr)
 		}
+	}
+}
+
+func TestValuesAreWrittenAsTheLibraryWritesThem(t *testing.T) {
+	type inner struct{ Tags []string }
+	type result struct {
+		Count   int64 `json:"n"`
+		Ratio   *float64
+		Name    string
+		Key     json.RawMessage
+		At      time.Time
+		Inner   []inner
+		Done    bool
+		Skipped int `json:"-"`
+	}
+	random, write, shortcuts := rand.New(rand.NewPCG(3, 4)), writerFor(reflect.TypeFor[result](), 0), 0
+	texts := []string{"", "plain text", "<é>", "a\"b\n", "\u2028", "\xff", "\x7f"}
+	keys := []json.RawMessage{nil, []byte(`"a"`), []byte(`-1.5`), []byte(`[1, "b"]`), []byte(`{`), {}}
+	for range 20_000 {
+		ratio, name := math.Float64frombits(random.Uint64()>>12|uint64(980+random.IntN(130))<<52), texts[random.IntN(len(texts))]
+		value := result{Count: int64(random.Uint64()) >> random.IntN(64), Name: name, Key: keys[random.IntN(len(keys))], Done: ratio > 1}
+		if value.At = time.UnixMilli(value.Count >> 10).UTC(); random.IntN(2) == 0 {
+			value.Ratio, value.Inner = &ratio, []inner{{}, {[]string{name, name}}, {[]string{}}}
+		}
+		if got := write([]byte("kept"), unsafe.Pointer(&value)); got != nil {
+			if want, err := marshal(value); err != nil || string(got) != "kept"+string(want) {
+				t.Fatalf("%+v gave %s, not %s and %v", value, got, want, err)
+			}
+			shortcuts++
+		}
+	}
+	if shortcuts < 5000 {
+		t.Fatalf("only %d took the shortcut", shortcuts)
 	}
 }

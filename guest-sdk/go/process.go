@@ -36,48 +36,62 @@ type Timer struct {
 
 // NewMap makes a guest of a [Mapper].
 func NewMap[R any](mapper Mapper[R]) *Guest {
-	handle, context := handler(mapper.Map), &MapContext{}
-	onRecord := func(data []byte, _ bool, h host) error {
-		context.host, context.raw = h, data
-		return handle(data, context)
+	g, context := &Guest{author: mapper, interfaces: []string{"mapper"}}, &MapContext{}
+	read := newRecordReader[R](g)
+	g.onRecord = func(in input, _ bool, h host) error {
+		context.host, context.record = h, in
+		record, err := read(in)
+		if err != nil {
+			return err
+		}
+		return mapper.Map(record, context)
 	}
-	return &Guest{author: mapper, interfaces: []string{"mapper"}, onRecord: onRecord}
+	return g
 }
 
 // NewProcess makes a guest of a [Process].
 func NewProcess[R any](process Process[R]) *Guest {
-	handle := handler(process.OnRecord)
-	return newProcess(process, handle, handle)
+	g, context := newProcess(process)
+	read := newRecordReader[R](g)
+	g.onRecord = func(in input, _ bool, h host) error {
+		context.host, context.record = h, in
+		record, err := read(in)
+		if err != nil {
+			return err
+		}
+		return process.OnRecord(record, context)
+	}
+	return g
 }
 
 // NewCoProcess makes a guest of a [CoProcess].
 func NewCoProcess[L, R any](process CoProcess[L, R]) *Guest {
-	g := newProcess(process, handler(process.OnLeft), handler(process.OnRight))
+	g, context := newProcess(process)
 	g.interfaces = append(g.interfaces, "two-input")
+	left, right := handler(newRecordReader[L](g), process.OnLeft), handler(newRecordReader[R](g), process.OnRight)
+	g.onRecord = func(in input, isRight bool, h host) error {
+		context.host, context.record = h, in
+		if isRight {
+			return right(in, context)
+		}
+		return left(in, context)
+	}
 	return g
 }
 
-func newProcess(author any, left, right func([]byte, *Context) error) *Guest {
+func newProcess(author any) (*Guest, *Context) {
 	g, context := &Guest{author: author, interfaces: []string{"process"}}, &Context{}
-	g.onRecord = func(data []byte, isRight bool, h host) error {
-		context.host, context.raw = h, data
-		if isRight {
-			return right(data, context)
-		}
-		return left(data, context)
-	}
 	if timers, ok := optional[TimerHandler](g, "timer-handler"); ok {
 		g.onTimer = func(timer Timer, h host) error {
-			context.host, context.raw = h, nil
+			context.host, context.record = h, input{}
 			return timers.OnTimer(timer, context)
 		}
 	}
-	return g
+	return g, context
 }
 
-func handler[R, C any](method func(R, C) error) func([]byte, C) error {
-	read := newReader[R]()
-	return func(data []byte, context C) error {
+func handler[D, R, C any](read func(D) (R, error), method func(R, C) error) func(D, C) error {
+	return func(data D, context C) error {
 		record, err := read(data)
 		if err != nil {
 			return err
@@ -88,11 +102,11 @@ func handler[R, C any](method func(R, C) error) func([]byte, C) error {
 
 type recordContext struct {
 	keyed
-	raw []byte
+	record input
 }
 
 // Raw is the record exactly as it came. It is empty for a timer.
-func (c *recordContext) Raw() []byte { return bytes.Clone(c.raw) }
+func (c *recordContext) Raw() []byte { return bytes.Clone(c.record.bytes()) }
 
 // Timestamp is that of the record, or the time of the event-time timer, or the zero time.
 func (c *recordContext) Timestamp() time.Time { return c.host.timestamp().time() }
@@ -101,14 +115,14 @@ func (c *recordContext) Timestamp() time.Time { return c.host.timestamp().time()
 func (c *recordContext) Origin() *Origin { return c.host.origin() }
 
 // Emit sends a []byte as it is, and anything else as JSON.
-func (c *recordContext) Emit(record any) { c.host.emit(writeRecord(record)) }
+func (c *recordContext) Emit(record any) { c.host.emit(briefly(record)) }
 
 // MapContext is a map's view of its record.
 type MapContext struct{ recordContext }
 
 // EmitKeyed emits a record with a key of its own, for a later step's key = "@key".
 func (c *MapContext) EmitKeyed(key, record any) {
-	c.host.emitKeyed(string(writeJSON(key)), writeRecord(record))
+	c.host.emitKeyed(string(writeJSON(key)), briefly(record))
 }
 
 // Context is a process function's view of its record or timer. It holds the key's state.
@@ -118,7 +132,7 @@ type Context struct{ recordContext }
 func (c *Context) Watermark() time.Time { return c.host.watermark().time() }
 
 // EmitTo emits to a side output, which the step's outputs must list.
-func (c *Context) EmitTo(tag string, record any) { c.host.emitTo(validText(tag), writeRecord(record)) }
+func (c *Context) EmitTo(tag string, record any) { c.host.emitTo(validText(tag), briefly(record)) }
 
 // RegisterTimer asks for OnTimer for this key. There is one timer per time and domain.
 func (c *Context) RegisterTimer(domain Domain, at time.Time) {
@@ -134,4 +148,4 @@ func (c *Context) ClearState() { c.host.clear() }
 // StateVersion is that of the guest that last wrote this key's state.
 func (c *Context) StateVersion() uint32 { return c.host.stateVersion() }
 
-func (c *Context) stateHost() store { return c.host }
+func (c *Context) stateHost() store { return c.host.state() }

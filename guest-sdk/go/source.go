@@ -33,7 +33,7 @@ type SourceContext struct {
 // Collect sends a []byte as it is, and anything else as JSON. With the zero time, the record has no
 // timestamp.
 func (c *SourceContext) Collect(record any, timestamp time.Time) {
-	c.host.collect(writeRecord(record), optionalMillis(timestamp))
+	c.host.collect(briefly(record), optionalMillis(timestamp))
 }
 
 // EmitWatermark is ignored unless the watermark is higher than the partition's last.

@@ -16,13 +16,14 @@ type Stateful interface {
 
 // ValueState is one value.
 type ValueState[T any] struct {
-	name string
-	load func([]byte) T
+	name  string
+	load  func([]byte) T
+	write func(T) []byte
 }
 
 // NewValueState takes a name that none of the function's other state has.
 func NewValueState[T any](name string) ValueState[T] {
-	return ValueState[T]{name, newLoader[T]("state " + name)}
+	return ValueState[T]{name, newLoader[T]("state " + name), newBriefWriter[T]()}
 }
 
 // Get gives the zero value and false if the value was never set, or has been cleared.
@@ -33,7 +34,7 @@ func (s ValueState[T]) Get(scope Stateful) (T, bool) {
 
 // Set replaces the value.
 func (s ValueState[T]) Set(scope Stateful, value T) {
-	scope.stateHost().put(s.name, writeRecord(value))
+	scope.stateHost().put(s.name, s.write(value))
 }
 
 // Clear deletes the value.
@@ -136,6 +137,9 @@ type entry struct {
 type entries []entry
 
 func (e entries) find(name string) (int, bool) {
+	if len(e) == 1 && e[0].name == name {
+		return 0, true
+	}
 	return slices.BinarySearchFunc(e, name, func(each entry, name string) int {
 		return strings.Compare(each.name, name)
 	})

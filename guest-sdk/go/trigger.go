@@ -58,7 +58,7 @@ func (c *TriggerContext) DeleteTimer(domain Domain, at time.Time) {
 // ClearState deletes all of this window's state. Its timers stay.
 func (c *TriggerContext) ClearState() { c.host.clear() }
 
-func (c *TriggerContext) stateHost() store { return c.host }
+func (c *TriggerContext) stateHost() store { return c.host.state() }
 
 // NewTrigger makes a guest of a [Trigger].
 func NewTrigger[R any](trigger Trigger[R]) *Guest {

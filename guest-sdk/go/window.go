@@ -48,7 +48,7 @@ type WindowContext struct {
 }
 
 // Emit sends a []byte as it is, and anything else as JSON.
-func (c *WindowContext) Emit(record any) { c.host.emit(writeRecord(record)) }
+func (c *WindowContext) Emit(record any) { c.host.emit(briefly(record)) }
 
 type timedRecord struct {
 	at   int64
@@ -62,13 +62,17 @@ func newWindow(start, end int64, timing Timing, h host) *Window {
 // NewAggregate makes a guest of an [Aggregate].
 func NewAggregate[R, A any](aggregate Aggregate[R, A]) *Guest {
 	g := &Guest{author: aggregate, interfaces: []string{"aggregate"}}
-	read, load := newReader[R](), newLoader[A]("the accumulator")
-	g.add = func(saved, data []byte, at int64) ([]byte, error) {
+	read, load, write := newRecordReader[R](g), newLoader[A]("the accumulator"), newBriefWriter[A]()
+	g.add = func(saved []byte, data input, at int64) ([]byte, error) {
 		record, err := read(data)
 		if err != nil {
 			return nil, err
 		}
-		return written(aggregate.Add(load(saved), record, fromMillis(at)))
+		added, err := aggregate.Add(load(saved), record, fromMillis(at))
+		if err != nil {
+			return nil, err
+		}
+		return write(added), nil
 	}
 	g.result = func(saved []byte, window *Window) ([]byte, error) {
 		return written(aggregate.Result(load(saved), window))
@@ -83,17 +87,22 @@ func NewAggregate[R, A any](aggregate Aggregate[R, A]) *Guest {
 
 // NewWindow makes a guest of a [WindowFunction].
 func NewWindow[R any](function WindowFunction[R]) *Guest {
-	read := newReader[R]()
-	apply := func(timed []timedRecord, window *Window) (err error) {
+	g := &Guest{author: function, interfaces: []string{"window-function"}}
+	read := newRecordReader[R](g)
+	// The decoded rows follow each other from the current one on.
+	g.apply = func(timed []timedRecord, decoded *decodedRows, window *Window) (err error) {
 		records := make([]R, len(timed))
 		context := &WindowContext{*window, make([]time.Time, len(timed))}
 		for i, each := range timed {
-			if records[i], err = read(each.data); err != nil {
+			if records[i], err = read(input{each.data, decoded}); err != nil {
 				return fmt.Errorf("%w, in the record %.200s", err, each.data)
 			}
 			context.Timestamps[i] = fromMillis(each.at)
+			if decoded != nil && i+1 < len(timed) {
+				decoded.row++
+			}
 		}
 		return function.Apply(records, context)
 	}
-	return &Guest{author: function, interfaces: []string{"window-function"}, apply: apply}
+	return g
 }

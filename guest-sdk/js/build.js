@@ -1,5 +1,6 @@
-// `node build.js TOOLS ENTRY WIT OUTPUT`: bundles an author's module with the SDK, and makes that a
-// component. `plimsoll build` runs this, with esbuild and componentize-qjs installed in TOOLS.
+// `node build.js PRODUCT TOOLS ENTRY WIT OUTPUT`. A `component` is an author's module, bundled with
+// the SDK. A `script` is the module alone, for the SDK's `load`, and is empty if it cannot be given so.
+// `plimsoll build` runs this, with esbuild and componentize-qjs installed in TOOLS.
 
 import { writeFile } from "node:fs/promises";
 import { createRequire, SourceMap } from "node:module";
@@ -7,23 +8,28 @@ import path from "node:path";
 
 import { ownFrames } from "./src/traceback.js";
 
-const [tools, entry, witPath, output] = process.argv.slice(2).map((each) => path.resolve(each));
+const isScript = process.argv[2] === "script";
+const [tools, entry, witPath, output] = process.argv.slice(3).map((each) => path.resolve(each));
 const sdk = path.dirname(path.resolve(process.argv[1]));
 const require = createRequire(path.join(tools, "package.json"));
 
 /** @returns {Promise<{ text: string }[]>} The source map, and the bundle. */
 async function bundle() {
-  const built = await require("esbuild").build({
+  const whole = {
     entryPoints: [path.join(sdk, "src/component.js")],
     alias: { "plimsoll-guest": entry, plimsoll: path.join(sdk, "src/index.js") },
     external: ["plimsoll:*"],
-    bundle: true,
     format: "esm",
+    logLevel: "warning",
+  };
+  const alone = { entryPoints: [entry], external: ["plimsoll"], format: "cjs", logLevel: "silent" };
+  const built = await require("esbuild").build({
+    ...(isScript ? alone : whole),
+    bundle: true,
     platform: "browser",
     outfile: "bundle.js",
     sourcemap: "external",
     write: false,
-    logLevel: "warning",
   });
   return built.outputFiles;
 }
@@ -45,11 +51,17 @@ function placesOf(code, map) {
   });
 }
 
-// esbuild has printed its own errors.
-const [map, { text: code }] = await bundle().catch((error) =>
-  error.errors ? process.exit(1) : Promise.reject(error),
-);
+// esbuild has printed its own errors, or for a script the whole build will.
+const [map, { text: code }] = await bundle().catch(async (error) => {
+  if (!error.errors) throw error;
+  if (isScript) await writeFile(output, "");
+  process.exit(isScript ? 0 : 1);
+});
 const places = placesOf(code, new SourceMap(JSON.parse(map.text)));
+if (isScript) {
+  await writeFile(output, JSON.stringify({ code, places }));
+  process.exit(0);
+}
 const jsSource = `${code}\nglobalThis.plimsollPlaces = ${JSON.stringify(places)};\n`;
 try {
   const options = { witPath, world: "text-sdk", jsSource, sync: true };

@@ -149,11 +149,27 @@ export interface SourceContext extends Surroundings {
 interface Reading {
   /** With `true`, records come as `Uint8Array`s and not as parsed JSON. */
   raw?: boolean;
+  /**
+   * The only members that the records are to have. The host then decodes them, which is several times
+   * faster. A missing one is `undefined`.
+   */
+  recordFields?: readonly string[];
 }
 
+/** The records of one call of `timestampBatch` or `mapBatch`. */
+export interface Batch<In> {
+  readonly length: number;
+  readonly records: In[];
+  /** That member of each record. For one of `recordFields`, this is faster than going through `records`. */
+  column<Name extends keyof In & string>(name: Name): In[Name][];
+}
+
+/** It needs `timestamp` or `timestampBatch`. */
 export interface Extractor<In> extends Reading {
   /** `previous` is the timestamp that the record came with. It cannot use state. */
-  timestamp(record: In, previous: Date | null): Time;
+  timestamp?(record: In, previous: Date | null): Time;
+  /** The time of each record. */
+  timestampBatch?(batch: Batch<In>): ArrayLike<Time>;
   /** Sees each record before the two functions below, to keep state for them. */
   observe?(record: In, timestamp: Date, partition: Partition): void;
   /** The punctuated watermark to send after this record, if any. */
@@ -162,8 +178,11 @@ export interface Extractor<In> extends Reading {
   watermark?(partition: Partition): Time | null | undefined;
 }
 
+/** It needs `map` or `mapBatch`. */
 export interface Mapper<In> extends Reading {
-  map(record: In, context: MapContext): void;
+  map?(record: In, context: MapContext): void;
+  /** For each record, what to emit, or `null` for nothing. */
+  mapBatch?(batch: Batch<In>): ArrayLike<unknown>;
 }
 
 export interface Process<In, Key> extends Reading {
@@ -222,7 +241,9 @@ export interface Scalar<Arguments extends unknown[]> {
    */
   parameters?: readonly Parameter[];
   /** SQL's NULL is `null`. The result may hold `bigint`s, but not `NaN` or `Infinity`. */
-  evaluate(...values: Arguments): unknown;
+  evaluate?(...values: Arguments): unknown;
+  /** In place of `evaluate`: it takes an array for each argument, and gives the result of each call. */
+  evaluateBatch?(...columns: { [At in keyof Arguments]: Arguments[At][] }): ArrayLike<unknown>;
 }
 
 /**

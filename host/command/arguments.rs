@@ -106,6 +106,9 @@ pub enum Command {
         /// Where to leave it [default: where the project's job.toml expects it]
         #[arg(long, value_name = "X.wasm", value_hint = ValueHint::FilePath)]
         out: Option<PathBuf>,
+        /// In Python and JavaScript, reuse the last build's interpreter, and run the top of the module whenever an instance starts
+        #[arg(long)]
+        draft: bool,
     },
     /// Show a component's kinds, interfaces, imports, state version and size
     Inspect {

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
-use plimsoll_authoring::{Kind, Language, Project};
-use plimsoll_runtime::{LoadError, Survey};
+use plimsoll_authoring::{Draft, Kind, Language, Project, place};
+use plimsoll_runtime::{LoadError, Sandbox, Survey, with_script};
 use tracing::info;
 
 use crate::load::refuse;
@@ -36,7 +36,7 @@ pub fn wit(folder: &Path) -> Result<(), Status> {
     Ok(())
 }
 
-pub fn build(folder: &Path, out: Option<PathBuf>) -> Result<(), Status> {
+pub fn build(folder: &Path, out: Option<PathBuf>, is_draft: bool) -> Result<(), Status> {
     let project = Project::open(folder).map_err(|error| fail(WRONG_INPUT, error))?;
     let out = match out {
         Some(out) => out,
@@ -51,9 +51,41 @@ pub fn build(folder: &Path, out: Option<PathBuf>) -> Result<(), Status> {
             fail(WRONG_INPUT, format!("job.toml names several components; {remedy}"))
         })?,
     };
-    let size = project.build(&out, cache_dir().as_deref()).map_err(|error| fail(FAILED, error))?;
-    info!("Built {} ({})", out.display(), HumanBytes(size as u64));
+    let draft = is_draft
+        .then(|| draft(&project))
+        .transpose()
+        .map_err(|error| fail(FAILED, error))?
+        .flatten();
+    let remark = if draft.is_some() { ", a draft" } else { "" };
+    let component = draft.map_or_else(|| project.build(cache_dir().as_deref()), Ok);
+    let placed = component.and_then(|component| place(&out, &component).map(|()| component.len()));
+    let size = placed.map_err(|error| fail(FAILED, error))?;
+    if is_draft && remark.is_empty() && project.is_interpreted() {
+        // The next draft needs this interpreter compiled, so the run that follows should not compile it a second way.
+        let _ = Sandbox::new(cache_dir()).inspect(&out);
+    }
+    info!("Built {} ({}{remark})", out.display(), HumanBytes(size as u64));
     Ok(())
+}
+
+/// The last snapshot with the code as it is now, if that starts. `None` if it takes a whole build.
+fn draft(project: &Project) -> anyhow::Result<Option<Vec<u8>>> {
+    /// The SDKs' `load` says this of an error that a whole build would meet too.
+    const OWN_FAULT: &str = "its code fails: ";
+    let Some(Draft { snapshot, script }) = project.draft(cache_dir().as_deref())? else {
+        return Ok(None);
+    };
+    let (component, trial) = (with_script(&snapshot, &script), project.trial());
+    place(&trial, &component)?;
+    let started = Sandbox::new(cache_dir()).inspect(&trial).and_then(|inspection| inspection.kinds);
+    std::fs::remove_file(trial)?;
+    match started {
+        Ok(_) => Ok(Some(component)),
+        Err(problem) => match problem.cause.split_once(OWN_FAULT) {
+            Some((_, error)) => anyhow::bail!("{error}"),
+            None => Ok(None),
+        },
+    }
 }
 
 /// The path at which the project's job expects this project's component. The job may name others too. `None` if

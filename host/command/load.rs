@@ -9,8 +9,12 @@ use plimsoll_server::log;
 
 use crate::{Status, WRONG_INPUT, cache_dir, fail};
 
+/// `--watch` sets this variable for the runs that it starts.
+pub const WATCHED: &str = "PLIMSOLL_WATCHED";
+
 pub fn load(path: &Path) -> Result<Job, Status> {
-    Job::load(path, Arc::new(Sandbox::new(cache_dir()))).map_err(refuse)
+    let sandbox = if std::env::var_os(WATCHED).is_some() { Sandbox::quick } else { Sandbox::new };
+    Job::load(path, Arc::new(sandbox(cache_dir()))).map_err(refuse)
 }
 
 pub fn refuse(error: LoadError) -> Status {

@@ -92,7 +92,7 @@ fn main() -> ExitCode {
         Command::Serve { flags, .. } => serve::serve(flags),
         Command::Client(command) => client::run(command),
         Command::New { folder, lang, kind } => author::new(&folder, lang, kind),
-        Command::Build { folder, out } => author::build(&folder, out),
+        Command::Build { folder, out, draft } => author::build(&folder, out, draft),
         Command::Inspect { component } => inspect::inspect(&component),
         Command::Wit { folder } => author::wit(&folder),
         Command::Schema => print(plimsoll_plan::schema().as_bytes()),

@@ -13,7 +13,7 @@ use plimsoll_authoring::Project;
 use plimsoll_runtime::Survey;
 use tracing::info;
 
-use crate::{FAILED, Status, WRONG_INPUT, author, fail};
+use crate::{FAILED, Status, WRONG_INPUT, author, fail, load};
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 const MAX_DEPTH: usize = 16;
@@ -57,7 +57,11 @@ pub fn watch(job: &Path, parallelism: Option<u16>, verify: bool) -> Result<(), S
     }
     let trouble = |error| fail(FAILED, format!("cannot start the job: {error}"));
     let mut command = Command::new(std::env::current_exe().map_err(trouble)?);
-    command.arg("run").args(verify.then_some("--verify")).stdin(Stdio::null());
+    command
+        .env(load::WATCHED, "1")
+        .arg("run")
+        .args(verify.then_some("--verify"))
+        .stdin(Stdio::null());
     command.args(parallelism.map(|workers| format!("--parallelism={workers}"))).arg("--").arg(job);
     after_each_build(job, Inputs::Watched, || command.spawn().map(Some).map_err(trouble))
 }
@@ -86,7 +90,7 @@ fn after_each_build(
         let snapshot = Snapshot::of(job, inputs);
         let is_ready = snapshot.projects.iter().all(|(folder, sources)| {
             let is_built = (built.get(folder) == Some(sources) && has_component(folder))
-                || author::build(folder, None).is_ok();
+                || author::build(folder, None, true).is_ok();
             built.extend(is_built.then(|| (folder.clone(), sources.clone())));
             is_built
         });

@@ -8,11 +8,6 @@
 #define BYTES(name) const char *name, size_t name##_size
 #define TAKE(name) ((pl_bytes){name, name##_size})
 
-// How every table starts.
-typedef struct {
-    PL_EVERY_KIND;
-} any_kind;
-
 // A `result<T, string>`, for a T that is aligned to four bytes and for one aligned to eight.
 typedef struct {
     bool is_error;
@@ -89,8 +84,7 @@ static pl_function function_at(size_t index) {
     DO("source", source) \
     DO("scalar", scalar)
 
-// A missing name stands for any.
-static void use_tables(pl_bytes name) {
+void pl__use_tables(pl_bytes name) {
     pl__tables = (pl_function){.name = ""};
     pl_function each;
     for (size_t at = 0; (each = function_at(at)).name; at++) {
@@ -101,13 +95,13 @@ static void use_tables(pl_bytes name) {
     }
 }
 
-static const void *table_of(pl_bytes wanted) {
+const void *pl__table_of(pl_bytes wanted) {
 #define FIND(kind, field) \
     if (is_named(kind, wanted)) { \
         return pl__tables.field; \
     }
     EACH_KIND(FIND)
-    __builtin_trap();
+    return NULL;
 }
 
 GUEST("named", "functions") pl_bytes *pl__functions(void) {
@@ -129,19 +123,19 @@ GUEST("named", "functions") pl_bytes *pl__functions(void) {
 }
 
 GUEST("named", "choose") void pl__choose(BYTES(name)) {
-    use_tables(TAKE(name));
+    pl__use_tables(TAKE(name));
     pl__end_call();
 }
 
-static any_kind start_of(pl_bytes kind) {
-    any_kind start;
-    memcpy(&start, table_of(kind), sizeof start);
+static pl__any_kind start_of(pl_bytes kind) {
+    pl__any_kind start;
+    memcpy(&start, pl__table_of(kind), sizeof start);
     return start;
 }
 
 GUEST("manifest", "implemented") pl_bytes *pl__implemented(void) {
     if (!pl__tables.name) {
-        use_tables(PL_NONE);
+        pl__use_tables(PL_NONE);
     }
 #define HAS(table, field) (pl__tables.table && pl__tables.table->field)
     const struct {
@@ -178,8 +172,8 @@ GUEST("manifest", "implemented") pl_bytes *pl__implemented(void) {
 }
 
 GUEST("lifecycle", "open") narrow_result *pl__open(BYTES(kind), BYTES(config)) {
-    any_kind start = start_of(TAKE(kind));
-    opened = table_of(TAKE(kind));
+    pl__any_kind start = start_of(TAKE(kind));
+    opened = pl__table_of(TAKE(kind));
     opened_version = start.state_version;
     pl_error error = start.open ? start.open(TAKE(config)) : PL_OK;
     pl__keep_memory();
@@ -192,7 +186,7 @@ GUEST("stateful", "state-version") uint32_t pl__state_version(BYTES(kind)) {
 }
 
 GUEST("stateful", "readable-versions") pl_bytes *pl__readable_versions(BYTES(kind)) {
-    any_kind start = start_of(TAKE(kind));
+    pl__any_kind start = start_of(TAKE(kind));
     return answer_list(start.readable_versions, start.readable_count);
 }
 
@@ -330,7 +324,27 @@ GUEST("scalar", "evaluate") narrow_result *pl__evaluate(BYTES(arguments)) {
     return answer(error, result.data ? result : PL_TEXT("null"));
 }
 
-EXPORT("plimsoll:batch/batch@0.1.0#forecast") pl_bytes *pl__export_forecast(BYTES(request)) {
-    pl_bytes log = pl__forecast(TAKE(request), opened, opened_version);
-    return answer_list(log.data, log.size);
+EXPORT("plimsoll:batch/record-type@0.2.0#fields") pl_bytes *pl__export_fields(bool is_right) {
+    enum { AS_JSON = 2, MOST_FIELDS = 32 };
+    (void)is_right;
+    struct {
+        pl_bytes name;
+        uint8_t flags;
+    } *described = pl_alloc(MOST_FIELDS * sizeof *described);
+    size_t count = 0;
+    for (const pl_field *field = pl__fields_of(opened); field && field->name; field++, count++) {
+        described[count].name = pl__text(field->name);
+        described[count].flags = field->type == PL_TIME || field->type == PL_JSON ? AS_JSON : 0;
+    }
+    return answer_list(described, count);
+}
+
+EXPORT("plimsoll:batch/batch@0.2.0#run")
+pl_bytes *pl__export_run(const int64_t *words, size_t count, BYTES(text)) {
+    static pl_bytes lists[2];
+    (void)count;
+    (void)text_size;
+    pl__run(words, text, opened, opened_version, lists);
+    pl__end_call();
+    return lists;
 }

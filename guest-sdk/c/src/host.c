@@ -2,61 +2,8 @@
 
 #include <string.h>
 
+#include "imports.h"
 #include "internal.h"
-
-// These follow wit/guest/imports.wit, as the canonical ABI lays it out.
-#define IMPORT(interface, name) \
-    __attribute__((import_module("plimsoll:guest/" interface "@1.0.0"), import_name(name)))
-#define BYTES(name) const char *name, size_t name##_size
-#define PASS(bytes) (bytes).data, (bytes).size
-
-typedef struct {
-    bool is_some;
-    pl_bytes bytes;
-} optional_bytes;
-
-typedef struct {
-    bool is_some;
-    int64_t number;
-} optional_number;
-
-typedef struct {
-    const pl_entry *items;
-    size_t count;
-} entry_list;
-
-IMPORT("event", "key") void pl__key(optional_bytes *answer);
-IMPORT("event", "time") void pl__time(optional_number *answer);
-IMPORT("event", "watermark") void pl__watermark(optional_number *answer);
-IMPORT("event", "now") int64_t pl__now(void);
-IMPORT("origin", "source") void pl__source(optional_bytes *answer);
-IMPORT("origin", "partition") void pl__partition(optional_bytes *answer);
-IMPORT("origin", "offset") void pl__offset(optional_number *answer);
-IMPORT("origin", "headers") void pl__headers(entry_list *answer);
-IMPORT("state", "get") void pl__get(BYTES(name), optional_bytes *answer);
-IMPORT("state", "put") void pl__put(BYTES(name), BYTES(value));
-IMPORT("state", "delete") void pl__delete(BYTES(name));
-IMPORT("state", "clear") void pl__clear(void);
-IMPORT("state", "scan")
-void pl__scan(BYTES(start), bool has_end, BYTES(end), uint32_t limit, entry_list *answer);
-IMPORT("state", "version") uint32_t pl__version(void);
-IMPORT("broadcast-state", "get") void pl__broadcast_get(BYTES(name), optional_bytes *answer);
-IMPORT("broadcast-state", "put") void pl__broadcast_put(BYTES(name), BYTES(value));
-IMPORT("broadcast-state", "delete") void pl__broadcast_delete(BYTES(name));
-IMPORT("broadcast-state", "scan")
-void pl__broadcast_scan(BYTES(start), bool has_end, BYTES(end), uint32_t limit, entry_list *answer);
-IMPORT("metrics", "count") void pl__count(BYTES(name), double amount);
-IMPORT("metrics", "set") void pl__set(BYTES(name), double value);
-IMPORT("metrics", "observe") void pl__observe_value(BYTES(name), double value);
-IMPORT("timers", "register") void pl__register_timer(pl_domain domain, int64_t time);
-IMPORT("timers", "delete") void pl__delete_timer(pl_domain domain, int64_t time);
-IMPORT("output", "emit") void pl__emit(BYTES(record));
-IMPORT("output", "emit-keyed") void pl__emit_keyed(BYTES(key), BYTES(record));
-IMPORT("output", "emit-to") void pl__emit_to(BYTES(tag), BYTES(record));
-IMPORT("collector", "collect") void pl__collect(BYTES(record), bool has_time, int64_t time);
-IMPORT("collector", "emit-watermark") void pl__emit_watermark(int64_t time);
-IMPORT("diagnostics", "log") void pl__log(BYTES(message));
-IMPORT("diagnostics", "report-panic") void pl__report_panic(BYTES(message));
 
 static pl_bytes ask_bytes(void (*ask)(optional_bytes *)) {
     optional_bytes answer;
@@ -276,10 +223,26 @@ void pl_emit_to(const char *tag, pl_bytes record) {
 }
 
 void pl_collect(pl_bytes record, pl_time timestamp) {
-    pl__collect(PASS(record), timestamp != PL_NO_TIME, timestamp);
+    if (!pl__batched) {
+        pl__collect(PASS(record), timestamp != PL_NO_TIME, timestamp);
+        return;
+    }
+    pl__write_byte(LOG_COLLECT);
+    pl__write_byte(timestamp != PL_NO_TIME);
+    pl__write_time(timestamp);
+    pl__write_bytes(record);
 }
 
-void pl_emit_watermark(pl_time watermark) { pl__emit_watermark(watermark); }
+void pl_emit_watermark(pl_time watermark) {
+    if (!pl__batched) {
+        pl__emit_watermark(watermark);
+        return;
+    }
+    // Only a source may, and a plain call says so.
+    pl__batched->needs_host |= !pl__batched->is_source;
+    pl__write_byte(LOG_WATERMARK);
+    pl__write_time(watermark);
+}
 
 void pl_log_text(pl_bytes message) {
     message = pl__valid_text(message);

@@ -1,9 +1,11 @@
 // Finds the members of objects and the items of arrays.
 
 #include <string.h>
-#include <wasm_simd128.h>
 
 #include "internal.h"
+
+#ifdef __wasm__
+#include <wasm_simd128.h>
 
 enum { PAGE = 65536 };
 
@@ -51,6 +53,19 @@ static bool may_have(pl_bytes object, pl_bytes name) {
     }
     return false;
 }
+
+#else
+
+static const char *first_of(const char *at, const char *end, char one, char two, char three) {
+    while (at < end && *at != one && *at != two && *at != three) {
+        at++;
+    }
+    return at < end ? at : end;
+}
+
+static bool may_have(pl_bytes object, pl_bytes name) { return object.size > name.size; }
+
+#endif
 
 static inline bool is_space(char byte) { return (unsigned char)byte <= ' '; }
 

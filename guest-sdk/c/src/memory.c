@@ -1,7 +1,5 @@
 // The arena that holds a call's arguments, the answers of imports, and what `pl_alloc` gives out.
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +30,10 @@ static void start_again(void) {
     newest->used = 0;
 }
 
+static inline size_t aligned(size_t size) {
+    return (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+}
+
 void *pl_alloc(size_t size) {
     if (is_spent && newest) {
         start_again();
@@ -40,7 +42,7 @@ void *pl_alloc(size_t size) {
     if (size > SIZE_MAX / 4) {
         abort();
     }
-    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    size = aligned(size);
     if (!newest || size > newest->size - newest->used) {
         size_t wanted = size + (newest ? newest->size * 2 : SMALLEST_BLOCK);
         block *added = malloc(sizeof(block) + wanted);
@@ -54,33 +56,16 @@ void *pl_alloc(size_t size) {
     return newest->bytes + newest->used - size;
 }
 
+void pl__shorten(const char *last, size_t size) {
+    newest->used = (size_t)(last - newest->bytes) + aligned(size);
+}
+
 EXPORT("cabi_realloc") void *pl__realloc(void *old, size_t old_size, size_t align, size_t size) {
     (void)align;
     if (old && size <= old_size) {
         return old;
     }
     return old ? memcpy(pl_alloc(size), old, old_size) : pl_alloc(size);
-}
-
-pl_bytes pl_format(const char *format, ...) {
-    char usual[256];
-    va_list values;
-    va_start(values, format);
-    int length = vsnprintf(usual, sizeof usual, format, values);
-    va_end(values);
-    if (length < 0) {
-        abort();
-    }
-    size_t size = (size_t)length + 1;
-    char *text = pl_alloc(size);
-    if (size <= sizeof usual) {
-        memcpy(text, usual, size);
-    } else {
-        va_start(values, format);
-        (void)vsnprintf(text, size, format, values);
-        va_end(values);
-    }
-    return (pl_bytes){text, (size_t)length};
 }
 
 // How many bytes the character at `bytes` has; 0 if it is not UTF-8.

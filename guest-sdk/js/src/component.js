@@ -5,10 +5,13 @@ import { logging, seedRandom } from "./globals.js";
 
 import * as authored from "plimsoll-guest";
 
-import { Batch } from "./batch.js";
+import { run } from "./batch.js";
+import { BatchHost } from "./batch-host.js";
 import { Guest } from "./define.js";
 import { imports, optionalBigInt, optionalNumber } from "./imports.js";
+import * as sdk from "./index.js";
 import { asBytes, asText } from "./payload.js";
+import { Request } from "./request.js";
 import { toBigInt } from "./time.js";
 import { describe } from "./traceback.js";
 
@@ -16,18 +19,25 @@ import { describe } from "./traceback.js";
 /** @typedef {{ data: Uint8Array }} Saved */
 /** @typedef {{ start: bigint, end: bigint, timing: "early" | "on-time" | "late" }} Window */
 
-/** @type {[string, Guest][]} Each with a name that the module exports it under. */
-let guests = Object.entries(authored).flatMap(([name, each]) =>
-  each instanceof Guest ? [/** @type {[string, Guest]} */ ([name, each])] : [],
-);
-// A guest that is also the default export goes by its other name.
-guests = guests.filter(
-  ([name, each]) =>
-    name !== "default" || !guests.some((other) => other[0] !== name && other[1] === each),
-);
-if (guests.length === 0) {
-  throw new TypeError("the module must export a guest: `export default defineExtractor({ ... })`");
+/**
+ * @param {object} module
+ * @returns {[string, Guest][]} Each with a name that the module exports it under.
+ */
+function guestsOf(module) {
+  const all = Object.entries(module).filter(([, each]) => each instanceof Guest);
+  if (all.length === 0) {
+    throw new TypeError(
+      "the module must export a guest: `export default defineExtractor({ ... })`",
+    );
+  }
+  // A guest that is also the default export goes by its other name.
+  return all.filter(
+    ([name, each]) =>
+      name !== "default" || !all.some((other) => other[0] !== name && other[1] === each),
+  );
 }
+
+let guests = guestsOf(authored);
 
 /** @type {any} */
 let guest;
@@ -72,7 +82,28 @@ export const manifest = {
   implemented: () => [...guests.flatMap(([, each]) => each.interfaces), "lifecycle", "stateful"],
 };
 
-export const seeded = { seed: seedRandom };
+export const interpreter = {
+  seed: seedRandom,
+  /** @param {string} script */
+  load(script) {
+    /** @type {{ code: string, places: string[] }} */
+    const { code, places } = JSON.parse(script);
+    // The script's lines are numbered after the snapshot's, so that one table has both.
+    const earlier = Reflect.get(globalThis, "plimsollPlaces").map(() => "");
+    Reflect.set(globalThis, "plimsollPlaces", [...earlier, ...places]);
+    const module = { exports: {} };
+    try {
+      // oxlint-disable-next-line no-eval
+      const define = (0, eval)(
+        `${"\n".repeat(earlier.length)}((module, require) => {"use strict";${code}\n})`,
+      );
+      define(module, () => sdk);
+      guests = guestsOf(module.exports);
+    } catch (error) {
+      throw `its code fails: ${describe(error)}`;
+    }
+  },
+};
 
 export const lifecycle = {
   open: reporting((/** @type {string} */ kind, /** @type {string} */ config) => {
@@ -192,11 +223,19 @@ export const scalar = {
   evaluate: reporting((/** @type {Uint8Array} */ values) => asBytes(guest.evaluate(values))),
 };
 
+export const recordType = {
+  fields: () => (guest.recordType?.names ?? []).map((/** @type {string} */ name) => [name, 0]),
+};
+
 export const textBatch = {
-  /** @param {string} request */
-  forecast(request) {
-    const batch = new Batch(request, stateVersion, imports.broadcast);
-    logging.host = batch;
-    return batch.run(guest);
+  usesFloats: () => true,
+  /**
+   * @param {Uint8Array} words
+   * @param {string} text
+   */
+  run(words, text) {
+    const host = new BatchHost(new Request(words, text), stateVersion, imports.broadcast);
+    logging.host = host;
+    return run(guest, host);
   },
 };

@@ -78,11 +78,11 @@ export class Partition extends Surroundings {
 }
 
 class RecordContext extends Surroundings {
-  /** @type {Payload} */
+  /** @type {Payload | null} `null` in a batch, which has it. */
   record = "";
 
   get raw() {
-    return asBytes(this.record);
+    return asBytes(this.record ?? this.host.record?.() ?? "");
   }
 
   get timestamp() {
@@ -137,7 +137,7 @@ export class Context extends RecordContext {
    * @param {api.Domain} [domain]
    */
   registerTimer(time, domain) {
-    this.host.registerTimer(domainNumber(domain), toMillis(time));
+    this.host.registerTimer(domain === undefined ? 0 : domainNumber(domain), toMillis(time));
   }
 
   /**

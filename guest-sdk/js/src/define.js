@@ -39,15 +39,27 @@ export class Guest {
   }
 }
 
+/**
+ * @param {Functions} functions
+ * @param {string} name
+ */
+const eitherForm = (functions, name) => [functions?.[`${name}Batch`] ? `${name}Batch` : name];
+
 /** @param {Functions} functions */
 export function defineExtractor(functions) {
   const optional = { observe: "observer", watermarkAfter: "punctuated", watermark: "periodic" };
-  return new Guest("extractor", kinds.Extractor, functions, ["timestamp"], optional);
+  return new Guest(
+    "extractor",
+    kinds.Extractor,
+    functions,
+    eitherForm(functions, "timestamp"),
+    optional,
+  );
 }
 
 /** @param {Functions} functions */
 export function defineMap(functions) {
-  return new Guest("mapper", kinds.Mapper, functions, ["map"]);
+  return new Guest("mapper", kinds.Mapper, functions, eitherForm(functions, "map"));
 }
 
 /** @param {Functions} functions */
@@ -85,5 +97,5 @@ export function defineSource(functions) {
 /** @param {Functions | Function} functions */
 export function defineScalar(functions) {
   const table = typeof functions === "function" ? { evaluate: functions } : functions;
-  return new Guest("scalar", kinds.Scalar, table, ["evaluate"]);
+  return new Guest("scalar", kinds.Scalar, table, eitherForm(table, "evaluate"));
 }

@@ -18,6 +18,10 @@ export interface Store {
  */
 export interface Host extends Store {
   broadcast: Store;
+  /** Only a batch has these. `getValue` may give an integer in place of its digits. */
+  record?(): string;
+  getValue?(name: string): string | number | undefined;
+  putInteger?(name: string, value: number): void;
   key(): string | null;
   timestamp(): number | null;
   watermark(): number | null;

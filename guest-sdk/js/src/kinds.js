@@ -12,6 +12,7 @@ import {
 } from "./context.js";
 import { writeExact } from "./exact.js";
 import { asBytes, parse, writeRecord, writeStored } from "./payload.js";
+import { Batch, RecordType } from "./records.js";
 import { current, NO_HOST } from "./state.js";
 import { toDate, toMillis } from "./time.js";
 
@@ -26,13 +27,24 @@ function refuseResult(result) {
   }
 }
 
+/**
+ * @template T
+ * @param {string} name
+ * @param {ArrayLike<T> | undefined} results
+ * @param {number} count
+ */
+function oneForEach(name, results, count) {
+  if (results?.length === count) return results;
+  throw new TypeError(`\`${name}\` must return an array with one result for each record`);
+}
+
 /** @template {object} Functions */
 class Kind {
-  /** @param {Functions & { raw?: boolean }} functions */
+  /** @param {Functions & { raw?: boolean, recordFields?: readonly string[] }} functions */
   constructor(functions) {
     this.functions = functions;
-    /** @type {(record: Payload) => unknown} */
-    this.read = functions.raw ? asBytes : parse;
+    this.recordType = new RecordType(functions);
+    this.read = this.recordType.read;
     current.host = NO_HOST;
   }
 }
@@ -47,7 +59,16 @@ export class Extractor extends Kind {
    */
   timestamp(record, previous) {
     current.host = NO_HOST;
-    return toMillis(this.functions.timestamp(record, previous === null ? null : toDate(previous)));
+    if (this.functions.timestampBatch)
+      return toMillis(this.timestampBatch(new Batch(1, () => record, this.recordType.fields))[0]);
+    return toMillis(
+      this.functions.timestamp?.(record, previous === null ? null : toDate(previous)),
+    );
+  }
+
+  /** @param {Batch} batch */
+  timestampBatch(batch) {
+    return oneForEach("timestampBatch", this.functions.timestampBatch?.(batch), batch.length);
   }
 
   /**
@@ -93,6 +114,18 @@ export class Extractor extends Kind {
 /** @extends {Kind<api.Mapper<unknown>>} */
 export class Mapper extends Kind {
   context = new MapContext(NO_HOST);
+  methods = ["map"];
+
+  /**
+   * @param {Payload | null} record
+   * @param {Host} host
+   */
+  enter(record, host) {
+    this.context.host = host;
+    this.context.record = record;
+    current.host = NO_HOST;
+    return this.context;
+  }
 
   /**
    * @param {Payload} record
@@ -100,17 +133,32 @@ export class Mapper extends Kind {
    * @param {Host} host
    */
   onRecord(record, _isRight, host) {
-    const context = this.context;
-    context.host = host;
-    context.record = record;
-    current.host = NO_HOST;
-    refuseResult(this.functions.map(this.read(record), context));
+    const [context, read] = [this.enter(record, host), this.read(record)];
+    if (!this.functions.mapBatch) return refuseResult(this.functions.map?.(read, context));
+    const result = this.mapBatch(new Batch(1, () => read, this.recordType.fields))[0];
+    if (result !== undefined && result !== null) context.emit(result);
+  }
+
+  /** @param {Batch} batch */
+  mapBatch(batch) {
+    return oneForEach("mapBatch", this.functions.mapBatch?.(batch), batch.length);
   }
 }
 
 /** @extends {Kind<api.Process<unknown, unknown> | api.CoProcess<unknown, unknown, unknown>>} */
 export class Process extends Kind {
   context = new Context(NO_HOST);
+  methods = "onRecord" in this.functions ? ["onRecord"] : ["onLeft", "onRight"];
+
+  /**
+   * @param {Payload | null} record
+   * @param {Host} host
+   */
+  enter(record, host) {
+    this.context.host = current.host = host;
+    this.context.record = record;
+    return this.context;
+  }
 
   /**
    * @param {Payload} record
@@ -118,9 +166,7 @@ export class Process extends Kind {
    * @param {Host} host
    */
   onRecord(record, isRight, host) {
-    const { context, functions } = this;
-    context.host = current.host = host;
-    context.record = record;
+    const [context, functions] = [this.enter(record, host), this.functions];
     if ("onRecord" in functions) refuseResult(functions.onRecord(this.read(record), context));
     else if (isRight) refuseResult(functions.onRight(this.read(record), context));
     else refuseResult(functions.onLeft(this.read(record), context));
@@ -149,7 +195,7 @@ export class Process extends Kind {
       throw new TypeError("a record was broadcast, but there is no `onBroadcast`");
     context.host = current.host = host;
     context.record = record;
-    refuseResult(functions.onBroadcast(this.read(record), context));
+    refuseResult(functions.onBroadcast(functions.raw ? asBytes(record) : parse(record), context));
   }
 }
 
@@ -220,8 +266,17 @@ export class Aggregate extends Kind {
    * @param {number} time
    */
   add(saved, record, time) {
+    return this.addRead(saved, this.read(record), time);
+  }
+
+  /**
+   * @param {Payload | null} saved
+   * @param {unknown} record
+   * @param {number} time
+   */
+  addRead(saved, record, time) {
     const accumulator = saved === null ? this.functions.create() : parse(saved);
-    return returned("add", this.functions.add(accumulator, this.read(record), toDate(time)));
+    return returned("add", this.functions.add(accumulator, record, toDate(time)));
   }
 
   /**
@@ -250,8 +305,6 @@ export class WindowFunction extends Kind {
    * @param {Host} host
    */
   apply(records, bounds, host) {
-    const context = new WindowContext(host, bounds);
-    context.timestampsMs = records.map(([time]) => Number(time));
     const values = records.map(([, record]) => {
       try {
         return this.read(record);
@@ -260,7 +313,24 @@ export class WindowFunction extends Kind {
         throw new SyntaxError(`the record ${start} cannot be read`, { cause: error });
       }
     });
-    refuseResult(this.functions.apply(values, context));
+    this.applyRead(
+      values,
+      records.map(([time]) => Number(time)),
+      bounds,
+      host,
+    );
+  }
+
+  /**
+   * @param {unknown[]} records
+   * @param {number[]} times
+   * @param {Bounds} bounds
+   * @param {Host} host
+   */
+  applyRead(records, times, bounds, host) {
+    const context = new WindowContext(host, bounds);
+    context.timestampsMs = times;
+    refuseResult(this.functions.apply(records, context));
   }
 }
 
@@ -284,14 +354,27 @@ export class Scalar {
   /** @param {api.Scalar<unknown[]>} functions */
   constructor(functions) {
     this.functions = functions;
-    this.read = argumentsReader(functions.parameters, functions.evaluate.length);
+    this.read = argumentsReader(
+      functions.parameters,
+      (functions.evaluateBatch ?? functions.evaluate)?.length ?? 0,
+    );
   }
 
   /** @param {Payload} values */
   evaluate(values) {
     current.host = NO_HOST;
-    const result = this.functions.evaluate(...this.read(values));
+    const { functions } = this;
+    const result = functions.evaluateBatch
+      ? this.evaluateAll([values])[0]
+      : functions.evaluate?.(...this.read(values));
     if (result === undefined) throw new TypeError("`evaluate` must return a value, or `null`");
     return writeExact(result);
+  }
+
+  /** @param {Payload[]} calls */
+  evaluateAll(calls) {
+    const rows = calls.map((values) => this.read(values));
+    const columns = rows[0].map((_, at) => rows.map((row) => row[at]));
+    return oneForEach("evaluateBatch", this.functions.evaluateBatch?.(...columns), calls.length);
   }
 }

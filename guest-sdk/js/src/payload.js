@@ -102,6 +102,7 @@ export function refuseHollow(_name, value) {
 export function writeRecord(record) {
   if (record instanceof Uint8Array) return record;
   const text = JSON.stringify(record) ?? write(record);
-  if (text.includes("{}")) JSON.stringify(record, refuseHollow);
+  // In QuickJS, `includes` takes several times as long.
+  if (text.indexOf("{}") >= 0) JSON.stringify(record, refuseHollow);
   return text;
 }

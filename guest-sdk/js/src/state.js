@@ -46,13 +46,17 @@ export class ValueState {
 
   /** @returns {T | undefined} */
   get() {
-    const stored = current.host.get(this.name);
-    return stored === undefined ? undefined : JSON.parse(stored);
+    const host = current.host;
+    const stored = host.getValue ? host.getValue(this.name) : host.get(this.name);
+    return typeof stored === "string" ? JSON.parse(stored) : /** @type {T | undefined} */ (stored);
   }
 
   /** @param {T} value */
   set(value) {
-    current.host.put(this.name, Number.isFinite(value) ? `${value}` : writeStored(value));
+    const host = current.host;
+    // Adding 0 turns -0 into 0, as JSON does.
+    if (host.putInteger && Number.isSafeInteger(value)) host.putInteger(this.name, +value + 0);
+    else host.put(this.name, Number.isFinite(value) ? `${value}` : writeStored(value));
   }
 
   clear() {

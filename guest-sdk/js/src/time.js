@@ -1,6 +1,6 @@
 // The host counts milliseconds in 64 bits. Here, times beyond a `Date`'s range become its two ends.
 
-const LAST_DATE = 8.64e15;
+export const LAST_DATE = 8.64e15;
 export const LAST_MILLIS = 2 ** 63;
 export const END_OF_TIME = new Date(LAST_DATE);
 

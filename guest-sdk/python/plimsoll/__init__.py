@@ -29,6 +29,7 @@ from ._context import (
     WindowContext,
 )
 from ._host import Origin
+from ._records import Batch
 from ._registry import aggregate, extractor, mapper, process, scalar, source, trigger, window
 from ._state import BroadcastState, ListState, MapState, ValueState
 from ._time import END_OF_TIME
@@ -36,6 +37,7 @@ from ._time import END_OF_TIME
 __all__ = [
     "END_OF_TIME",
     "Action",
+    "Batch",
     "BroadcastContext",
     "BroadcastState",
     "Context",

@@ -5,11 +5,15 @@ from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from ._json import Payload, parse
-from ._typed import MismatchError, converter
+from ._typed import MismatchError, converter, item_type
 
 
-def arguments_reader(function: Callable[..., Any]) -> Callable[[Payload], list[Any]]:
+def arguments_reader(
+    function: Callable[..., Any], *, takes_columns: bool
+) -> Callable[[Payload], list[Any]]:
     hints, accepted = get_type_hints(function), inspect.signature(function).parameters.values()
+    if takes_columns:
+        hints = {name: item_type(hint) for name, hint in hints.items()}
     fixed = [each for each in accepted if each.kind < each.VAR_POSITIONAL]
     rest = [each for each in accepted if each.kind is each.VAR_POSITIONAL]
     converters = [converter(hints.get(each.name, Any)) for each in fixed + rest]

@@ -1,186 +1,247 @@
-"""Runs a function over a batch. `wit/batch/batch.wit` defines the text encoding."""
+"""Runs a function over a batch.
 
-from typing import NoReturn
+A call costs as much as the rest of a simple function, so the loops for records make few of them.
+"""
 
+from collections.abc import Callable, Iterable
+from itertools import groupby, starmap
+from typing import Any
+
+from ._batch_host import DONE, NUMBER, OPEN, BatchHost, NeedsHost
+from ._context import TIMINGS, Timing
 from ._host import Store
-from ._json import Payload, valid_text
-from ._kinds import Extractor, Mapper, Process
+from ._json import Payload, write, write_record
+from ._kinds import Aggregate, Extractor, Mapper, Process, Scalar, Source, WindowFunction
+from ._request import (
+    GOES_BY_CLOCK,
+    IN_PROCESSING_TIME,
+    INPUT_ENDED,
+    IS_RIGHT,
+    OBSERVE,
+    PERIODIC,
+    PUNCTUATED,
+    Request,
+)
+from ._state import NO_HOST, current
+from ._time import FIRST_MILLIS, LAST_MILLIS, to_millis
 
-_OBSERVE, _PUNCTUATED, _PERIODIC, _TICKS, _HAS_HIGHEST = 1, 2, 4, 8, 16
-_HAS_TIMESTAMP, _IS_RIGHT, _HAS_SCOPE = 1, 2, 4
-_FLAGS = {str(flags): flags for flags in range(8)}
-_HEADER_LINES = 2
-_NO_WATERMARK = str(-(2**63))
-
-# Where each field of an event is, counted from its first line.
-_SCOPE, _TIMESTAMP, _WATERMARK, _CLOCK, _RECORD, _EVENT_LINES = range(1, 7)
-
-
-class _NeedsHost(BaseException):
-    """Not an `Exception`, so that an author's `except` lets it through."""
-
-
-class _Batch:
-    """Stands in for the host: answers from the request, and writes effects to the log."""
-
-    __slots__ = (
-        "at",
-        "broadcast",
-        "entries",
-        "flags",
-        "lines",
-        "needs_host",
-        "own_key",
-        "state",
-        "version",
-    )
-    at: int
-    flags: int
-    own_key: str
-    state: dict[str, str]
-
-    def __init__(self, lines: list[str], version: int, broadcast: Store) -> None:
-        self.lines, self.version, self.broadcast = lines, version, broadcast
-        self.entries: list[str] = []
-        self.needs_host = False
-
-    def key(self) -> str | None:
-        return self.own_key or None
-
-    def timestamp(self) -> int | None:
-        return int(self.lines[self.at + _TIMESTAMP]) if self.flags & _HAS_TIMESTAMP else None
-
-    def watermark(self) -> int | None:
-        line = self.lines[self.at + _WATERMARK]
-        return None if line == _NO_WATERMARK else int(line)
-
-    def now(self) -> int:
-        self.entries.append("13")
-        return int(self.lines[self.at + _CLOCK])
-
-    def origin(self) -> NoReturn:
-        self._give_up()
-
-    def get(self, name: str) -> Payload | None:
-        return self.state.get(name)
-
-    def put(self, name: str, value: str) -> None:
-        self.state[name] = value
-        self.entries.append(f"5\n{name}\n{value}")
-
-    def delete(self, name: str) -> None:
-        self.state.pop(name, None)
-        self.entries.append(f"6\n{name}")
-
-    def clear(self) -> None:
-        self.state.clear()
-        self.entries.append("7")
-
-    def scan(self, prefix: str) -> list[tuple[str, Payload]]:
-        return [entry for entry in sorted(self.state.items()) if entry[0].startswith(prefix)]
-
-    def state_version(self) -> int:
-        return self.version
-
-    def register_timer(self, domain: int, time: int) -> None:
-        self.entries.append(f"8\n1\n{time}" if domain else f"8\n0\n{time}")
-
-    def delete_timer(self, domain: int, time: int) -> None:
-        self.entries.append(f"9\n1\n{time}" if domain else f"9\n0\n{time}")
-
-    def emit(self, record: Payload) -> None:
-        self.entries.append("2\n" + (record if type(record) is str else self._line(record)))
-
-    def emit_keyed(self, key: str, record: Payload) -> None:
-        self.entries.append(f"3\n{key}\n{self._line(record)}")
-
-    def emit_to(self, tag: str, record: Payload) -> None:
-        self.entries.append(f"4\n{self._line(tag)}\n{self._line(record)}")
-
-    def log(self, message: str) -> None:
-        self.entries.append(f"10\n{self._line(message)}")
-
-    def metric(self, kind: int, name: str, value: float) -> None:
-        self.entries.append(f"14\n{kind}\n{self._line(name)}\n{value!r}")
-
-    def _line(self, payload: Payload) -> str:
-        try:
-            text = payload.decode() if isinstance(payload, bytes) else payload
-        except UnicodeDecodeError:
-            self._give_up()
-        return self._give_up() if "\n" in text else text
-
-    def _give_up(self) -> NoReturn:
-        self.needs_host = True
-        raise _NeedsHost
+_FAILURES = (Exception, NeedsHost)
 
 
-def forecast(
-    guest: Extractor | Mapper | Process, state_version: int, broadcast: Store, request: str
-) -> str:
-    batch = _Batch(request.split("\n"), state_version, broadcast)
-    if isinstance(guest, Extractor):
-        try:
-            _extract(guest, batch)
-        except (Exception, _NeedsHost):
-            # Its records share one scope, so nothing after an open one would be used.
-            batch.entries.append("1")
-    else:
-        _handle(guest, batch)
-    batch.entries.append("")
-    return valid_text("\n".join(batch.entries))
-
-
-def _read_scope(lines: list[str], at: int) -> tuple[str, dict[str, str], int]:
-    """The key, the state, and where the scope ends."""
-    end = at + 2 + 2 * int(lines[at + 1])
-    if end == at + 4:
-        return lines[at], {lines[at + 2]: lines[at + 3]}, end
-    return lines[at], dict(zip(lines[at + 2 : end : 2], lines[at + 3 : end : 2], strict=True)), end
-
-
-def _handle(guest: Mapper | Process, batch: _Batch) -> None:
-    lines, log, on_record = batch.lines, batch.entries.append, guest.on_record
-    scopes: dict[str, tuple[str, dict[str, str]]] = {}
-    at, end = _HEADER_LINES, len(lines) - 1
-    while at < end:
-        batch.at = start = at
-        batch.flags = flags = _FLAGS[lines[at]]
-        if flags & _HAS_SCOPE:
-            key, state, at = _read_scope(lines, at + _EVENT_LINES)
-            scopes[lines[start + _SCOPE]] = key, state
+def run(guest: Any, state_version: int, broadcast: Store, words: bytes, text: str) -> str:
+    host = BatchHost(Request(words, text), state_version, broadcast)
+    current.host = NO_HOST
+    timestamps: list[int] = []
+    try:
+        if host.request.call == 0:
+            _extract(guest, host, timestamps)
         else:
-            key, state = scopes[lines[at + _SCOPE]]
-            at += _EVENT_LINES
-        batch.own_key, batch.state, batch.needs_host = key, state, False
+            _CALLS[host.request.call - 1](guest, host)
+    except _FAILURES:
+        pass  # The host calls again for each event that has no outcome.
+    return host.answer(timestamps)
+
+
+def _each(
+    host: BatchHost, handle: Callable[[int], object], rows: Iterable[int] | None = None
+) -> None:
+    states, scopes, log = host.request.states, host.request.scopes, host.words.append
+    for row in range(host.request.rows) if rows is None else rows:
+        host.row, host.needs_host = row, False
+        host.state = state = states[scopes[row]]
+        host.get_value = state.get
         try:
-            on_record(lines[start + _RECORD], flags & _IS_RIGHT != 0, batch)
-            log("1" if batch.needs_host else "0")
-        except (Exception, _NeedsHost):
-            log("1")
+            handle(row)
+            log(OPEN if host.needs_host else DONE)
+        except _FAILURES:
+            log(OPEN)
 
 
-def _extract(guest: Extractor, batch: _Batch) -> None:
-    lines, log, calls = batch.lines, batch.entries.append, int(batch.lines[0])
-    highest = int(lines[1]) if calls & _HAS_HIGHEST else None
-    has_records, observes = not calls & _TICKS, calls & _OBSERVE and guest.observes
-    punctuates, is_periodic = calls & _PUNCTUATED, calls & _PERIODIC
-    batch.own_key, batch.state, second = _read_scope(lines, _HEADER_LINES + _EVENT_LINES)
-    for at in [_HEADER_LINES, *range(second, len(lines) - 1, _EVENT_LINES)]:
-        batch.at = at
-        batch.flags = flags = _FLAGS[lines[at]]
-        if has_records:
-            record = guest.read(lines[at + _RECORD])
-            time = guest.timestamp(record, batch.timestamp() if flags & _HAS_TIMESTAMP else None)
-            if highest is None or time > highest:
-                highest = time
-            log(f"11\n{time}")
+def _extract(guest: Extractor, host: BatchHost, timestamps: list[int]) -> None:
+    """An extractor's records share one scope, so it ends at the first that fails."""
+    request, words, lines, [record_type] = host.request, host.words, host.lines, guest.record_types
+    observes, is_periodic = request.options & OBSERVE and guest.observes, request.options & PERIODIC
+    punctuates, highest = request.options & PUNCTUATED, request.highest
+    stamp, watermark_after = guest.timestamp_of_record, guest.watermark_after_record
+    records: Iterable[Any]
+    if guest.timestamp_batch:
+        records = batch = record_type.take_batch(request)
+        times = guest.timestamp_batch(batch) if batch else []
+        if not (observes or punctuates or is_periodic):
+            return timestamps.extend(map(to_millis, times))
+        given = iter(times)
+        stamp = lambda _: next(given)  # noqa: E731
+    else:
+        records = starmap(record_type.make, record_type.take(request))
+    logged, written, found = 0, 0, timestamps.append
+    try:
+        for host.row, record in enumerate(records):
+            current.host = NO_HOST
+            time = stamp(record) if stamp else guest.timestamp(record, host.timestamp())
+            if type(time) is not int or not FIRST_MILLIS <= time <= LAST_MILLIS:
+                time = to_millis(time)
+            current.host = host
             if observes:
-                guest.observe(record, time, batch)
-            if punctuates and (watermark := guest.punctuated(record, time, batch)) is not None:
-                log(f"12\n{watermark}")
-        if is_periodic and (watermark := guest.periodic(highest, batch)) is not None:
-            log(f"12\n{watermark}")
-        if batch.needs_host:
-            raise _NeedsHost
-        log("0")
+                guest.observe(record, time, host)
+            if punctuates:
+                mark = (
+                    watermark_after(record)
+                    if watermark_after
+                    else guest.punctuated(record, time, host)
+                )
+                if mark is not None:
+                    host.emit_watermark(to_millis(mark))
+            if is_periodic:
+                highest = time if highest is None else max(highest, time)
+                _ask_periodic(guest, host, highest)
+            if len(words) != logged:
+                if host.needs_host:
+                    return None
+                words += NUMBER, host.row, DONE
+                logged, written = len(words), len(lines)
+            found(time)
+    finally:
+        del words[logged:], lines[written:]
+    return None
+
+
+def _ask_periodic(guest: Extractor, host: BatchHost, highest: int | None) -> None:
+    if (watermark := guest.periodic(highest, host)) is not None:
+        host.emit_watermark(watermark)
+
+
+def _tick(guest: Extractor, host: BatchHost) -> None:
+    _each(host, lambda _: _ask_periodic(guest, host, host.request.highest))
+
+
+def _records(guest: Mapper | Process, host: BatchHost) -> None:
+    request = host.request
+    if isinstance(guest, Mapper) and guest.map_batch:
+        batch = guest.record_types[0].take_batch(request)
+        results = guest.map_batch(batch) if batch else []
+
+        def emit(row: int) -> None:
+            if results[row] is not None:
+                host.emit(write_record(results[row]))
+
+        return _each(host, emit, range(len(results)))
+    sides: list[Any] = [
+        (handle, each.make, each.take(request))
+        for handle, each in zip(guest.handlers, guest.record_types, strict=True)
+    ]
+    (handle, make, rows), has_sides, log = sides[0], len(sides) > 1, host.words.append
+    context, states = guest.enter(None, host), request.states
+    for row, scope in enumerate(request.scopes):
+        host.row, host.needs_host = row, False
+        host.state = state = states[scope]
+        host.get_value = state.get
+        if has_sides:
+            handle, make, rows = sides[request.flags[row] & IS_RIGHT != 0]
+        try:
+            is_done = handle(make(*rows[row]), context) is None and not host.needs_host
+            log(DONE if is_done else OPEN)
+        except _FAILURES:
+            log(OPEN)
+    return None
+
+
+def _timers(guest: Process, host: BatchHost) -> None:
+    request = host.request
+    domain, has_ended = (
+        int(request.options & IN_PROCESSING_TIME != 0),
+        request.options & INPUT_ENDED != 0,
+    )
+    if domain:
+        request.flags = [0] * request.rows
+    _each(host, lambda row: guest.on_timer(request.timestamps[row], domain, has_ended, host))
+
+
+def _saved(request: Request, scope: int) -> Payload | None:
+    return None if request.saved[scope] < 0 else request.lines[request.saved[scope]]
+
+
+def _add(guest: Aggregate, host: BatchHost) -> None:
+    request, [record_type] = host.request, guest.record_types
+    rows, saved = (
+        record_type.take(request),
+        [_saved(request, scope) for scope in range(len(request.states))],
+    )
+
+    def add(row: int) -> None:
+        scope = request.scopes[row]
+        times = request.clocks if request.flags[row] & GOES_BY_CLOCK else request.timestamps
+        added = guest.add_read(saved[scope], record_type.make(*rows[row]), times[row])
+        host.result(added)
+        saved[scope] = added
+
+    _each(host, add)
+
+
+def _each_window(host: BatchHost, handle: Callable[[list[int], int, int, Timing], object]) -> None:
+    scopes, (starts, ends, timings, _) = host.request.scopes, host.request.windows
+    windows = {
+        rows[0]: rows
+        for _, own in groupby(range(len(scopes)), scopes.__getitem__)
+        if (rows := list(own))
+    }
+
+    def fire(first: int) -> None:
+        scope = scopes[first]
+        handle(windows[first], starts[scope], ends[scope], TIMINGS[timings[scope]])
+
+    _each(host, fire, windows)
+
+
+def _results(guest: Aggregate, host: BatchHost) -> None:
+    def result(rows: list[int], start: int, end: int, timing: Timing) -> None:
+        first, *others = [host.request.lines[host.request.records[row]] for row in rows]
+        total: Payload = first
+        for later in others:
+            total = guest.merge(total, later)
+        host.result(guest.result(total, start, end, timing, host))
+
+    _each_window(host, result)
+
+
+def _apply(guest: WindowFunction, host: BatchHost) -> None:
+    [record_type], times = guest.record_types, host.request.timestamps
+    arguments = record_type.take(host.request)
+
+    def apply(rows: list[int], start: int, end: int, timing: Timing) -> None:
+        own = slice(rows[0], rows[-1] + 1)
+        records = list(starmap(record_type.make, arguments[own]))
+        guest.apply_read(records, list(times[own]), start, end, timing, host)
+
+    _each_window(host, apply)
+
+
+def _evaluate(guest: Scalar, host: BatchHost) -> None:
+    calls = [host.request.lines[line] for line in host.request.records]
+    if guest.takes_columns:
+        results = guest.evaluate_all(calls)
+        _each(host, lambda row: host.result(write(results[row])))
+    else:
+        _each(host, lambda row: host.result(guest.evaluate(calls[row])))
+
+
+def _poll(guest: Source, host: BatchHost) -> None:
+    def poll(_: int) -> None:
+        partition, partitions = host.request.partition
+        position, wait = guest.poll(partition, partitions, _saved(host.request, 0), host)
+        host.result(position)
+        if wait is not None:
+            host.words += NUMBER, wait
+
+    _each(host, poll)
+
+
+_CALLS: list[Callable[[Any, BatchHost], None]] = [
+    _tick,
+    _records,
+    _timers,
+    _add,
+    _results,
+    _apply,
+    _evaluate,
+    _poll,
+]

@@ -20,15 +20,17 @@ from typing import Any, ParamSpec, TypeVar
 from componentize_py_types import Err
 from wit_world.imports import types
 
-from . import _batch, _random, _registry, _traceback
-from ._context import Domain, Timer, Timing
+from . import _batch, _random, _registry, _script, _traceback
+from ._context import TIMINGS, Domain, Timer
 from ._imports import Imports
 from ._json import as_bytes, valid_text
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_TIMINGS: tuple[Timing, ...] = ("early", "on_time", "late")
+# The host skips a long number that a record type does not name, and so parsing must not fail on it.
+sys.set_int_max_str_digits(0)
+
 _host = Imports()
 _guest: Any = None
 _state_version = 0
@@ -37,8 +39,9 @@ with _random.noting_generators():
     _traceback.keep_sources(os.path.dirname(importlib.import_module("guest").__file__ or ""))
 
 _entries = _registry.entries
+_NOTHING = "guest.py has nothing with a decorator such as @plimsoll.extractor"
 if not _entries:
-    raise TypeError("guest.py has nothing with a decorator such as @plimsoll.extractor")
+    raise TypeError(_NOTHING)
 
 
 def _reporting(export: Callable[P, T]) -> Callable[P, T]:
@@ -72,7 +75,17 @@ class Manifest:
         return [*own, "lifecycle", "stateful", "leaks"]
 
 
-class Seeded:
+class Interpreter:
+    def load(self, script: str) -> None:
+        _entries.clear()
+        try:
+            with _random.noting_generators():
+                _script.load(script)
+        except _script.DraftError as error:
+            raise Err(valid_text(str(error))) from None
+        if not _entries:
+            raise Err(f"its code fails: {_NOTHING}")
+
     def seed(self, seed: bytes) -> None:
         _random.seed_generators(seed)
 
@@ -168,7 +181,7 @@ class Aggregate:
 
     @_reporting
     def get_result(self, accumulator: types.Saved, window: types.Window) -> bytes:
-        timing = _TIMINGS[window.timing.value]
+        timing = TIMINGS[window.timing.value]
         return as_bytes(_guest.result(accumulator.data, window.start, window.end, timing, _host))
 
 
@@ -181,7 +194,7 @@ class Merger:
 class WindowFunction:
     @_reporting
     def apply(self, records: list[tuple[int, bytes]], window: types.Window) -> None:
-        _guest.apply(records, window.start, window.end, _TIMINGS[window.timing.value], _host)
+        _guest.apply(records, window.start, window.end, TIMINGS[window.timing.value], _host)
 
 
 class Source:
@@ -197,6 +210,15 @@ class Scalar:
         return as_bytes(_guest.evaluate(arguments))
 
 
+class RecordType:
+    def fields(self, is_right: bool) -> list[tuple[str, int]]:
+        sides = getattr(_guest, "record_types", [])
+        return [(name, 0) for name in sides[is_right].names] if sides else []
+
+
 class TextBatch:
-    def forecast(self, request: str) -> str:
-        return _batch.forecast(_guest, _state_version, _host.broadcast, request)
+    def uses_floats(self) -> bool:
+        return False
+
+    def run(self, words: bytes, text: str) -> str:
+        return _batch.run(_guest, _state_version, _host.broadcast, words, text)

@@ -6,13 +6,14 @@ Each time is a `datetime` in UTC, and has a twin ending in `_ms` for exact epoch
 import enum
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from ._host import Host, Origin, SourceHost
 from ._json import Payload, as_bytes, parse, write, write_record
 from ._time import MILLISECOND, Time, from_millis, from_optional_millis, to_millis
 
 Timing = Literal["early", "on_time", "late"]
+TIMINGS: tuple[Timing, ...] = ("early", "on_time", "late")
 
 _LONGEST_WAIT_MS = 2**32 - 1
 
@@ -94,17 +95,19 @@ class Partition(_Surroundings):
 
 
 class _RecordContext(_Surroundings):
-    _record: Payload = b""
+    _record: Payload | None = b""
+    """`None` in a batch, which has it."""
 
     @property
     def key(self) -> Any:
         """The key's JSON value. A key of several fields is a list."""
-        return parse(self._host.key() or "null")
+        key = self._host.key() or "null"
+        return key[1:-1] if key[0] == '"' and "\\" not in key else parse(key)
 
     @property
     def raw(self) -> bytes:
         """The record exactly as it came; empty for a timer."""
-        return as_bytes(self._record)
+        return as_bytes(cast(Any, self._host).record() if self._record is None else self._record)
 
     @property
     def timestamp(self) -> datetime | None:

@@ -80,6 +80,12 @@ class FakeHost(FakeStore):
     def now(self) -> int:
         return self.clock
 
+    def get_value(self, name: str) -> Payload | None:
+        return self.get(name)
+
+    def put_integer(self, name: str, value: int) -> None:
+        self.put(name, str(value))
+
     def origin(self) -> Origin | None:
         return None
 

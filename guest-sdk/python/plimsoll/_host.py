@@ -1,5 +1,6 @@
 """What a function can ask of its surroundings: the host's imports, a batch, or a test."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -33,6 +34,11 @@ class Host(Store, Protocol):
 
     @property
     def broadcast(self) -> Store: ...
+    @property
+    def get_value(self) -> Callable[[str], Payload | int | None]:
+        """As `get`, but it may give an integer in place of its digits."""
+
+    def put_integer(self, name: str, value: int) -> None: ...
     def key(self) -> str | None: ...
     def timestamp(self) -> int | None: ...
     def watermark(self) -> int | None: ...

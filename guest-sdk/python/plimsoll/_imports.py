@@ -60,6 +60,12 @@ class Imports(_Store):
     def __init__(self) -> None:
         super().__init__(state)
 
+    def get_value(self, name: str) -> Payload | None:
+        return self.get(name)
+
+    def put_integer(self, name: str, value: int) -> None:
+        self.put(name, str(value))
+
     def origin(self) -> Origin | None:
         source, partition, offset = origin.source(), origin.partition(), origin.offset()
         if source is None or partition is None or offset is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 import json
 from collections import deque
 from collections.abc import Callable
@@ -14,9 +15,16 @@ Payload = str | bytes
 """A record or an accumulator. Text stands for its UTF-8."""
 
 
+@functools.cache
+def member_names(cls: Any) -> dict[str, str]:
+    """For each field of a dataclass, its name in JSON."""
+    return {each.name: each.metadata.get("json", each.name) for each in dataclasses.fields(cls)}
+
+
 def _simplify(value: object) -> object:
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    cls: Any = type(value)
+    if hasattr(cls, "__dataclass_fields__"):
+        return {member: getattr(value, name) for name, member in member_names(cls).items()}
     if isinstance(value, datetime):
         return to_rfc3339(value)
     if isinstance(value, date):

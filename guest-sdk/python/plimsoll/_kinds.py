@@ -1,8 +1,8 @@
 """An author's object behind calls that take and return what the WIT does."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NoReturn, get_args, get_type_hints
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, get_type_hints
 
 from ._arguments import arguments_reader
 from ._context import (
@@ -21,9 +21,10 @@ from ._context import (
 )
 from ._host import Host, SourceHost
 from ._json import Payload, as_bytes, parse, write, write_record
+from ._records import RecordType, batch_of
 from ._state import NO_HOST, current
 from ._time import from_optional_millis, to_millis
-from ._typed import parameters, reader, writer
+from ._typed import item_type, parameters, reader, writer
 
 
 def _flexible(method: Any, count: int, time_at: int | None = None) -> Callable[..., Any]:
@@ -43,6 +44,32 @@ def _optional(guest: object, name: str, count: int, time_at: int | None = None) 
     return _flexible(getattr(guest, name), count, time_at) if hasattr(guest, name) else None
 
 
+def _of_record_alone(guest: object, name: str) -> Any:
+    """The method, if it takes nothing but the record."""
+    method = getattr(guest, name, None)
+    return method if method and len(parameters(method)) == 1 else None
+
+
+def _for_batches(guest: object, name: str) -> Any:
+    """The method, if there is one, with a check that it gives one result for each record."""
+    method = getattr(guest, name, None)
+
+    def call(*batches: Any) -> list[Any]:
+        results = list(getattr(guest, name)(*batches))
+        if len(results) != len(batches[0]):
+            raise TypeError(f"`{name}` must give one result for each record")
+        return results
+
+    return method and call
+
+
+def _record_type(guest: Any, name: str) -> RecordType:
+    """That of the method, or of its form for batches."""
+    if whole := getattr(guest, f"{name}_batch", None):
+        return RecordType(item_type(parameters(whole)[0]))
+    return RecordType(parameters(getattr(guest, name))[0])
+
+
 def _refuse_result(name: str) -> NoReturn:
     raise TypeError(f"what `{name}` returns goes nowhere; send records with `context.emit(...)`")
 
@@ -53,8 +80,12 @@ def _saver(annotation: Any, remedy: str) -> Callable[[Any], Payload]:
 
 class Extractor:
     def __init__(self, guest: Any) -> None:
-        self.read = reader(parameters(guest.timestamp)[0])
-        self._timestamp = _flexible(guest.timestamp, 2, time_at=1)
+        self.record_types = [_record_type(guest, "timestamp")]
+        self.read = self.record_types[0].read
+        self.timestamp_batch = _for_batches(guest, "timestamp_batch")
+        self.timestamp_of_record = _of_record_alone(guest, "timestamp")
+        self.watermark_after_record = _of_record_alone(guest, "watermark_after")
+        self._timestamp = _optional(guest, "timestamp", 2, time_at=1)
         self._observe = _optional(guest, "observe", 3, time_at=1)
         self.observes = self._observe is not None
         self._watermark_after = _optional(guest, "watermark_after", 3, time_at=1)
@@ -63,6 +94,8 @@ class Extractor:
 
     def timestamp(self, record: object, previous: int | None) -> int:
         current.host = NO_HOST
+        if self.timestamp_batch:
+            return to_millis(self.timestamp_batch(batch_of(record))[0])
         return to_millis(self._timestamp(record, previous))
 
     def observe(self, record: object, time: int, host: Host) -> None:
@@ -88,42 +121,52 @@ class Extractor:
 
 class Mapper:
     def __init__(self, guest: Any) -> None:
-        self._map = guest.map
-        self._read = reader(parameters(guest.map)[0])
+        self.record_types = [_record_type(guest, "map")]
+        self.map_batch = _for_batches(guest, "map_batch")
+        self.handlers = [self._map_one if self.map_batch else guest.map]
         self._context = MapContext(NO_HOST)
 
-    def on_record(self, record: Payload, is_right: bool, host: Host) -> None:
+    def enter(self, record: Payload | None, host: Host) -> MapContext:
         context = self._context
         context._host, context._record, current.host = host, record, NO_HOST
-        if self._map(self._read(record), context) is not None:
+        return context
+
+    def on_record(self, record: Payload, is_right: bool, host: Host) -> None:
+        context = self.enter(record, host)
+        if self.handlers[0](self.record_types[0].read(record), context) is not None:
             _refuse_result("map")
+
+    def _map_one(self, record: object, context: MapContext) -> None:
+        if (result := self.map_batch(batch_of(record))[0]) is not None:
+            context.emit(result)
 
 
 class Process:
     def __init__(self, guest: Any) -> None:
-        has_sides = hasattr(guest, "on_left")
-        methods = [guest.on_left, guest.on_right] if has_sides else [guest.on_record] * 2
-        self._sides = [(_flexible(each, 2), reader(parameters(each)[0])) for each in methods]
+        names = ["on_left", "on_right"] if hasattr(guest, "on_left") else ["on_record"]
+        self.handlers = [_flexible(getattr(guest, name), 2) for name in names]
+        self.record_types = [RecordType(parameters(getattr(guest, name))[0]) for name in names]
         self._on_timer = _optional(guest, "on_timer", 2)
         self._on_broadcast = _optional(guest, "on_broadcast", 2)
         if self._on_broadcast:
             self._read_broadcast = reader(parameters(guest.on_broadcast)[0])
         self._context = Context(NO_HOST)
 
-    def on_record(self, record: Payload, is_right: bool, host: Host) -> None:
-        handle, read = self._sides[is_right]
+    def enter(self, record: Payload | None, host: Host) -> Context:
         context = self._context
         context._host = current.host = host
         context._record = record
-        if handle(read(record), context) is not None:
+        return context
+
+    def on_record(self, record: Payload, is_right: bool, host: Host) -> None:
+        side, context = -1 if is_right else 0, self.enter(record, host)
+        if self.handlers[side](self.record_types[side].read(record), context) is not None:
             _refuse_result("on_record")
 
     def on_timer(self, time: int, domain: int, input_ended: bool, host: Host) -> None:
         if not self._on_timer:
             raise TypeError("a timer fired, but the class has no `on_timer`")
-        context = self._context
-        context._host = current.host = host
-        context._record = b""
+        context = self.enter(b"", host)
         if self._on_timer(Timer(time, Domain(domain), input_ended), context) is not None:
             _refuse_result("on_timer")
 
@@ -169,7 +212,7 @@ class Aggregate:
         if accumulator is Any:
             accumulator = get_type_hints(guest.create).get("return", Any)
         self._guest = guest
-        self._load, self._read = reader(accumulator), reader(record)
+        self._load, self.record_types = reader(accumulator), [RecordType(record)]
         self._write = _saver(
             accumulator, "annotate the accumulator in `add`, as in `dict[int, int]`"
         )
@@ -178,8 +221,11 @@ class Aggregate:
         current.host = NO_HOST
 
     def add(self, saved: Payload | None, record: Payload, time: int) -> Payload:
+        return self.add_read(saved, self.record_types[0].read(record), time)
+
+    def add_read(self, saved: Payload | None, record: object, time: int) -> Payload:
         accumulator = self._guest.create() if saved is None else self._load(saved)
-        return self._save(self._add(accumulator, self._read(record), time), accumulator)
+        return self._save(self._add(accumulator, record, time), accumulator)
 
     def merge(self, earlier: Payload, later: Payload) -> Payload:
         accumulator = self._load(earlier)
@@ -196,20 +242,26 @@ class Aggregate:
 class WindowFunction:
     def __init__(self, guest: Any) -> None:
         self._apply = guest.apply
-        self._read = reader(next(iter(get_args(parameters(guest.apply)[0])), Any))
+        self.record_types = [RecordType(item_type(parameters(guest.apply)[0]))]
         current.host = NO_HOST
 
     def apply(
         self, records: list[tuple[int, bytes]], start: int, end: int, timing: Timing, host: Host
     ) -> None:
+        read = [self._read_one(record) for _, record in records]
+        self.apply_read(read, [time for time, _ in records], start, end, timing, host)
+
+    def apply_read(
+        self, records: list[Any], times: list[int], start: int, end: int, timing: Timing, host: Host
+    ) -> None:
         context = WindowContext(host, start, end, timing)
-        context.timestamps_ms = [time for time, _ in records]
-        if self._apply([self._read_one(record) for _, record in records], context) is not None:
+        context.timestamps_ms = times
+        if self._apply(records, context) is not None:
             _refuse_result("apply")
 
     def _read_one(self, record: bytes) -> Any:
         try:
-            return self._read(record)
+            return self.record_types[0].read(record)
         except ValueError as error:
             error.add_note(f"in the record {record[:200].decode(errors='replace')}")
             raise
@@ -236,9 +288,22 @@ class Source:
 class Scalar:
     def __init__(self, guest: Any) -> None:
         is_function = isinstance(guest, functools.partial)
-        self._evaluate = guest if is_function else guest.evaluate
-        self._read = arguments_reader(guest.func if is_function else guest.evaluate)
+        self._evaluate_batch = _for_batches(guest, "evaluate_batch")
+        self.takes_columns = self._evaluate_batch is not None
+        name = "evaluate_batch" if self.takes_columns else "evaluate"
+        self._evaluate = guest if is_function else getattr(guest, name)
+        signed = guest.func if is_function else self._evaluate
+        self._read = arguments_reader(signed, takes_columns=self.takes_columns)
 
     def evaluate(self, arguments: Payload) -> str:
         current.host = NO_HOST
+        if self.takes_columns:
+            return write(self.evaluate_all([arguments])[0])
         return write(self._evaluate(*self._read(arguments)))
+
+    def evaluate_all(self, calls: Sequence[Payload]) -> list[Any]:
+        columns = [list(column) for column in zip(*map(self._read, calls), strict=True)]
+        if not columns:
+            raise TypeError("`evaluate_batch` needs at least one argument")
+        results: list[Any] = self._evaluate_batch(*columns)
+        return results

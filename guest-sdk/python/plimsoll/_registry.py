@@ -54,20 +54,29 @@ def _register(
     return cls
 
 
+def _either_form(cls: object, method: str) -> list[str]:
+    return [f"{method}_batch" if hasattr(cls, f"{method}_batch") else method]
+
+
 def extractor(cls: C) -> C:
     """For a `timestamps` step: `timestamp(record, previous)`, and any of these.
 
     - `observe(record, timestamp, partition)` sees each record first, to keep state.
     - `watermark_after(record, timestamp, partition)` returns a punctuated watermark, or `None`.
     - `watermark(partition)` returns a periodic one, or `None`.
+
+    In place of `timestamp`, `timestamp_batch(batch)` returns the time of each record of a `Batch`.
     """
     optional = {"observe": "observer", "watermark_after": "punctuated", "watermark": "periodic"}
-    return _register(cls, "extractor", _kinds.Extractor, ["timestamp"], **optional)
+    return _register(cls, "extractor", _kinds.Extractor, _either_form(cls, "timestamp"), **optional)
 
 
 def mapper(cls: C) -> C:
-    """For a `map` step: `map(record, context)` emits none, one or many records."""
-    return _register(cls, "mapper", _kinds.Mapper, ["map"])
+    """For a `map` step: `map(record, context)` emits none, one or many records.
+
+    In its place, `map_batch(batch)` returns a result or `None` for each record of a `Batch`.
+    """
+    return _register(cls, "mapper", _kinds.Mapper, _either_form(cls, "map"))
 
 
 def process(cls: C) -> C:
@@ -120,12 +129,13 @@ def source(cls: C) -> C:
 
 def scalar(function: F) -> F:
     """For SQL: a function whose positional parameters are the call's arguments, and whose
-    keyword-only ones are the `config`. Or a class with such a method, `evaluate`.
+    keyword-only ones are the `config`. Or a class with such a method, `evaluate`, or with
+    `evaluate_batch`, which takes a list for each argument and returns a list.
 
     NULL is `None`, which an annotation must allow: `float | None`.
     """
     if isinstance(function, type):
-        _register(function, "scalar", _kinds.Scalar, ["evaluate"])
+        _register(function, "scalar", _kinds.Scalar, _either_form(function, "evaluate"))
     elif inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
         raise TypeError(f"`{function.__name__}` cannot yield or be async; return one value")
     else:

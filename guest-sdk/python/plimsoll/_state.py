@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Generic, NoReturn, TypeVar, cast, overload
 
 from ._host import Host, Store
-from ._json import write
+from ._json import valid_text, write
 from ._typed import reader, writer
 
 T = TypeVar("T")
@@ -50,6 +50,7 @@ class ValueState(Generic[T]):
     def __init__(self, name: str, value_type: type[T] | None = None) -> None:
         self._name = _checked(name)
         self._read, self._write = reader(value_type), writer(value_type, _GIVE_TYPE)
+        self._takes_integers = value_type in (int, float, None)
 
     @overload
     def get(self) -> T | None: ...
@@ -57,11 +58,16 @@ class ValueState(Generic[T]):
     def get(self, default: D) -> T | D: ...
     def get(self, default: object = None) -> object:
         """`default` if the value was never set, or has been cleared."""
-        stored = current.host.get(self._name)
+        stored = current.host.get_value(self._name)
+        if isinstance(stored, int):
+            return stored if self._takes_integers else self._read(str(stored))
         return default if stored is None else self._read(stored)
 
     def set(self, value: T) -> None:
-        current.host.put(self._name, self._write(value))
+        if type(value) is int:
+            current.host.put_integer(self._name, value)  # type: ignore[arg-type]
+        else:
+            current.host.put(self._name, self._write(value))
 
     def clear(self) -> None:
         current.host.delete(self._name)
@@ -110,19 +116,22 @@ class MapState(MutableMapping[K, T]):
     def _store(self) -> Store:
         return current.host
 
+    def _name(self, key: K) -> str:
+        return self._prefix + valid_text(write(key))
+
     def __getitem__(self, key: K) -> T:
-        stored = self._store.get(self._prefix + write(key))
+        stored = self._store.get(self._name(key))
         if stored is None:
             raise KeyError(key)
         return cast(T, self._read(stored))
 
     def __setitem__(self, key: K, value: T) -> None:
-        self._store.put(self._prefix + write(key), self._write(value))
+        self._store.put(self._name(key), self._write(value))
 
     def __delitem__(self, key: K) -> None:
         if key not in self:
             raise KeyError(key)
-        self._store.delete(self._prefix + write(key))
+        self._store.delete(self._name(key))
 
     def __iter__(self) -> Iterator[K]:
         entries = self._store.scan(self._prefix)

@@ -1,12 +1,13 @@
 """An exception, as the person who runs the job should see it."""
 
+import importlib
 import linecache
 import os
 import re
 import sys
 import traceback
 
-_SDK = os.path.dirname(__file__)
+_NOT_THE_AUTHORS = os.path.dirname(__file__), importlib.__file__, "<frozen importlib"
 
 # The host cuts longer messages, and the innermost frames are the ones to keep.
 _MOST_FRAMES = 12
@@ -23,8 +24,10 @@ def keep_sources(folder: str) -> None:
 
 def describe(error: BaseException) -> str:
     lines = [line.rstrip() for line in traceback.format_exception_only(error)]
+    if isinstance(error, SyntaxError):
+        lines = [lines[-1], *(re.sub(r'"/\d+/', '"', line) for line in lines[:-1])]
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_SDK)]
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_AUTHORS)]
     if own:
         lines.append("Traceback (most recent call last):")
     for frame in own[-_MOST_FRAMES:]:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from ._json import Payload, as_bytes, parse, write
+from ._json import Payload, as_bytes, member_names, parse, write
 from ._time import as_datetime
 
 Convert = Callable[[Any], Any]
@@ -63,6 +63,11 @@ def parameters(function: Callable[..., Any]) -> list[Any]:
     return [hints.get(name, Any) for name in inspect.signature(function).parameters]
 
 
+def item_type(annotation: Any) -> Any:
+    """What a list or a batch is annotated to hold."""
+    return next(iter(get_args(annotation)), Any)
+
+
 def converter(annotation: Any) -> Convert:
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if origin in (int, str, bool):
@@ -95,6 +100,18 @@ def _dataclass(cls: Any) -> Convert:
     construct = constructor(cls)
     set_later = [field.name for field in dataclasses.fields(cls) if not field.init]
 
+    names = member_names(cls)
+    if any(name != member for name, member in names.items()):
+        whole = _with_later_fields(cls, construct, set_later)
+        return lambda members: whole(
+            {name: members[member] for name, member in names.items() if member in members}
+            if type(members) is dict
+            else members
+        )
+    return _with_later_fields(cls, construct, set_later)
+
+
+def _with_later_fields(cls: Any, construct: Convert, set_later: list[str]) -> Convert:
     def construct_whole(members: Any) -> Any:
         value, hints = construct(members), get_type_hints(cls)
         for name in filter(members.__contains__, set_later):

@@ -1,9 +1,8 @@
 //! Implements [`Opened`] for an author's type, with an adapter for each kind of function.
 
-use crate::batch;
 use crate::link::Link;
-use crate::opened::{Calls, Input, Opened, Packed, Stamps, TriggerEvent};
-use crate::record::{load, to_bytes};
+use crate::opened::{Calls, Input, Opened, TriggerEvent};
+use crate::record::{Data, load, to_bytes};
 use crate::state::read;
 use crate::{
     Action, Aggregate, BroadcastContext, CoProcess, Context, Extractor, FromRecord, Map,
@@ -41,19 +40,19 @@ pub struct Polling<G>(pub G);
 pub struct Evaluating<G>(pub G);
 
 impl<G: Extractor> Opened for Extracting<G> {
-    fn stamp(&self, batch: Packed) -> Option<Stamps> {
-        batch::stamp(self, batch)
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Record::fields(), Vec::new()]
     }
 
     #[inline(always)]
     fn extract(
         &self,
-        bytes: &[u8],
+        data: Data,
         calls: Calls,
         host: Link,
     ) -> Result<(Timestamp, Option<Timestamp>)> {
         let Self(guest, extras) = self;
-        let record = G::Record::from_record(bytes)?;
+        let record = data.read()?;
         let timestamp =
             calls.timestamp.map_or_else(|| guest.timestamp(&record, calls.previous), Ok)?;
         let partition = &mut Partition { host, highest: None };
@@ -74,26 +73,33 @@ impl<G: Extractor> Opened for Extracting<G> {
 }
 
 impl<G: Map> Opened for Mapping<G> {
-    fn on_record(&self, Input { bytes, key, .. }: Input, mut host: Link) -> Result {
-        self.0.map(
-            FromRecord::from_record(bytes)?,
-            &mut MapContext { host: host.reborrow(), key, bytes },
-        )
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Record::fields(), Vec::new()]
+    }
+
+    #[inline]
+    fn on_record(&self, Input { data, key, .. }: Input, mut host: Link) -> Result {
+        self.0.map(data.read()?, &mut MapContext { host: host.reborrow(), key, data })
     }
 }
 
 #[inline(always)]
 fn context<'a>(input: Input<'a>, host: &'a mut Link) -> Context<'a> {
-    Context { host: host.reborrow(), key: input.key.unwrap_or(b"null"), bytes: input.bytes }
+    Context { host: host.reborrow(), key: input.key.unwrap_or(b"null"), data: input.data }
 }
 
 impl<G: Process> Opened for OneInput<G> {
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Record::fields(), Vec::new()]
+    }
+
+    #[inline]
     fn on_record(&self, input: Input, mut host: Link) -> Result {
-        self.0.on_record(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
+        self.0.on_record(input.data.read()?, &mut context(input, &mut host))
     }
 
     fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
-        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
+        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, data: Data::default() })
     }
 
     fn on_broadcast(&self, record: &[u8], host: Link) -> Result {
@@ -102,16 +108,24 @@ impl<G: Process> Opened for OneInput<G> {
 }
 
 impl<G: CoProcess> Opened for TwoInputs<G> {
+    fn has_sides(&self) -> bool {
+        true
+    }
+
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Left::fields(), G::Right::fields()]
+    }
+
     fn on_record(&self, input: Input, mut host: Link) -> Result {
         if input.is_right {
-            self.0.on_right(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
+            self.0.on_right(input.data.read()?, &mut context(input, &mut host))
         } else {
-            self.0.on_left(FromRecord::from_record(input.bytes)?, &mut context(input, &mut host))
+            self.0.on_left(input.data.read()?, &mut context(input, &mut host))
         }
     }
 
     fn on_timer(&self, timer: Timer, key: &[u8], mut host: Link) -> Result {
-        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, bytes: &[] })
+        self.0.on_timer(timer, &mut Context { host: host.reborrow(), key, data: Data::default() })
     }
 
     fn on_broadcast(&self, record: &[u8], host: Link) -> Result {
@@ -137,9 +151,13 @@ impl<G: Trigger> Opened for Triggering<G> {
 }
 
 impl<G: Aggregate> Opened for Aggregating<G> {
-    fn add(&self, accumulator: Option<&[u8]>, record: &[u8], time: Timestamp) -> Result<Vec<u8>> {
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Record::fields(), Vec::new()]
+    }
+
+    fn add(&self, accumulator: Option<&[u8]>, record: Data, time: Timestamp) -> Result<Vec<u8>> {
         let mut accumulator = load("accumulator", accumulator)?;
-        self.0.add(&mut accumulator, FromRecord::from_record(record)?, time)?;
+        self.0.add(&mut accumulator, record.read()?, time)?;
         to_bytes(&accumulator)
     }
 
@@ -156,12 +174,15 @@ impl<G: Aggregate> Opened for Aggregating<G> {
 }
 
 impl<G: WindowFunction> Opened for Windowing<G> {
-    fn apply(&self, records: &[(i64, Vec<u8>)], window: Window, mut host: Link) -> Result {
-        let timestamps = records.iter().map(|(time, _)| Timestamp::from_millis(*time)).collect();
-        let records = records.iter().map(|(_, bytes)| {
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        [G::Record::fields(), Vec::new()]
+    }
+
+    fn apply(&self, records: &[(Timestamp, Data)], window: Window, mut host: Link) -> Result {
+        let timestamps = records.iter().map(|(time, _)| *time).collect();
+        let records = records.iter().map(|(_, data @ Data { bytes, .. })| {
             let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
-            FromRecord::from_record(bytes)
-                .map_err(|error| format!("{error}, in the record {}", start()).into())
+            data.read().map_err(|error| format!("{error}, in the record {}", start()).into())
         });
         self.0.apply(
             records.collect::<Result<_>>()?,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::{Destination, Host};
 use crate::link::{Link, has_host};
+use crate::record::Data;
 use crate::{Domain, IntoRecord, Origin, Result, Timestamp};
 
 /// An extractor's view of one partition. It holds that partition's [state](crate::ValueState).
@@ -18,14 +19,14 @@ pub struct Partition<'a> {
 pub struct MapContext<'a> {
     pub(crate) host: Link<'a>,
     pub(crate) key: Option<&'a [u8]>,
-    pub(crate) bytes: &'a [u8],
+    pub(crate) data: Data<'a>,
 }
 
 /// A process function's view of its record or timer. It holds the key's [state](crate::ValueState).
 pub struct Context<'a> {
     pub(crate) host: Link<'a>,
     pub(crate) key: &'a [u8],
-    pub(crate) bytes: &'a [u8],
+    pub(crate) data: Data<'a>,
 }
 
 has_host!(Partition, MapContext, Context);
@@ -67,7 +68,7 @@ impl<'a> MapContext<'a> {
 
     /// The record exactly as it came.
     pub fn bytes(&self) -> &'a [u8] {
-        self.bytes
+        self.data.bytes()
     }
 
     /// The record's timestamp, if it has one.
@@ -110,7 +111,7 @@ impl<'a> Context<'a> {
 
     /// The record exactly as it came; empty for a timer.
     pub fn bytes(&self) -> &'a [u8] {
-        self.bytes
+        self.data.bytes()
     }
 
     /// The timestamp of the record, or the time of the event-time timer.

@@ -1,6 +1,7 @@
 //! What a function can ask of its surroundings: the host's imports, a batch, or a test.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use crate::{Domain, Result, Timestamp};
 
@@ -46,7 +47,7 @@ pub enum MetricKind {
 
 /// The state that all keys share. A batch reads it from the host too, as it does not change meanwhile.
 pub trait BroadcastHost {
-    fn get(&self, name: &[u8]) -> Option<Vec<u8>>;
+    fn get(&self, name: &[u8]) -> Option<Rc<[u8]>>;
     /// `None` deletes it.
     fn set(&self, name: &[u8], value: Option<&[u8]>);
     /// As [`Host::scan`].

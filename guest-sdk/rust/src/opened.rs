@@ -1,13 +1,13 @@
 //! An author's types behind one trait, whose calls take and return what the WIT does.
 
-use crate::host::BroadcastHost;
 use crate::link::Link;
+use crate::record::Data;
 use crate::{Action, Result, SourceContext, Timer, Timestamp, TriggerContext, Window};
 
 /// A record on its way to a function.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    pub bytes: &'a [u8],
+    pub data: Data<'a>,
     pub key: Option<&'a [u8]>,
     pub is_right: bool,
 }
@@ -22,33 +22,27 @@ pub struct Calls {
     pub punctuated: bool,
 }
 
-/// An extractor's records in one buffer, and where each starts and ends.
-pub struct Packed<'a> {
-    pub state_version: u32,
-    pub broadcast: &'static dyn BroadcastHost,
-    pub request: Vec<u8>,
-    pub records: &'a [u8],
-    pub places: &'a [u32],
-}
-
 pub enum TriggerEvent<'a> {
     Record(&'a [u8], Timestamp),
     Timer(Timer),
 }
 
-/// The timestamps, and the log.
-pub type Stamps = (Vec<i64>, Vec<u8>);
-
 /// An opened guest. Each kind has some of these functions.
 pub trait Opened {
-    /// The record's timestamp and its punctuated watermark, from one parse.
-    fn extract(&self, _: &[u8], _: Calls, _: Link) -> Result<(Timestamp, Option<Timestamp>)> {
-        Err("not an extractor".into())
+    /// The fields that it reads of the left records, and of the right ones.
+    fn fields(&self) -> [Vec<&'static str>; 2] {
+        Default::default()
     }
 
-    /// A whole batch, so that the author's functions are inlined into its loop.
-    fn stamp(&self, _: Packed) -> Option<Stamps> {
-        None
+    /// Whether the right records have a type of their own.
+    #[inline(always)]
+    fn has_sides(&self) -> bool {
+        false
+    }
+
+    /// The record's timestamp and its punctuated watermark, from one parse.
+    fn extract(&self, _: Data, _: Calls, _: Link) -> Result<(Timestamp, Option<Timestamp>)> {
+        Err("not an extractor".into())
     }
 
     fn periodic(&self, _highest: Option<Timestamp>, _: Link) -> Result<Option<Timestamp>> {
@@ -75,7 +69,7 @@ pub trait Opened {
         Err("not a trigger".into())
     }
 
-    fn add(&self, _accumulator: Option<&[u8]>, _record: &[u8], _: Timestamp) -> Result<Vec<u8>> {
+    fn add(&self, _accumulator: Option<&[u8]>, _: Data, _: Timestamp) -> Result<Vec<u8>> {
         Err("not an aggregate function".into())
     }
 
@@ -87,7 +81,7 @@ pub trait Opened {
         Err("not an aggregate function".into())
     }
 
-    fn apply(&self, _records: &[(i64, Vec<u8>)], _: Window, _: Link) -> Result {
+    fn apply(&self, _records: &[(Timestamp, Data)], _: Window, _: Link) -> Result {
         Err("not a window function".into())
     }
 

@@ -7,6 +7,7 @@ use crate::adapters::{
     Aggregating, Evaluating, Extracting, Extras, Mapping, Merging, OnBroadcast, OneInput, Polling,
     Triggering, TwoInputs, Windowing,
 };
+use crate::batch::Batched;
 use crate::opened::Opened;
 use crate::{
     Aggregate, Broadcast, CoProcess, Config, Extractor, FromRecord, Guest, Map, Merge, Observer,
@@ -21,7 +22,7 @@ pub struct Entry {
     pub(crate) open: Box<Open>,
 }
 
-type Open = dyn Fn(Config) -> Result<Box<dyn Opened>>;
+type Open = dyn Fn(Config) -> Result<Box<dyn Batched>>;
 
 impl Entry {
     fn new<G: Guest, O: Opened + 'static>(

@@ -9,5 +9,6 @@ mod scaffold;
 mod tools;
 
 pub use bundled::write_wit;
+pub use compile::{Draft, place};
 pub use project::{Language, Project};
 pub use scaffold::{Kind, scaffold};

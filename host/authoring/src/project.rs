@@ -78,7 +78,7 @@ impl Project {
         self.own(&format!("sdk/{}", self.sdk_name()))
     }
 
-    fn sdk_name(&self) -> &'static str {
+    pub(crate) fn sdk_name(&self) -> &'static str {
         if self.language == Language::Ts { Language::Js } else { self.language }.name()
     }
 

@@ -238,6 +238,12 @@ impl<'a> Row<'a> {
         self.element.record as usize
     }
 
+    /// The records that it is among, and its index there.
+    #[inline(always)]
+    pub fn among(self) -> (&'a Records, usize) {
+        (&self.batch.records, self.index())
+    }
+
     /// The key that its step groups by.
     #[inline(always)]
     pub fn key(self) -> &'a [u8] {

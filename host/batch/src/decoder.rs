@@ -14,6 +14,7 @@ pub struct Decoder {
     scanner: Scanner,
     /// For each field. `None` is the whole record.
     ids: Vec<Option<FieldId>>,
+    member_ids: Vec<FieldId>,
 }
 
 impl Decoder {
@@ -23,13 +24,17 @@ impl Decoder {
             Some(name) => Some(scanner.want_within(within, name, *is_exact)),
             None => within.split_last().map(|(last, outer)| scanner.want_within(outer, last, true)),
         });
-        Self { ids: ids.collect(), fields, scanner }
+        let ids = ids.collect();
+        let members = fields.members().iter();
+        let member_ids =
+            members.map(|each| scanner.want_unique(&each.name, each.is_exact)).collect();
+        Self { ids, member_ids, fields, scanner }
     }
 
     /// Decodes the records at these spans of `buffer`.
     pub fn decode(&mut self, buffer: &[u8], records: &[[u32; 2]]) -> Frame {
-        let (found, malformed) =
-            self.scanner.scan_all(buffer, records, self.ids.iter().flatten().copied());
+        let ids = self.ids.iter().flatten().chain(&self.member_ids).copied();
+        let (found, malformed) = self.scanner.scan_all(buffer, records, ids);
         let mut frame = Frame { fields: self.fields.clone(), malformed, ..Frame::default() };
         let mut found = found.into_iter();
         for (wanted, id) in self.fields.list().iter().zip(&self.ids) {
@@ -48,7 +53,29 @@ impl Decoder {
             frame.is_present.push(spans.iter().any(|[start, end]| start < end));
             frame.columns.push(Arc::new(column(buffer, spans, wanted.ty.as_ref())));
         }
+        let if_any = |spans: Vec<[u32; 2]>| {
+            if spans.iter().any(|[start, end]| start < end) { spans } else { Vec::new() }
+        };
+        frame.members = found.map(if_any).collect();
+        if !frame.members.is_empty() {
+            frame.irregular = self.irregular(buffer, records, &frame);
+        }
         frame
+    }
+
+    fn irregular(&self, buffer: &[u8], records: &[[u32; 2]], frame: &Frame) -> Vec<u32> {
+        let mut rows = self.scanner.ambiguous().to_vec();
+        rows.extend(frame.malformed.iter().map(|&(row, _)| row));
+        if !buffer.is_ascii() {
+            let is_text = |[start, end]: [u32; 2]| {
+                str::from_utf8(&buffer[start as usize..end as usize]).is_ok()
+            };
+            rows.extend(
+                (0..).zip(records).filter(|(_, span)| !is_text(**span)).map(|(row, _)| row),
+            );
+        }
+        rows.sort_unstable();
+        rows
     }
 }
 

@@ -129,8 +129,8 @@ impl FieldReader {
                     columns[index].extend(&taken, &all, read_as.unwrap_or(&Type::Any));
                 }
             }
-            if let Form::Encoded { decoded: Some(Frame { malformed, .. }), .. } = &run.records.form
-                && !malformed.is_empty()
+            if let Form::Encoded { decoded: Some(decoded), .. } = &run.records.form
+                && let malformed @ [_, ..] = &decoded.malformed[..]
             {
                 frame.malformed.extend(rows.iter().zip(run.rows.clone()).filter_map(
                     |(row, place)| {

@@ -28,11 +28,20 @@ impl Wanted {
     }
 }
 
+/// A member of the records that a guest reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub name: String,
+    /// Whether a member in another letter case is not it.
+    pub is_exact: bool,
+}
+
 /// A list of fields with no repeats. A [`Frame`] has a column for each.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WantedFields {
     list: Vec<Wanted>,
     indices: HashMap<Wanted, usize>,
+    members: Vec<Member>,
 }
 
 impl WantedFields {
@@ -46,6 +55,19 @@ impl WantedFields {
 
     pub fn add_all(&mut self, other: &Self) {
         other.list.iter().for_each(|wanted| _ = self.add(wanted.clone()));
+        self.add_members(&other.members);
+    }
+
+    pub fn add_members(&mut self, members: &[Member]) {
+        for member in members {
+            if !self.members.contains(member) {
+                self.members.push(member.clone());
+            }
+        }
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.members
     }
 
     pub fn index_of(&self, wanted: &Wanted) -> Option<usize> {
@@ -68,10 +90,15 @@ pub struct Frame {
     pub is_present: Vec<bool>,
     /// The rows that are no JSON objects, in order. All their fields are missing.
     pub malformed: Vec<(u32, SyntaxError)>,
+    /// For each member that guests read, its span in each record. Empty if no record has it.
+    pub(crate) members: Vec<Vec<[u32; 2]>>,
+    /// The rows whose members parsers could disagree about, in order.
+    pub(crate) irregular: Vec<u32>,
 }
 
 impl Frame {
     pub fn size(&self) -> usize {
-        self.columns.iter().map(|column| column.size()).sum()
+        let spans = self.members.iter().map(|spans| size_of_val(&spans[..]));
+        self.columns.iter().map(|column| column.size()).chain(spans).sum()
     }
 }

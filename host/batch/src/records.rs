@@ -30,7 +30,7 @@ pub(crate) enum Form {
         spans: Vec<[u32; 2]>,
         /// The fields that later steps want, if the source has decoded them.
         #[serde(skip)]
-        decoded: Option<Frame>,
+        decoded: Option<Box<Frame>>,
     },
     /// As a built-in step has made them.
     Columns { schema: Arc<Schema>, columns: Vec<Arc<Column>>, len: usize },
@@ -59,7 +59,10 @@ pub(crate) fn set_optional(values: &mut Binary, index: usize, value: &[u8]) {
 impl Records {
     /// The records at these spans of `buffer`.
     pub fn encoded(buffer: Vec<u8>, spans: Vec<[u32; 2]>, decoded: Option<Frame>) -> Self {
-        Self { form: Form::Encoded { buffer, spans, decoded }, ..Self::default() }
+        Self {
+            form: Form::Encoded { buffer, spans, decoded: decoded.map(Box::new) },
+            ..Self::default()
+        }
     }
 
     pub fn of_columns(schema: Arc<Schema>, columns: Vec<Arc<Column>>, len: usize) -> Self {
@@ -82,7 +85,7 @@ impl Records {
     pub fn size(&self) -> usize {
         let contents = match &self.form {
             Form::Encoded { buffer, spans, decoded } => {
-                buffer.len() + size_of_val(&spans[..]) + decoded.as_ref().map_or(0, Frame::size)
+                buffer.len() + size_of_val(&spans[..]) + decoded.as_deref().map_or(0, Frame::size)
             }
             Form::Columns { columns, .. } => columns.iter().map(|column| column.size()).sum(),
         };

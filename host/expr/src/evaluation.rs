@@ -23,8 +23,17 @@ const WORK_OF_A_VALUE: usize = 8;
 
 /// A job's scalar functions.
 pub trait Functions {
-    /// `arguments` is a JSON array, and the result is JSON.
-    fn call(&self, index: usize, arguments: &[u8], now: Now) -> Result<Vec<u8>, Failure>;
+    /// How many records are best evaluated at a time.
+    fn batch_size(&self) -> usize;
+
+    /// Shows a function its next calls. Each one's arguments are a JSON array.
+    fn prepare(&self, index: usize, calls: &[(Vec<u8>, Now)]);
+
+    /// Makes call number `place` of those. The result is JSON.
+    fn call(&self, index: usize, place: usize, call: &(Vec<u8>, Now)) -> Result<Vec<u8>, Failure>;
+
+    /// Passes on what the calls so far have logged and reported, or drops that as they will be made again.
+    fn settle(&self, keep: bool);
 }
 
 /// What only a step of its own can give an expression; see [`Expr::is_portable`].
@@ -468,11 +477,18 @@ impl<'a> Evaluation<'a> {
                 values.datum(index).write(&operand.ty, TimeFormat::Rfc3339, out)
             }));
         }
-        let nows: Vec<_> = rows.iter().map(|&row| nows[self.record_of(row) as usize]).collect();
+        let open = rows.iter().enumerate().filter(|&(_, &row)| !self.has_failed(row));
+        let (indices, calls): (Vec<_>, Vec<_>) = open
+            .map(|(index, &row)| {
+                let each: Vec<_> = arguments.iter().map(|argument| argument.get(index)).collect();
+                let list = [b"[", &each.join(&b',')[..], b"]"].concat();
+                (index, (list, nows[self.record_of(row) as usize]))
+            })
+            .unzip();
+        meter.excluding(|| functions.prepare(function, &calls));
         self.map(rows, |index| {
-            let each: Vec<_> = arguments.iter().map(|argument| argument.get(index)).collect();
-            let list = [b"[", &each.join(&b',')[..], b"]"].concat();
-            let called = meter.excluding(|| functions.call(function, &list, nows[index]));
+            let Ok(place) = indices.binary_search(&index) else { return Ok(Datum::Null) };
+            let called = meter.excluding(|| functions.call(function, place, &calls[place]));
             let result = called.map_err(|failure| match failure {
                 Failure::Bad(cause) => Failure::Bad(format!("in `{name}`, {cause}")),
                 Failure::Fatal(cause) => Failure::Fatal(format!("in `{name}`, {cause}")),

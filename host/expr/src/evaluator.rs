@@ -75,7 +75,9 @@ impl Evaluator {
             let mut evaluation =
                 Evaluation { frame: &frame, records, step, meter, windows: None, failures };
             let result = evaluate(&mut evaluation).ok().filter(|_| !meter.is_exhausted());
-            if result.is_none() && records.len() > 1 {
+            let tries_again = result.is_none() && records.len() > 1;
+            step.functions.inspect(|functions| functions.settle(!tries_again));
+            if tries_again {
                 self.most_records = records.len() / 2;
                 continue;
             }

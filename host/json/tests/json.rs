@@ -225,3 +225,34 @@ fn a_member_with_a_very_long_name_does_not_hide_those_around_it() {
         assert_eq!(found, expected);
     }
 }
+
+#[test]
+fn a_unique_name_that_repeats_or_is_escaped_makes_a_record_ambiguous() {
+    let mut scanner = Scanner::default();
+    let [exact, lenient] =
+        [("a.b", true), ("key", false)].map(|(name, is_exact)| scanner.want_unique(name, is_exact));
+    // The first two teach it every transition of the third.
+    let records = [
+        (r#"{"a.b":1,"key":2}"#, Some(["1", "2"])),
+        (r#"{"key":2,"a.b":[1]}"#, Some(["[1]", "2"])),
+        (r#"{"key":2,"a.b":1,"key":2}"#, None),
+        (r#"{"a.b":[],"a.b":[]}"#, None),
+        (r#"{"KEY":2,"A.B":1,"a":{"b":1,"key":3},"x":1,"x":1}"#, Some(["", "2"])),
+        (r#"{"KEY":2,"key":3}"#, None),
+        (r#"{"k\u0065y":2}"#, None),
+        ("{\"\u{212a}ey\":2}", None),
+    ];
+    for (record, expected) in records.iter().chain(&records) {
+        scanner.scan(record.as_bytes()).unwrap();
+        let text = |field| {
+            scanner
+                .get(record.as_bytes(), field)
+                .map_or("", |value| str::from_utf8(value.bytes()).unwrap())
+        };
+        assert_eq!(
+            scanner.ambiguous().is_empty().then(|| [exact, lenient].map(text)),
+            *expected,
+            "{record}"
+        );
+    }
+}

@@ -26,4 +26,4 @@ pub use key_selector::{Inputs, KeyBy, KeySelector, Route, Selection, SortKey};
 pub use metric::MetricKind;
 pub use operator::{FailedEvent, FailedWork, Operator, Pending, Wake};
 pub use select::{Item, Select, Selector};
-pub use upcoming::Upcoming;
+pub use upcoming::{Upcoming, lookahead_for};

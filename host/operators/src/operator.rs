@@ -6,7 +6,7 @@ use plimsoll_time::{Domain, Duration, Now, Timestamp, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Upcoming, lookahead_for};
 
 /// A step's logic on one worker.
 ///
@@ -21,7 +21,7 @@ pub trait Operator {
 
     /// How many records it would like to be shown at a time.
     fn lookahead(&self) -> usize {
-        256
+        lookahead_for(0)
     }
 
     /// Never changes a result.

@@ -3,7 +3,14 @@
 use std::ops::Range;
 
 use plimsoll_batch::{Merged, Moment, Row, Run};
+use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Now, Timestamp, Watermark};
+
+/// How many records an operator would like at a time, if its function works ahead on this many, or with 0 on none.
+pub fn lookahead_for(speculation_size: usize) -> usize {
+    const USUAL: usize = 256;
+    if speculation_size == 0 { USUAL } else { speculation_size }
+}
 
 #[derive(Default)]
 pub struct Upcoming {
@@ -57,6 +64,16 @@ impl Upcoming {
     #[inline]
     pub fn rows(&self, indices: Range<usize>) -> impl Iterator<Item = Row<'_>> {
         self.runs(indices).flat_map(Run::rows)
+    }
+
+    /// The slots of these records' keys, as far as they have any.
+    pub fn existing_slots<S: Stored + Default>(
+        &self,
+        keys: &mut KeyedTable<S>,
+        indices: Range<usize>,
+    ) -> Vec<Option<Slot>> {
+        let rows = self.rows(indices.clone()).zip(indices);
+        rows.map(|(row, index)| keys.existing_slot(index, row.key())).collect()
     }
 
     /// Each with the time at which it will be processed.

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use plimsoll_batch::{Member, Side};
 use plimsoll_connectors::Root;
 use plimsoll_connectors::kafka::{Patience, Watch};
 use plimsoll_connectors::store::Fence;
-use plimsoll_plan::{PartitionRegistry, Plan, Sink};
+use plimsoll_plan::{Kind, PartitionRegistry, Plan, Role, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
@@ -159,6 +160,18 @@ impl Context {
     /// `None` for a step with no component.
     pub fn guest(&self, step: usize) -> Option<Arc<Setup>> {
         Some(self.shared.guests[step].as_ref()?.for_worker(step, self.worker))
+    }
+
+    /// What the step's guest reads of that side's records as they come. Records that are held first are scanned later.
+    pub fn members(&self, step: usize, side: Side) -> Vec<Member> {
+        let kind = &self.plan().steps[step].kind;
+        let holds = matches!(kind, Kind::Process(process) if process.is_ordered)
+            || kind.guest().is_some_and(|guest| guest.role == Role::WindowFunction);
+        self.shared.guests[step]
+            .as_ref()
+            .filter(|_| !holds)
+            .map(|setup| setup.members(side))
+            .unwrap_or_default()
     }
 
     pub fn trigger(&self, step: usize) -> Option<Arc<Setup>> {

@@ -46,7 +46,9 @@ pub use observer::Observer;
 pub use options::{Options, Progress};
 pub use peers::Peers;
 pub use plimsoll_batch::Origin;
-pub use plimsoll_sandbox::{Calling, Inspection, KindSummary, Sandbox, read_component, sha256};
+pub use plimsoll_sandbox::{
+    Calling, Inspection, KindSummary, Sandbox, read_component, sha256, with_script,
+};
 pub use plimsoll_time::{Duration, Timestamp, Watermark};
 pub use secrets::Secrets;
 pub use set_aside::{SET_ASIDE_FOLDER, is_of_sink};

@@ -22,6 +22,7 @@ impl Job {
             steps,
             written: 0,
             guest_memory: 0,
+            plain_calls: 0,
             checkpoint: None,
         };
         let (monitor, peers) = (options.monitor.clone(), options.peers.clone());
@@ -145,6 +146,7 @@ fn run_workers(context: &Context, resume: Option<Resume>, summary: &mut Summary)
     context.shared.set_aside.close();
     let guests =
         context.shared.guests.iter().chain(context.shared.functions.iter().flatten()).flatten();
+    summary.plain_calls = guests.clone().map(|setup| setup.plain_calls()).sum();
     summary.guest_memory = guests.map(|setup| setup.peak_memory()).max().unwrap_or(0);
     let mut endings = Vec::new();
     for report in reports {

@@ -58,6 +58,8 @@ pub struct Summary {
     pub written: u64,
     /// The most memory that any one instance of a guest took.
     pub guest_memory: usize,
+    /// How many events guests have handled outside batches, apart from triggers.
+    pub plain_calls: usize,
     /// The one that another run would resume from.
     pub checkpoint: Option<u64>,
 }
@@ -80,6 +82,7 @@ impl Summary {
     pub(crate) fn add(&mut self, other: &Self) {
         self.steps.iter_mut().zip(&other.steps).for_each(|(own, more)| *own += *more);
         self.guest_memory = self.guest_memory.max(other.guest_memory);
+        self.plain_calls += other.plain_calls;
     }
 
     pub fn read(&self, plan: &Plan) -> u64 {

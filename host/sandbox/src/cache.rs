@@ -54,9 +54,7 @@ impl Cache {
         if !self.is_private().unwrap_or(false) {
             return compile();
         }
-        let mut fingerprint = Fingerprint(Sha256::new_with_prefix(digest));
-        engine.precompile_compatibility_hash().hash(&mut fingerprint);
-        let path = self.dir.join(hex(&fingerprint.0.finalize())).with_extension(EXTENSION);
+        let path = self.path(engine, digest);
         if let Some(component) = map(engine, &path) {
             return Ok(component);
         }
@@ -65,6 +63,16 @@ impl Cache {
             let _ = self.write(&path, &code).and_then(|()| self.prune());
         }
         Ok(component)
+    }
+
+    pub fn has(&self, engine: &Engine, digest: &str) -> bool {
+        self.path(engine, digest).exists()
+    }
+
+    fn path(&self, engine: &Engine, digest: &str) -> PathBuf {
+        let mut fingerprint = Fingerprint(Sha256::new_with_prefix(digest));
+        engine.precompile_compatibility_hash().hash(&mut fingerprint);
+        self.dir.join(hex(&fingerprint.0.finalize())).with_extension(EXTENSION)
     }
 
     fn is_private(&self) -> io::Result<bool> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use plimsoll_plan::Problem;
 use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, OptLevel, RegallocAlgorithm};
 
 use crate::cache::Cache;
 use crate::footprint::{Footprint, MAX_STACK_BYTES};
@@ -17,9 +17,13 @@ use crate::imports::{self, Host};
 /// How often running guests are interrupted, to have their CPU time read and to give way.
 const EPOCH: Duration = Duration::from_millis(10);
 
+/// A component of this many bytes takes about a second.
+const SLOW_TO_OPTIMISE: usize = 1 << 20;
+
 /// A process needs only one, however many jobs it has.
 pub struct Compiler {
     cache: Option<Cache>,
+    is_quick: bool,
     /// Started by the first component, so that a job with none pays nothing.
     linker: OnceLock<Result<Linker<Host>, Problem>>,
     /// Compiled components by SHA-256, kept for as long as any job uses them.
@@ -27,7 +31,6 @@ pub struct Compiler {
 }
 
 pub(crate) struct Compiled {
-    pub digest: String,
     pub component: Component,
     /// An error if it imports what guests are not given.
     pub linked: wasmtime::Result<InstancePre<Host>>,
@@ -56,6 +59,8 @@ impl Compiled {
 /// Where a component's code comes from if it has not been compiled before.
 pub(crate) enum Code<'a> {
     Wasm(&'a [u8]),
+    /// It serves many drafts, so it is always optimised.
+    Interpreter(&'a [u8]),
     /// It returns what [`precompile`] did, in a process that runs this same program.
     Precompiled(&'a dyn Fn() -> Result<Vec<u8>, Problem>),
 }
@@ -82,6 +87,14 @@ pub fn precompile(wasm: &[u8]) -> Result<Vec<u8>, InvalidComponent> {
     engine.and_then(|engine| engine.precompile_component(wasm)).map_err(InvalidComponent)
 }
 
+fn precompile_quickly(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    let mut config = config();
+    config
+        .cranelift_opt_level(OptLevel::None)
+        .cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    Engine::new(&config)?.precompile_component(wasm)
+}
+
 fn start() -> wasmtime::Result<Linker<Host>> {
     let engine = Engine::new(&config())?;
     let weak = engine.weak();
@@ -98,7 +111,13 @@ impl Compiler {
 
     /// Compiled code is kept in `cache_dir`, if it is usable.
     pub fn new(cache_dir: Option<PathBuf>) -> Self {
-        Self { cache: cache_dir.map(Cache::new), linker: OnceLock::new(), in_use: Mutex::default() }
+        let cache = cache_dir.map(Cache::new);
+        Self { cache, is_quick: false, linker: OnceLock::new(), in_use: Mutex::default() }
+    }
+
+    /// It does not optimise a large component, unless that has been done before.
+    pub(crate) fn quick(self) -> Self {
+        Self { is_quick: true, ..self }
     }
 
     fn linker(&self) -> Result<&Linker<Host>, Problem> {
@@ -125,26 +144,31 @@ impl Compiler {
         let linker = self.linker()?;
         let invalid =
             |error| Problem::new(format!("`{name}` {}", InvalidComponent(error)), Self::REMEDY);
+        let engine = linker.engine();
+        let is_quick = matches!(code, Code::Wasm(wasm) if self.is_quick && wasm.len() > SLOW_TO_OPTIMISE)
+            && self.cache.as_ref().is_none_or(|cache| !cache.has(engine, digest));
+        #[allow(unsafe_code)]
+        // SAFETY: the bytes are the unchanged output of `Engine::precompile_component`.
+        let load = |code: Vec<u8>| unsafe { Component::deserialize(engine, code) };
         let compile = || {
             let component = match code {
-                Code::Wasm(wasm) => Component::from_binary(linker.engine(), wasm),
-                #[allow(unsafe_code)]
-                // SAFETY: the bytes are the unchanged output of `Engine::precompile_component`.
-                Code::Precompiled(get) => unsafe {
-                    Component::deserialize(linker.engine(), get()?)
-                },
+                Code::Wasm(wasm) if is_quick => precompile_quickly(wasm).and_then(load),
+                Code::Wasm(wasm) | Code::Interpreter(wasm) => Component::from_binary(engine, wasm),
+                Code::Precompiled(get) => load(get()?),
             };
             component.map_err(invalid)
         };
         let component = match &self.cache {
-            Some(cache) => cache.get_or_compile(linker.engine(), digest, compile),
+            Some(cache) if is_quick => {
+                cache.get_or_compile(engine, &format!("{digest}, quickly"), compile)
+            }
+            Some(cache) => cache.get_or_compile(engine, digest, compile),
             None => compile(),
         }?;
         let linked = linker.instantiate_pre(&component);
         let footprint = Footprint::of(&component).map_err(invalid)?;
         let claims = Mutex::default();
-        let compiled =
-            Arc::new(Compiled { digest: digest.into(), component, linked, footprint, claims });
+        let compiled = Arc::new(Compiled { component, linked, footprint, claims });
         let mut in_use = in_use();
         in_use.retain(|_, compiled| compiled.strong_count() > 0);
         in_use.insert(digest.into(), Arc::downgrade(&compiled));

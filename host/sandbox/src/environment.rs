@@ -57,6 +57,7 @@ pub struct Environment {
     pub(crate) calling: Calling,
     pub(crate) seed: Seed,
     pub(crate) peak_memory: Arc<AtomicUsize>,
+    pub(crate) plain_calls: Arc<AtomicUsize>,
     pub(crate) memory: Quota,
     /// The time spent in the guest in nanoseconds, if the job is monitored.
     pub(crate) run_time: Option<Arc<AtomicU64>>,

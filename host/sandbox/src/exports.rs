@@ -12,11 +12,10 @@ use crate::types::{
     InputSide, Polled, Saved, TimeDomain, TriggerAction, WindowView, interface_name,
 };
 
-const BATCH: &str = "plimsoll:batch/batch@0.1.0";
-const PACKED_BATCH: &str = "plimsoll:batch/packed-batch@0.1.0";
-const TIMER_BATCH: &str = "plimsoll:batch/timer-batch@0.1.0";
-const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.1.0";
-const SEEDED: &str = "plimsoll:batch/seeded@0.1.0";
+const RECORD_TYPE: &str = "plimsoll:batch/record-type@0.2.0";
+const BATCH: &str = "plimsoll:batch/batch@0.2.0";
+const TEXT_BATCH: &str = "plimsoll:batch/text-batch@0.2.0";
+const INTERPRETER: &str = "plimsoll:batch/interpreter@0.2.0";
 
 /// The host keeps a guest's list of functions, so the list is bounded.
 const MAX_FUNCTIONS: usize = 1000;
@@ -30,15 +29,14 @@ type Data = &'static [u8];
 type Text = &'static str;
 type Records = &'static [(i64, Data)];
 
+type BinaryRun = TypedFunc<(&'static [i64], Data), ((Vec<i64>, Vec<u8>),)>;
+type FieldsExport = TypedFunc<(bool,), (Vec<(String, u8)>,)>;
+
 #[derive(Clone, Copy)]
 pub(crate) enum BatchExport {
-    Binary(TypedFunc<(Data,), (Vec<u8>,)>),
-    Text(TypedFunc<(Text,), (String,)>),
+    Binary(BinaryRun),
+    Text { run: TypedFunc<(Data, Text), (String,)>, uses_floats: bool },
 }
-
-pub(crate) type Stamper = TypedFunc<(Data, Data, &'static [u32]), ((Vec<i64>, Vec<u8>),)>;
-
-pub(crate) type TimerBatchExport = TypedFunc<(Data, bool, bool), (Vec<u8>,)>;
 
 pub(crate) struct Exports {
     /// The interfaces that were found, and the other words that the manifest lists.
@@ -65,9 +63,8 @@ pub(crate) struct Exports {
     pub apply_to_window: Export<(Records, WindowView), ()>,
     pub poll: Export<(u32, u32, Option<Saved>), Polled>,
     pub evaluate: Export<(Data,), Vec<u8>>,
-    pub speculate: Option<BatchExport>,
-    pub stamp: Option<Stamper>,
-    pub speculate_timers: Option<TimerBatchExport>,
+    pub fields: Option<FieldsExport>,
+    pub batch: Option<BatchExport>,
     pub seed: Option<TypedFunc<(Data,), ()>>,
 }
 
@@ -92,8 +89,7 @@ impl Exports {
         }
         let is_listed = |word: &&str| lookup.manifest.iter().flatten().any(|listed| listed == word);
         lookup.found = ["two-input", "leaks"].into_iter().filter(is_listed).collect();
-        let binary = lookup.function(BATCH, "forecast")?.map(BatchExport::Binary);
-        let text = lookup.function(TEXT_BATCH, "forecast")?.map(BatchExport::Text);
+        let batch = lookup.batch()?;
         Ok(Self {
             open: lookup.guest("lifecycle", "open")?,
             state_version: lookup.guest("stateful", "state-version")?,
@@ -115,15 +111,25 @@ impl Exports {
             apply_to_window: lookup.guest("window-function", "apply")?,
             poll: lookup.guest("source", "poll")?,
             evaluate: lookup.guest("scalar", "evaluate")?,
-            speculate: binary.or(text),
-            stamp: lookup.function(PACKED_BATCH, "stamp")?.filter(|_| binary.is_some()),
-            speculate_timers: lookup
-                .function(TIMER_BATCH, "forecast")?
-                .filter(|_| binary.is_some()),
-            seed: lookup.function(SEEDED, "seed")?,
+            fields: lookup.function(RECORD_TYPE, "fields")?,
+            batch,
+            seed: lookup.function(INTERPRETER, "seed")?,
             implemented: lookup.found,
             functions,
         })
+    }
+}
+
+/// Gives an interpreter the author's code in place of what its snapshot has. Returns why that has failed.
+pub(crate) fn load_script(
+    store: &mut Store<Host>,
+    instance: Instance,
+    script: &str,
+) -> wasmtime::Result<Result<(), String>> {
+    let mut lookup = Lookup { store, instance, manifest: None, found: Vec::new() };
+    match lookup.function::<(&str,), (Result<(), String>,)>(INTERPRETER, "load")? {
+        Some(load) => Ok(load.call(store, (script,))?.0),
+        None => Ok(Err("it has a script of another version of Plimsoll; build it again".into())),
     }
 }
 
@@ -155,6 +161,14 @@ impl Lookup<'_> {
             choose.call(&mut *self.store, (name,))?;
         }
         Ok(functions)
+    }
+
+    fn batch(&mut self) -> wasmtime::Result<Option<BatchExport>> {
+        let uses_floats = self.function::<(), (bool,)>(TEXT_BATCH, "uses-floats")?;
+        let Some((run, uses_floats)) = self.function(TEXT_BATCH, "run")?.zip(uses_floats) else {
+            return Ok(self.function(BATCH, "run")?.map(BatchExport::Binary));
+        };
+        Ok(Some(BatchExport::Text { run, uses_floats: uses_floats.call(&mut *self.store, ())?.0 }))
     }
 
     fn guest<P, R>(

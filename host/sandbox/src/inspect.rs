@@ -55,7 +55,7 @@ impl Sandbox {
     }
 
     fn summarise_kinds(&self, guest: &Guest) -> Result<Vec<KindSummary>, Problem> {
-        let Opened { exports, mut caller } =
+        let Opened { exports, mut caller, .. } =
             Opened::start(&Arc::new(self.set_up_alone(guest, &Limits::default())?), 0)?;
         let has = |interface: &&str| exports.implemented.contains(interface);
         let summaries = KINDS.iter().map(|(kind, ..)| *kind).filter(has).map(|kind| {

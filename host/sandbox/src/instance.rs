@@ -1,9 +1,10 @@
 //! One step's instance on one worker: opened on first use, and replaced after a trap.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use plimsoll_batch::{Failure, Origin, Record};
+use plimsoll_batch::{Failure, Member, Origin, Record, Side};
 use plimsoll_operators::process::{Effects, KeyState};
 use plimsoll_operators::window::Versioned;
 use plimsoll_plan::{Guest, Limits, Problem, Role};
@@ -11,10 +12,11 @@ use plimsoll_time::{Duration, Now, Timestamp};
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, UpdateDeadline};
 
+use crate::batch::RecordType;
 use crate::call::{EFFECT_BYTES, Violation};
 use crate::check::{check_role, kind_of};
 use crate::environment::{Calling, Environment, NoLog, Placing};
-use crate::exports::{Export, Exports};
+use crate::exports::{Export, Exports, load_script};
 use crate::footprint::MAX_HANDLES;
 use crate::imports::{Host, message};
 use crate::sandbox::BUILD_ADVICE;
@@ -29,11 +31,15 @@ const START_UP_TIME: Duration = Duration(5000);
 const MAX_LEAK_BYTES: usize = 4 << 20;
 
 /// All that is needed to make a step's instances.
+#[derive(Clone)]
 pub struct Setup {
     environment: Arc<Environment>,
     /// What an instance takes beside its memories and tables.
     instance_bytes: usize,
     component: InstancePre<Host>,
+    script: Option<Arc<str>>,
+    /// As the guest gave it when it was checked.
+    record_type: Arc<RecordType>,
 }
 
 impl std::ops::Deref for Setup {
@@ -53,21 +59,36 @@ impl Setup {
         })
     }
 
+    pub(crate) fn with_log(&self, log: Log) -> Arc<Self> {
+        self.with(Environment { log, ..Environment::clone(self) })
+    }
+
     fn with(&self, environment: Environment) -> Arc<Self> {
-        let (instance_bytes, component) = (self.instance_bytes, self.component.clone());
-        Arc::new(Self { environment: Arc::new(environment), instance_bytes, component })
+        Arc::new(Self { environment: Arc::new(environment), ..self.clone() })
+    }
+
+    /// What the guest reads of that side's records, if it names its record type.
+    pub fn members(&self, side: Side) -> Vec<Member> {
+        self.record_type.members(side)
     }
 
     /// The most that any of the instances that have ended took, as the `memory` limit counts it.
     pub fn peak_memory(&self) -> usize {
         self.peak_memory.load(Ordering::Relaxed)
     }
+
+    /// How many events those instances handled outside batches.
+    pub fn plain_calls(&self) -> usize {
+        self.plain_calls.load(Ordering::Relaxed)
+    }
 }
 
 impl Sandbox {
     /// Loads the component, and opens an instance as the job would.
     pub fn check(&self, guest: &Guest, limits: &Limits) -> Result<(), Problem> {
-        Opened::new(Arc::new(self.set_up_alone(guest, limits)?), 0).map(drop)
+        let opened = Opened::new(Arc::new(self.set_up_alone(guest, limits)?), 0)?;
+        self.note_record_type(guest, opened.record_type);
+        Ok(())
     }
 
     /// The interfaces of `plimsoll:guest` that the component implements.
@@ -77,7 +98,7 @@ impl Sandbox {
 
     /// The state versions that the guest can read, its own first.
     pub fn readable_versions(&self, guest: &Guest, limits: &Limits) -> Result<Vec<u32>, Problem> {
-        let Opened { exports, mut caller } =
+        let Opened { exports, mut caller, .. } =
             Opened::new(Arc::new(self.set_up_alone(guest, limits)?), 0)?;
         let mut versions = vec![caller.store.data().state_version];
         if let Some(others) = exports.readable_versions {
@@ -97,6 +118,7 @@ impl Sandbox {
             calling: Calling::PLAIN,
             seed: Seed::default(),
             peak_memory: Arc::default(),
+            plain_calls: Arc::default(),
             memory: self.memory(),
             run_time: None,
         };
@@ -105,6 +127,8 @@ impl Sandbox {
             environment: Arc::new(environment),
             instance_bytes,
             component: self.load(guest)?,
+            script: self.script(guest),
+            record_type: self.record_type(guest),
         })
     }
 
@@ -155,6 +179,8 @@ pub(crate) struct Instance {
 pub(crate) struct Opened {
     pub exports: Exports,
     pub caller: Caller,
+    pub record_type: RecordType,
+    pub generation: u64,
 }
 
 pub(crate) struct Caller {
@@ -201,15 +227,24 @@ impl Instance {
         }
     }
 
-    /// `false` until it has been opened.
-    pub fn takes_packed_batches(&self) -> bool {
-        self.opened.as_ref().is_some_and(|opened| opened.exports.stamp.is_some())
+    /// The instance that [`opened`](Self::opened) has just given.
+    pub fn current(&mut self) -> Option<&mut Opened> {
+        self.opened.as_mut()
+    }
+
+    /// 0 until it has been opened.
+    pub fn state_version(&self) -> u32 {
+        self.opened.as_ref().map_or(0, |opened| opened.caller.store.data().state_version)
     }
 
     /// `false` until it has been opened.
-    pub fn takes_timer_batches(&self) -> bool {
-        let exports = self.opened.as_ref().map(|opened| &opened.exports);
-        exports.is_some_and(|all| all.speculate_timers.is_some() && all.on_timer.is_some())
+    pub fn has_timer_handler(&self) -> bool {
+        self.opened.as_ref().is_some_and(|opened| opened.exports.on_timer.is_some())
+    }
+
+    /// Passes on what a batch's event has logged and reported.
+    pub fn report(&self, effects: &Effects, list: Range<usize>) {
+        effects.list[list].iter().for_each(|effect| effects.report(effect, &*self.setup.log));
     }
 
     /// As [`event`](Self::event), for a kind that has no state.
@@ -232,9 +267,10 @@ impl Instance {
         effects: &mut Effects,
         calls: impl FnOnce(&Exports, &mut Caller) -> Result<T, Failure>,
     ) -> Result<(T, bool), Failure> {
-        let Opened { exports, caller } = self.opened()?;
+        let Opened { exports, caller, .. } = self.opened()?;
         caller.restart_cpu_meter();
         let host = caller.store.data_mut();
+        host.plain_calls += 1;
         host.allowance.begin_event();
         host.wasi.set_clock(event.now.clock);
         event.key.unwrap_or_default().clone_into(&mut host.event.key);
@@ -295,18 +331,23 @@ impl Opened {
         let exports = caller.guard(|store| {
             store.data_mut().memory.start(setup.instance_bytes)?;
             let instance = component.instantiate(&mut *store)?;
+            if let Some(script) = &setup.script
+                && let Err(cause) = load_script(store, instance, script)?
+            {
+                return Ok(Err(Failure::Bad(message(&cause))));
+            }
             let exports = Exports::find(store, instance, &guest.function)?;
             if let Some(seed) = exports.seed {
                 seed.call(store, (&setup.seed.for_interpreter(generation),))?;
             }
-            Ok(exports)
+            Ok(Ok(exports))
         });
-        let exports = exports.map_err(|failure| cannot_start(guest, failure))?;
-        Ok(Self { exports, caller })
+        let exports = exports.flatten().map_err(|failure| cannot_start(guest, failure))?;
+        Ok(Self { exports, caller, record_type: RecordType::default(), generation })
     }
 
     fn new(setup: Arc<Setup>, generation: u64) -> Result<Self, Problem> {
-        let (Self { exports, mut caller }, guest) =
+        let (Self { mut exports, mut caller, .. }, guest) =
             (Self::start(&setup, generation)?, &setup.guest);
         let (kind, cannot_start) = (kind_of(&guest.role), |failure| cannot_start(guest, failure));
         check_role(guest, &exports)?;
@@ -328,7 +369,15 @@ impl Opened {
         }
         caller.store.data_mut().allowance.has_timer_handler =
             exports.on_timer.is_some() || guest.role == Role::Trigger;
-        Ok(Self { exports, caller })
+        let has_sides = kind == "process" && exports.implemented.contains(&"two-input");
+        let sides = caller.guard(|store| {
+            let Some(fields) = exports.fields else { return Ok(Vec::new()) };
+            let sides = if has_sides { &[false, true][..] } else { &[false] };
+            sides.iter().map(|&is_right| Ok(fields.call(&mut *store, (is_right,))?.0)).collect()
+        });
+        let record_type = RecordType::new(sides.map_err(cannot_start)?);
+        exports.batch = exports.batch.filter(|_| record_type.is_some());
+        Ok(Self { exports, caller, record_type: record_type.unwrap_or_default(), generation })
     }
 }
 

@@ -11,12 +11,14 @@ mod compiler;
 mod environment;
 mod exports;
 mod footprint;
+mod held_log;
 mod imports;
 mod inspect;
 mod instance;
 mod kinds;
 mod meter;
 mod sandbox;
+mod script;
 mod seed;
 mod trap;
 mod types;
@@ -33,6 +35,7 @@ pub use kinds::{
     TriggerFunction, WholeWindow,
 };
 pub use sandbox::{MAX_COMPONENT, Sandbox, Tenancy, read_component, sha256};
+pub use script::with_script;
 
 /// Takes what a guest prints, logs and reports.
 pub type Log = Arc<dyn plimsoll_operators::Log>;

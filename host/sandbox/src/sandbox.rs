@@ -11,9 +11,11 @@ use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
+use crate::batch::RecordType;
 use crate::cache::hex;
 use crate::compiler::{Code, Compiled, Compiler};
 use crate::imports::Host;
+use crate::script;
 
 pub const MAX_COMPONENT: Size = Size(256 << 20);
 
@@ -25,11 +27,17 @@ pub struct Sandbox {
     tenancy: Option<Arc<dyn Tenancy>>,
     /// A path is read once, so a job runs the component that was checked.
     loaded: Mutex<HashMap<PathBuf, Loaded>>,
+    /// Of the guests that have been checked, by their descriptions.
+    record_types: Mutex<HashMap<String, Arc<RecordType>>>,
 }
 
 struct Loaded {
     compiled: Arc<Compiled>,
+    /// Of the whole file, with any script.
+    digest: String,
+    script: Option<Arc<str>>,
     _code: Arc<Claim>,
+    _script: Claim,
 }
 
 /// What a host does for the guests of one tenant.
@@ -51,15 +59,33 @@ pub fn sha256(bytes: &[u8]) -> String {
 impl Sandbox {
     /// Compiled code is kept in `cache_dir`, if it is usable.
     pub fn new(cache_dir: Option<PathBuf>) -> Self {
-        Self {
-            compiler: Arc::new(Compiler::new(cache_dir)),
-            tenancy: None,
-            loaded: Mutex::default(),
-        }
+        Self::with(Compiler::new(cache_dir).into(), None)
+    }
+
+    /// For a run during development, which would rather start soon than run fast.
+    pub fn quick(cache_dir: Option<PathBuf>) -> Self {
+        Self::with(Compiler::new(cache_dir).quick().into(), None)
     }
 
     pub fn for_tenant(compiler: Arc<Compiler>, tenancy: Arc<dyn Tenancy>) -> Self {
-        Self { compiler, tenancy: Some(tenancy), loaded: Mutex::default() }
+        Self::with(compiler, Some(tenancy))
+    }
+
+    fn with(compiler: Arc<Compiler>, tenancy: Option<Arc<dyn Tenancy>>) -> Self {
+        Self { compiler, tenancy, loaded: Mutex::default(), record_types: Mutex::default() }
+    }
+
+    pub(crate) fn note_record_type(&self, guest: &Guest, record_type: RecordType) {
+        lock(&self.record_types).insert(format!("{guest:?}"), record_type.into());
+    }
+
+    pub(crate) fn record_type(&self, guest: &Guest) -> Arc<RecordType> {
+        lock(&self.record_types).get(&format!("{guest:?}")).cloned().unwrap_or_default()
+    }
+
+    /// For a component that has been loaded.
+    pub(crate) fn script(&self, guest: &Guest) -> Option<Arc<str>> {
+        lock(&self.loaded).get(&guest.path)?.script.clone()
     }
 
     pub(crate) fn memory(&self) -> Quota {
@@ -76,30 +102,45 @@ impl Sandbox {
         if let Some(known) = loaded.get(&guest.path) {
             return Ok(known.compiled.clone());
         }
-        let compiled = match &self.tenancy {
-            Some(tenancy) => {
-                let code = Code::Precompiled(&|| tenancy.precompile(guest));
-                self.compiler.get(&guest.name, &tenancy.digest(guest)?, code)?
-            }
-            None => {
-                let wasm = read_component(&guest.name, &guest.path)?;
-                self.compiler.get(&guest.name, &sha256(&wasm), Code::Wasm(&wasm))?
-            }
+        let uploaded = self.tenancy.as_ref().map(|tenancy| tenancy.digest(guest)).transpose()?;
+        let wasm = match uploaded.is_none() || script::may_have_script(&guest.path) {
+            true => read_component(&guest.name, &guest.path)?,
+            false => Vec::new(),
         };
-        let code = compiled.claim_code(&self.memory()).map_err(|exceeded| {
+        let (digest, split) = (uploaded.unwrap_or_else(|| sha256(&wasm)), script::split(&wasm));
+        let key = split.map_or_else(|| digest.clone(), |(interpreter, _)| sha256(interpreter));
+        let compiled = match (&self.tenancy, split) {
+            (Some(tenancy), _) => self.compiler.get(
+                &guest.name,
+                &key,
+                Code::Precompiled(&|| tenancy.precompile(guest)),
+            ),
+            (None, Some((interpreter, _))) => {
+                self.compiler.get(&guest.name, &key, Code::Interpreter(interpreter))
+            }
+            (None, None) => self.compiler.get(&guest.name, &key, Code::Wasm(&wasm)),
+        }?;
+        let does_not_fit = |exceeded| {
             Problem::new(
                 format!("the code of `{}` does not fit: {exceeded}", guest.name),
                 Exceeded::REMEDY,
             )
-        })?;
-        loaded.insert(guest.path.clone(), Loaded { compiled: compiled.clone(), _code: code });
+        };
+        let (script, mut claim) = (split.map(|(_, script)| script), self.memory().claim());
+        claim.try_set(script.map_or(0, str::len) as u64).map_err(does_not_fit)?;
+        let (_code, script) =
+            (compiled.claim_code(&self.memory()).map_err(does_not_fit)?, script.map(Arc::from));
+        loaded.insert(
+            guest.path.clone(),
+            Loaded { compiled: compiled.clone(), digest, script, _code, _script: claim },
+        );
         Ok(compiled)
     }
 
     /// The SHA-256 of a component that has been loaded.
     pub fn digest(&self, guest: &Guest) -> Option<String> {
         let loaded = lock(&self.loaded);
-        loaded.get(&guest.path).map(|known| known.compiled.digest.clone())
+        loaded.get(&guest.path).map(|known| known.digest.clone())
     }
 }
 

@@ -11,6 +11,7 @@ mod timer_queue;
 
 pub use index::Slot;
 pub use list::List;
+pub use prefetch::prefetch;
 pub use snapshot::{LiveKeys, Snapshot, Stored, StoredKey, Unreadable};
 pub use sorted_map::SortedMap;
 pub use table::{KeyedState, KeyedTable};

@@ -11,6 +11,8 @@ interface Config {
 const deadline = new ValueState<number>("deadline");
 
 export default defineProcess<Reading, Config>({
+  recordFields: ["at"],
+
   onRecord(reading, context) {
     const before = deadline.get();
     const after = Date.parse(reading.at) + this.config.after_seconds * 1000;

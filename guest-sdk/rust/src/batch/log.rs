@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::batch::request::{Event, Request};
+use crate::batch::broadcast::CachedBroadcast;
+use crate::batch::request::{Request, place};
 use crate::host::{BroadcastHost, Destination, Encode, Host, MetricKind};
 use crate::json::{append_short, word_at};
 use crate::{Domain, Origin, Result, Timestamp};
@@ -15,8 +16,6 @@ const MAX_LOG_BYTES: usize = 8 << 20;
 
 /// Lookups walk a scope's writes, so a scope with more than this is left to the host.
 const MAX_SCOPE_ENTRIES: usize = 64;
-
-pub const USUAL_EVENTS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Entry {
@@ -31,10 +30,12 @@ pub enum Entry {
     RegisterTimer,
     DeleteTimer,
     Message,
-    Timestamp,
+    Number,
     Watermark,
     ReadClock,
     Metric,
+    Collect,
+    Result,
 }
 
 /// One name of a scope's state. Both places are in the log once it has been written to.
@@ -54,12 +55,15 @@ struct Scope {
 }
 
 pub struct Log {
+    /// The request's text.
     request: Rc<Vec<u8>>,
     bytes: Vec<u8>,
     state_version: u32,
-    broadcast: &'static dyn BroadcastHost,
+    broadcast: CachedBroadcast,
     scopes: Vec<Scope>,
     stored: Vec<Stored>,
+    /// How many entries the request has for those scopes.
+    given: usize,
     scope: usize,
     timestamp: Option<Timestamp>,
     watermark: Option<Timestamp>,
@@ -72,16 +76,18 @@ pub struct Log {
 impl Log {
     pub fn new(
         request: Rc<Vec<u8>>,
+        rows: usize,
         state_version: u32,
         broadcast: &'static dyn BroadcastHost,
     ) -> Self {
         Self {
-            bytes: Vec::with_capacity(request.len()),
+            bytes: Vec::with_capacity(128 * rows),
             request,
             state_version,
-            broadcast,
-            scopes: Vec::with_capacity(USUAL_EVENTS),
-            stored: Vec::with_capacity(2 * USUAL_EVENTS),
+            broadcast: CachedBroadcast::new(broadcast),
+            scopes: Vec::with_capacity(rows),
+            stored: Vec::with_capacity(2 * rows),
+            given: 0,
             scope: 0,
             timestamp: None,
             watermark: None,
@@ -100,27 +106,43 @@ impl Log {
         self.bytes
     }
 
-    #[inline(always)]
-    pub fn add_scope(&mut self, request: &mut Request) -> Option<()> {
-        let mut scope = Scope { first: None, entries: request.number()? as usize };
-        for _ in 0..scope.entries {
-            let (name, value) = (request.place()?, Some(request.place()?));
-            let next = scope.first.replace(self.stored.len());
-            self.stored.push(Stored {
-                prefix: word_at(&self.request[name.clone()], 0),
-                name,
-                value,
-                in_log: false,
-                next,
-            });
-        }
-        self.scopes.push(scope);
-        Some(())
+    pub fn truncate(&mut self, length: usize) {
+        self.bytes.truncate(length);
     }
 
-    pub fn begin(&mut self, event: &Event) {
-        (self.scope, self.clock) = (event.scope, event.clock);
-        (self.timestamp, self.watermark) = (event.timestamp, event.watermark);
+    /// Makes it the scope whose state is used, and returns it. Scopes come first in their order.
+    #[inline(always)]
+    pub fn enter(&mut self, request: &Request, row: usize) -> usize {
+        self.scope = request.scopes.get(row) as usize;
+        if self.scope == self.scopes.len() {
+            let entries = request.state(self.scope, self.given);
+            let mut scope = Scope { first: None, entries: entries.len() };
+            for &[name, value] in entries {
+                let (name, value, next) =
+                    (place(name), Some(place(value)), scope.first.replace(self.stored.len()));
+                let prefix = word_at(&self.request[name.clone()], 0);
+                self.stored.push(Stored { prefix, name, value, in_log: false, next });
+            }
+            self.given += entries.len();
+            self.scopes.push(scope);
+        }
+        self.scope
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, request: &Request, row: usize, timestamp: Option<Timestamp>) {
+        (self.timestamp, self.watermark) = (timestamp, request.watermarks.optional_time(row));
+        self.clock = request.clocks.time(row);
+    }
+
+    #[inline(always)]
+    pub fn set_clock(&mut self, clock: Timestamp) {
+        self.clock = clock;
+    }
+
+    pub fn result(&mut self, result: &[u8]) {
+        self.start(Entry::Result);
+        self.append(result);
     }
 
     /// Ends the event. Returns whether it is done, and not left open.
@@ -144,13 +166,13 @@ impl Log {
     pub fn report_watermark(&mut self, watermark: Option<Timestamp>) {
         if let Some(higher) = watermark.filter(|_| watermark > self.reported) {
             self.reported = watermark;
-            self.time(Entry::Watermark, higher);
+            self.number(Entry::Watermark, higher.as_millis());
         }
     }
 
-    pub fn time(&mut self, entry: Entry, time: Timestamp) {
+    pub fn number(&mut self, entry: Entry, number: i64) {
         self.start(entry);
-        self.bytes.extend_from_slice(&time.as_millis().to_le_bytes());
+        self.bytes.extend_from_slice(&number.to_le_bytes());
     }
 
     #[inline(always)]
@@ -312,17 +334,21 @@ impl Host for Log {
             Destination::Main => (Entry::Emit, None),
             Destination::Keyed(key) => (Entry::EmitKeyed, Some(key)),
             Destination::Tagged(tag) => (Entry::EmitTo, Some(tag)),
-            Destination::Collected(_) => return Err("a source has no batches".into()),
+            Destination::Collected(_) => (Entry::Collect, None),
         };
         self.start(entry);
+        if let Destination::Collected(time) = destination {
+            self.bytes.push(time.is_some().into());
+            self.bytes.extend_from_slice(&time.map_or(0, Timestamp::as_millis).to_le_bytes());
+        }
         if let Some(label) = label {
             self.append(label.as_bytes());
         }
         self.append_encoded(entry_start, record).map(drop)
     }
 
-    fn emit_watermark(&mut self, _: Timestamp) {
-        self.needs_host.set(true);
+    fn emit_watermark(&mut self, watermark: Timestamp) {
+        self.number(Entry::Watermark, watermark.as_millis());
     }
 
     fn log(&mut self, message: &str) {
@@ -338,6 +364,6 @@ impl Host for Log {
     }
 
     fn broadcast(&self) -> &dyn BroadcastHost {
-        self.broadcast
+        &self.broadcast
     }
 }

@@ -1,4 +1,4 @@
-//! JSON for records, keys and state.
+//! JSON for keys, state, results, and what the host has not decoded of records.
 //!
 //! Under the host's time checks, `serde_json`'s byte-by-byte loops and small calls cost most of a
 //! typical function's time. So each direction has a shortcut for plain values, which gives up on
@@ -15,6 +15,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::read::{methods, read_seed};
 pub(crate) use self::scan::word_at;
 pub(crate) use self::write::append_short;
 
@@ -41,9 +42,9 @@ pub fn to_finite_vec<T: Serialize>(value: &T) -> serde_json::Result<Vec<u8>> {
 
 /// The shortcuts' only error.
 #[derive(Debug)]
-struct GiveUp;
+pub struct GiveUp;
 
-type Attempt<T = ()> = Result<T, GiveUp>;
+pub type Attempt<T = ()> = Result<T, GiveUp>;
 
 impl fmt::Display for GiveUp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -67,7 +68,7 @@ impl serde::ser::Error for GiveUp {
 
 /// `serde_json` gives types with such names a meaning of its own.
 #[inline(always)]
-fn is_reserved(type_name: &str) -> bool {
+pub fn is_reserved(type_name: &str) -> bool {
     type_name.as_bytes().first() == Some(&b'$')
 }
 

@@ -12,6 +12,14 @@ pub(super) fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Attempt<T> {
     if scan::skip_space(bytes, reader.at) == bytes.len() { Ok(value) } else { Err(GiveUp) }
 }
 
+/// For one value with no space after it.
+#[inline(always)]
+pub(crate) fn read_seed<'a, T: DeserializeSeed<'a>>(bytes: &'a [u8], seed: T) -> Attempt<T::Value> {
+    let mut reader = Reader { bytes, at: 0, depth: 0 };
+    let value = seed.deserialize(&mut reader)?;
+    if reader.at == bytes.len() { Ok(value) } else { Err(GiveUp) }
+}
+
 struct Reader<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -129,6 +137,7 @@ macro_rules! methods {
         }
     )+};
 }
+pub(crate) use methods;
 
 impl<'a> Deserializer<'a> for &mut Reader<'a> {
     type Error = GiveUp;

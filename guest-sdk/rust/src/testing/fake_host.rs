@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -42,8 +43,8 @@ fn scan(entries: &Entries, prefix: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
 pub(super) struct FakeBroadcast(RefCell<Entries>);
 
 impl BroadcastHost for FakeBroadcast {
-    fn get(&self, name: &[u8]) -> Option<Vec<u8>> {
-        self.0.borrow().get(name).cloned()
+    fn get(&self, name: &[u8]) -> Option<Rc<[u8]>> {
+        self.0.borrow().get(name).map(|value| value[..].into())
     }
 
     fn set(&self, name: &[u8], value: Option<&[u8]>) {

@@ -45,7 +45,7 @@ use self::fake_host::{FakeBroadcast, FakeHost, Scope};
 use crate::host::Host;
 use crate::link::Link;
 use crate::opened::{Calls, Input, Opened, TriggerEvent};
-use crate::record::to_bytes;
+use crate::record::{Data, to_bytes};
 use crate::registry::Entry;
 use crate::{
     Action, Bytes, Config, Context, Domain, IntoRecord, Result, SourceContext, Timer, Timestamp,
@@ -181,7 +181,7 @@ impl Harness {
             "extractor" => self.extract(bytes, timestamp),
             _ => self.event(&key, timestamp, |guest, host| {
                 let key = Some(key.as_bytes()).filter(|key| *key != b"null");
-                guest.on_record(Input { bytes: &bytes, key, is_right }, Link::Other(host))
+                guest.on_record(Input { data: Data::of(&bytes), key, is_right }, Link::Other(host))
             }),
         }
     }
@@ -200,7 +200,7 @@ impl Harness {
             key.into().to_string()
         };
         let mut host = self.host(&key, None);
-        read(&Context { host: Link::Other(&mut host), key: key.as_bytes(), bytes: &[] })
+        read(&Context { host: Link::Other(&mut host), key: key.as_bytes(), data: Data::default() })
     }
 
     /// A key's pending timers in one domain, earliest first.
@@ -232,7 +232,8 @@ impl Harness {
     fn extract(&mut self, bytes: Vec<u8>, previous: Option<Timestamp>) -> Result<Vec<Value>> {
         let values = self.event("", previous, |guest, host| {
             let calls = Calls { timestamp: None, previous, observe: true, punctuated: true };
-            let (timestamp, watermark) = guest.extract(&bytes, calls, Link::Other(host))?;
+            let (timestamp, watermark) =
+                guest.extract(Data::of(&bytes), calls, Link::Other(host))?;
             (host.timestamp, host.watermark) = (Some(timestamp), host.watermark.max(watermark));
             emit_bytes(host, bytes)
         })?;
@@ -284,11 +285,16 @@ impl Harness {
         self.event(&key, Some(end - Duration::from_millis(1)), |guest, host| {
             if kind == "window-function" && !records.is_empty() {
                 records.sort_by_key(|(time, _)| *time);
-                return guest.apply(&records, window, Link::Other(host));
+                let data = records
+                    .iter()
+                    .map(|(time, bytes)| (Timestamp::from_millis(*time), Data::of(bytes)));
+                return guest.apply(&data.collect::<Vec<_>>(), window, Link::Other(host));
             }
             let total =
                 records.iter().try_fold(None, |total: Option<Vec<u8>>, (time, bytes)| {
-                    guest.add(total.as_deref(), bytes, Timestamp::from_millis(*time)).map(Some)
+                    guest
+                        .add(total.as_deref(), Data::of(bytes), Timestamp::from_millis(*time))
+                        .map(Some)
                 })?;
             total.map_or(Ok(()), |total| emit_bytes(host, guest.result(&total, &window)?))
         })

@@ -2,14 +2,15 @@
 
 use std::cell::OnceCell;
 
-use super::exports::plimsoll::batch::{batch, packed_batch, timer_batch};
+use super::exports::plimsoll::batch::{batch, record_type};
 use super::exports::plimsoll::guest as exports;
 use super::imports::{BroadcastImports, Imports};
 use super::plimsoll::guest::types::{self, Polled, Saved, Side, TimeDomain};
 use super::plimsoll::guest::{diagnostics, event};
-use crate::batch::Events;
+use crate::batch::{Batch, Batched};
 use crate::link::Link;
-use crate::opened::{Calls, Input, Opened, Packed, TriggerEvent};
+use crate::opened::{Calls, Input, Opened, TriggerEvent};
+use crate::record::Data;
 use crate::registry::Entry;
 use crate::{
     Action, Config, Domain, Registry, Result, SourceContext, Timer, Timestamp, Timing,
@@ -25,7 +26,8 @@ unsafe extern "Rust" {
 
 thread_local! {
     static CHOSEN: OnceCell<String> = const { OnceCell::new() };
-    static OPENED: OnceCell<(Entry, Box<dyn Opened>)> = const { OnceCell::new() };
+    static OPENED: OnceCell<(Entry, Box<dyn Batched>)> = const { OnceCell::new() };
+    static FIELDS: OnceCell<[Vec<&'static str>; 2]> = const { OnceCell::new() };
 }
 
 fn entries() -> Vec<Entry> {
@@ -37,7 +39,7 @@ fn entries() -> Vec<Entry> {
     registry.entries
 }
 
-fn with_guest<T>(call: impl FnOnce(&Entry, &dyn Opened) -> Result<T>) -> Answer<T> {
+fn with_guest<T>(call: impl FnOnce(&Entry, &dyn Batched) -> Result<T>) -> Answer<T> {
     OPENED.with(|opened| {
         let (entry, guest) = opened.get().ok_or("the guest was not opened")?;
         call(entry, &**guest).map_err(describe)
@@ -66,14 +68,14 @@ fn report_panics() {
 }
 
 fn extract(data: &[u8], calls: Calls) -> Answer<(Timestamp, Option<Timestamp>)> {
-    with_guest(|_, guest| guest.extract(data, calls, Link::Other(&mut Imports)))
+    with_guest(|_, guest| guest.extract(Data::of(data), calls, Link::Other(&mut Imports)))
 }
 
 fn on_record(bytes: &[u8], is_right: bool) -> Answer {
     let key = event::key();
     with_guest(|_, guest| {
         guest.on_record(
-            Input { bytes, key: key.as_deref().map(str::as_bytes), is_right },
+            Input { data: Data::of(bytes), key: key.as_deref().map(str::as_bytes), is_right },
             Link::Other(&mut Imports),
         )
     })
@@ -96,19 +98,6 @@ fn in_window<T>(
     let [start, end] = [window.start, window.end].map(Timestamp::from_millis);
     let key = event::key().unwrap_or_default();
     with_guest(|_, guest| call(guest, Window { start, end, timing, key: key.as_bytes() }))
-}
-
-fn forecast(events: Events, request: Vec<u8>) -> Vec<u8> {
-    let log = with_guest(|entry, guest| {
-        Ok(crate::batch::forecast(
-            guest,
-            events,
-            entry.state_versions.0,
-            &BroadcastImports,
-            request,
-        ))
-    });
-    log.ok().flatten().unwrap_or_default()
 }
 
 fn timer(time: i64, domain: TimeDomain, input_ended: bool) -> Timer {
@@ -261,7 +250,7 @@ impl exports::trigger_merger::Guest for Component {
 impl exports::aggregate::Guest for Component {
     fn add(accumulator: Option<Saved>, data: Vec<u8>, time: i64) -> Answer<Vec<u8>> {
         let accumulator = accumulator.as_ref().map(|saved| &saved.data[..]);
-        with_guest(|_, guest| guest.add(accumulator, &data, Timestamp::from_millis(time)))
+        with_guest(|_, guest| guest.add(accumulator, Data::of(&data), Timestamp::from_millis(time)))
     }
 
     fn get_result(accumulator: Saved, window: types::Window) -> Answer<Vec<u8>> {
@@ -277,6 +266,9 @@ impl exports::merger::Guest for Component {
 
 impl exports::window_function::Guest for Component {
     fn apply(records: Vec<(i64, Vec<u8>)>, window: types::Window) -> Answer {
+        let records =
+            records.iter().map(|(time, bytes)| (Timestamp::from_millis(*time), Data::of(bytes)));
+        let records: Vec<_> = records.collect();
         in_window(window, |guest, window| guest.apply(&records, window, Link::Other(&mut Imports)))
     }
 }
@@ -297,35 +289,27 @@ impl exports::scalar::Guest for Component {
     }
 }
 
+fn with_fields<T>(guest: &dyn Opened, call: impl FnOnce(&[Vec<&'static str>; 2]) -> T) -> T {
+    FIELDS.with(|fields| call(fields.get_or_init(|| guest.fields())))
+}
+
+impl record_type::Guest for Component {
+    fn fields(is_right: bool) -> Vec<(String, u8)> {
+        let names = with_guest(|_, guest| {
+            Ok(with_fields(guest, |sides| sides[usize::from(is_right)].clone()))
+        });
+        names.unwrap_or_default().into_iter().map(|name| (name.into(), 0)).collect()
+    }
+}
+
 impl batch::Guest for Component {
-    fn forecast(request: Vec<u8>) -> Vec<u8> {
-        let is_extractor = with_guest(|entry, _| Ok(entry.interfaces[0] == "extractor"));
-        forecast(
-            if is_extractor == Ok(true) { Events::ToExtract } else { Events::Records },
-            request,
-        )
-    }
-}
-
-impl timer_batch::Guest for Component {
-    fn forecast(request: Vec<u8>, in_processing_time: bool, input_ended: bool) -> Vec<u8> {
-        let domain = if in_processing_time { Domain::Processing } else { Domain::Event };
-        forecast(Events::Timers { domain, input_ended }, request)
-    }
-}
-
-impl packed_batch::Guest for Component {
-    fn stamp(request: Vec<u8>, records: Vec<u8>, places: Vec<u32>) -> (Vec<i64>, Vec<u8>) {
-        let stamped = with_guest(|entry, guest| {
-            let state_version = entry.state_versions.0;
-            Ok(guest.stamp(Packed {
-                state_version,
-                broadcast: &BroadcastImports,
-                request,
-                records: &records,
-                places: &places,
+    fn run(words: Vec<i64>, text: Vec<u8>) -> (Vec<i64>, Vec<u8>) {
+        let answer = with_guest(|entry, guest| {
+            let (state_version, broadcast) = (entry.state_versions.0, &BroadcastImports);
+            Ok(with_fields(guest, |fields| {
+                guest.run(Batch { words: &words, text, fields, state_version, broadcast })
             }))
         });
-        stamped.ok().flatten().unwrap_or_default()
+        answer.ok().flatten().unwrap_or_default()
     }
 }

@@ -1,6 +1,7 @@
 //! The host itself, for one event at a time.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use super::plimsoll::guest::types::TimeDomain;
 use super::plimsoll::guest::{
@@ -36,8 +37,8 @@ fn scan_all(prefix: &[u8], scan: fn(&[u8], Option<&[u8]>, u32) -> Entries) -> En
 pub struct BroadcastImports;
 
 impl BroadcastHost for BroadcastImports {
-    fn get(&self, name: &[u8]) -> Option<Vec<u8>> {
-        broadcast_state::get(name)
+    fn get(&self, name: &[u8]) -> Option<Rc<[u8]>> {
+        broadcast_state::get(name).map(Rc::from)
     }
 
     fn set(&self, name: &[u8], value: Option<&[u8]>) {

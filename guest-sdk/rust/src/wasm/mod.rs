@@ -5,7 +5,7 @@ mod imports;
 
 wit_bindgen::generate!({
     path: ["../../wit/guest", "../../wit/batch"],
-    world: "plimsoll:batch/packed-sdk",
+    world: "plimsoll:batch/sdk",
     generate_all,
     export_macro_name: "export_world",
 });

@@ -21,7 +21,8 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     let mut sources = own.collect::<Result<Vec<_>>>()?;
     sources.sort();
     sources.extend(
-        bundled::under("guest-sdk/c").map(|(name, _)| Path::new(".plimsoll/sdk/c").join(name)),
+        bundled::under("guest-sdk/c/src")
+            .map(|(name, _)| Path::new(".plimsoll/sdk/c/src").join(name)),
     );
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     let module = compiled(project, |out| {

@@ -10,6 +10,15 @@ use crate::{Language, Project};
 const PACKAGES: [&str; 2] = ["componentize-qjs@0.5.0", "esbuild@0.28.2"];
 
 pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
+    make("component", project, tools)
+}
+
+pub(super) fn script(project: &Project, tools: &Tools) -> Result<Option<String>> {
+    let script = String::from_utf8(make("script", project, tools)?)?;
+    Ok(Some(script).filter(|script| !script.is_empty()))
+}
+
+fn make(product: &str, project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     let in_project = |program: &Path| {
         let mut command = Command::new(program);
         command.current_dir(&project.folder);
@@ -40,6 +49,7 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     compiled(project, |out| {
         let mut node = in_project("node".as_ref());
         node.arg(project.sdk().join("build.js"))
+            .arg(product)
             .arg(tools)
             .arg(format!("guest.{}", project.language.name()));
         run("the JavaScript build", node.arg(project.own("wit")).arg(out))

@@ -24,6 +24,15 @@ pub(crate) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     }
 }
 
+/// The author's code, as the SDK's `load` takes it. `None` if it cannot be given so.
+pub(crate) fn script(project: &Project, tools: &Tools) -> Result<Option<String>> {
+    match project.language {
+        Language::Python => Ok(python::script(project)),
+        Language::Js | Language::Ts => javascript::script(project, tools),
+        Language::Rust | Language::Go | Language::C => Ok(None),
+    }
+}
+
 /// Gives a compiler a path to write to, and returns what it wrote.
 fn compiled(project: &Project, compile: impl FnOnce(&Path) -> Result<()>) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir_in(project.own(""))?;

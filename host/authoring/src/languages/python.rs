@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -33,6 +34,27 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
         }
         run("componentize-py", python.arg("--output").arg(out))
     })
+}
+
+/// The project's modules, as a JSON object of their paths and their texts.
+pub(super) fn script(project: &Project) -> Option<String> {
+    const MAX_BYTES: usize = 4 << 20;
+    let (mut modules, mut folders, mut bytes) = (BTreeMap::new(), vec![project.folder.clone()], 0);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).ok()? {
+            let entry = entry.ok()?;
+            let (path, is_hidden) =
+                (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+            if entry.file_type().ok()?.is_dir() {
+                folders.extend((!is_hidden && !path.join("pyvenv.cfg").exists()).then_some(path));
+            } else if !is_hidden && path.extension().is_some_and(|extension| extension == "py") {
+                let text = fs::read_to_string(&path).ok()?;
+                bytes = Some(bytes + text.len()).filter(|&bytes| bytes <= MAX_BYTES)?;
+                modules.insert(path.strip_prefix(&project.folder).ok()?.to_str()?.to_owned(), text);
+            }
+        }
+    }
+    serde_json::to_string(&modules).ok()
 }
 
 fn dependencies(project: &Project) -> Result<Vec<String>> {

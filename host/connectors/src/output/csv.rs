@@ -20,7 +20,7 @@ pub(super) struct Style {
 
 enum Columns {
     /// The job named them, and other fields are left out.
-    Chosen(Scanner, Vec<FieldId>),
+    Chosen(Box<Scanner>, Vec<FieldId>),
     /// Each one's index, from the first record. No field may be left out.
     Inferred(HashMap<String, usize>),
 }
@@ -31,7 +31,7 @@ impl CsvEncoder {
             Some(names) => {
                 let mut scanner = Scanner::default();
                 let fields = names.iter().map(|name| scanner.want(name)).collect();
-                Columns::Chosen(scanner, fields)
+                Columns::Chosen(scanner.into(), fields)
             }
             None => Columns::Inferred(inferred.into_iter().flatten().cloned().zip(0..).collect()),
         };

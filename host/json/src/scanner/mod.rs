@@ -40,6 +40,7 @@ pub struct Scanner {
     shapes: Shapes,
     /// A copy of a lone record, with the room behind it that reading in blocks needs.
     padded: Vec<u8>,
+    ambiguous: Vec<u32>,
 }
 
 impl Scanner {
@@ -58,6 +59,22 @@ impl Scanner {
         let object =
             within.iter().fold(Names::ROOT, |object, name| self.names.inside(object, name));
         let path = self.names.path(object, path, is_exact);
+        self.add(path)
+    }
+
+    /// The member of the record with this very name, for a reader that must agree with other parsers. A record in
+    /// which it repeats, or has an escape in its name, is [ambiguous](Self::ambiguous).
+    pub fn want_unique(&mut self, name: &str, is_exact: bool) -> FieldId {
+        let path = self.names.unique(name, is_exact);
+        self.add(path)
+    }
+
+    /// The indices of the ambiguous records of the last scan, in order.
+    pub fn ambiguous(&self) -> &[u32] {
+        &self.ambiguous
+    }
+
+    fn add(&mut self, path: Path) -> FieldId {
         let id =
             FieldId { index: self.paths.len(), slot: path.slot(), inner_slot: path.inner_slot() };
         self.paths.push(path);
@@ -83,6 +100,7 @@ impl Scanner {
     /// As [`scan`](Self::scan) of `buffer[place]`. Fields are then found in `buffer`.
     pub fn scan_within(&mut self, buffer: &[u8], place: Range<usize>) -> Result<(), SyntaxError> {
         let mut malformed = Vec::new();
+        self.ambiguous.clear();
         self.scan_block(buffer, &[[place.start as u32, place.end as u32]], 0, &mut malformed);
         malformed.pop().map_or(Ok(()), |(_, error)| Err(error))
     }
@@ -99,11 +117,19 @@ impl Scanner {
             fields.clone().map(|_| Vec::with_capacity(records.len())).collect();
         let (slots, mut malformed) = (self.names.slots(), Vec::new());
         let length = (SLOTS_IN_BLOCK / slots).max(1);
+        self.ambiguous.clear();
         for (index, block) in records.chunks(length).enumerate() {
             self.scan_block(buffer, block, index * length, &mut malformed);
             for (field, column) in fields.clone().zip(&mut columns) {
                 let each = self.found.chunks_exact(slots);
-                column.extend(each.map(|found| self.span_in(found, buffer, field)));
+                match self.paths[field.index].second_slot() {
+                    Some(second) => column.extend(each.map(|found| {
+                        let own = found[field.slot];
+                        let found = if own.is_present() { own } else { found[second] };
+                        if found.is_present() { [found.start, found.end] } else { [0; 2] }
+                    })),
+                    None => column.extend(each.map(|found| self.span_in(found, buffer, field))),
+                }
             }
         }
         (columns, malformed)
@@ -118,7 +144,7 @@ impl Scanner {
         first: usize,
         malformed: &mut Vec<(u32, SyntaxError)>,
     ) {
-        let Self { names, found, shapes, .. } = self;
+        let Self { names, found, shapes, ambiguous, .. } = self;
         let (slots, mut next) = (names.slots(), 0);
         found.clear();
         found.resize(records.len() * slots, Found::ABSENT);
@@ -136,8 +162,9 @@ impl Scanner {
                     (start as usize..end as usize, &mut found[next * slots..][..slots]);
                 let learner = shapes.learner(names, place.start);
                 found.fill(Found::ABSENT);
-                if walk::record(&buffer[..place.end], place.start, names, found, learner).is_none()
-                {
+                let walked = walk::record(&buffer[..place.end], place.start, names, found, learner);
+                ambiguous.extend((walked == Some(true)).then_some((first + next) as u32));
+                if walked.is_none() {
                     let error =
                         Value::parse(&buffer[place]).err().unwrap_or(SyntaxError::NotAnObject);
                     malformed.push(((first + next) as u32, error));

@@ -56,6 +56,11 @@ pub(super) struct Names {
     objects: Vec<Object>,
     /// By name, the object that holds what is wanted inside its value.
     insides: Vec<Option<usize>>,
+    /// By name, a bit of its own if it must not repeat, and otherwise 0.
+    bits: Vec<u64>,
+    /// All of those bits, and those of the names among them whose letter case may differ.
+    unique: u64,
+    unique_in_any_case: u64,
 }
 
 /// A field's name, with each way to split that at a dot.
@@ -68,7 +73,8 @@ pub(super) struct Path {
 
 impl Default for Names {
     fn default() -> Self {
-        Self { objects: vec![Object::default()], insides: Vec::new() }
+        let (objects, insides, bits) = (vec![Object::default()], Vec::new(), Vec::new());
+        Self { objects, insides, bits, unique: 0, unique_in_any_case: 0 }
     }
 }
 
@@ -84,6 +90,7 @@ impl Names {
         let Object { exact, lenient } = &mut self.objects[object];
         let name = *exact.entry(text.into()).or_insert_with(|| {
             self.insides.push(None);
+            self.bits.push(0);
             Name(self.insides.len() - 1)
         });
         if !is_exact {
@@ -116,6 +123,34 @@ impl Names {
             (self.add(object, outer, is_exact), rest.into(), inner)
         });
         Path { name, is_exact, splits: splits.collect() }
+    }
+
+    /// A member of the record itself, whose dots mean nothing. With more than 64 of them, some share a bit.
+    pub fn unique(&mut self, text: &str, is_exact: bool) -> Path {
+        let name = self.add(Self::ROOT, text, is_exact);
+        if self.bits[name.0] == 0 {
+            self.bits[name.0] = 1 << (self.unique.count_ones() % 64);
+        }
+        self.unique |= self.bits[name.0];
+        self.unique_in_any_case |= if is_exact { 0 } else { self.bits[name.0] };
+        Path { name, is_exact, splits: Vec::new() }
+    }
+
+    /// The bits of the unique names that a member of the record has, given its name as it is spelt. `None` if
+    /// parsers could disagree on that.
+    pub fn unique_bits(&self, spelt: Value) -> Option<u64> {
+        // Some parsers take these for `k` and `s` in another case.
+        const LOOKALIKES: [char; 2] = ['\u{212a}', '\u{17f}'];
+        if self.unique == 0 {
+            return Some(0);
+        }
+        let text = spelt
+            .text()
+            .filter(|text| self.unique_in_any_case == 0 || !text.contains(LOOKALIKES))?;
+        let alike = self.in_other_case(Self::ROOT, &text).into_iter();
+        let bits = alike.fold(0, |bits, name| bits | self.bits[name.0]) & self.unique_in_any_case
+            | self.exact(Self::ROOT, &text).map_or(0, |name| self.bits[name.0]);
+        (bits == 0 || !spelt.bytes().contains(&b'\\')).then_some(bits)
     }
 
     pub fn exact(&self, object: usize, text: &str) -> Option<Name> {
@@ -174,6 +209,13 @@ impl Path {
     /// The slot that [`find`](Self::find) looks at second, or else the first.
     pub fn inner_slot(&self) -> usize {
         self.splits.first().and_then(|(.., inner)| inner.as_ref()).unwrap_or(self).slot()
+    }
+
+    /// For a name with no dots, the only other slot that [`find`](Self::find) could look at.
+    pub fn second_slot(&self) -> Option<usize> {
+        self.splits
+            .is_empty()
+            .then(|| if self.is_exact { self.slot() } else { self.name.other_case() })
     }
 
     /// What [`Value::field`] would find, from the slots.

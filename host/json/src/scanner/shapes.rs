@@ -45,6 +45,8 @@ struct Transition {
     alternative: u32,
     /// Where that scalar is noted.
     slot: u32,
+    /// The bits of the unique names in the text.
+    unique: u64,
     /// Empty until the state has its first transition.
     text: Box<[u8]>,
     boundaries: Box<[Boundary]>,
@@ -88,7 +90,7 @@ fn bytes_at<const N: usize>(bytes: &[u8; PADDING], at: usize) -> &[u8; N] {
 }
 
 impl Shapes {
-    /// Scans `buffer[start..end]`. `false` unless that is a valid record of a known shape.
+    /// Scans `buffer[start..end]`. `false` unless that is a valid record of a known shape, in which no unique name repeats.
     ///
     /// It has no closures, as those would not be compiled for `simd`'s instructions.
     #[inline(always)]
@@ -102,7 +104,7 @@ impl Shapes {
     ) -> bool {
         let (mut at, end, mut index) = (start as usize, end as usize, 0);
         let limit = end.min((buffer.len() + 1).saturating_sub(PADDING));
-        let transitions = &self.transitions[..];
+        let (transitions, mut seen, mut repeated) = (&self.transitions[..], 0, 0);
         while at < limit
             && let Some(transition) = transitions.get(index as usize)
             && let Some(next) = buffer[at..].first_chunk::<PADDING>()
@@ -124,7 +126,7 @@ impl Shapes {
                     } else if !transition.boundaries.is_empty() {
                         transition.note_boundaries(at, names, found);
                     }
-                    return true;
+                    return repeated | seen & transition.unique == 0;
                 } else if length > WIDTH {
                     plain = None;
                 }
@@ -141,6 +143,7 @@ impl Shapes {
                 transition.note_boundaries(at, names, found);
             }
             found[transition.slot as usize] = Found { start: start as u32, end: after as u32 };
+            (repeated, seen) = (repeated | seen & transition.unique, seen | transition.unique);
             (at, index) = (after, transition.to);
         }
         false
@@ -157,7 +160,14 @@ impl Shapes {
         }
         let has_room = self.transitions.len() < most;
         let (boundaries, key) = (Vec::new(), Vec::new());
-        has_room.then_some(Learner { shapes: self, most, from: (0, start), boundaries, key })
+        has_room.then_some(Learner {
+            shapes: self,
+            most,
+            from: (0, start),
+            boundaries,
+            unique: 0,
+            key,
+        })
     }
 }
 
@@ -168,6 +178,8 @@ pub(super) struct Learner<'a> {
     /// The state after the last scalar, and where that ended.
     from: (u32, usize),
     boundaries: Vec<Boundary>,
+    /// The bits of the unique names since then.
+    pub unique: u64,
     key: Vec<u8>,
 }
 
@@ -203,6 +215,7 @@ impl Learner<'_> {
 
     fn add(&mut self, text: &[u8], to: u32, slot: usize) {
         let boundaries = std::mem::take(&mut self.boundaries);
+        let unique = std::mem::take(&mut self.unique);
         let (transitions, first) = (&mut self.shapes.transitions, self.from.0 as usize);
         let following = |&index: &usize| {
             Some(transitions[index].alternative)
@@ -228,6 +241,7 @@ impl Learner<'_> {
             to,
             alternative: NONE,
             slot: slot as u32,
+            unique,
             text: text.into(),
             boundaries: boundaries.into(),
         };

@@ -11,6 +11,8 @@ struct Walk<'a> {
     names: &'a Names,
     found: &'a mut [Found],
     learner: Option<Learner<'a>>,
+    /// The bits of the unique names so far. `None` once the record is ambiguous.
+    seen: Option<u64>,
 }
 
 /// What is known of a value before it is read.
@@ -25,20 +27,20 @@ struct Position {
     slot: usize,
 }
 
-/// `None` unless `text[start..]` is a JSON object.
+/// `None` unless `text[start..]` is a JSON object. Otherwise says whether its unique names are ambiguous.
 pub(super) fn record<'a>(
     text: &'a [u8],
     start: usize,
     names: &'a Names,
     found: &'a mut [Found],
     learner: Option<Learner<'a>>,
-) -> Option<()> {
+) -> Option<bool> {
     let start = Some(skip_space(text, start)).filter(|&start| text.get(start) == Some(&b'{'))?;
-    let mut walk = Walk { text, names, found, learner };
+    let mut walk = Walk { text, names, found, learner, seen: Some(0) };
     let root = Position { depth: 0, path: 0, object: Some(Names::ROOT), slot: UNWANTED };
     syntax::expect_end(text, walk.value(start, root)?).ok()?;
     walk.learner.into_iter().for_each(|learner| learner.end(text));
-    Some(())
+    Some(walk.seen.is_none())
 }
 
 impl Walk<'_> {
@@ -85,10 +87,24 @@ impl Walk<'_> {
         Position { depth: outer.depth + 1, path: path.unwrap_or(0), object: None, slot: UNWANTED }
     }
 
+    /// An ambiguous record is not learnt, so that it is never followed.
+    fn note_unique(&mut self, name: Value) {
+        match (self.seen, self.names.unique_bits(name)) {
+            (Some(seen), Some(bits)) if seen & bits == 0 => {
+                self.seen = Some(seen | bits);
+                self.learner.iter_mut().for_each(|learner| learner.unique |= bits);
+            }
+            _ => (self.seen, self.learner) = (None, None),
+        }
+    }
+
     fn member(&mut self, at: usize, outer: Position) -> Option<usize> {
         let text = self.text;
         let name_end = syntax::skip_string(text, at).ok()?;
         let start = syntax::skip_colon(text, name_end).ok()?;
+        if outer.depth == 0 {
+            self.note_unique(Value(&text[at..name_end]));
+        }
         let mut position = self.inside(outer, &text[at..name_end]);
         let mut slots = Vec::new();
         if let Some(object) = outer.object

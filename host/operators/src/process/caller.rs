@@ -66,7 +66,7 @@ impl<F: ProcessFunction> Caller<F> {
 
     pub(super) fn speculate<'a>(
         &mut self,
-        records: &mut dyn Iterator<Item = UpcomingRecord<'a>>,
+        records: impl Iterator<Item = UpcomingRecord<'a>>,
         speculation: &mut Speculation,
     ) {
         self.function.speculate(records, std::mem::take(&mut self.wasted), speculation);

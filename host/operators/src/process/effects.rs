@@ -13,14 +13,35 @@ use crate::process::state::KeyState;
 /// The ranges are places in [`Effects::bytes`].
 #[derive(Clone, Debug)]
 pub enum Effect {
-    Emit { port: Port, key: Option<Range<usize>>, record: Range<usize> },
-    Store { name: Range<usize>, value: Option<Range<usize>>, version: u32 },
+    Emit {
+        port: Port,
+        key: Option<Range<usize>>,
+        record: Range<usize>,
+    },
+    Store {
+        name: Range<usize>,
+        value: Option<Range<usize>>,
+        version: u32,
+    },
+    /// It is stored in decimal.
+    StoreInteger {
+        name: Range<usize>,
+        value: i64,
+        version: u32,
+    },
     ClearState,
     RegisterTimer(Domain, Timestamp),
     DeleteTimer(Domain, Timestamp),
     Log(Range<usize>),
-    Metric { kind: MetricKind, name: Range<usize>, value: f64 },
-    Collect { record: Range<usize>, timestamp: Option<Timestamp> },
+    Metric {
+        kind: MetricKind,
+        name: Range<usize>,
+        value: f64,
+    },
+    Collect {
+        record: Range<usize>,
+        timestamp: Option<Timestamp>,
+    },
     Watermark(Watermark),
 }
 
@@ -72,6 +93,13 @@ impl Effects {
         match effect {
             Effect::Store { name, value, version } => {
                 state.overwrite(self.slice(name), value.as_ref().map(|value| self.slice(value)));
+                state.version = *version;
+            }
+            Effect::StoreInteger { name, value, version } => {
+                state.overwrite(
+                    self.slice(name),
+                    Some(itoa::Buffer::new().format(*value).as_bytes()),
+                );
                 state.version = *version;
             }
             Effect::ClearState => *state = KeyState::default(),

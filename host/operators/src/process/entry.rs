@@ -131,7 +131,7 @@ impl KeyEntry {
                     self.timers[domain as usize].remove(&time);
                 }
                 Effect::Log(_) | Effect::Metric { .. } => effects.report(effect, out.log),
-                Effect::Store { .. } | Effect::ClearState => {
+                Effect::Store { .. } | Effect::StoreInteger { .. } | Effect::ClearState => {
                     effects.apply_to_state(effect, &mut self.state)
                 }
                 // Only a source is allowed these.

@@ -1,6 +1,6 @@
 //! The user's side of a process step.
 
-use plimsoll_batch::{Failure, Record};
+use plimsoll_batch::{Failure, Record, Records, Side};
 use plimsoll_time::{Domain, Now, Timestamp};
 
 use crate::process::effects::{Effects, Speculation};
@@ -23,12 +23,16 @@ pub enum Event<'a> {
 
 /// A record that is about to be handled.
 pub struct UpcomingRecord<'a> {
-    pub record: Record<'a>,
+    pub bytes: &'a [u8],
+    /// The records that it is among and its index there, unless it has been held.
+    pub among: Option<(&'a Records, usize)>,
+    pub timestamp: Option<Timestamp>,
+    pub side: Side,
     pub now: Now,
     /// Keys are numbered from 0 in the order in which they first appear.
     pub key_number: u32,
-    /// The key's state, given with its first record.
-    pub state: Option<&'a KeyState>,
+    /// The key and its state, given with its first record.
+    pub first: Option<(&'a [u8], &'a KeyState)>,
 }
 
 /// A timer that is about to fire. No two in one batch have the same key.
@@ -59,7 +63,7 @@ pub trait ProcessFunction {
     /// counts the outcomes of the last batch that could not be used.
     fn speculate<'a>(
         &mut self,
-        records: &mut dyn Iterator<Item = UpcomingRecord<'a>>,
+        records: impl Iterator<Item = UpcomingRecord<'a>>,
         wasted: usize,
         speculation: &mut Speculation,
     );
@@ -70,7 +74,7 @@ pub trait ProcessFunction {
     /// As [`speculate`](Self::speculate), for timers that fire together.
     fn speculate_timers<'a>(
         &mut self,
-        timers: &mut dyn Iterator<Item = UpcomingTimer<'a>>,
+        timers: impl Iterator<Item = UpcomingTimer<'a>>,
         when: (Domain, Now),
         wasted: usize,
         speculation: &mut Speculation,

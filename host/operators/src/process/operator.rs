@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use plimsoll_batch::{Failure, Row, Side};
-use plimsoll_state::{KeyedTable, Slot};
+use plimsoll_state::{KeyedTable, Slot, prefetch};
 use plimsoll_time::{Domain, Now, Timestamp};
 
 use crate::collector::Collector;
@@ -12,15 +12,22 @@ use crate::process::caller::Caller;
 use crate::process::effects::{Outcome, Speculation};
 use crate::process::entry::KeyEntry;
 use crate::process::function::{ProcessFunction, UpcomingRecord, UpcomingTimer};
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Upcoming, lookahead_for};
 
 type Keys = KeyedTable<KeyEntry>;
+
+/// So many plain calls in a row mean that the rest of the batch is of no use either, as when every key's timer has fired.
+const MISSES_BEFORE_RETRY: usize = 8;
+const MAX_RETRIES: usize = 2;
 
 pub struct Process<F> {
     caller: Caller<F>,
     speculation: Speculation,
     /// The keys of the records that are in the speculative batch and not yet handled.
     speculated: VecDeque<Slot>,
+    misses_in_a_row: usize,
+    /// For the upcoming records.
+    retries: usize,
     timers: SpeculatedTimers,
 }
 
@@ -39,6 +46,8 @@ impl<F: ProcessFunction> Process<F> {
             caller,
             speculation: Speculation::default(),
             speculated: VecDeque::new(),
+            misses_in_a_row: 0,
+            retries: 0,
             timers: SpeculatedTimers::default(),
         }
     }
@@ -55,6 +64,9 @@ impl<F: ProcessFunction> Process<F> {
         for (index, row) in (first..).zip(keyed) {
             let slot = keys.slot(index, row.key());
             keys.prefetch_wake(slot, Domain::Event);
+            // Another core may have read the record.
+            let bytes = row.batch.records.bytes(row.index());
+            bytes.first().into_iter().chain(bytes.last()).for_each(prefetch);
             let entry = &mut keys[slot];
             if entry.speculated == 0 {
                 (entry.number, entry.diverged) = (key_count, false);
@@ -66,16 +78,39 @@ impl<F: ProcessFunction> Process<F> {
         self.speculation.clear();
         self.caller.with_broadcast(keys, |caller, keys| {
             let mut keys_given = 0;
-            let mut records =
+            let records =
                 upcoming.timed_rows(indices).zip(&self.speculated).map(|((row, now), &slot)| {
                     let entry = &keys[slot];
                     let is_first = entry.number == keys_given;
                     keys_given += u32::from(is_first);
-                    let state = is_first.then_some(&entry.state);
-                    UpcomingRecord { record: row.record(), now, key_number: entry.number, state }
+                    let among @ (records, index) = row.among();
+                    UpcomingRecord {
+                        bytes: records.bytes(index),
+                        among: Some(among),
+                        timestamp: row.timestamp(),
+                        side: row.side,
+                        now,
+                        key_number: entry.number,
+                        first: is_first.then(|| (row.key(), &entry.state)),
+                    }
                 });
-            caller.speculate(&mut records, &mut self.speculation);
+            caller.speculate(records, &mut self.speculation);
         });
+    }
+
+    /// Makes a new batch of the records from `first` on, if that is worth it.
+    #[cold]
+    fn retry(&mut self, keys: &mut Keys, upcoming: &Upcoming, first: usize) {
+        self.misses_in_a_row = 0;
+        let is_batched = self.caller.function.speculation_size() > 0;
+        if is_batched
+            && self.retries < MAX_RETRIES
+            && self.speculated.len() > 2 * MISSES_BEFORE_RETRY
+        {
+            self.retries += 1;
+            self.speculated.drain(..).for_each(|slot| keys[slot].speculated -= 1);
+            self.speculate(keys, upcoming, first);
+        }
     }
 
     /// Nothing happens to keys that wake together but their own timers. So the outcome of each one's first holds.
@@ -88,7 +123,7 @@ impl<F: ProcessFunction> Process<F> {
         timers.keys.extend(awake.filter(|&slot| keys[slot].due_timer(domain, time).is_some()));
         timers.speculation.clear();
         self.caller.with_broadcast(keys, |caller, keys| {
-            let mut upcoming = timers.keys.iter().filter_map(|&slot| {
+            let upcoming = timers.keys.iter().filter_map(|&slot| {
                 let (key, entry) = (keys.key(slot), &keys[slot]);
                 Some(UpcomingTimer {
                     key,
@@ -98,7 +133,7 @@ impl<F: ProcessFunction> Process<F> {
             });
             let wasted = std::mem::take(&mut timers.wasted);
             caller.function.speculate_timers(
-                &mut upcoming,
+                upcoming,
                 (domain, now),
                 wasted,
                 &mut timers.speculation,
@@ -148,10 +183,11 @@ impl<F: ProcessFunction> Operator for Process<F> {
     type State = KeyEntry;
 
     fn lookahead(&self) -> usize {
-        Some(self.caller.function.speculation_size()).filter(|size| *size > 0).unwrap_or(256)
+        lookahead_for(self.caller.function.speculation_size())
     }
 
     fn prepare(&mut self, keys: &mut Keys, upcoming: &Upcoming) {
+        (self.misses_in_a_row, self.retries) = (0, 0);
         self.speculate(keys, upcoming, 0);
     }
 
@@ -171,14 +207,18 @@ impl<F: ProcessFunction> Operator for Process<F> {
             None => keys.slot(index, row.key()),
         };
         let found = (self.speculation.outcomes.pop_front(), &self.speculation.effects);
-        let result = match self.caller.commit_record(keys, slot, found, (row.timestamp(), now), out)
-        {
+        let is_committed =
+            self.caller.commit_record(keys, slot, found, (row.timestamp(), now), out);
+        self.misses_in_a_row = if is_committed { 0 } else { self.misses_in_a_row + 1 };
+        let result = match is_committed {
             true => Ok(()),
             false => self.caller.call_for_record(keys, slot, &row.record(), now, out),
         };
         reschedule(keys, slot);
         if row.side == Side::Broadcast {
             self.speculate(keys, upcoming, index + 1);
+        } else if self.misses_in_a_row >= MISSES_BEFORE_RETRY {
+            self.retry(keys, upcoming, index + 1);
         }
         result
     }

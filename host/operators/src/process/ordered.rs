@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
 use plimsoll_batch::{Failure, Port, Record, Row, Side};
-use plimsoll_state::{KeyedTable, List, Slot, Stored, StoredKey, Unreadable};
+use plimsoll_state::{KeyedTable, List, Slot, Stored, StoredKey, Unreadable, prefetch};
 use plimsoll_time::{Domain, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -151,6 +151,12 @@ impl<F: ProcessFunction> OrderedProcess<F> {
     fn speculate(&mut self, keys: &mut Keys, now: Now) {
         let wanted = self.caller.function.speculation_size();
         self.list_next(keys, now, wanted.max(1));
+        for hops in 0..3 {
+            self.next.iter().take(wanted).for_each(|&(_, slot, _)| match hops {
+                0 => prefetch(&keys[slot]),
+                _ => keys[slot].prefetch(hops),
+            });
+        }
         // Each record's place among those of its key.
         let (mut places, mut key_count) = (Vec::new(), 0);
         for &(time, slot, _) in self.next.iter().take(wanted) {
@@ -160,6 +166,7 @@ impl<F: ProcessFunction> OrderedProcess<F> {
             if !held.get(entry.speculated as usize).is_some_and(is_next) {
                 break;
             }
+            held[entry.speculated as usize].bytes.iter().step_by(64).take(4).for_each(prefetch);
             if entry.speculated == 0 {
                 (entry.number, entry.diverged) = (key_count, false);
                 key_count += 1;
@@ -172,13 +179,14 @@ impl<F: ProcessFunction> OrderedProcess<F> {
             return;
         }
         self.caller.with_broadcast(keys, |caller, keys| {
-            let mut records = self.next.iter().zip(&places).map(|(&(_, slot, now), &place)| {
+            let records = self.next.iter().zip(&places).map(|(&(_, slot, now), &place)| {
                 let OrderedKey { entry, held } = &keys[slot];
-                let (record, state) =
-                    (held[place].record(keys.key(slot)), (place == 0).then_some(&entry.state));
-                UpcomingRecord { record, now, key_number: entry.number, state }
+                let HeldRecord { time, side, ref bytes } = held[place];
+                let first = (place == 0).then(|| (keys.key(slot), &entry.state));
+                let (timestamp, key_number) = (Some(time), entry.number);
+                UpcomingRecord { bytes, among: None, timestamp, side, now, key_number, first }
             });
-            caller.speculate(&mut records, &mut self.speculation);
+            caller.speculate(records, &mut self.speculation);
         });
         self.next
             .iter()

@@ -90,8 +90,9 @@ impl Selector {
     /// Evaluates the upcoming records from `first` on, as many as fit the evaluator's budget.
     #[inline(never)]
     fn evaluate(&mut self, upcoming: &Upcoming, first: usize) {
-        // A guest is called once for each record, in the order of the stream, so its record is never tried again.
-        let most = if self.functions.is_some() { 1 } else { self.evaluator.most_records() };
+        let for_guests =
+            self.functions.as_ref().map_or(usize::MAX, |functions| functions.batch_size());
+        let most = self.evaluator.most_records().min(for_guests);
         let indices = first..upcoming.len().min(first + most);
         let records: Rows = upcoming.runs(indices.clone()).collect();
         let timed = self.needs_time.then(|| upcoming.timed_rows(indices)).into_iter().flatten();

@@ -10,12 +10,13 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator};
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Upcoming, lookahead_for};
 use crate::window::assigner::{PaneIndex, Placement, WindowAssigner};
 use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
 use crate::window::pane::{KeyWindows, Pane};
 use crate::window::sliding::SlidingWindows;
+use crate::window::speculation::Guesses;
 
 /// Every `slide` records, a window of the last `size`, or of as many as there have been.
 #[derive(Clone, Debug)]
@@ -142,6 +143,29 @@ impl<F: WindowFunction> CountOperator<F> {
 impl<F: WindowFunction> Operator for CountOperator<F> {
     type State = Counted<F::Contents>;
 
+    fn lookahead(&self) -> usize {
+        lookahead_for(self.function.add_speculation_size())
+    }
+
+    fn prepare(&mut self, keys: &mut KeyedTable<Self::State>, upcoming: &Upcoming) {
+        let indices = 0..upcoming.len().min(self.function.add_speculation_size());
+        if indices.is_empty() {
+            return self.function.speculate_adds(&[]);
+        }
+        let slots = upcoming.existing_slots(keys, indices.clone());
+        let (none, mut guesses) = (Counted::default(), Guesses::with_capacity(slots.len()));
+        let mut counts = foldhash::HashMap::default();
+        for (index, ((row, now), slot)) in upcoming.timed_rows(indices).zip(slots).enumerate() {
+            let Counted { count, windows } = slot.map_or(&none, |slot| &keys[slot]);
+            let count = counts.entry(row.key()).or_insert(*count);
+            let placement = self.assigner.assign(&windows.panes, Timestamp(*count), |_| false);
+            *count += 1;
+            let arrival = Arrival { row, index, time: row.timestamp().unwrap_or(now.clock), now };
+            guesses.add(arrival, &windows.panes, &placement);
+        }
+        self.function.speculate_adds(&guesses.adds);
+    }
+
     fn process(
         &mut self,
         keys: &mut KeyedTable<Self::State>,
@@ -152,7 +176,7 @@ impl<F: WindowFunction> Operator for CountOperator<F> {
         let (slot, timestamp) = (keys.slot(index, row.key()), row.timestamp());
         let counted = &mut keys[slot];
         let mut growth =
-            self.add(counted, &Arrival { row, time: timestamp.unwrap_or(now.clock), now });
+            self.add(counted, &Arrival { row, index, time: timestamp.unwrap_or(now.clock), now });
         let is_between_slides = counted.count % self.slide == 0;
         if let (Ok(growth), true) = (&mut growth, is_between_slides) {
             let firing = Firing {

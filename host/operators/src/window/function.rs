@@ -9,11 +9,23 @@ use crate::window::contents::Contents;
 use crate::window::pane::NewestPanes;
 
 /// A record on its way into a window.
+#[derive(Clone, Copy)]
 pub struct Arrival<'a> {
     pub row: Row<'a>,
+    /// Its place among the upcoming records.
+    pub index: usize,
     /// Its timestamp, or the clock if the window does not go by that.
     pub time: Timestamp,
     pub now: Now,
+}
+
+/// A guess at the pane that an upcoming record will be added to.
+pub struct UpcomingAdd<'a, C> {
+    pub arrival: Arrival<'a>,
+    /// Panes are numbered from 0 in the order in which they first appear.
+    pub pane: usize,
+    /// What the pane holds now, if it exists.
+    pub contents: Option<&'a C>,
 }
 
 /// One result of one window.
@@ -45,6 +57,28 @@ pub trait WindowFunction {
 
     /// Whether [`merge`](Self::merge) works with no record to follow, and on panes whose times overlap.
     const MERGES_ANY_PANES: bool = false;
+
+    /// How many records [`speculate_adds`](Self::speculate_adds) would like; 0 if it has no use.
+    #[inline(always)]
+    fn add_speculation_size(&self) -> usize {
+        0
+    }
+
+    /// Works ahead on the upcoming records. Never changes a result, even if a guess is wrong.
+    fn speculate_adds(&mut self, _adds: &[UpcomingAdd<Self::Contents>]) {}
+
+    /// As [`add_speculation_size`](Self::add_speculation_size), for firings.
+    #[inline(always)]
+    fn firing_speculation_size(&self) -> usize {
+        0
+    }
+
+    /// Works ahead on the next firings, in their order. Their panes do not change until then.
+    fn speculate_firings<'a>(
+        &mut self,
+        _firings: impl Iterator<Item = (Firing<'a>, Vec<&'a Self::Contents>)>,
+    ) {
+    }
 
     /// Does whatever can fail about adding a record, before anything is changed. `panes` are those
     /// that will be merged to take it.

@@ -6,10 +6,12 @@ use plimsoll_time::{Domain, Duration, Now, Timing, Window};
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Upcoming, lookahead_for};
+use crate::window::assigner::{PaneIndex, Placement};
 use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
-use crate::window::pane::{KeyWindows, Pane, Span};
+use crate::window::pane::{KeyWindows, Pane, Panes, Span};
+use crate::window::speculation::Guesses;
 
 pub struct GlobalOperator<F> {
     function: F,
@@ -26,6 +28,26 @@ impl<F: WindowFunction> Operator for GlobalOperator<F> {
     /// With one pane.
     type State = KeyWindows<F::Contents>;
 
+    fn lookahead(&self) -> usize {
+        lookahead_for(self.function.add_speculation_size())
+    }
+
+    fn prepare(&mut self, keys: &mut KeyedTable<Self::State>, upcoming: &Upcoming) {
+        let indices = 0..upcoming.len().min(self.function.add_speculation_size());
+        if indices.is_empty() {
+            return self.function.speculate_adds(&[]);
+        }
+        let slots = upcoming.existing_slots(keys, indices.clone());
+        let (none, mut guesses) = (Panes::default(), Guesses::with_capacity(slots.len()));
+        for (index, ((row, now), slot)) in upcoming.timed_rows(indices).zip(slots).enumerate() {
+            let panes = slot.map_or(&none, |slot| &keys[slot].panes);
+            let arrival = Arrival { row, index, time: row.timestamp().unwrap_or(now.clock), now };
+            let place = PaneIndex { span: Span::default(), replaces: 0..panes.len() };
+            guesses.add(arrival, panes, &Placement::Pane(place));
+        }
+        self.function.speculate_adds(&guesses.adds);
+    }
+
     fn process(
         &mut self,
         keys: &mut KeyedTable<Self::State>,
@@ -33,7 +55,7 @@ impl<F: WindowFunction> Operator for GlobalOperator<F> {
         now: Now,
         _: &mut Collector,
     ) -> Result<(), Failure> {
-        let arrival = Arrival { row, time: row.timestamp().unwrap_or(now.clock), now };
+        let arrival = Arrival { row, index, time: row.timestamp().unwrap_or(now.clock), now };
         let known = keys.existing_slot(index, row.key());
         let panes = known.into_iter().flat_map(|slot| keys[slot].panes.last());
         let prepared = self.function.prepare(panes.map(|pane| &pane.contents), &arrival)?;

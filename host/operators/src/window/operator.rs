@@ -6,11 +6,12 @@ use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Upcoming, lookahead_for};
 use crate::window::assigner::{PaneIndex, Placement, WindowAssigner};
 use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
-use crate::window::pane::{KeyWindows, NewestPanes, Pane};
+use crate::window::pane::{KeyWindows, NewestPanes, Pane, Panes};
+use crate::window::speculation::Guesses;
 
 type Keys<F> = KeyedTable<KeyWindows<<F as WindowFunction>::Contents>>;
 
@@ -20,13 +21,15 @@ pub struct WindowOperator<A, F> {
     trigger: Trigger,
     /// The keys of the run that is being added.
     slots: Vec<Slot>,
+    /// How many of the keys that wake next have had their firings shown to the function.
+    speculated_wakes: usize,
 }
 
 impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
     const PANE_BYTES: isize = size_of::<Pane<F::Contents>>() as isize;
 
     pub fn new(assigner: A, function: F, trigger: Trigger) -> Self {
-        Self { assigner, function, trigger, slots: Vec::new() }
+        Self { assigner, function, trigger, slots: Vec::new(), speculated_wakes: 0 }
     }
 
     /// The key's newest pane, if a record at `time` changes nothing else.
@@ -167,6 +170,24 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
         keys.grow(growth);
     }
 
+    /// Nothing happens to keys that wake together but their own firings, so those can be worked out ahead.
+    fn speculate_firings(&mut self, keys: &Keys<F>, time: Timestamp, now: Now) {
+        let awake =
+            keys.awake_together(self.trigger.domain, self.function.firing_speculation_size());
+        self.speculated_wakes = awake.len();
+        let (assigner, before) = (&self.assigner, Watermark::at(time - Duration::MILLISECOND));
+        self.function.speculate_firings(awake.flat_map(|slot| {
+            let panes = &keys[slot].panes;
+            let open = assigner.open_windows(panes, before);
+            open.take_while(|(window, _)| window.max_timestamp() == time).map(
+                move |(window, covered)| {
+                    let contents = panes.range(covered).map(|pane| &pane.contents).collect();
+                    (Firing::new(keys.key(slot), window, Timing::OnTime, now), contents)
+                },
+            )
+        }));
+    }
+
     /// Fires the windows whose last instant is `time`, and drops the panes that expire then.
     #[inline]
     fn fire_on_time(
@@ -233,6 +254,29 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
 impl<A: WindowAssigner, F: WindowFunction> Operator for WindowOperator<A, F> {
     type State = KeyWindows<F::Contents>;
 
+    fn lookahead(&self) -> usize {
+        lookahead_for(self.function.add_speculation_size())
+    }
+
+    fn prepare(&mut self, keys: &mut Keys<F>, upcoming: &Upcoming) {
+        let indices = 0..upcoming.len().min(self.function.add_speculation_size());
+        if indices.is_empty() {
+            return self.function.speculate_adds(&[]);
+        }
+        let (slots, trigger) = (upcoming.existing_slots(keys, indices.clone()), self.trigger);
+        let (none, mut guesses) = (Panes::default(), Guesses::with_capacity(slots.len()));
+        for (index, ((row, now), slot)) in upcoming.timed_rows(indices).zip(slots).enumerate() {
+            let time =
+                if trigger.domain == Domain::Event { row.timestamp() } else { Some(now.clock) };
+            let Some(time) = time else { continue };
+            let panes = slot.map_or(&none, |slot| &keys[slot].panes);
+            let is_late = |max_timestamp| trigger.is_late(max_timestamp, trigger.progress(now));
+            let placement = self.assigner.assign(panes, time, is_late);
+            guesses.add(Arrival { row, index, time, now }, panes, &placement);
+        }
+        self.function.speculate_adds(&guesses.adds);
+    }
+
     #[inline(always)]
     fn process(
         &mut self,
@@ -245,7 +289,7 @@ impl<A: WindowAssigner, F: WindowFunction> Operator for WindowOperator<A, F> {
             Domain::Event => row.timestamp().ok_or_else(Failure::no_timestamp)?,
             Domain::Processing => now.clock,
         };
-        let (arrival, slot) = (Arrival { row, time, now }, keys.slot(index, row.key()));
+        let (arrival, slot) = (Arrival { row, index, time, now }, keys.slot(index, row.key()));
         let progress = self.trigger.progress(now);
         if let Some(newest) = self.newest_pane_for(&mut keys[slot], time, progress) {
             let prepared = self.function.prepare(std::iter::once(&newest.contents), &arrival)?;
@@ -293,6 +337,12 @@ impl<A: WindowAssigner, F: WindowFunction> Operator for WindowOperator<A, F> {
         Wake { slot, domain, time: wake, now }: Wake,
         out: &mut Collector,
     ) -> Result<(), Failure> {
+        if domain == self.trigger.domain && self.function.firing_speculation_size() > 0 {
+            if self.speculated_wakes == 0 {
+                self.speculate_firings(keys, wake - self.trigger.lag(), now);
+            }
+            self.speculated_wakes = self.speculated_wakes.saturating_sub(1);
+        }
         keys.finish_wake(domain);
         let mut progress = now.watermark;
         if domain == self.trigger.domain {

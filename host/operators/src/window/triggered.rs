@@ -328,7 +328,7 @@ impl<F: WindowFunction> Operator for TriggeredOperator<F> {
             Domain::Processing => now.clock,
         };
         let is_late = |time| !is_global && trigger.is_late(time, trigger.progress(now));
-        let (arrival, slot) = (Arrival { row, time, now }, keys.slot(index, row.key()));
+        let (arrival, slot) = (Arrival { row, index, time, now }, keys.slot(index, row.key()));
         let mut windows = self.assign(&keys[slot], time);
         windows.retain(|(window, _)| !is_late(window.max_timestamp()));
         if windows.is_empty() {

@@ -84,8 +84,10 @@ impl Pipeline {
             Kind::Source(_) => Step::Source(Box::new(Source {
                 out: StepOutput::new(context, index),
                 guest: context.guest(index).map(SourceFunction::new),
-                decoder: wanted_of_source(context.plan(), index)
-                    .map(|fields| Decoder::new(fields.into())),
+                decoder: wanted_of_source(context.plan(), index, |step, side| {
+                    context.members(step, side)
+                })
+                .map(|fields| Decoder::new(fields.into())),
                 tombstones: 0,
             })),
             Kind::Timestamps(rules) => {

@@ -22,10 +22,22 @@ impl Scalars {
 }
 
 impl Functions for Scalars {
-    fn call(&self, index: usize, arguments: &[u8], now: Now) -> Result<Vec<u8>, Failure> {
+    fn batch_size(&self) -> usize {
+        self.0.iter().flatten().map(|function| function.borrow().batch_size()).min().unwrap_or(1)
+    }
+
+    fn prepare(&self, index: usize, calls: &[(Vec<u8>, Now)]) {
+        self.0[index].iter().for_each(|function| function.borrow_mut().prepare(calls));
+    }
+
+    fn call(&self, index: usize, place: usize, call: &(Vec<u8>, Now)) -> Result<Vec<u8>, Failure> {
         let function = self.0[index].as_ref().ok_or_else(|| {
             Failure::Fatal("it was not set up, which is a bug in Plimsoll".into())
         })?;
-        function.borrow_mut().evaluate(arguments, now).map(Vec::from)
+        function.borrow_mut().evaluate(place, call)
+    }
+
+    fn settle(&self, keep: bool) {
+        self.0.iter().flatten().for_each(|function| function.borrow().settle(keep));
     }
 }

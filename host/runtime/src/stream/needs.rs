@@ -1,7 +1,7 @@
 //! What each step needs of the records that it reads, so that a source decodes all of that in one pass and the
 //! exchange carries nothing else.
 
-use plimsoll_batch::{Port, Side, Type, Wanted, WantedFields};
+use plimsoll_batch::{Member, Port, Side, Type, Wanted, WantedFields};
 use plimsoll_operators::KeyBy;
 use plimsoll_plan::{Computes, KeyPart, Kind, Plan, Stamp, Window};
 use plimsoll_time::TimeReader;
@@ -57,8 +57,13 @@ pub(crate) fn stamp_field(name: &str, reader: &TimeReader) -> Wanted {
     Wanted::named(name, reader.counts_millis().then_some(Type::Whole))
 }
 
-/// The fields that any step reads of the source's own records. `None` if none needs them to be JSON.
-pub(crate) fn wanted_of_source(plan: &Plan, source: usize) -> Option<WantedFields> {
+/// The fields that any step reads of the source's own records. `None` if none needs them to be JSON. `members` gives
+/// what a step's guest reads of one side's records.
+pub(crate) fn wanted_of_source(
+    plan: &Plan,
+    source: usize,
+    members: impl Fn(usize, Side) -> Vec<Member>,
+) -> Option<WantedFields> {
     let mut all: Option<WantedFields> = None;
     let mut passes_on = vec![false; plan.steps.len()];
     passes_on[source] = true;
@@ -66,6 +71,9 @@ pub(crate) fn wanted_of_source(plan: &Plan, source: usize) -> Option<WantedField
         for input in &step.inputs {
             if !passes_on[input.step] || input.port == Port::ERRORS {
                 continue;
+            }
+            if let members @ [_, ..] = &members(index, input.side)[..] {
+                all.get_or_insert_default().add_members(members);
             }
             let mut own = WantedFields::default();
             let wanted = match &step.kind {

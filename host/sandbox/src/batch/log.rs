@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::str::FromStr;
 
 use plimsoll_batch::Port;
 use plimsoll_operators::MetricKind;
@@ -24,76 +23,107 @@ const CLEAR: u8 = 7;
 const REGISTER_TIMER: u8 = 8;
 const DELETE_TIMER: u8 = 9;
 const MESSAGE: u8 = 10;
-const TIMESTAMP: u8 = 11;
+const NUMBER: u8 = 11;
 const WATERMARK: u8 = 12;
 const READ_CLOCK: u8 = 13;
 const METRIC: u8 = 14;
+const COLLECT: u8 = 15;
+const RESULT: u8 = 16;
+const PUT_INTEGER: u8 = 17;
 
 /// An honest guest stops well short of these, and a longer log would swell in the host's memory.
 const MAX_LOG_BYTES: usize = 16 << 20;
 const MAX_EFFECTS: usize = 1 << 18;
 
-/// What an extractor found for one event.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Times {
-    pub timestamp: Option<Timestamp>,
+/// What an event has returned, beside its effects.
+#[derive(Clone, Default)]
+pub(crate) struct Returned {
+    pub number: Option<i64>,
+    /// A place in the effects' bytes.
+    pub result: Option<Range<usize>>,
+    /// An extractor's.
     pub watermarks: [Option<Watermark>; 2],
     pub read_clock: bool,
 }
 
-/// Reads outcomes from `speculation.effects.bytes` until the log ends or breaks a rule.
+/// Reads outcomes from `speculation.effects.bytes`, and for an interpreter from `words`, until the log ends or
+/// breaks a rule. Returns whether it was read to its end.
 pub(super) fn read<const TEXT: bool>(
     host: &mut Host,
+    (words, start): (&[i64], usize),
     included: impl Iterator<Item = bool>,
     speculation: &mut Speculation,
-    times: &mut VecDeque<Times>,
-) {
-    let has_times = matches!(host.setup.guest.role, Role::Extractor { .. });
+    returned: &mut VecDeque<Returned>,
+) -> bool {
+    let role = &host.setup.guest.role;
+    let returns = !matches!(role, Role::Process { .. } | Role::Map | Role::WindowFunction);
     let Speculation { outcomes, effects } = speculation;
     let end = effects.bytes.len().min(MAX_LOG_BYTES);
     let mut log = Log::<TEXT> {
         effects,
-        at: 0,
+        words: words.iter(),
+        at: start.min(end),
         end,
         allowance: &mut host.allowance,
         version: host.state_version,
+        is_of_source: *role == Role::Source,
     };
+    let mut is_whole = true;
     for is_included in included {
-        let read =
-            if is_included { log.event() } else { Some((Outcome::Unknown, Times::default())) };
-        let Some((outcome, found)) = read else { break };
+        if is_included && log.has_ended() {
+            break;
+        }
+        let mut found = Returned::default();
+        let read = if is_included { log.event(&mut found) } else { Some(Outcome::Unknown) };
+        let Some(outcome) = read else {
+            is_whole = false;
+            break;
+        };
         outcomes.push_back(outcome);
-        if has_times {
-            times.push_back(found);
+        if returns {
+            returned.push_back(found);
         }
     }
+    is_whole &= log.has_ended();
     host.allowance.in_event = false;
+    is_whole
 }
 
 struct Log<'a, const TEXT: bool> {
     effects: &'a mut Effects,
+    words: std::slice::Iter<'a, i64>,
     at: usize,
     end: usize,
     allowance: &'a mut Allowance,
     version: u32,
+    is_of_source: bool,
 }
 
 impl<const TEXT: bool> Log<'_, TEXT> {
     #[inline(always)]
-    fn event(&mut self) -> Option<(Outcome, Times)> {
+    fn has_ended(&self) -> bool {
+        if TEXT { self.words.len() == 0 } else { self.at == self.end && self.end < MAX_LOG_BYTES }
+    }
+
+    #[inline(always)]
+    fn event(&mut self, returned: &mut Returned) -> Option<Outcome> {
         let first = self.effects.list.len();
-        let mut times = Times::default();
         self.allowance.begin_event();
         while self.effects.list.len() < MAX_EFFECTS {
             match self.code()? {
-                DONE => return Some((Outcome::Effects(first..self.effects.list.len()), times)),
-                OPEN => return Some((Outcome::Unknown, times)),
-                TIMESTAMP => times.timestamp = Some(self.time()?),
-                WATERMARK => {
-                    *times.watermarks.iter_mut().find(|each| each.is_none())? =
-                        Some(Watermark::at(self.time()?))
+                DONE => return Some(Outcome::Effects(first..self.effects.list.len())),
+                OPEN => return Some(Outcome::Unknown),
+                NUMBER => returned.number = Some(self.number()?),
+                RESULT => {
+                    let result = self.place()?;
+                    self.allowance.send(result.len()).ok()?;
+                    returned.result = Some(result);
                 }
-                READ_CLOCK => times.read_clock = true,
+                WATERMARK if !self.is_of_source => {
+                    *returned.watermarks.iter_mut().find(|each| each.is_none())? =
+                        Some(Watermark(self.number()?))
+                }
+                READ_CLOCK => returned.read_clock = true,
                 entry => self.effect(entry)?,
             }
         }
@@ -120,6 +150,23 @@ impl<const TEXT: bool> Log<'_, TEXT> {
                 let value = if entry == PUT { Some(self.place()?) } else { None };
                 self.allowance.store(name.len() + value.as_ref().map_or(0, Range::len)).ok()?;
                 self.effects.list.push(Effect::Store { name, value, version: self.version });
+            }
+            PUT_INTEGER => {
+                const LONGEST: usize = 20;
+                let (name, value) = (self.place()?, self.number()?);
+                self.allowance.store(name.len() + LONGEST).ok()?;
+                self.effects.list.push(Effect::StoreInteger { name, value, version: self.version });
+            }
+            COLLECT => {
+                let (is_stamped, time, record) = (self.code()? != 0, self.number()?, self.place()?);
+                self.allowance.collect(record.len()).ok()?;
+                let timestamp = is_stamped.then_some(Timestamp(time));
+                self.effects.list.push(Effect::Collect { record, timestamp });
+            }
+            WATERMARK => {
+                let watermark = Watermark(self.number()?);
+                self.allowance.collect(0).ok()?;
+                self.effects.list.push(Effect::Watermark(watermark));
             }
             CLEAR => {
                 self.allowance.store(0).ok()?;
@@ -155,7 +202,7 @@ impl<const TEXT: bool> Log<'_, TEXT> {
     fn timer(&mut self) -> Option<(Domain, Timestamp)> {
         self.allowance.timer().ok()?;
         let domain = *[Domain::Event, Domain::Processing].get(usize::from(self.code()?))?;
-        Some((domain, self.time()?))
+        Some((domain, Timestamp(self.number()?)))
     }
 
     #[inline(always)]
@@ -168,10 +215,10 @@ impl<const TEXT: bool> Log<'_, TEXT> {
 
     #[inline]
     fn code(&mut self) -> Option<u8> {
-        if TEXT { self.decimal() } else { self.array().map(u8::from_le_bytes) }
+        if TEXT { self.number()?.try_into().ok() } else { self.array().map(u8::from_le_bytes) }
     }
 
-    fn decimal<T: FromStr>(&mut self) -> Option<T> {
+    fn decimal(&mut self) -> Option<f64> {
         let line = self.place()?;
         str::from_utf8(self.effects.slice(&line)).ok()?.parse().ok()
     }
@@ -189,11 +236,8 @@ impl<const TEXT: bool> Log<'_, TEXT> {
     }
 
     #[inline]
-    fn time(&mut self) -> Option<Timestamp> {
-        if TEXT {
-            return self.decimal().map(Timestamp::clamped);
-        }
-        self.array().map(i64::from_le_bytes).map(Timestamp)
+    fn number(&mut self) -> Option<i64> {
+        if TEXT { self.words.next().copied() } else { self.array().map(i64::from_le_bytes) }
     }
 
     #[inline(always)]

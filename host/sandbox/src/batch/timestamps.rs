@@ -6,7 +6,7 @@ use std::ops::Range;
 use plimsoll_operators::process::Outcome;
 use plimsoll_time::{Timestamp, Watermark};
 
-use crate::batch::log::Times;
+use crate::batch::log::Returned;
 
 /// The watermarks that a record causes, in the order in which they are sent.
 pub type Admitted = [Option<Watermark>; 2];
@@ -34,50 +34,31 @@ pub(crate) struct Note {
 }
 
 impl SpeculatedTimestamps {
-    /// From a log that has every record.
-    pub fn of_each(sent: usize, log: impl Iterator<Item = (Outcome, Times)>) -> Self {
-        let mut this = Self { sent, timestamps: Vec::with_capacity(sent), ..Self::default() };
-        for (index, event) in log.enumerate() {
-            let (Outcome::Effects(effects), Times { timestamp: Some(timestamp), watermarks, .. }) =
-                event
-            else {
-                this.ends_open = true;
-                break;
-            };
-            this.timestamps.push(timestamp.0);
-            if !effects.is_empty() || watermarks != [None; 2] {
-                this.notes.push_back(Note { index, effects, watermarks });
-            }
-        }
-        this.find_next_note();
-        this
-    }
-
-    /// From a log that has only the notes. It is trusted as far as it keeps the rules.
-    pub fn of_packed(
+    /// The log has only the notes, and is trusted as far as it keeps the rules. `is_whole` says that it has no more.
+    pub fn new(
         sent: usize,
         mut timestamps: Vec<i64>,
-        log: impl Iterator<Item = (Outcome, Times)>,
+        log: impl Iterator<Item = (Outcome, Returned)>,
+        mut is_whole: bool,
     ) -> Self {
         timestamps.truncate(sent);
         let (mut this, mut known) = (Self { sent, ..Self::default() }, 0);
-        for (outcome, Times { timestamp, watermarks, .. }) in log {
-            match (outcome, timestamp.and_then(|index| usize::try_from(index.0).ok())) {
+        for (outcome, Returned { number, watermarks, .. }) in log {
+            match (outcome, number.and_then(|index| usize::try_from(index).ok())) {
                 (Outcome::Effects(effects), Some(index))
                     if (known..timestamps.len()).contains(&index) =>
                 {
                     this.notes.push_back(Note { index, effects, watermarks });
                     known = index + 1;
                 }
-                (Outcome::Unknown, Some(count)) if count == timestamps.len() => {
-                    (known, this.ends_open) = (count, true);
+                (_, index) => {
+                    is_whole = index.is_some_and(|index| index >= timestamps.len());
                     break;
                 }
-                _ => break,
             }
         }
-        timestamps.truncate(known);
-        this.timestamps = timestamps;
+        timestamps.truncate(if is_whole { usize::MAX } else { known });
+        (this.timestamps, this.ends_open) = (timestamps, is_whole);
         this.find_next_note();
         this
     }
@@ -126,25 +107,23 @@ impl SpeculatedTimestamps {
 mod tests {
     use super::*;
 
-    /// The timestamps that are taken from a batch of four, given the log's entries: an index, and whether it ends the log.
-    fn trusted(timestamps: &[i64], log: &[(i64, bool)]) -> Vec<i64> {
-        let log = log.iter().map(|&(index, ends)| {
-            let outcome = if ends { Outcome::Unknown } else { Outcome::Effects(0..0) };
-            (outcome, Times { timestamp: Some(Timestamp(index)), ..Times::default() })
+    /// The timestamps that are taken from a batch of four, given the rows of its notes.
+    fn trusted(timestamps: &[i64], notes: &[i64], is_whole: bool) -> Vec<i64> {
+        let log = notes.iter().map(|&row| {
+            (Outcome::Effects(0..0), Returned { number: Some(row), ..Returned::default() })
         });
-        let mut speculated = SpeculatedTimestamps::of_packed(4, timestamps.to_vec(), log);
+        let mut speculated = SpeculatedTimestamps::new(4, timestamps.to_vec(), log, is_whole);
         std::iter::from_fn(|| speculated.take()).map(|(time, _)| time.0).collect()
     }
 
     #[test]
-    fn a_packed_log_is_trusted_only_as_far_as_it_keeps_the_rules() {
+    fn a_log_is_trusted_only_as_far_as_it_keeps_the_rules() {
         let times = [10, 20, 30, 40];
-        assert_eq!(trusted(&times, &[(1, false), (4, true)]), times);
-        assert_eq!(trusted(&times[..2], &[(2, true)]), [10, 20]);
-        assert_eq!(trusted(&times, &[(1, false)]), [10, 20], "it has no end");
-        assert_eq!(trusted(&times, &[(2, false), (1, false), (4, true)]), [10, 20, 30]);
-        assert_eq!(trusted(&times, &[(0, false), (4, false), (4, true)]), [10]);
-        assert_eq!(trusted(&times, &[(-1, false), (4, true)]), [0; 0]);
-        assert_eq!(trusted(&[10, 20, 30, 40, 50], &[(5, true)]), [0; 0], "more than were sent");
+        assert_eq!(trusted(&times, &[1], true), times);
+        assert_eq!(trusted(&times[..2], &[], true), [10, 20]);
+        assert_eq!(trusted(&times, &[1], false), [10, 20], "it was cut short");
+        assert_eq!(trusted(&times, &[2, 1], true), [10, 20, 30]);
+        assert_eq!(trusted(&times, &[-1], true), [0; 0]);
+        assert_eq!(trusted(&[10, 20, 30, 40, 50], &[4], true), times, "more than were sent");
     }
 }

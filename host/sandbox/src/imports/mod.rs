@@ -34,6 +34,7 @@ pub(crate) struct Host {
     pub state_version: u32,
     /// About how many bytes the guest has handed over in plain calls.
     pub handed_over: usize,
+    pub plain_calls: usize,
     pub panic: Option<String>,
     pub event: EventData,
     /// Lent by the caller for the length of an event.
@@ -75,6 +76,7 @@ impl Host {
             allowance: Allowance::new(setup.guest.role.clone(), setup.limits),
             state_version: 0,
             handed_over: 0,
+            plain_calls: 0,
             panic: None,
             event: EventData {
                 key: Vec::new(),
@@ -114,13 +116,13 @@ impl Host {
     }
 
     /// Accounts for a batch's log, which is kept until the next. Without room for it, its records get plain calls.
-    pub fn hold_log(&mut self, log: Vec<u8>) -> Vec<u8> {
+    pub fn hold_log(&mut self, log: Vec<u8>) -> Option<Vec<u8>> {
         let extra = log.capacity().saturating_sub(USUAL_EFFECTS_BYTES);
         if self.log_claim.try_set(extra as u64).is_ok() {
-            return log;
+            return Some(log);
         }
         self.log_claim.set(0);
-        Vec::new()
+        None
     }
 
     /// Takes the event's metrics out of its effects, and passes them on if it has succeeded.
@@ -156,6 +158,7 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         self.setup.peak_memory.fetch_max(self.memory.used, Ordering::Relaxed);
+        self.setup.plain_calls.fetch_add(self.plain_calls, Ordering::Relaxed);
     }
 }
 

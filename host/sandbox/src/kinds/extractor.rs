@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use plimsoll_batch::{Failure, Record};
-use plimsoll_operators::process::{Effect, Effects, KeyState, Outcome, Speculation};
+use plimsoll_batch::{Element, Failure, Record, Run};
+use plimsoll_operators::process::{Effect, Effects, KeyState, Speculation};
 use plimsoll_plan::Role;
 use plimsoll_time::{Now, Timestamp, Watermark};
 
 use crate::Setup;
-use crate::batch::{Admitted, Batcher, FULL_BYTES, Header, SpeculatedTimestamps, Times};
+use crate::batch::{Admitted, Batcher, Call, Returned, Row, Scope, SpeculatedTimestamps};
 use crate::instance::{EventView, Instance};
 
 /// A guest's extractor, for any number of partitions: each call is handed one's state.
@@ -23,8 +23,6 @@ pub struct Extractor {
     batcher: Batcher,
     speculation: Speculation,
     speculated: SpeculatedTimestamps,
-    /// Where each record of a packed batch starts and ends.
-    places: Vec<u32>,
     wasted: usize,
     ticker: Batcher,
     tick_speculation: Speculation,
@@ -44,7 +42,6 @@ impl Extractor {
             batcher: Batcher::new(&instance),
             speculation: Speculation::default(),
             speculated: SpeculatedTimestamps::default(),
-            places: Vec::new(),
             wasted: 0,
             ticker: Batcher::new(&instance),
             tick_speculation: Speculation::default(),
@@ -58,87 +55,44 @@ impl Extractor {
         self.speculated.left() == 0 && self.batcher.size() > 0
     }
 
-    fn header(&self, highest: Option<Timestamp>) -> Header {
-        let fused = self.fused;
-        Header {
-            observe: fused,
-            punctuated: fused && self.punctuated,
-            periodic: fused && self.periodic,
-            ticks: false,
-            highest,
-        }
-    }
-
-    /// Shows the partition's records from the next one on.
+    /// Shows the partition's records from the next one on. A batch ends with the first that needs a plain call.
+    #[inline]
     pub fn speculate<'a>(
         &mut self,
-        records: impl Iterator<Item = (Record<'a>, Now)>,
+        runs: impl Iterator<Item = Run<'a>>,
+        now_of: impl Fn(&Element) -> Now,
         highest: Option<Timestamp>,
         state: &KeyState,
     ) {
-        let (header, size, wasted) =
-            (self.header(highest), self.batcher.size(), std::mem::take(&mut self.wasted));
-        let Some(request) = self.batcher.begin(&mut self.instance, header, wasted) else { return };
-        let (no_state, mut sent) = (KeyState::default(), 0);
-        for (record, now) in records.take(size) {
-            let first =
-                (sent == 0).then_some((&[][..], if self.fused { state } else { &no_state }));
-            request.add(&record, now, 0, first);
-            sent += 1;
-            if request.is_full() {
-                break;
-            }
-        }
-        self.batcher.finish(&mut self.instance, &mut self.speculation);
-        self.speculated = SpeculatedTimestamps::of_each(
-            sent,
-            self.speculation.outcomes.drain(..).zip(self.batcher.times.drain(..)),
-        );
-    }
-
-    /// As [`speculate`](Self::speculate), for records with no timestamps that lie in order in `buffer`. `false` if the
-    /// guest cannot take them so.
-    #[inline]
-    pub fn speculate_packed(
-        &mut self,
-        buffer: &[u8],
-        places: impl Iterator<Item = [u32; 2]>,
-        now: Now,
-        highest: Option<Timestamp>,
-        state: &KeyState,
-    ) -> bool {
-        let mut places = places.take(self.batcher.size()).peekable();
-        let Some(&[first, _]) = places.peek().filter(|_| self.instance.takes_packed_batches())
-        else {
-            return false;
-        };
-        self.places.clear();
-        for [start, end] in places.take_while(|[start, _]| ((start - first) as usize) < FULL_BYTES)
-        {
-            self.places.extend_from_slice(&[start - first, end - first]);
-        }
-        let records =
-            &buffer[first as usize..][..self.places.last().map_or(0, |&end| end as usize)];
-        let (header, wasted) = (self.header(highest), std::mem::take(&mut self.wasted));
-        let Some(request) = self.batcher.begin(&mut self.instance, header, wasted) else {
-            return false;
-        };
-        let no_state = KeyState::default();
-        request.add(
-            &Record::default(),
-            now,
-            0,
-            Some((&[], if self.fused { state } else { &no_state })),
-        );
-        let timestamps = self.batcher.finish_packed(
+        let (fused, size) = (self.fused, self.batcher.size());
+        let (punctuated, periodic) = (fused && self.punctuated, fused && self.periodic);
+        let call = Call::Extract { observe: fused, punctuated, periodic, highest };
+        let mut sent = 0;
+        self.batcher.run(
             &mut self.instance,
-            records,
-            &self.places,
+            (call, std::mem::take(&mut self.wasted)),
             &mut self.speculation,
+            |request| {
+                let scope = Scope { state: fused.then_some(state), ..Scope::default() };
+                for run in runs {
+                    for row in run.rows() {
+                        let is_included = request.add(
+                            &Row::of(row, now_of(row.element)),
+                            0,
+                            (sent == 0).then_some(scope),
+                        );
+                        sent += 1;
+                        if !is_included || sent == size || request.is_full() {
+                            return;
+                        }
+                    }
+                }
+            },
         );
-        let log = self.speculation.outcomes.drain(..).zip(self.batcher.times.drain(..));
-        self.speculated = SpeculatedTimestamps::of_packed(self.places.len() / 2, timestamps, log);
-        true
+        let (timestamps, is_whole) =
+            (std::mem::take(&mut self.batcher.timestamps), self.batcher.is_log_whole);
+        let log = self.speculation.outcomes.drain(..).zip(self.batcher.returned.drain(..));
+        self.speculated = SpeculatedTimestamps::new(sent, timestamps, log, is_whole);
     }
 
     /// Drops what the last batch found, because other records come next or the state has changed.
@@ -271,19 +225,21 @@ impl Extractor {
         highest: Option<Timestamp>,
         now: Now,
         state: &mut KeyState,
-    ) -> Option<(Times, bool)> {
-        let header = Header { periodic: true, ticks: true, highest, ..Header::default() };
-        self.ticker.begin(&mut self.instance, header, 0)?.add(
-            &Record::default(),
-            now,
-            0,
-            Some((&[], state)),
+    ) -> Option<(Returned, bool)> {
+        self.ticker.run(
+            &mut self.instance,
+            (Call::Tick { highest }, 0),
+            &mut self.tick_speculation,
+            |request| {
+                request.add(
+                    &Row::at(now),
+                    0,
+                    Some(Scope { state: Some(state), ..Scope::default() }),
+                );
+            },
         );
-        self.ticker.finish(&mut self.instance, &mut self.tick_speculation);
-        let Outcome::Effects(list) = self.tick_speculation.outcomes.pop_front()? else {
-            return None;
-        };
-        let (times, changed) = (self.ticker.times.pop_front()?, !list.is_empty());
+        let (list, times) = self.ticker.take(&mut self.tick_speculation)?;
+        let changed = !list.is_empty();
         commit(&self.instance, &self.tick_speculation.effects, list, state);
         Some((times, changed))
     }

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use plimsoll_batch::{Failure, Row};
-use plimsoll_operators::process::{Effect, Effects, KeyState, Outcome, Speculation};
-use plimsoll_operators::{Collector, Operator, Upcoming};
+use plimsoll_operators::process::{Effect, Effects, Outcome, Speculation};
+use plimsoll_operators::{Collector, Operator, Upcoming, lookahead_for};
 use plimsoll_state::KeyedTable;
 use plimsoll_time::Now;
 
 use crate::Setup;
-use crate::batch::{Batcher, Header};
+use crate::batch::{self, Batcher, Call, Scope};
 use crate::instance::{EventView, Instance};
 
 /// A guest's map. Having no state or timers, it is a whole operator.
@@ -37,28 +37,26 @@ impl Operator for Mapper {
     type State = ();
 
     fn lookahead(&self) -> usize {
-        Some(self.batcher.size()).filter(|size| *size > 0).unwrap_or(256)
+        lookahead_for(self.batcher.size())
     }
 
     fn prepare(&mut self, _: &mut KeyedTable<()>, upcoming: &Upcoming) {
-        if self.batcher.size() == 0 {
-            return;
-        }
-        self.speculation.clear();
         let wasted = std::mem::take(&mut self.wasted);
-        let Some(request) = self.batcher.begin(&mut self.instance, Header::default(), wasted)
-        else {
-            return;
-        };
-        let no_state = KeyState::default();
-        for (scope, (row, now)) in upcoming.timed_rows(0..upcoming.len()).enumerate() {
-            let record = row.record();
-            request.add(&record, now, scope, Some((record.key.unwrap_or_default(), &no_state)));
-            if request.is_full() {
-                break;
-            }
-        }
-        self.batcher.finish(&mut self.instance, &mut self.speculation);
+        self.batcher.run(
+            &mut self.instance,
+            (Call::Record, wasted),
+            &mut self.speculation,
+            |request| {
+                for (index, (row, now)) in upcoming.timed_rows(0..upcoming.len()).enumerate() {
+                    let scope =
+                        Scope { key: row.own_key().unwrap_or_default(), ..Scope::default() };
+                    request.add(&batch::Row::of(row, now), index, Some(scope));
+                    if request.is_full() {
+                        break;
+                    }
+                }
+            },
+        );
     }
 
     fn process(

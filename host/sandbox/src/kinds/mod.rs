@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod extractor;
+mod firings;
 mod mapper;
 mod process;
 mod scalar;

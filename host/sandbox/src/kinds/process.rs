@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use plimsoll_batch::{Failure, Record};
+use plimsoll_batch::Failure;
 use plimsoll_operators::process::{
     self, Effects, Event, KeyState, Speculation, UpcomingRecord, UpcomingTimer,
 };
@@ -8,7 +8,7 @@ use plimsoll_shares::lock;
 use plimsoll_time::{Domain, Now};
 
 use crate::Setup;
-use crate::batch::{Batcher, Header};
+use crate::batch::{Batcher, Call, Row, Scope};
 use crate::instance::{EventView, Instance};
 
 /// A guest's process function. Records go in batches, and so do timers that fire together.
@@ -78,52 +78,50 @@ impl process::ProcessFunction for ProcessFunction {
         self.batcher.size()
     }
 
+    #[inline]
     fn speculate<'a>(
         &mut self,
-        records: &mut dyn Iterator<Item = UpcomingRecord<'a>>,
+        records: impl Iterator<Item = UpcomingRecord<'a>>,
         wasted: usize,
         speculation: &mut Speculation,
     ) {
-        let Some(request) = self.batcher.begin(&mut self.instance, Header::default(), wasted)
-        else {
-            return;
-        };
-        for UpcomingRecord { record, now, key_number, state } in records {
-            request.add(
-                &record,
-                now,
-                key_number as usize,
-                state.map(|state| (record.group, state)),
-            );
-            if request.is_full() {
-                break;
+        self.batcher.run(&mut self.instance, (Call::Record, wasted), speculation, |request| {
+            for UpcomingRecord { bytes, among, timestamp, side, now, key_number, first } in records
+            {
+                let first =
+                    first.map(|(key, state)| Scope { key, state: Some(state), ..Scope::default() });
+                request.add(
+                    &Row { bytes, among, timestamp, side, ..Row::at(now) },
+                    key_number as usize,
+                    first,
+                );
+                if request.is_full() {
+                    break;
+                }
             }
-        }
-        self.batcher.finish(&mut self.instance, speculation);
+        });
     }
 
     fn timer_speculation_size(&self) -> usize {
-        if self.instance.takes_timer_batches() { self.timer_batcher.size() } else { 0 }
+        if self.instance.has_timer_handler() { self.timer_batcher.size() } else { 0 }
     }
 
     fn speculate_timers<'a>(
         &mut self,
-        timers: &mut dyn Iterator<Item = UpcomingTimer<'a>>,
-        when @ (_, now): (Domain, Now),
+        timers: impl Iterator<Item = UpcomingTimer<'a>>,
+        (domain, now): (Domain, Now),
         wasted: usize,
         speculation: &mut Speculation,
     ) {
-        let Some(request) = self.timer_batcher.begin(&mut self.instance, Header::default(), wasted)
-        else {
-            return;
-        };
-        for (number, UpcomingTimer { key, time, state }) in timers.enumerate() {
-            let event = Record { timestamp: Some(time), ..Record::default() };
-            request.add(&event, now, number, Some((key, state)));
-            if request.is_full() {
-                break;
+        let call = Call::Timer { domain, input_ended: now.input_ended };
+        self.timer_batcher.run(&mut self.instance, (call, wasted), speculation, |request| {
+            for (number, UpcomingTimer { key, time, state }) in timers.enumerate() {
+                let scope = Scope { key, state: Some(state), ..Scope::default() };
+                request.add(&Row { timestamp: Some(time), ..Row::at(now) }, number, Some(scope));
+                if request.is_full() {
+                    break;
+                }
             }
-        }
-        self.timer_batcher.finish_timers(&mut self.instance, when, speculation);
+        });
     }
 }

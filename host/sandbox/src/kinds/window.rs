@@ -1,68 +1,67 @@
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_batch::Failure;
 use plimsoll_operators::process::{Effect, Effects};
 use plimsoll_operators::window::{Arrival, Firing, Kept, WindowFunction};
-use plimsoll_operators::{Collector, FailedEvent, FailedWork};
-use plimsoll_time::{Now, Timestamp, Timing, Window};
+use plimsoll_operators::{Collector, FailedEvent};
+use plimsoll_time::Timestamp;
 
 use crate::Setup;
-use crate::instance::{EventView, Instance};
-use crate::types::WindowView;
-
-/// A firing that waits for its call, so that each window succeeds or fails alone.
-pub(super) struct Pending<T> {
-    pub key: Vec<u8>,
-    pub window: Window,
-    timing: Timing,
-    pub timestamp: Option<Timestamp>,
-    now: Now,
-    pub contents: Vec<T>,
-}
-
-impl<T> Pending<T> {
-    pub fn new(&Firing { key, window, timing, timestamp, now }: &Firing, contents: Vec<T>) -> Self {
-        Self { key: key.into(), window, timing, timestamp, now, contents }
-    }
-
-    pub fn event(&self) -> EventView<'_> {
-        EventView { key: Some(&self.key), timestamp: self.timestamp, ..EventView::at(self.now) }
-    }
-
-    pub fn view(&self) -> WindowView {
-        WindowView::new(self.window, self.timing)
-    }
-
-    pub fn failed(&self, failure: Failure) -> Box<FailedEvent> {
-        Box::new(FailedEvent {
-            key: self.key.clone(),
-            work: FailedWork::Firing(self.window),
-            failure,
-        })
-    }
-}
+use crate::batch::{Call, Request, Row};
+use crate::instance::Instance;
+use crate::kinds::firings::Firings;
 
 /// A guest's window function. The host keeps the records until the window fires.
 pub struct WholeWindow {
     instance: Instance,
-    pending: VecDeque<Pending<Kept>>,
+    firings: Firings<Kept>,
     effects: Effects,
 }
 
 impl WholeWindow {
     pub fn new(setup: Arc<Setup>) -> Self {
+        let instance = Instance::new(setup);
         Self {
-            instance: Instance::new(setup),
-            pending: VecDeque::new(),
+            firings: Firings::new(&instance, Call::Apply),
+            instance,
             effects: Effects::default(),
         }
     }
 }
 
+fn in_order<'a>(records: impl IntoIterator<Item = &'a Kept>) -> Vec<(i64, &'a [u8])> {
+    let mut records: Vec<_> =
+        records.into_iter().map(|Kept { time, bytes }| (time.0, &**bytes)).collect();
+    records.sort_by_key(|(time, _)| *time);
+    records
+}
+
+fn add_window<'a>(
+    request: &mut Request,
+    firing: &Firing,
+    records: impl IntoIterator<Item = &'a Kept>,
+) {
+    let row =
+        |(time, bytes)| Row { bytes, timestamp: Some(Timestamp(time)), ..Row::at(firing.now) };
+    request.add_window(firing, in_order(records).into_iter().map(|record| (row(record), None)));
+}
+
 impl WindowFunction for WholeWindow {
     type Contents = Vec<Kept>;
     type Prepared = Kept;
+
+    fn firing_speculation_size(&self) -> usize {
+        self.firings.speculation_size()
+    }
+
+    fn speculate_firings<'a>(
+        &mut self,
+        firings: impl Iterator<Item = (Firing<'a>, Vec<&'a Vec<Kept>>)>,
+    ) {
+        self.firings.speculate(&mut self.instance, firings, |request, firing, panes| {
+            add_window(request, firing, panes.into_iter().flatten())
+        });
+    }
 
     fn prepare<'a>(
         &mut self,
@@ -93,26 +92,39 @@ impl WindowFunction for WholeWindow {
         panes: impl Iterator<Item = &'a Vec<Kept>>,
         _: &mut Collector,
     ) {
-        self.pending.push_back(Pending::new(firing, panes.flatten().cloned().collect()));
+        self.firings.push(firing, || panes.flatten().cloned().collect());
     }
 
     fn has_more(&self) -> bool {
-        !self.pending.is_empty()
+        self.firings.has_more()
     }
 
     fn emit_more(&mut self, out: &mut Collector) -> Result<(), Box<FailedEvent>> {
-        let Some(firing) = self.pending.pop_front() else { return Ok(()) };
-        let mut records: Vec<_> =
-            firing.contents.iter().map(|Kept { time, bytes }| (time.0, &**bytes)).collect();
-        records.sort_by_key(|(time, _)| *time);
-        let called =
-            self.instance.stateless_event(firing.event(), &mut self.effects, |exports, caller| {
-                caller.call(exports.apply_to_window, (&records[..], firing.view()))
-            });
-        called.map_err(|failure| firing.failed(failure))?;
-        for effect in &self.effects.list {
-            if let Effect::Emit { port, record, .. } = effect {
-                out.emit(*port, firing.timestamp, None, self.effects.slice(record));
+        let next = self.firings.pop(&mut self.instance, |request, firing, records| {
+            add_window(request, firing, records)
+        });
+        let Some(firing) = next else { return Ok(()) };
+        let (effects, list) = match &firing.found {
+            Some((list, _)) => (&self.firings.speculation.effects, list.clone()),
+            None => {
+                let records = in_order(&firing.contents);
+                let called = self.instance.stateless_event(
+                    firing.event(),
+                    &mut self.effects,
+                    |exports, caller| {
+                        caller.call(exports.apply_to_window, (&records[..], firing.view()))
+                    },
+                );
+                called.map_err(|failure| firing.failed(failure))?;
+                (&self.effects, 0..self.effects.list.len())
+            }
+        };
+        for effect in &effects.list[list] {
+            match effect {
+                Effect::Emit { port, record, .. } => {
+                    out.emit(*port, firing.timestamp, None, effects.slice(record))
+                }
+                _ => effects.report(effect, out.log),
             }
         }
         Ok(())

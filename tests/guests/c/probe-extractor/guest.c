@@ -3,6 +3,12 @@
 
 #include <plimsoll.h>
 
+typedef struct {
+    int64_t ts, wm;
+} times;
+
+static const pl_field fields[] = {PL_FIELD(times, ts, PL_INT), PL_FIELD(times, wm, PL_INT), {0}};
+
 static int64_t lag;
 
 static pl_error read_config(pl_bytes config) {
@@ -11,13 +17,17 @@ static pl_error read_config(pl_bytes config) {
 }
 
 static pl_error timestamp(pl_bytes record, pl_time previous, pl_time *found) {
-    return pl_json_int(pl_json_get(record, "ts"), found) ? PL_OK
-                                                         : pl_fail("the record has no `ts`");
+    times read = {.ts = PL_NO_TIME};
+    pl_error error = pl_read(record, fields, &read);
+    *found = read.ts;
+    return error || read.ts != PL_NO_TIME ? error : pl_fail("the record has no `ts`");
 }
 
 static pl_error watermark_after(pl_bytes record, pl_time time, pl_time *found) {
-    pl_bytes given = pl_json_get(record, "wm");
-    return !given.data || pl_json_int(given, found) ? PL_OK : pl_fail("`wm` is not a whole number");
+    times read = {.wm = PL_NO_TIME};
+    pl_error error = pl_read(record, fields, &read);
+    *found = read.wm;
+    return error;
 }
 
 static pl_error watermark(pl_time highest, pl_time *found) {
@@ -32,4 +42,5 @@ const pl_extractor plimsoll_extractor = {
     .timestamp = timestamp,
     .watermark_after = watermark_after,
     .watermark = watermark,
+    .fields = fields,
 };

@@ -8,6 +8,19 @@
 #define CHAIN PL_TEXT("chain")
 enum { CHAIN_STEP = 10 };
 
+typedef struct {
+    int64_t chain;
+    pl_bytes del, set, pdel, pset;
+    bool side, clear;
+} script;
+
+static const pl_field fields[] = {
+    PL_FIELD(script, chain, PL_INT),  PL_FIELD(script, del, PL_JSON),
+    PL_FIELD(script, set, PL_JSON),   PL_FIELD(script, pdel, PL_JSON),
+    PL_FIELD(script, pset, PL_JSON),  PL_FIELD(script, side, PL_BOOL),
+    PL_FIELD(script, clear, PL_BOOL), {0},
+};
+
 static int64_t load(pl_bytes name) {
     int64_t number = 0;
     pl_bytes stored = pl_state_get(name);
@@ -38,26 +51,25 @@ static void for_each(pl_bytes times, void (*change)(pl_domain, pl_time), pl_doma
     }
 }
 
-static bool is_set(pl_bytes script, const char *flag) {
-    bool value;
-    return pl_json_bool(pl_json_get(script, flag), &value) && value;
-}
-
-static pl_error on_record(pl_bytes script, pl_side side) {
-    int64_t chain;
+static pl_error on_record(pl_bytes record, pl_side side) {
+    script read = {.chain = INT64_MIN};
+    pl_error error = pl_read(record, fields, &read);
+    if (error) {
+        return error;
+    }
     store(COUNT, load(COUNT) + 1);
-    if (pl_json_int(pl_json_get(script, "chain"), &chain)) {
-        store(CHAIN, chain);
+    if (read.chain != INT64_MIN) {
+        store(CHAIN, read.chain);
     }
-    for_each(pl_json_get(script, "del"), pl_delete_timer, PL_EVENT_TIME);
-    for_each(pl_json_get(script, "set"), pl_register_timer, PL_EVENT_TIME);
-    for_each(pl_json_get(script, "pdel"), pl_delete_timer, PL_PROCESSING_TIME);
-    for_each(pl_json_get(script, "pset"), pl_register_timer, PL_PROCESSING_TIME);
+    for_each(read.del, pl_delete_timer, PL_EVENT_TIME);
+    for_each(read.set, pl_register_timer, PL_EVENT_TIME);
+    for_each(read.pdel, pl_delete_timer, PL_PROCESSING_TIME);
+    for_each(read.pset, pl_register_timer, PL_PROCESSING_TIME);
     report("record", pl_timestamp());
-    if (is_set(script, "side")) {
-        pl_emit_to("side", script);
+    if (read.side) {
+        pl_emit_to("side", record);
     }
-    if (is_set(script, "clear")) {
+    if (read.clear) {
         pl_state_clear();
     }
     return PL_OK;
@@ -72,4 +84,5 @@ static pl_error on_timer(pl_timer timer) {
     return PL_OK;
 }
 
-const pl_process plimsoll_process = {.on_record = on_record, .on_timer = on_timer};
+const pl_process plimsoll_process = {
+    .on_record = on_record, .on_timer = on_timer, .fields = fields};

@@ -4,6 +4,8 @@
 import { defineExtractor } from "plimsoll";
 
 export default defineExtractor({
+  recordFields: ["ts", "wm"],
+
   open({ lag = 0 }) {
     if (!Number.isInteger(lag)) throw new TypeError("`lag` is not a whole number");
     return { lag };

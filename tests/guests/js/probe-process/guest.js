@@ -15,6 +15,8 @@ function report(on, ts, count, context) {
 }
 
 export default defineProcess({
+  recordFields: ["chain", "del", "set", "pdel", "pset", "side", "clear"],
+
   onRecord(script, context) {
     const count = (COUNT.get() ?? 0) + 1;
     COUNT.set(count);

@@ -2,9 +2,14 @@
 timestamp less `config.lag`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import plimsoll
+
+
+@dataclass
+class Record:
+    ts: int
+    wm: int | None
 
 
 @plimsoll.extractor
@@ -12,14 +17,11 @@ import plimsoll
 class Probe:
     lag: int = 0
 
-    def timestamp(self, record: dict[str, Any]) -> int:
-        time = record["ts"]
-        if type(time) is not int:
-            raise TypeError("`ts` is not a whole number")
-        return time
+    def timestamp(self, record: Record) -> int:
+        return record.ts
 
-    def watermark_after(self, record: dict[str, Any]) -> int | None:
-        return record.get("wm")
+    def watermark_after(self, record: Record) -> int | None:
+        return record.wm
 
     def watermark(self, partition: plimsoll.Partition) -> int | None:
         highest = partition.highest_ms

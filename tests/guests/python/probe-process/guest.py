@@ -1,6 +1,7 @@
 """Counts each key's records, sets and deletes the timers that they list, and reports each event."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import plimsoll
 from plimsoll import Context, Domain
@@ -11,6 +12,17 @@ CHAIN = plimsoll.ValueState("chain", int)
 CHAIN_STEP = 10
 
 
+@dataclass
+class Script:
+    chain: int | None = None
+    delete: Sequence[int] = field(default=(), metadata={"json": "del"})
+    set: Sequence[int] = ()
+    pdel: Sequence[int] = ()
+    pset: Sequence[int] = ()
+    side: bool = False
+    clear: bool = False
+
+
 def report(on: str, time: int | None, count: int, context: Context) -> None:
     watermark = context.watermark_ms
     context.emit({"on": on, "key": context.key, "ts": time, "watermark": watermark, "count": count})
@@ -18,23 +30,23 @@ def report(on: str, time: int | None, count: int, context: Context) -> None:
 
 @plimsoll.process
 class Probe:
-    def on_record(self, script: dict[str, Any], context: Context) -> None:
+    def on_record(self, script: Script, context: Context) -> None:
         count = COUNT.get(0) + 1
         COUNT.set(count)
-        if "chain" in script:
-            CHAIN.set(script["chain"])
-        for time in script.get("del", ()):
+        if script.chain is not None:
+            CHAIN.set(script.chain)
+        for time in script.delete:
             context.delete_timer(time)
-        for time in script.get("set", ()):
+        for time in script.set:
             context.register_timer(time)
-        for time in script.get("pdel", ()):
+        for time in script.pdel:
             context.delete_timer(time, Domain.PROCESSING)
-        for time in script.get("pset", ()):
+        for time in script.pset:
             context.register_timer(time, Domain.PROCESSING)
         report("record", context.timestamp_ms, count, context)
-        if script.get("side"):
+        if script.side:
             context.emit_to("side", context.raw)
-        if script.get("clear"):
+        if script.clear:
             context.clear_state()
 
     def on_timer(self, timer: plimsoll.Timer, context: Context) -> None:

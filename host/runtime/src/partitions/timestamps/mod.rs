@@ -130,10 +130,9 @@ impl Pass<'_> {
     fn handle_all(&mut self, merged: &Merged, taken: &mut u64) -> Result<(), Box<Fault>> {
         // The index of the next record.
         let mut index = 0;
-        for (place, &segment) in merged.segments.iter().enumerate() {
-            let is_last = place + 1 == merged.segments.len();
+        for &segment in &merged.segments {
             let before = index;
-            let handled = self.handle_segment(merged, segment, is_last, &mut index);
+            let handled = self.handle_segment(merged, segment, &mut index);
             *taken += (index - before) as u64;
             handled?;
         }
@@ -144,7 +143,6 @@ impl Pass<'_> {
         &mut self,
         merged: &Merged,
         segment: Segment,
-        is_last: bool,
         index: &mut usize,
     ) -> Result<(), Box<Fault>> {
         let (run, mut next) = (merged.run(segment), 0);
@@ -169,7 +167,7 @@ impl Pass<'_> {
             if self.state.is_starting() && self.start.is_none() && self.sampled.is_empty() {
                 self.sample(*index);
             }
-            self.speculate(*index, if is_last { from_row } else { &[] });
+            self.speculate(*index);
             *index += 1;
             self.handle_record(row, *index - 1, clock)?;
             let passed = self
@@ -180,35 +178,19 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Shows a guest the records from `index` on, if it is ready for more. `run` has them if they are all of one batch.
+    /// Shows a guest the records from `index` on, if it is ready for more.
     #[inline]
-    fn speculate(&mut self, index: usize, run: &[Element]) {
+    fn speculate(&mut self, index: usize) {
         let Some(guest) =
             self.stamper.guest().filter(|guest| guest.wants_batch() && self.sampled.is_empty())
         else {
             return;
         };
-        let state = &*self.state;
-        let packed = self.wall_clock.zip(self.rows.get(index).batch.records.as_encoded());
-        let is_packed = packed.is_some_and(|(clock, (bytes, spans))| {
-            let unstamped =
-                run.iter().take_while(|each| !each.is_signal() && each.timestamp().is_none());
-            let places = unstamped.map(|each| spans[each.record as usize]);
-            guest.speculate_packed(
-                bytes,
-                places,
-                state.now(clock),
-                state.time.highest(),
-                &state.guest_state,
-            )
-        });
-        if !is_packed {
-            let clock_at =
-                |row: &Row| self.wall_clock.unwrap_or(Timestamp(row.element.moment.rank));
-            let rows = self.rows.runs_in(index..self.rows.len()).flat_map(|run| run.rows());
-            let records = rows.map(|row| (row.record(), state.now(clock_at(&row))));
-            guest.speculate(records, state.time.highest(), &state.guest_state);
-        }
+        let (state, wall_clock) = (&*self.state, self.wall_clock);
+        let now_of =
+            |element: &Element| state.now(wall_clock.unwrap_or(Timestamp(element.moment.rank)));
+        let runs = self.rows.runs_in(index..self.rows.len());
+        guest.speculate(runs, now_of, state.time.highest(), &state.guest_state);
     }
 
     /// `row` is the unit's record `index`.
