@@ -81,12 +81,9 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for i := range t.NumField() {
 		each := t.Field(i)
-		name, options, _ := strings.Cut(each.Tag.Get("json"), ",")
-		if !each.Anonymous && (!each.IsExported() || each.Tag.Get("json") == "-") {
+		name, options, isSkipped := jsonTag(each)
+		if isSkipped {
 			continue
-		}
-		if name == "" {
-			name = each.Name
 		}
 		if each.Anonymous || !isPlainName(name) || strings.Contains(options, "string") ||
 			findField(fields, name) != nil {
@@ -105,6 +102,16 @@ func fieldsOf(t reflect.Type) []field {
 		fields = append(fields, own)
 	}
 	return fields
+}
+
+// jsonTag gives a field's name in JSON and its options, and whether encoding/json skips it.
+func jsonTag(each reflect.StructField) (name, options string, isSkipped bool) {
+	tag := each.Tag.Get("json")
+	name, options, _ = strings.Cut(tag, ",")
+	if name == "" {
+		name = each.Name
+	}
+	return name, options, !each.Anonymous && (!each.IsExported() || tag == "-")
 }
 
 func readsItself(t reflect.Type) bool {

@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 	"unsafe"
 )
@@ -88,12 +87,9 @@ func structWriter(t reflect.Type, depth int) writer {
 	var names []string
 	for i := range t.NumField() {
 		each := t.Field(i)
-		name, options, _ := strings.Cut(each.Tag.Get("json"), ",")
-		if !each.Anonymous && (!each.IsExported() || each.Tag.Get("json") == "-") {
+		name, options, isSkipped := jsonTag(each)
+		if isSkipped {
 			continue
-		}
-		if name == "" {
-			name = each.Name
 		}
 		write, before := writerFor(each.Type, depth+1), ","
 		if write == nil || each.Anonymous || options != "" || !isPlainName(name) || slices.Contains(names, name) {

@@ -37,14 +37,10 @@ type Timer struct {
 // NewMap makes a guest of a [Mapper].
 func NewMap[R any](mapper Mapper[R]) *Guest {
 	g, context := &Guest{author: mapper, interfaces: []string{"mapper"}}, &MapContext{}
-	read := newRecordReader[R](g)
+	handle := handler(newRecordReader[R](g), mapper.Map)
 	g.onRecord = func(in input, _ bool, h host) error {
 		context.host, context.record = h, in
-		record, err := read(in)
-		if err != nil {
-			return err
-		}
-		return mapper.Map(record, context)
+		return handle(in, context)
 	}
 	return g
 }
@@ -52,14 +48,10 @@ func NewMap[R any](mapper Mapper[R]) *Guest {
 // NewProcess makes a guest of a [Process].
 func NewProcess[R any](process Process[R]) *Guest {
 	g, context := newProcess(process)
-	read := newRecordReader[R](g)
+	handle := handler(newRecordReader[R](g), process.OnRecord)
 	g.onRecord = func(in input, _ bool, h host) error {
 		context.host, context.record = h, in
-		record, err := read(in)
-		if err != nil {
-			return err
-		}
-		return process.OnRecord(record, context)
+		return handle(in, context)
 	}
 	return g
 }
