@@ -9,6 +9,7 @@ mod listening;
 mod posts;
 mod results;
 mod roots;
+mod swapped_steps;
 mod upgrades;
 
 use std::os::unix::fs::PermissionsExt;
