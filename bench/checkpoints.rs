@@ -1,6 +1,6 @@
 //! What checkpoints cost.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -97,10 +97,8 @@ fn many_keys(folder: &Path) {
         .unwrap();
     }
     drop(file);
-    println!(
-        "| a million keys in | workers | checkpoint | longest pause | without checkpoints | restore |"
-    );
-    println!("| --- | ---: | ---: | ---: | ---: | ---: |");
+    println!("| a million keys in | workers | longest pause | without checkpoints | restore |");
+    println!("| --- | ---: | ---: | ---: | ---: |");
     for (name, step) in
         [("windows", TUMBLING), ("a process function", &format!("{PROCESS}, key = 'k'"))]
     {
@@ -110,13 +108,7 @@ fn many_keys(folder: &Path) {
                 longest_pause(&job, options(folder, workers, has_checkpoints))
             });
             let restore = restore_time(&job, options(folder, workers, true));
-            let sizes = fs::read_dir(folder.join("state"))
-                .unwrap()
-                .map(|entry| entry.unwrap().metadata().unwrap().len());
-            let megabytes = sizes.max().unwrap() / 1_000_000;
-            println!(
-                "| {name} | {workers} | {megabytes} MB | {with:.0} ms | {without:.0} ms | {restore:.2} s |"
-            );
+            println!("| {name} | {workers} | {with:.0} ms | {without:.0} ms | {restore:.2} s |");
         }
     }
 }

@@ -21,6 +21,7 @@ mod python;
 mod race;
 mod shapes;
 mod sql;
+mod state;
 mod support;
 
 fn main() {
@@ -34,6 +35,9 @@ fn main() {
         ("languages", languages::print),
         ("python", python::print),
         ("checkpoints", checkpoints::print),
+        ("state", state::bounded),
+        ("state-flink", state::against_flink),
+        ("state-checkpoints", state::checkpoints),
         ("kafka", kafka::print),
         ("sql", sql::print),
         ("nexmark", nexmark::print),

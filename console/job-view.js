@@ -7,6 +7,7 @@ import { bytes, count, date, exact, lag, percent, rate, short } from "./format.j
 import { graph } from "./graph.js";
 import { partitions } from "./partitions.js";
 import { PictureCard } from "./picture.js";
+import { storage } from "./storage.js";
 import { versions } from "./versions.js";
 
 /** @import { View } from "./shapes.js" */
@@ -31,6 +32,7 @@ export class JobView {
       this.picture.sketch(view),
       graph(view),
       partitions(view),
+      storage(view),
       this.feeds.sketch(view),
       versions(view),
     ];

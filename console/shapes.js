@@ -6,9 +6,14 @@
  *
  * @typedef {{ name: string, state: string, now: number, seconds: number, is_live: boolean,
  *   read: number, written: number, late: number, bad: number, state_bytes: number,
- *   read_rate: number, written_rate: number, diagnosis: Diagnosis, nodes: Step[],
+ *   storage: Storage | null, read_rate: number, written_rate: number, diagnosis: Diagnosis, nodes: Step[],
  *   partitions: Partition[], partition_count: number, pictured: string[], pictures: Picture[],
  *   feeds: Feeds, versions: Version[], http_sources: string[], can_skip: boolean }} View
+ *
+ * @typedef {{ memory_bytes: number, disk_bytes: number, hit_rate: number | null,
+ *   checkpoint: CheckpointCost | null }} Storage
+ * @typedef {{ bytes: number, written_bytes: number, seconds: number,
+ *   pause_seconds: number }} CheckpointCost
  *
  * @typedef {{ summary: string, waiting: Waiting[], findings: Finding[] }} Diagnosis
  * @typedef {{ step: string, text: string }} Waiting

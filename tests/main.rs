@@ -44,6 +44,7 @@ mod signals;
 mod sink_rotation;
 mod sinks;
 mod sql;
+mod state;
 mod support;
 mod timestamps;
 mod tune;

@@ -161,6 +161,7 @@ fn assert_resumes(name: &str, main: &str, workers: &str) {
 fn the_state_of_each_aggregate_and_query_resumes() {
     assert_resumes("checkpoint-1/sql-kinds", "job.sql", "3");
     assert_resumes("checkpoint-2/sql-kinds", "job.sql", "1");
+    assert_resumes("checkpoint-3/sql-kinds", "job.sql", "3");
 }
 
 #[test]
@@ -168,4 +169,6 @@ fn the_state_of_each_kind_of_step_resumes() {
     assert_resumes("checkpoint-1/step-kinds", "job.toml", "1");
     assert_resumes("checkpoint-2/step-kinds", "job.toml", "3");
     assert_resumes("checkpoint-2/more-step-kinds", "job.toml", "3");
+    assert_resumes("checkpoint-3/step-kinds", "job.toml", "1");
+    assert_resumes("checkpoint-3/more-step-kinds", "job.toml", "3");
 }

@@ -31,7 +31,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use plimsoll_runtime::show_checkpoint;
+use plimsoll_runtime::{show_checkpoint, xdg_folder};
 use plimsoll_server::log;
 use tracing::{error, info, warn};
 
@@ -122,13 +122,6 @@ fn print(output: &[u8]) -> Result<(), Status> {
 fn print_json(value: &impl serde::Serialize) -> Result<(), Status> {
     let json = serde_json::to_string(value).map_err(|error| fail(FAILED, error))?;
     print((json + "\n").as_bytes())
-}
-
-/// Plimsoll's folder under the one that an XDG `variable` names, or else under `fallback` in the home folder.
-fn xdg_folder(variable: &str, fallback: &str) -> Option<PathBuf> {
-    let configured =
-        std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(configured.or_else(|| Some(std::env::home_dir()?.join(fallback)))?.join("plimsoll"))
 }
 
 fn cache_dir() -> Option<PathBuf> {

@@ -90,3 +90,26 @@ fn version_2_knows_its_path_its_columns_types_and_the_order_of_its_times() {
         r#"{"meter":"7","time":"2024-10-26 13:00"}"#,
     ]);
 }
+
+#[test]
+fn version_3_has_state_files_with_pages_and_timers_that_have_fired() {
+    // It had read the first 3,000 of these, on one worker with 64 KiB of memory.
+    let records = (0..4000).map(|number| {
+        let (key, time) = (if number % 2 == 0 { 0 } else { number % 1499 }, 10 * number);
+        format!(
+            "{{\"k\":{key},\"ts\":{time},\"name\":{},\"text\":\"text {number:<30}\"}}",
+            number % 1201
+        )
+    });
+    let records: Vec<_> = records.collect();
+    let run = |records: &[String], flags: &str| {
+        let job = fixture("checkpoint-3/state-files").file("in.jsonl", records.join("\n") + "\n");
+        let before = job.read("written").trim().parse::<usize>().unwrap();
+        let run = job.sh(&format!("plimsoll run job.toml {flags} <in.jsonl"));
+        assert_eq!(run.status, 0, "{}", run.stderr);
+        (before, run.stdout.lines().map(String::from).collect::<Vec<_>>())
+    };
+    let ((before, whole), (_, rest)) =
+        (run(&records, ""), run(&records[3000..], "--checkpoint-dir state --parallelism 3"));
+    assert!(rest.len() > 1000 && rest == whole[before..]);
+}

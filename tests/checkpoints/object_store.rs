@@ -11,6 +11,7 @@ use rustix::process::Signal;
 
 use crate::checkpoints::{ASCENDING, MILLIS, STDIN, SUMS, event, sum};
 use crate::follow::following;
+use crate::state::{COUNTS, SPILLING, TO_FILE, all_counted};
 use crate::support::{
     Fate, HttpProxy, Job, Live, Run, SOURCE, eventually, free_ports, lacks_program, out,
 };
@@ -269,4 +270,36 @@ fn only_their_owner_can_read_checkpoints_in_a_folder() {
 
     job.sh("chmod 755 .; plimsoll run job.toml --checkpoint-dir .").gives(&["1"]);
     assert_eq!(modes(&job, "."), (0o755, vec![0o600]));
+}
+
+#[test]
+fn state_files_in_a_bucket_are_read_in_parts_and_deleted_when_nothing_names_them() {
+    const KEYS: usize = 60_000;
+    if lacks_program("minio --version") {
+        return;
+    }
+    let job = Job::new(&[SPILLING, STDIN, COUNTS, TO_FILE]);
+    let (_server, port) = serve(&job);
+    let count = |workers, more: &[&str], keys| {
+        let flags =
+            ["run", "job.toml", "--checkpoint-dir", "s3://jobs/many", "--parallelism", workers];
+        let mut live = Live::of(command(&job, port, &[&flags, more].concat()));
+        live.count(&job, 0..keys);
+        live.stop().gives(&[]);
+    };
+    let files = || {
+        job.names_in("server/jobs/many")
+            .into_iter()
+            .filter(|name| name.starts_with("state-"))
+            .count()
+    };
+    count("2", &[], KEYS);
+    count("3", &[], KEYS);
+    assert!(job.read("out.jsonl") == all_counted(0..KEYS, 1) + &all_counted(0..KEYS, 2));
+    assert!(files() >= 3 && job.names_in("local").is_empty());
+    let shown = Run::of(&mut command(&job, port, &["state", "s3://jobs/many", "--key", "key-777"]));
+    assert!(shown.stdout.contains("state count = 2"), "{}", shown.stderr);
+    count("1", &["--drop-state", "p"], 1);
+    count("1", &[], 1);
+    assert_eq!(files(), 0);
 }

@@ -317,4 +317,15 @@ describe("the console of a host", { concurrency: 3 }, () => {
       await check();
     },
   );
+
+  hostTest("a job's page says where its state is", async (page, host) => {
+    await host.deploy("large", `state.memory = "64KiB"\ncheckpoint.every = "100ms"\n${counting()}`);
+    const visits = Array.from({ length: 5000 }, (_, number) => visit(1, `/${number}`));
+    await host.post("large", [...visits, ...visits]);
+    await openJob(page, host, "large");
+    const storage = region(page, "Storage");
+    await shows(storage, /Memory\s*Disk\s*Hit rate\s*Last checkpoint/);
+    await shows(storage, /\d KiB\s*[\d.]+ [KM]iB\s*5\d%\s*[\d.]+ [KM]iB, of which .* new, in /);
+    await assertFits(page);
+  });
 });

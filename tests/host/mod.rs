@@ -31,7 +31,7 @@ fn summing(source: &str) -> String {
 }
 
 /// `probe-unruly`, which counts by `k`.
-fn counting(label: &str) -> String {
+pub fn counting(label: &str) -> String {
     let step = format!(
         "operators.p = {{ type = 'process', input = 'in', key = 'k', component = 'GUESTS/probe-unruly.wasm', config.label = '{label}' }}"
     );

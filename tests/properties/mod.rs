@@ -12,7 +12,7 @@ use plimsoll_runtime::{Calling, CheckpointOptions, Duration, Ending, Options};
 use serde_json::Value;
 
 use self::draw::{Drawn, Variety};
-use crate::support::{Job, keeping_checkpoints_in, long_or_short, sandbox};
+use crate::support::{Job, keeping_checkpoints_in, long_or_short, sandbox, with_memory};
 
 fn seeds(usual: usize) -> std::ops::Range<u64> {
     0..long_or_short(20 * usual, usual) as u64
@@ -33,6 +33,11 @@ impl Prepared {
             .fold(Job::new(&[&drawn.job_file()]), |folder, (name, text)| folder.file(name, text));
         let job = plimsoll_runtime::Job::load(&folder.path("job.toml"), sandbox());
         Self { job: job.unwrap_or_else(|error| panic!("seed {seed}: {error}")), drawn, folder }
+    }
+
+    /// From now on, no more than this much of its state stays in memory.
+    fn limit_memory(&mut self, bytes: Option<usize>) {
+        self.job = with_memory(&self.job, bytes);
     }
 
     /// How the job ended, and what each sink holds.
@@ -67,10 +72,10 @@ impl Prepared {
 }
 
 #[test]
-fn the_bytes_do_not_depend_on_workers_round_size_or_batches() {
+fn the_bytes_do_not_depend_on_workers_round_size_batches_or_memory() {
     let (mut lines, mut failures) = (0, 0);
     for seed in seeds(250) {
-        let prepared = Prepared::new(seed, Variety::Everything);
+        let mut prepared = Prepared::new(seed, Variety::Everything);
         let (ending, sinks) =
             prepared.run(Options { calling: Calling::PLAIN, ..Options::default() });
         lines += sinks.iter().map(|sink| sink.lines().count()).sum::<usize>();
@@ -78,8 +83,10 @@ fn the_bytes_do_not_depend_on_workers_round_size_or_batches() {
         let mut random = fastrand::Rng::with_seed(seed);
         for workers in 1..=4 {
             let (round_bytes, batches) = (1 << random.u32(0..18), workers == 1 || random.bool());
+            let memory = random.bool().then(|| 1 << random.u32(0..14));
+            prepared.limit_memory(memory);
             let context = format!(
-                "seed {seed}, {workers} workers, rounds of {round_bytes}, batches {batches}"
+                "seed {seed}, {workers} workers, rounds of {round_bytes}, batches {batches}, memory {memory:?}"
             );
             let calling = if batches { Calling::USUAL } else { Calling::PLAIN };
             let (other_ending, other_sinks) =
@@ -102,10 +109,11 @@ fn the_bytes_do_not_depend_on_workers_round_size_or_batches() {
 fn the_bytes_do_not_depend_on_where_a_job_is_stopped_and_resumed() {
     let mut stops = 0;
     for seed in seeds(150) {
-        let prepared = Prepared::new(seed, Variety::Everything);
+        let mut prepared = Prepared::new(seed, Variety::Everything);
         let (ending, sinks) = prepared.run(Options::default());
         let mut random = fastrand::Rng::with_seed(seed);
         let (other_ending, other_sinks) = loop {
+            prepared.limit_memory(random.bool().then_some(1));
             let checkpoints = keeping_checkpoints_in(&prepared.folder.path("state"));
             let ended = prepared.run(Options {
                 workers: random.usize(1..=4),

@@ -8,7 +8,7 @@ use plimsoll_runtime::{Ending, Options};
 
 use crate::properties::outcome::Outcome;
 use crate::properties::{seeds, untidy};
-use crate::support::{Job, keeping_checkpoints_in, sandbox};
+use crate::support::{Job, keeping_checkpoints_in, sandbox, with_memory};
 
 #[track_caller]
 fn assert_same(job: &Job, expected: &Outcome, actual: &Outcome, context: &str) {
@@ -52,7 +52,7 @@ fn the_binary_writes_and_says_the_same_on_any_number_of_workers() {
 }
 
 #[test]
-fn the_bytes_do_not_depend_on_the_size_of_batches() {
+fn the_bytes_do_not_depend_on_the_size_of_batches_or_of_memory() {
     for seed in seeds(150) {
         let (folder, mut random) = (untidy::job(seed), fastrand::Rng::with_seed(seed));
         let Some(job) = load(&folder) else { continue };
@@ -63,6 +63,7 @@ fn the_bytes_do_not_depend_on_the_size_of_batches() {
             [(1, random.usize(10..100)), (random.usize(2..=3), random.usize(2..20))]
         {
             let round_bytes = bytes as usize / rounds;
+            let job = with_memory(&job, random.bool().then(|| 1 << random.u32(0..16)));
             let other = run(&folder, &job, Options { workers, round_bytes, ..Options::default() });
             let context = format!("seed {seed}, {workers} workers, rounds of {round_bytes}");
             assert_same(&folder, &usual, &other, &context);

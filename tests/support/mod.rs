@@ -18,7 +18,7 @@ pub use cluster::{SECRET, hosts};
 pub use host::{Answer, Client, Host};
 pub use live::{Live, PATIENCE, eventually};
 pub use proxy::{Fate, HttpProxy, slow_link};
-pub use resumed::{keeping_checkpoints_in, sandbox};
+pub use resumed::{keeping_checkpoints_in, sandbox, with_memory};
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
-use plimsoll_plan::{Feed, Location, Plan, Target};
+use plimsoll_plan::{Feed, Location, Plan, Size, StateSettings, Target};
 use plimsoll_runtime::{CheckpointOptions, Ending, Options, Sandbox};
 use tempfile::TempDir;
 
@@ -18,6 +18,12 @@ pub fn sandbox() -> Arc<Sandbox> {
 
 pub fn keeping_checkpoints_in(folder: &std::path::Path) -> CheckpointOptions {
     CheckpointOptions { dir: Some(Location::Folder(folder.into())), ..CheckpointOptions::default() }
+}
+
+/// The job with that much memory for its state.
+pub fn with_memory(job: &plimsoll_runtime::Job, bytes: Option<usize>) -> plimsoll_runtime::Job {
+    let state = StateSettings { memory: bytes.map(Size), dir: Some(cache_home().join("state")) };
+    job.with_plan(Plan { state, ..Plan::clone(&job.plan) })
 }
 
 impl Job {
@@ -48,7 +54,7 @@ impl Job {
         )
     }
 
-    /// Stopped half way on two workers and resumed on three, it must write what `whole` wrote.
+    /// Stopped half way on two workers, and resumed on three with little memory, it must write what `whole` wrote.
     #[track_caller]
     pub(super) fn assert_resumes_as(&self, whole: &Run) {
         if whole.status == 2 {
@@ -86,7 +92,8 @@ impl Job {
             job.run(Options { workers: 2, stop_after: Some(half), ..options.clone() }).ending;
         if ending == Ending::Stopped {
             assert!(options.progress.records.load(Ordering::Relaxed) >= half);
-            ending = job.run(Options { workers: 3, ..options }).ending;
+            let little = job.plan.state.memory.map_or(half as usize * 16, |own| own.0);
+            ending = with_memory(&job, Some(little)).run(Options { workers: 3, ..options }).ending;
         }
         match ending {
             Ending::Failed(message) => _ = whole.says(&[message.lines().next().unwrap()]),

@@ -6,7 +6,9 @@ use indicatif::HumanBytes;
 use plimsoll_diagnosis::{Cause, Diagnosis, SetAside};
 use plimsoll_runtime::{Timestamp, Watermark, harmless};
 use plimsoll_server::Name;
-use plimsoll_server::wire::{JobList, JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
+use plimsoll_server::wire::{
+    CheckpointCost, JobList, JobState, JobStatus, JobSummary, StepStatus, Storage, WaitingPosts,
+};
 use tracing::{info, warn};
 use ureq::http::Method;
 
@@ -101,6 +103,17 @@ fn headline(JobSummary { name, state, version, .. }: &JobSummary) -> String {
     format!("{name}: {state}, version {version}")
 }
 
+fn storage_in_words(storage: &Storage) -> String {
+    let (memory, disk) = (HumanBytes(storage.memory_bytes), HumanBytes(storage.disk_bytes));
+    let hits = storage.hit_rate.map(|rate| format!("; a hit rate of {:.1}%", rate * 100.0));
+    format!("state takes {memory} of memory and {disk} of disk{}", hits.unwrap_or_default())
+}
+
+fn cost_in_words(cost: &CheckpointCost) -> String {
+    let (all, new) = (HumanBytes(cost.bytes), HumanBytes(cost.written_bytes));
+    format!(": {all}, of which {new} were new, in {:.0}ms", cost.seconds * 1000.0)
+}
+
 fn in_words(mut status: JobStatus) -> String {
     // The error has a line of its own.
     status.diagnosis.findings.retain(|finding| finding.cause != Cause::Failed);
@@ -115,7 +128,11 @@ fn in_words(mut status: JobStatus) -> String {
         status.folder.as_ref().map(|folder| format!("paths are relative to {folder}")),
         Some(format!("{read} read, {written} written, {late} late, {bad} bad; {state} of state")),
         (status.backlog_bytes > 0).then(|| format!("{backlog} of posts not yet read")),
-        status.checkpoint_at.as_ref().map(|time| format!("last checkpoint at {time}")),
+        status.storage.as_ref().filter(|_| status.state_bytes > 0).map(storage_in_words),
+        status.checkpoint_at.as_ref().map(|time| {
+            let cost = status.storage.as_ref().and_then(|storage| storage.checkpoint.as_ref());
+            format!("last checkpoint at {time}{}", cost.map(cost_in_words).unwrap_or_default())
+        }),
         (*restarts > 0).then(|| format!("restarted {}", counted(*restarts, "time"))),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];

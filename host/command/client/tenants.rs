@@ -72,10 +72,13 @@ pub struct SettingFlags {
     /// For all its guests, and records on their way [default: 4GiB]
     #[arg(long = "max-memory", value_name = "SIZE", value_parser = bytes)]
     max_memory_bytes: Option<u64>,
-    /// For all its keyed state, windows and timers [default: 1GiB]
+    /// For all its keyed state, windows and timers, in memory or on disk [default: 8GiB]
     #[arg(long = "max-state", value_name = "SIZE", value_parser = bytes)]
     max_state_bytes: Option<u64>,
-    /// For its components, checkpoints, posts, results and sinks' files [default: 10GiB]
+    /// For the part of that state which stays in memory [default: 1GiB]
+    #[arg(long = "max-state-memory", value_name = "SIZE", value_parser = bytes)]
+    max_state_memory_bytes: Option<u64>,
+    /// For its components, checkpoints, state files, posts, results and sinks' files [default: 10GiB]
     #[arg(long = "max-disk", value_name = "SIZE", value_parser = bytes)]
     max_disk_bytes: Option<u64>,
     /// For one component [default: 64MiB]

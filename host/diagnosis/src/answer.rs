@@ -80,6 +80,7 @@ pub enum Cause {
     AllQuiet,
     SlowSink,
     SlowGuest,
+    SlowDisk,
     CpuShare,
     /// One that this client is too old to know.
     #[serde(other)]

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use plimsoll_plan::Target;
+use plimsoll_plan::{Language, Target};
 use plimsoll_runtime::{SinkStats, Snapshot, StepStats};
 
-use crate::words::percent;
+use crate::words::{bytes, percent};
 use crate::{Audience, Cause, Finding};
 
 /// Anything shorter may be a hiccup.
@@ -14,6 +14,8 @@ const SUSTAINED: Duration = Duration::from_secs(3);
 /// Workers that rest less than the remainder are not keeping up.
 const SATURATED: f64 = 0.9;
 const MOST_OF_THE_TIME: f64 = 0.5;
+/// Even a job that reads every key from the disk has its records to decode and handle.
+const MUCH_OF_THE_TIME: f64 = 0.33;
 /// A job over files is always saturated, and mostly in its guests. They are slow only beyond this, a record.
 const SLOW_CALL: Duration = Duration::from_micros(100);
 
@@ -31,7 +33,8 @@ pub(crate) fn findings(job: &Snapshot, audience: Audience) -> Vec<Finding> {
         .iter()
         .enumerate()
         .filter_map(|(index, step)| slow_guest(job, index, step, audience));
-    sinks.chain(guests).chain(at_cpu_share(job, audience)).collect()
+    let disks = (0..job.steps.len()).filter_map(|step| slow_disk(job, step, audience));
+    sinks.chain(guests).chain(disks).chain(at_cpu_share(job, audience)).collect()
 }
 
 fn lately(job: &Snapshot) -> String {
@@ -108,6 +111,31 @@ fn slow_guest(
         }
     };
     Some(Finding::new(Cause::SlowGuest, text, remedy).in_step(job, step))
+}
+
+fn slow_disk(job: &Snapshot, step: usize, audience: Audience) -> Option<Finding> {
+    let stats = Some(&job.steps[step])
+        .filter(|stats| job.busy >= MOST_OF_THE_TIME && stats.on_disk >= MUCH_OF_THE_TIME)?;
+    let text = format!(
+        "Step `{}` waits for the disk: its records have done so for {} {}. Its state would take {} of memory, and the job's may take {}.",
+        job.plan.steps[step].filed_name(),
+        percent(stats.on_disk),
+        lately(job),
+        bytes(stats.state_bytes),
+        bytes(job.state_memory),
+    );
+    let is_own_limit = job.plan.state.memory.is_some_and(|own| own.0 <= job.state_memory);
+    let setting = match job.plan.language {
+        Language::Toml => "raise `memory` under [state]",
+        Language::Sql => "raise it with SET 'state.memory'",
+    };
+    let more = match audience.is_hosted && !is_own_limit {
+        true => "ask the administrator to raise the tenant's `--max-state-memory`".into(),
+        false => audience.edit(setting),
+    };
+    let remedy =
+        format!("If the job falls behind, keep less state, or give it more memory: {more}.");
+    Some(Finding::new(Cause::SlowDisk, text, remedy).in_step(job, step))
 }
 
 fn at_cpu_share(job: &Snapshot, audience: Audience) -> Option<Finding> {

@@ -112,3 +112,11 @@ pub fn aligned_rows(rows: &[Vec<String>], is_right_aligned: impl Fn(usize) -> bo
     };
     rows.iter().map(line).collect()
 }
+
+/// Such as "1.5 GiB".
+pub(crate) fn bytes(count: usize) -> String {
+    let power = (count.max(1).ilog2() as usize / 10).min(4);
+    let (amount, unit) =
+        (count as f64 / (1_u64 << (10 * power)) as f64, ["B", "KiB", "MiB", "GiB", "TiB"][power]);
+    format!("{amount:.*} {unit}", usize::from(power > 0 && amount < 100.0))
+}

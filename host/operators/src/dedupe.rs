@@ -1,12 +1,12 @@
 //! Passes a record unless one of its key has passed that is close to it in event time.
 
 use plimsoll_batch::{Failure, Port, Row};
-use plimsoll_state::{KeyedTable, List, Stored, StoredKey, Unreadable};
+use plimsoll_state::{KeyedTable, List, PageVisitor, StateError, Stored, StoredKey};
 use plimsoll_time::{Domain, Duration, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::operator::{Operator, Wake};
 use crate::upcoming::Upcoming;
 
@@ -20,6 +20,10 @@ impl Stored for Passed {
     fn size(&self) -> usize {
         self.0.len() * TIME_BYTES
     }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.0.visit_pages(visitor);
+    }
 }
 
 pub struct Dedupe {
@@ -30,8 +34,15 @@ impl Dedupe {
     pub const DUPLICATES: Port = Port::tagged(0);
 
     /// A stored key's times.
-    pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
-        Ok(stored.state::<Passed>()?.0.iter().copied().map(Holding::Passed).collect())
+    pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
+        Ok(stored
+            .state::<Passed>()?
+            .0
+            .iter()
+            .take(MOST_SHOWN)
+            .copied()
+            .map(Holding::Passed)
+            .collect())
     }
 
     /// A retry has its first try's timestamp, and so is often behind the watermark. It may be by up to `within`.

@@ -3,6 +3,9 @@
 use plimsoll_batch::Side;
 use plimsoll_time::{Domain, Timestamp, Window};
 
+/// No more than this is read of any one list or map, which may be larger than memory.
+pub const MOST_SHOWN: usize = 10_000;
+
 pub enum Holding {
     /// One entry of a guest's keyed state.
     State {

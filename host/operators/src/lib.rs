@@ -20,7 +20,7 @@ pub mod window;
 pub use collector::{Collector, Log};
 pub use dedupe::Dedupe;
 pub use field_watch::field_names;
-pub use holding::Holding;
+pub use holding::{Holding, MOST_SHOWN};
 pub use key::write_key;
 pub use key_selector::{Inputs, KeyBy, KeySelector, Route, Selection, SortKey};
 pub use metric::MetricKind;

@@ -12,7 +12,7 @@ use crate::upcoming::{Upcoming, lookahead_for};
 ///
 /// The driver merges the next records and shows them to [`prepare`](Self::prepare), where whatever can be done
 /// for a whole batch is done. It then has each record processed in stream order, and fires the timers that come
-/// due in between. It owns the keys, so restoring, checkpoints and handovers need nothing of an operator.
+/// due in between. It owns the keys, so the disk, checkpoints and handovers need nothing of an operator.
 ///
 /// Each call does a bounded amount of work, so that the driver can pause between any two.
 pub trait Operator {
@@ -59,6 +59,10 @@ pub trait Operator {
     ) -> Result<(), Failure> {
         Ok(())
     }
+
+    /// Keys are about to leave memory, so it must forget the slots that it holds. The upcoming records are not
+    /// [prepared](Self::prepare) again.
+    fn release_slots(&mut self, _keys: &mut KeyedTable<Self::State>) {}
 
     /// Whether the last record or timer has left something for [`emit_more`](Self::emit_more).
     fn has_more(&self) -> bool {

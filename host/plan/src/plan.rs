@@ -24,6 +24,7 @@ pub struct Plan {
     /// Whether any source has no end.
     pub is_live: bool,
     pub checkpoint: Checkpointing,
+    pub state: StateSettings,
     pub limits: Limits,
     /// Each step comes after those that it reads.
     pub steps: Vec<Step>,
@@ -43,8 +44,16 @@ pub struct Checkpointing {
     pub every: Option<Duration>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct StateSettings {
+    /// For the state that stays in memory, in each process.
+    pub memory: Option<Size>,
+    /// Where the rest goes.
+    pub dir: Option<PathBuf>,
+}
+
 /// Where checkpoints are kept.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Location {
     Folder(PathBuf),
     Url(String),

@@ -342,6 +342,13 @@ pub fn schema() -> String {
         ("dir", text("A folder, or an object store's URL.")),
         ("every", duration("Default: 10s, or 1s with a Kafka sink that delivers exactly once.")),
     ];
+    let state = vec![
+        (
+            "memory",
+            size("For the state that stays in memory. Default: 40% of what the process may use."),
+        ),
+        ("dir", text("A folder on a local disk, for the rest. Default: in the user's cache.")),
+    ];
     let keys = vec![
         ("name", text("Default: the file's name.")),
         time("Which time windows follow."),
@@ -349,6 +356,7 @@ pub fn schema() -> String {
         ("watermark_interval", duration("The default for every `interval`.")),
         ("parallelism", count(MAX_PARALLELISM, "How many workers.")),
         ("checkpoint", table(checkpoint, &[])),
+        ("state", table(state, &[])),
         ("limits", table(limits, &[])),
         (
             "functions",

@@ -15,6 +15,7 @@ use crate::checkpoint::{CoordinatorHandle, Redaction, Resume};
 use crate::decode_queue::DecodeQueue;
 use crate::log::{Bucket, StepLog};
 use crate::set_aside::DeadLetters;
+use crate::state::StateResources;
 use crate::stream::Wiring;
 use crate::{Control, Hosting, Monitor, Options, Secrets};
 
@@ -37,6 +38,7 @@ pub(crate) struct Shared {
     pub patience: Patience,
     pub identity: String,
     pub coordinator: Option<CoordinatorHandle>,
+    pub state: StateResources,
     pub fence: Fence,
     pub set_aside: DeadLetters,
     pub refusal_warnings: Mutex<Bucket>,
@@ -85,6 +87,10 @@ impl Context {
 
     pub fn monitor(&self) -> Option<&Monitor> {
         self.shared.options.monitor.as_deref()
+    }
+
+    pub fn state(&self) -> &StateResources {
+        &self.shared.state
     }
 
     /// Runs while the sink is waited for.

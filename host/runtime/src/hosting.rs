@@ -8,21 +8,11 @@ use std::time::Duration;
 use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::{Spool, SpoolFolder};
 use plimsoll_plan::Plan;
-use plimsoll_shares::{Claim, Quota, Share, lock};
+use plimsoll_shares::{Claim, lock};
 
 use crate::discards::Discards;
 use crate::figures::Totals;
-use crate::{CheckpointManifest, Figures, Handover};
-
-/// What all of one tenant's jobs draw on.
-#[derive(Clone)]
-pub struct Resources {
-    pub cpu: Share,
-    /// For guests, and for large batches of records on their way.
-    pub memory: Quota,
-    pub state: Quota,
-    pub disk: Quota,
-}
+use crate::{CheckpointManifest, Figures, Handover, Resources};
 
 pub struct Hosting {
     /// Goes into each checkpoint, which so says what code its state belongs to.

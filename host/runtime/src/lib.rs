@@ -25,9 +25,11 @@ mod set_aside;
 mod sinks;
 mod stage;
 mod start;
+mod state;
 mod stream;
 mod summary;
 mod survey;
+mod tenant;
 mod tracer;
 mod worker;
 
@@ -35,12 +37,12 @@ pub use checkpoint::{CheckpointManifest, CheckpointOptions, Handover, show as sh
 pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use guest_metrics::{MetricValue, MetricValues, bucket_bounds};
-pub use hosting::{Findings, Hosting, Resources};
+pub use hosting::{Findings, Hosting};
 pub use job::{Job, LoadError, read_job_file};
 pub use log::{LogLine, Print, harmless};
 pub use monitor::{
-    Activity, Arrival, Dot, Leap, Monitor, Notice, Notices, PartitionStats, PartitionStatus,
-    SinkStats, Snapshot, StepStats, TimestampStats, Trace,
+    Activity, Arrival, CheckpointStats, Dot, Leap, Monitor, Notice, Notices, PartitionStats,
+    PartitionStatus, SinkStats, Snapshot, StepStats, TimestampStats, Trace,
 };
 pub use observer::Observer;
 pub use options::{Options, Progress};
@@ -49,8 +51,11 @@ pub use plimsoll_batch::Origin;
 pub use plimsoll_sandbox::{
     Calling, Inspection, KindSummary, Sandbox, read_component, sha256, with_script,
 };
+pub use plimsoll_state::{MemoryPool, StorageStats};
 pub use plimsoll_time::{Duration, Timestamp, Watermark};
 pub use secrets::Secrets;
 pub use set_aside::{SET_ASIDE_FOLDER, is_of_sink};
+pub use state::{delete_state_files, xdg_folder};
 pub use summary::{Ending, StepCounts, Summary};
 pub use survey::Survey;
+pub use tenant::Resources;

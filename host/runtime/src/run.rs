@@ -8,7 +8,9 @@ use plimsoll_peers::Link;
 use plimsoll_shares::lock;
 
 use crate::checkpoint::{CheckpointCoordinator, Resume};
-use crate::cluster::{FollowerMessage, LeaderMessage, listen_to_followers, report_to_first};
+use crate::cluster::{
+    FollowerMessage, LeaderMessage, RelayedObjects, listen_to_followers, report_to_first,
+};
 use crate::context::Context;
 use crate::start::{self, Start};
 use crate::{Ending, Job, Options, StepCounts, Summary, mesh, sinks, worker};
@@ -52,22 +54,26 @@ fn follow(
     while let Some(message) = first.next_note() {
         match message {
             LeaderMessage::Start(settings) => {
-                let Start { shared, resume, coordinator } =
-                    start::prepare_follower(job, options.clone(), *settings).inspect_err(
-                        |ending| options.peers.iter().for_each(|peers| peers.give_up(ending)),
-                    )?;
+                let relay = RelayedObjects::new(first);
+                let Start { shared, resume, coordinator, .. } =
+                    start::prepare_follower(job, options.clone(), *settings, relay.clone())
+                        .inspect_err(|ending| {
+                            options.peers.iter().for_each(|peers| peers.give_up(ending))
+                        })?;
                 let context = Context { worker: 0, shared: Arc::new(shared) };
                 let parts =
                     coordinator.map(CheckpointCoordinator::into_receivers).unwrap_or_default();
                 let ending = report_to_first(&context, first, parts, || {
                     run_workers(&context, resume, summary)
                 });
+                relay.close();
                 summary.ending = ending.unwrap_or_else(Ending::from);
                 if context.control().has_abandoned_call() {
                     first.send_note(&FollowerMessage::AbandonedCall);
                 }
                 first.send_note(&FollowerMessage::Done(summary.clone()));
             }
+            LeaderMessage::File(_) => {}
             LeaderMessage::End(whole) => {
                 *summary = whole;
                 return Ok(summary.ending.clone());
@@ -82,7 +88,7 @@ fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
     if let Some(peers) = start.shared.options.peers.as_ref().filter(|_| !is_finished) {
         peers.tell_all(&LeaderMessage::Start(start.settings().into()));
     }
-    let Start { shared, resume, coordinator } = start;
+    let Start { shared, resume, coordinator, .. } = start;
     let context = Context { worker: 0, shared: Arc::new(shared) };
     summary.checkpoint = resume.as_ref().map(|resume| resume.manifest().number);
     if let Some(resume) = resume.as_ref().filter(|_| is_finished) {
@@ -132,7 +138,9 @@ fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
 
 fn run_workers(context: &Context, resume: Option<Resume>, summary: &mut Summary) -> Result<Ending> {
     let shared = context.shared.clone();
-    context.monitor().inspect(|monitor| monitor.begin(&shared.registry));
+    context
+        .monitor()
+        .inspect(|monitor| monitor.begin(&shared.registry, shared.state.memory_limit()));
     // Each worker takes its own, so the checkpoint is freed when the last has restored its keys.
     let resumes = Mutex::new(vec![resume.map(Arc::new); context.options().workers]);
     let reports =
@@ -140,6 +148,10 @@ fn run_workers(context: &Context, resume: Option<Resume>, summary: &mut Summary)
             let resume = lock(&resumes).pop().flatten();
             worker::run(&Context { worker: mesh.index(), shared: shared.clone() }, resume, mesh)
         })?;
+    // After a handover, compactions go on.
+    if !context.control().is_handing_over() {
+        context.state().close();
+    }
     for (step, log) in context.shared.logs.iter().enumerate() {
         log.close(context.wiring().kept().contains(&(step, Port::ERRORS)));
     }

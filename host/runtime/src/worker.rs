@@ -96,6 +96,8 @@ struct Worker<'a, 'm> {
     halt: Option<Ending>,
     /// The first fault that is known, which ends the job when everything before it is written.
     fault: Option<Fault>,
+    /// Why its keys can no longer be used, if that came out between rounds.
+    state_fault: Option<Fault>,
     /// For each step, the label before which its output is complete on all workers.
     frontiers: Vec<Label>,
     cut: Moment,
@@ -116,6 +118,7 @@ pub(crate) fn run(
     mesh: &mut Mesh<Message>,
 ) -> Report {
     let opening = OpenContext { context, resume: resume.as_deref() };
+    context.state().wake_with(context.worker, mesh.waker());
     mesh.spins = context.decode_queue().is_some();
     let opened = (context.worker == 0).then(|| {
         context.control().wake_with(mesh.waker());
@@ -144,9 +147,10 @@ pub(crate) fn run(
         capture: context
             .coordinator()
             .and_then(|coordinator| coordinator.take_sender(context.worker))
-            .map(Capture::new),
+            .map(|coordinator| Capture::new(context, coordinator)),
         halt,
         fault: None,
+        state_fault: None,
         frontiers: vec![Label::at(Moment::FIRST); context.plan().steps.len()],
         cut: Moment::FIRST,
         state_bytes: 0,
@@ -181,7 +185,7 @@ impl Worker<'_, '_> {
         }
         let is_finished = self.cut == Moment::LAST;
         if order == Directive::GoOn && !is_finished {
-            self.advance_capture();
+            self.advance_capture(false);
             return Ok(());
         }
         self.begin_capture(order, is_finished);
@@ -200,6 +204,7 @@ impl Worker<'_, '_> {
             self.extractor_bytes = self.partitions.state_bytes();
         }
         let (routed, frontier, fault) = self.partitions.publish();
+        let fault = fault.into_iter().chain(self.state_fault.take()).min();
         let reading = Some(self.partitions.reading(self.clock.now()));
         let Status { mut frontiers, reading, order, .. } =
             self.exchange(routed, Status { reading, order, ..Status::at(vec![frontier], fault) })?;
@@ -252,8 +257,11 @@ impl Worker<'_, '_> {
                 (order, is_held_up) = (schedule.order(sinks), schedule.is_held_up(sinks));
                 patience = patience.into_iter().chain(schedule.patience(sinks)).min();
             }
+            self.state_fault = self.stages.maintain(self.context);
             let has_work = || self.mesh.is_awaited() || self.partitions.has_news();
-            if self.halt.is_some() || order != Directive::GoOn || (!is_held_up && { has_work }()) {
+            let must_act =
+                self.halt.is_some() || self.state_fault.is_some() || order != Directive::GoOn;
+            if must_act || (!is_held_up && { has_work }()) {
                 return order;
             }
             let deadline =
@@ -264,7 +272,8 @@ impl Worker<'_, '_> {
             if timeout == Some(Duration::ZERO) {
                 return order;
             }
-            let now = (self.advance_capture() || self.partitions.help()).then_some(Duration::ZERO);
+            let now =
+                (self.advance_capture(false) || self.partitions.help()).then_some(Duration::ZERO);
             let timeout = [now, timeout, patience].into_iter().flatten().min();
             match self.context.monitor().filter(|_| now.is_none() && !is_held_up) {
                 Some(monitor) => {
@@ -322,7 +331,10 @@ impl Worker<'_, '_> {
         }
         let use_time = || {
             self.partitions.advance()
-                || self.capture.as_mut().is_some_and(|capture| capture.advance(self.stages.each()))
+                || self
+                    .capture
+                    .as_mut()
+                    .is_some_and(|capture| capture.advance(self.stages.each(), false))
                 || self.partitions.help()
         };
         let received = self.mesh.exchange(messages, use_time).map_err(|PeerLost| peer_lost())?;
@@ -398,15 +410,16 @@ impl Worker<'_, '_> {
         }
     }
 
-    /// `false` if there is no capture to work on.
-    fn advance_capture(&mut self) -> bool {
+    /// `false` if there is no capture to work on, or if that waits for a file and this does not `wait`.
+    fn advance_capture(&mut self, wait: bool) -> bool {
         plimsoll_shares::give_way();
-        self.capture.as_mut().is_some_and(|capture| capture.advance(self.stages.each()))
+        self.capture.as_mut().is_some_and(|capture| capture.advance(self.stages.each(), wait))
     }
 
     /// Takes the cut. The keys are written while the job goes on.
     fn begin_capture(&mut self, order: Directive, is_finished: bool) {
-        while self.advance_capture() {}
+        let paused_at = Instant::now();
+        while self.advance_capture(true) {}
         let totals = self.totals();
         let Some(capture) = self.capture.as_mut().filter(|_| self.halt.is_none()) else { return };
         let is_last = is_finished || order >= Directive::Stop;
@@ -430,14 +443,14 @@ impl Worker<'_, '_> {
         part.live_keys =
             (reason == CutReason::Handover).then(|| self.stages.hand_over(self.context));
         let is_storing = self.context.stores_checkpoints() && part.live_keys.is_none();
-        capture.begin(part, self.stages.each().filter(|_| is_storing));
+        capture.begin(part, self.stages.each().filter(|_| is_storing), paused_at);
         // A small one is then done, and does not wait for a round that may be slow.
-        (0..self.stages.len().max(1)).for_each(|_| _ = self.advance_capture());
+        (0..self.stages.len().max(1)).for_each(|_| _ = self.advance_capture(false));
     }
 
     fn finish(mut self, ending: Ending) -> Report {
         // Its keys are as they were at its cut, whatever has happened since.
-        while self.advance_capture() {}
+        while self.advance_capture(true) {}
         self.report();
         let Totals { counts: steps, written, .. } = self.totals();
         let closing =

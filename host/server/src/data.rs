@@ -69,6 +69,7 @@ impl DataFolder {
         }
         let this = Self { path, _lock: lock };
         create_folder(&this.tenants()).map_err(unusable)?;
+        plimsoll_runtime::delete_state_files(this.state());
         let _ = fs::remove_dir_all(this.scratch());
         create_folder(&this.scratch()).map_err(unusable)?;
         Ok(this)
@@ -85,6 +86,11 @@ impl DataFolder {
     /// A folder for temporary files, which is emptied at each start.
     pub fn scratch(&self) -> PathBuf {
         self.tenants().join(".scratch")
+    }
+
+    /// For the state that does not fit in memory.
+    pub fn state(&self) -> PathBuf {
+        self.path.join("state")
     }
 
     /// Deletes a folder so that a crash leaves all of it or none.

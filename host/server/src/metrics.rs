@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use plimsoll_runtime::{MetricValue, PartitionStatus, Snapshot, StepCounts, bucket_bounds};
+use plimsoll_runtime::{
+    CheckpointStats, MetricValue, PartitionStatus, Snapshot, StepCounts, StepStats, StorageStats,
+    bucket_bounds,
+};
 use plimsoll_time::Watermark;
 use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
@@ -175,17 +178,56 @@ impl Metrics {
         overview.live().into_iter().for_each(|run| self.add_run(job, run));
     }
 
+    fn add_storage(&mut self, step: &Labels, stats: &StepStats) {
+        let StorageStats { memory_bytes, disk_bytes, lookups, misses } = stats.storage;
+        let figures = [
+            ("step_state_bytes", "Its keyed state, windows and timers.", stats.state_bytes as f64),
+            ("step_state_memory_bytes", "The memory that its state takes.", memory_bytes as f64),
+            ("step_state_disk_bytes", "The size of its state files.", disk_bytes as f64),
+            (
+                "step_state_lookups_total",
+                "Records and timers that have needed their key.",
+                lookups as f64,
+            ),
+            ("step_state_misses_total", "Keys that have been read from a file.", misses as f64),
+            (
+                "step_disk_wait_seconds_total",
+                "Time in which records have waited for its files.",
+                stats.disk_time.as_secs_f64(),
+            ),
+        ];
+        figures.into_iter().for_each(|(name, help, value)| self.add(name, help, step, value));
+    }
+
+    fn add_checkpoint(&mut self, job: &Labels, last: CheckpointStats) {
+        let figures = [
+            ("job_checkpoint_bytes", "The size of its last checkpoint.", last.bytes as f64),
+            (
+                "job_checkpoint_written_bytes",
+                "The part of it that was new.",
+                last.written_bytes as f64,
+            ),
+            (
+                "job_checkpoint_seconds",
+                "The time from its cut until it was stored.",
+                last.time.as_secs_f64(),
+            ),
+            (
+                "job_checkpoint_pause_seconds",
+                "The time that records waited for its cut.",
+                last.pause.as_secs_f64(),
+            ),
+        ];
+        figures.into_iter().for_each(|(name, help, value)| self.add(name, help, job, value));
+    }
+
     fn add_run(&mut self, job: &Labels, run: &Snapshot) {
+        run.checkpoint.into_iter().for_each(|last| self.add_checkpoint(job, last));
         for (planned, stats) in run.plan.steps.iter().zip(&run.steps) {
             let name = planned.filed_name();
             let step = &with(job, "step", &name);
-            if planned.kind.domain().is_some() {
-                self.add(
-                    "step_state_bytes",
-                    "Its keyed state, windows and timers.",
-                    step,
-                    stats.state_bytes as f64,
-                );
+            if planned.kind.domain().is_some() || stats.storage.lookups > 0 {
+                self.add_storage(step, stats);
             }
             for (metric, value) in stats.metrics.iter() {
                 self.add_of_guest(&with(step, "metric", metric), value);
@@ -276,6 +318,7 @@ impl Metrics {
         let resources = [
             ("memory", usage.memory_bytes, settings.max_memory_bytes),
             ("state", usage.state_bytes, settings.max_state_bytes),
+            ("state_memory", usage.state_memory_bytes, settings.max_state_memory_bytes),
             ("disk", usage.disk_bytes, settings.max_disk_bytes),
         ];
         for (resource, used, ceiling) in resources {

@@ -30,7 +30,7 @@ const EMPTY: Bucket = Bucket { hash: 0, slot: Slot::NONE };
 
 #[derive(Default)]
 pub(crate) struct HashIndex {
-    /// None, or a power of two of which at most half are used.
+    /// None, or a power of two of which at most five eighths are used.
     buckets: Vec<Bucket>,
     len: usize,
 }
@@ -72,8 +72,8 @@ impl HashIndex {
 
     #[inline]
     pub fn insert(&mut self, hash: u32, slot: Slot) {
-        if 2 * self.len >= self.buckets.len() {
-            self.grow();
+        if 8 * self.len >= 5 * self.buckets.len() {
+            self.resize(2 * self.buckets.len());
         }
         self.len += 1;
         self.put(Bucket { hash, slot });
@@ -86,10 +86,17 @@ impl HashIndex {
         }
     }
 
+    /// Keeps room for `keys`, which must be at least as many as it has.
+    pub fn shrink_to(&mut self, keys: usize) {
+        let needed = (2 * keys + 1).next_power_of_two();
+        if needed < self.buckets.len() {
+            self.resize(needed);
+        }
+    }
+
     #[cold]
-    fn grow(&mut self) {
-        let larger = vec![EMPTY; (2 * self.buckets.len()).max(8)];
-        let used = std::mem::replace(&mut self.buckets, larger).into_iter();
+    fn resize(&mut self, buckets: usize) {
+        let used = std::mem::replace(&mut self.buckets, vec![EMPTY; buckets.max(8)]).into_iter();
         used.filter(|bucket| bucket.slot != Slot::NONE).for_each(|bucket| self.put(bucket));
     }
 

@@ -1,17 +1,21 @@
 //! A list that a key keeps in order of time, such as its panes or a join's records.
 //!
 //! Most keys have one item, and most work is on the last, so that lies in the list itself. The others are in a
-//! counted B-tree, so that inserting and indexing cost `log n` however out of order the records are.
+//! counted B-tree, so that inserting and indexing cost `log n` however out of order the records are. Its leaves are
+//! pages, so a list can be larger than memory.
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut, Range};
 
-use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::page::{PAGE_BYTES, Page};
+use crate::paged_form::{self, FromParts};
+use crate::paging::PageVisitor;
 use crate::prefetch::prefetch;
+use crate::stored::Stored;
 
-const MOST_IN_NODE: usize = 32;
+const MOST_CHILDREN: usize = 32;
 
 pub struct List<T> {
     earlier: Option<Box<Node<T>>>,
@@ -21,15 +25,18 @@ pub struct List<T> {
 
 /// Only the root can be empty. Nodes are not merged, as items mostly leave from the front.
 enum Node<T> {
-    Leaf(VecDeque<T>),
+    Leaf(Page<T>),
     /// With the number of items under it.
     Branch(usize, VecDeque<Node<T>>),
 }
 
-/// The child that has item `index`, or else the last, and the item's index in that.
-fn locate<T>(children: &VecDeque<Node<T>>, mut index: usize) -> (usize, usize) {
+/// The child that has item `index` of `len`, or else the last, and the item's index in that.
+fn locate<T>(children: &VecDeque<Node<T>>, len: usize, mut index: usize) -> (usize, usize) {
+    if let Some(inner) = children.back().and_then(|last| index.checked_sub(len - last.len())) {
+        return (children.len() - 1, inner);
+    }
     for (place, child) in children.iter().enumerate() {
-        if index < child.len() || place + 1 == children.len() {
+        if index < child.len() {
             return (place, index);
         }
         index -= child.len();
@@ -38,10 +45,12 @@ fn locate<T>(children: &VecDeque<Node<T>>, mut index: usize) -> (usize, usize) {
 }
 
 impl<T> Node<T> {
+    const MOST_IN_LEAF: usize = (PAGE_BYTES / 2 / size_of::<T>() + 1).next_power_of_two();
+
     #[inline(always)]
     fn len(&self) -> usize {
         match self {
-            Self::Leaf(items) => items.len(),
+            Self::Leaf(page) => page.len(),
             Self::Branch(len, _) => *len,
         }
     }
@@ -50,14 +59,15 @@ impl<T> Node<T> {
         Self::Branch(children.iter().map(Self::len).sum(), children)
     }
 
+    /// The leaf that has this item, and the item's index in it.
     #[inline]
-    fn get(&self, mut index: usize) -> Option<&T> {
+    fn leaf(&self, mut index: usize) -> Option<(&VecDeque<T>, usize)> {
         let mut node = self;
         loop {
             match node {
-                Self::Leaf(items) => return items.get(index),
-                Self::Branch(_, children) => {
-                    let (child, inner) = locate(children, index);
+                Self::Leaf(page) => return Some((page.items(), index)),
+                Self::Branch(len, children) => {
+                    let (child, inner) = locate(children, *len, index);
                     (node, index) = (children.get(child)?, inner);
                 }
             }
@@ -65,13 +75,18 @@ impl<T> Node<T> {
     }
 
     #[inline]
+    fn get(&self, index: usize) -> Option<&T> {
+        self.leaf(index).and_then(|(items, index)| items.get(index))
+    }
+
+    #[inline]
     fn get_mut(&mut self, mut index: usize) -> Option<&mut T> {
         let mut node = self;
         loop {
             match node {
-                Self::Leaf(items) => return items.get_mut(index),
-                Self::Branch(_, children) => {
-                    let (child, inner) = locate(children, index);
+                Self::Leaf(page) => return page.items_mut().get_mut(index),
+                Self::Branch(len, children) => {
+                    let (child, inner) = locate(children, *len, index);
                     (node, index) = (children.get_mut(child)?, inner);
                 }
             }
@@ -80,10 +95,14 @@ impl<T> Node<T> {
 
     fn partition_point(&self, is_before: &impl Fn(&T) -> bool) -> usize {
         match self {
-            Self::Leaf(items) => items.partition_point(is_before),
+            Self::Leaf(page) => page.items().partition_point(is_before),
             Self::Branch(_, children) => {
                 let starts_before = |child: &Self| child.get(0).is_some_and(is_before);
-                let child = children.partition_point(starts_before).saturating_sub(1);
+                // The last is the likeliest, and each look may read a page.
+                let child = match children.back().is_some_and(starts_before) {
+                    true => children.len() - 1,
+                    false => children.partition_point(starts_before).saturating_sub(1),
+                };
                 let skipped: usize = children.range(..child).map(Self::len).sum();
                 skipped + children[child].partition_point(is_before)
             }
@@ -93,27 +112,30 @@ impl<T> Node<T> {
     /// Returns its second half, if it has had to split.
     fn insert(&mut self, index: usize, item: T) -> Option<Self> {
         match self {
-            Self::Leaf(items) if items.len() < MOST_IN_NODE => {
-                items.insert(index, item);
+            Self::Leaf(page) if page.len() < Self::MOST_IN_LEAF => {
+                page.items_mut().insert(index, item);
                 None
             }
-            Self::Leaf(items) => {
-                // Items that come in order leave full leaves behind.
-                let half = if index == items.len() { index } else { items.len() / 2 };
-                let mut later = items.split_off(half);
-                match index.checked_sub(half) {
+            // Items that come in order leave full leaves behind.
+            Self::Leaf(page) if index == page.len() => {
+                Some(Self::Leaf(Page::Changed([item].into())))
+            }
+            Self::Leaf(page) => {
+                let items = page.items_mut();
+                let mut later = items.split_off(items.len() / 2);
+                match index.checked_sub(items.len()) {
                     Some(index) => later.insert(index, item),
                     None => items.insert(index, item),
                 }
-                Some(Self::Leaf(later))
+                Some(Self::Leaf(Page::Changed(later)))
             }
             Self::Branch(len, children) => {
+                let (child, inner) = locate(children, *len, index);
                 *len += 1;
-                let (child, inner) = locate(children, index);
                 let split = children[child].insert(inner, item)?;
                 children.insert(child + 1, split);
-                let is_full = children.len() > MOST_IN_NODE;
-                let later = is_full.then(|| Self::branch(children.split_off(MOST_IN_NODE / 2)))?;
+                let is_full = children.len() > MOST_CHILDREN;
+                let later = is_full.then(|| Self::branch(children.split_off(MOST_CHILDREN / 2)))?;
                 *len -= later.len();
                 Some(later)
             }
@@ -122,19 +144,35 @@ impl<T> Node<T> {
 
     fn remove(&mut self, index: usize) -> Option<T> {
         let (len, children) = match self {
-            Self::Leaf(items) => return items.remove(index),
+            Self::Leaf(page) => return page.items_mut().remove(index),
             Self::Branch(len, children) => (len, children),
         };
-        let (child, inner) = locate(children, index);
+        let (child, inner) = locate(children, *len, index);
         let item = children[child].remove(inner)?;
         *len -= 1;
         if children[child].len() == 0 {
             children.remove(child);
         }
-        if children.is_empty() {
-            *self = Self::Leaf(VecDeque::new());
+        if children.len() == 1 {
+            *self = children.pop_front()?;
         }
         Some(item)
+    }
+
+    fn each_page<'a>(&'a self, take: &mut impl FnMut(&'a Page<T>)) {
+        match self {
+            Self::Leaf(page) => take(page),
+            Self::Branch(_, children) => children.iter().for_each(|child| child.each_page(take)),
+        }
+    }
+
+    fn each_page_mut(&mut self, take: &mut impl FnMut(&mut Page<T>)) {
+        match self {
+            Self::Leaf(page) => take(page),
+            Self::Branch(_, children) => {
+                children.iter_mut().for_each(|child| child.each_page_mut(take))
+            }
+        }
     }
 }
 
@@ -189,7 +227,18 @@ impl<T> List<T> {
 
     #[inline]
     pub fn range(&self, indices: Range<usize>) -> impl Iterator<Item = &T> + Clone {
-        indices.map(|index| &self[index])
+        let mut rest_of_leaf = std::collections::vec_deque::Iter::default();
+        indices.map(move |index| {
+            let next = rest_of_leaf.next().or_else(|| match index < self.earlier_len() {
+                true => {
+                    let (items, index) = self.earlier.as_ref()?.leaf(index)?;
+                    rest_of_leaf = items.range(index..);
+                    rest_of_leaf.next()
+                }
+                false => self.get(index),
+            });
+            next.expect("the range is within the list")
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
@@ -210,20 +259,23 @@ impl<T> List<T> {
     pub fn insert(&mut self, index: usize, item: T) {
         match index < self.len() {
             true => self.insert_earlier(index, item),
-            false => {
-                if let Some(last) = self.last.replace(item) {
-                    self.insert_earlier(index - 1, last);
-                }
-            }
+            false => self.push(item),
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) {
+        if let Some(last) = self.last.replace(item) {
+            self.insert_earlier(self.earlier_len(), last);
         }
     }
 
     fn insert_earlier(&mut self, index: usize, item: T) {
         // Two items are the usual most, and a deque would start with room for four.
-        let root =
-            self.earlier.get_or_insert_with(|| Node::Leaf(VecDeque::with_capacity(1)).into());
+        let new = || Node::Leaf(Page::Changed(VecDeque::with_capacity(1))).into();
+        let root = self.earlier.get_or_insert_with(new);
         if let Some(later) = root.insert(index, item) {
-            let first = std::mem::replace(&mut **root, Node::Leaf(VecDeque::new()));
+            let first = std::mem::replace(&mut **root, Node::Leaf(Page::default()));
             **root = Node::branch([first, later].into());
         }
     }
@@ -242,13 +294,50 @@ impl<T> List<T> {
         self.get(0).is_some_and(is_wanted).then(|| self.remove(0))?
     }
 
-    /// Prefetches what is `hops` pointers away: at 1 the root, and at 2 the first items.
+    /// Moves all of `later`'s items to its end.
+    pub fn append(&mut self, mut later: Self) {
+        std::iter::from_fn(|| later.remove(0)).for_each(|item| self.push(item));
+    }
+
+    fn each_page<'a>(&'a self, mut take: impl FnMut(&'a Page<T>)) {
+        self.earlier.iter().for_each(|root| root.each_page(&mut take));
+    }
+}
+
+impl<T: Stored> Stored for List<T> {
+    const CHANGES_WHEN_READ: bool = T::CHANGES_WHEN_READ;
+
+    fn versions(&self, note: &mut impl FnMut(u32)) {
+        self.each_page(|page| page.versions(note));
+        self.last.iter().for_each(|last| last.versions(note));
+    }
+
+    /// The sum of its items' sizes.
     #[inline]
-    pub fn prefetch(&self, hops: usize) {
+    fn size(&self) -> usize {
+        let mut size = self.last.as_ref().map_or(0, T::size);
+        self.each_page(|page| size += page.size());
+        size
+    }
+
+    #[inline]
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        if let Some(root) = &mut self.earlier {
+            let is_only = matches!(**root, Node::Leaf(_));
+            root.each_page_mut(&mut |page| page.visit(visitor, is_only));
+        }
+        self.last.iter_mut().for_each(|last| last.visit_pages(visitor));
+    }
+
+    /// At 1 the root, and at 2 the first items.
+    #[inline]
+    fn prefetch(&self, hops: usize) {
         const MOST_ITEMS: usize = 12;
         match (self.earlier.as_deref(), hops) {
             (Some(root), 1) => prefetch(root),
-            (Some(Node::Leaf(items)), _) => items.iter().take(MOST_ITEMS).for_each(prefetch),
+            (Some(Node::Leaf(Page::Changed(items))), _) => {
+                items.iter().take(MOST_ITEMS).for_each(prefetch)
+            }
             _ => {}
         }
     }
@@ -270,40 +359,72 @@ impl<T> IndexMut<usize> for List<T> {
     }
 }
 
-/// As a sequence.
 impl<T: Serialize> Serialize for List<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut items = serializer.serialize_seq(Some(self.len()))?;
-        self.iter().try_for_each(|item| items.serialize_element(item))?;
-        items.end()
+        let mut has_stored = false;
+        self.each_page(|page| has_stored |= page.is_stored());
+        if !has_stored {
+            return paged_form::serialize_items(self.len(), self.iter(), serializer);
+        }
+        let mut pages = Vec::new();
+        self.each_page(|page| pages.push(page));
+        paged_form::serialize_pages((pages, self.last.as_ref()), serializer)
     }
 }
 
-impl<'a, T: Deserialize<'a>> Deserialize<'a> for List<T> {
+impl<T> FromParts for List<T> {
+    type Item = T;
+    type Pages = (Vec<Page<T>>, Option<T>);
+
+    #[inline]
+    fn push(&mut self, item: T) {
+        self.push(item);
+    }
+
+    fn from_pages((pages, last): Self::Pages) -> Self {
+        let mut level: VecDeque<_> = pages.into_iter().map(Node::Leaf).collect();
+        while level.len() > 1 {
+            // Each branch has at least two children.
+            let count = |left: usize| if left <= MOST_CHILDREN { left } else { MOST_CHILDREN / 2 };
+            let branches = std::iter::from_fn(|| {
+                let children: VecDeque<_> = level.drain(..count(level.len())).collect();
+                (!children.is_empty()).then(|| Node::branch(children))
+            });
+            level = branches.collect();
+        }
+        Self { earlier: level.pop_front().map(Box::new), last }
+    }
+}
+
+impl<'a, T: Stored> Deserialize<'a> for List<T> {
+    #[inline]
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut list = Self::default();
-        Vec::deserialize(deserializer)?.into_iter().for_each(|item| list.insert(list.len(), item));
-        Ok(list)
+        paged_form::deserialize(deserializer)
     }
 }
 
 #[test]
 fn it_does_what_a_sorted_vector_does() {
+    /// Large, so that a leaf holds few.
+    type Item = (u32, [u8; 1000]);
     let (mut random, mut list, mut model) =
-        (fastrand::Rng::with_seed(1), List::default(), Vec::new());
+        (fastrand::Rng::with_seed(1), List::<Item>::default(), Vec::new());
     // It grows three levels deep, empties, and does both again.
     for step in 0..40_000_u32 {
         if random.u32(0..10) < if step % 20_000 < 8000 { 8 } else { 2 } {
             let item = if random.bool() { random.u32(0..=step) } else { step };
             let index = model.partition_point(|other| *other <= item);
-            assert_eq!(list.partition_point(|other| *other <= item), index);
-            list.insert(index, item);
+            assert_eq!(list.partition_point(|other| other.0 <= item), index);
+            list.insert(index, (item, [0; 1000]));
             model.insert(index, item);
         } else if !model.is_empty() {
             let index = [0, model.len() - 1, random.usize(..model.len())][random.usize(..3)];
-            assert_eq!(list.remove(index), Some(model.remove(index)));
+            assert_eq!(list.remove(index).map(|item| item.0), Some(model.remove(index)));
         }
-        assert_eq!((list.len(), list.last()), (model.len(), model.last()));
-        assert!(step % 1000 > 0 || list.iter().eq(&model));
+        assert_eq!((list.len(), list.last().map(|item| &item.0)), (model.len(), model.last()));
+        let from = random.usize(..=model.len());
+        assert!(
+            step % 500 > 0 || list.range(from..model.len()).map(|item| &item.0).eq(&model[from..])
+        );
     }
 }

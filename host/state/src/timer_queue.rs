@@ -8,6 +8,7 @@ use plimsoll_time::Timestamp;
 use crate::calendar_queue::CalendarQueue;
 use crate::index::Slot;
 use crate::prefetch::prefetch;
+use crate::store::eight_bytes;
 
 /// Stale entries are tolerated up to this many, plus one per slot.
 const STALE_ALLOWANCE: usize = 1024;
@@ -15,13 +16,24 @@ const STALE_ALLOWANCE: usize = 1024;
 /// How many keys are fetched from memory at once, to be sorted.
 const FETCHED_AT_ONCE: usize = 32;
 
+/// An optional time, in nine bytes where an `Option` would take sixteen.
+#[derive(Clone, Copy, Default)]
+struct Wake(Option<[u8; 8]>);
+
+impl Wake {
+    #[inline(always)]
+    fn get(self) -> Option<Timestamp> {
+        self.0.map(|bytes| Timestamp(i64::from_ne_bytes(bytes)))
+    }
+}
+
 /// Holds one wake-up time per key: a time before which that key has nothing to do.
 ///
 /// A key's own state says what is really due. So a session that grows, or a timer that is deleted,
 /// costs nothing here: the key wakes early, finds nothing, and asks again.
 #[derive(Default)]
 pub(crate) struct TimerQueue {
-    wake: Vec<Option<Timestamp>>,
+    wake: Vec<Wake>,
     /// An entry is stale unless `wake` agrees with it.
     by_time: CalendarQueue,
     /// The keys that share `due_at`, the next one last.
@@ -30,31 +42,53 @@ pub(crate) struct TimerQueue {
 }
 
 impl TimerQueue {
-    #[inline]
-    pub fn wake_by(&mut self, slot: Slot, time: Timestamp) {
-        if self.wake_of(slot).is_none_or(|wake| time < wake) {
-            self.schedule(slot, time);
+    /// Whether the key would otherwise sleep past `time`.
+    #[inline(always)]
+    pub fn sleeps_past(&self, slot: Slot, time: Timestamp) -> bool {
+        self.wake_of(slot).is_none_or(|wake| time < wake)
+    }
+
+    pub fn schedule(&mut self, slot: Slot, time: Timestamp) {
+        if self.wake.len() <= slot.index() {
+            self.wake.resize(slot.index() + 1, Wake(None));
+        }
+        self.wake[slot.index()] = Wake(Some(time.0.to_ne_bytes()));
+        self.by_time.push(time, slot);
+        if self.by_time.len() > 2 * self.wake.len() + STALE_ALLOWANCE {
+            self.drop_stale();
         }
     }
 
-    fn schedule(&mut self, slot: Slot, time: Timestamp) {
-        if self.wake.len() <= slot.index() {
-            self.wake.resize(slot.index() + 1, None);
+    fn drop_stale(&mut self) {
+        self.by_time = CalendarQueue::default();
+        for (time, slot) in self.wake.iter().zip((0..).map(Slot)) {
+            time.get().into_iter().for_each(|time| self.by_time.push(time, slot));
         }
-        self.wake[slot.index()] = Some(time);
-        self.by_time.push(time, slot);
-        if self.by_time.len() > 2 * self.wake.len() + STALE_ALLOWANCE {
-            self.by_time = CalendarQueue::default();
-            for (time, slot) in self.wake.iter().zip((0..).map(Slot)) {
-                time.iter().for_each(|&time| self.by_time.push(time, slot));
+    }
+
+    /// Call this after keys that may be due have been cancelled, and before their slots are used again.
+    pub fn forget_cancelled(&mut self) {
+        self.due.retain(|slot| self.wake[slot.index()].get() == Some(self.due_at));
+    }
+
+    /// Each of `moves` is a key's old slot and its new one. No slot from `slots` on is left.
+    pub fn relocate(&mut self, moves: &[(Slot, Slot)], slots: usize) {
+        // The keys that are due are found again by their times.
+        self.due = Vec::new();
+        for &(old, new) in moves {
+            if let Some(&wake) = self.wake.get(old.index()) {
+                self.wake[new.index()] = wake;
             }
         }
+        self.wake.truncate(slots);
+        self.wake.shrink_to_fit();
+        self.drop_stale();
     }
 
     #[inline]
     pub fn cancel(&mut self, slot: Slot) {
         if let Some(wake) = self.wake.get_mut(slot.index()) {
-            *wake = None;
+            *wake = Wake(None);
         }
     }
 
@@ -81,11 +115,14 @@ impl TimerQueue {
         limit: Timestamp,
         key_of: impl Fn(Slot) -> &'a [u8],
     ) -> Option<(Timestamp, Slot)> {
+        if self.by_time.earliest().is_some_and(|time| time <= self.due_at) && !self.due.is_empty() {
+            self.add_to_due(&key_of);
+        }
         while self.due.is_empty() {
             let time = self.by_time.earliest().filter(|&time| time <= limit)?;
             self.due_at = time;
             self.by_time.pop_earliest(|slot| {
-                if self.wake[slot.index()] == Some(time) {
+                if self.wake[slot.index()].get() == Some(time) {
                     self.due.push(slot);
                 }
             });
@@ -93,6 +130,25 @@ impl TimerQueue {
             self.due.dedup();
         }
         self.current()
+    }
+
+    /// Keys that have been read from the disk take their places among those that are due at their time.
+    #[inline(never)]
+    fn add_to_due<'a>(&mut self, key_of: impl Fn(Slot) -> &'a [u8]) {
+        if self.by_time.earliest() < Some(self.due_at) {
+            return self.due.drain(..).for_each(|slot| self.by_time.push(self.due_at, slot));
+        }
+        let mut added = Vec::new();
+        self.by_time.pop_earliest(|slot| {
+            added.extend((self.wake[slot.index()].get() == Some(self.due_at)).then_some(slot));
+        });
+        let Some(last) = added.iter().map(|&slot| key_of(slot)).max() else { return };
+        let later = self.due.len()
+            - self.due.iter().rev().take_while(|&&slot| key_of(slot) <= last).count();
+        added.extend(self.due.drain(later..));
+        sort_last_first(&mut added, key_of);
+        added.dedup();
+        self.due.append(&mut added);
     }
 
     /// The key that probably wakes this many places after the current one.
@@ -115,29 +171,22 @@ impl TimerQueue {
     }
 
     /// From the current key on.
-    pub fn due(&self) -> impl ExactSizeIterator<Item = Slot> {
+    pub fn due(&self) -> impl ExactSizeIterator<Item = Slot> + Clone {
         self.due.iter().rev().copied()
     }
 
     /// The current key has done all that was due, and has no wake-up time until it asks again.
     #[inline]
-    pub fn finish_current(&mut self) {
-        if let Some(slot) = self.due.pop() {
-            self.cancel(slot);
-        }
+    pub fn finish_current(&mut self) -> Option<(Timestamp, Slot)> {
+        let slot = self.due.pop()?;
+        self.cancel(slot);
+        Some((self.due_at, slot))
     }
 
     #[inline]
     pub fn wake_of(&self, slot: Slot) -> Option<Timestamp> {
-        self.wake.get(slot.index()).copied().flatten()
+        self.wake.get(slot.index()).and_then(|wake| wake.get())
     }
-}
-
-/// The first ones, with zeros for any that are lacking, as a number in the same order.
-#[inline]
-fn eight_bytes(bytes: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
-    u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
 }
 
 fn sort_last_first<'a>(slots: &mut [Slot], key_of: impl Fn(Slot) -> &'a [u8]) {

@@ -8,9 +8,10 @@ use object_store::{
 };
 
 use crate::retry::Patience;
+use crate::store::bucket_objects::BucketObjects;
 use crate::store::client::{Client, SMALL_REQUEST_TIME, within};
 use crate::store::lease::Lease;
-use crate::store::{Fence, Store, StoreError};
+use crate::store::{Fence, Objects, Store, StoreError};
 
 /// Larger objects go in parts of this size, each with a request and a time limit of its own.
 const PART_BYTES: usize = 16 << 20;
@@ -43,11 +44,6 @@ impl Bucket {
         Ok(Self { lease: Some(Lease::take(&self.client)?), ..self })
     }
 
-    fn failed(&self, verb: &'static str, name: &str, error: Error) -> StoreError {
-        let place = format!("{}/{name}", self.client.url);
-        StoreError::Request { verb, place, cause: error.into() }
-    }
-
     async fn is_held(&self) -> Result<bool, Error> {
         let Some(lease) = &self.lease else { return Ok(false) };
         lease.is_held().await
@@ -60,7 +56,8 @@ impl Bucket {
         name: &str,
         change: impl AsyncFn() -> Result<bool, Error>,
     ) -> Result<(), StoreError> {
-        let is_made = self.client.retry(change).map_err(|error| self.failed(verb, name, error))?;
+        let is_made =
+            self.client.retry(change).map_err(|error| self.client.failed(verb, name, error))?;
         is_made.then_some(()).ok_or_else(|| StoreError::TakenOver { url: self.client.url.clone() })
     }
 
@@ -121,7 +118,7 @@ impl Store for Bucket {
     fn list(&self) -> Result<Vec<String>, StoreError> {
         let Client { store, prefix, .. } = &*self.client;
         let listed = self.client.retry(async || store.list_with_delimiter(Some(prefix)).await);
-        let objects = listed.map_err(|error| self.failed("list", "", error))?.objects;
+        let objects = listed.map_err(|error| self.client.failed("list", "", error))?.objects;
         Ok(objects.iter().filter_map(|object| Some(object.location.filename()?.into())).collect())
     }
 
@@ -139,7 +136,7 @@ impl Store for Bucket {
         });
         match read {
             Err(Error::NotFound { .. }) => Ok(None),
-            read => read.map(Some).map_err(|error| self.failed("read", name, error)),
+            read => read.map(Some).map_err(|error| self.client.failed("read", name, error)),
         }
     }
 
@@ -161,6 +158,10 @@ impl Store for Bucket {
                 Err(error) => Err(error),
             }
         })
+    }
+
+    fn objects(&self) -> Arc<dyn Objects> {
+        Arc::new(BucketObjects(self.client.clone()))
     }
 
     fn fence(&self) -> Fence {

@@ -97,6 +97,10 @@ impl Client {
         self.prefix.clone().join(name)
     }
 
+    pub fn failed(&self, verb: &'static str, name: &str, error: Error) -> StoreError {
+        StoreError::Request { verb, place: format!("{}/{name}", self.url), cause: error.into() }
+    }
+
     /// Makes the request until it works, is refused, or has failed for too long. A failed request
     /// may still have had its effect.
     pub fn retry<T>(&self, request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {

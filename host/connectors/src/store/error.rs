@@ -16,6 +16,11 @@ pub enum StoreError {
     NoLease { url: String, cause: Cause },
     #[error("cannot start a thread: {0}")]
     NoThread(std::io::Error),
+    /// What was to be written cannot be read.
+    #[error("{0}")]
+    Source(std::io::Error),
+    #[error("through process 0: {0}")]
+    Relayed(String),
     #[error("cannot {verb} {place}: {cause}")]
     Request { verb: &'static str, place: String, cause: Cause },
     #[error(

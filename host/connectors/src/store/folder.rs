@@ -2,12 +2,14 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Root;
-use crate::store::{LOCK, Store, StoreError};
+use crate::store::{Contents, LOCK, Objects, Store, StoreError};
 
 /// An object has this name until it is whole.
 const UNFINISHED: &str = "unfinished";
@@ -18,6 +20,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(1);
 /// Checkpoints hold the job's records, so only their owner may read them.
 const FOLDER_MODE: u32 = 0o700;
 const FILE_MODE: u32 = 0o600;
+
+const COPIED_AT_ONCE: u64 = 1 << 20;
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -43,7 +47,8 @@ fn make_private(path: &Path) -> io::Result<()> {
         let (entry, digits) = (entry?, |each: char| each.is_ascii_digit());
         let name = entry.file_name().to_string_lossy().into_owned();
         let is_own = [LOCK, UNFINISHED, "published"].contains(&&*name)
-            || name.trim_end_matches(digits) == "checkpoint-";
+            || name.trim_end_matches(digits) == "checkpoint-"
+            || name.starts_with("state-") && name.ends_with(digits);
         if is_own && entry.file_type()?.is_file() {
             let _ = fs::set_permissions(entry.path(), Permissions::from_mode(FILE_MODE));
         }
@@ -116,6 +121,59 @@ impl Store for Folder {
     }
 
     fn delete(&self, name: &str) -> Result<(), StoreError> {
-        fs::remove_file(self.path.join(name)).map_err(|error| self.failed("delete", name, error))
+        match fs::remove_file(self.path.join(name)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(self.failed("delete", name, error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn objects(&self) -> Arc<dyn Objects> {
+        Arc::new(Self::at(&self.path))
+    }
+}
+
+impl Objects for Folder {
+    fn put(&self, name: &str, length: u64, contents: Contents) -> Result<(), StoreError> {
+        let (path, failed) = (self.path.join(name), |error| self.failed("write", name, error));
+        let mut file =
+            open_privately(File::options().create_new(true).write(true), &path).map_err(failed)?;
+        let (mut reader, mut buffer) = (contents(), vec![0; COPIED_AT_ONCE.min(length) as usize]);
+        let written = (0..length).step_by(COPIED_AT_ONCE as usize).try_for_each(|offset| {
+            let part = &mut buffer[..COPIED_AT_ONCE.min(length - offset) as usize];
+            reader.read_exact(part).map_err(StoreError::Source)?;
+            file.write_all(part).map_err(failed)
+        });
+        let synced =
+            || file.sync_data().and_then(|()| Root::Anywhere.sync_folder_of(&path)).map_err(failed);
+        written.and_then(|()| synced()).inspect_err(|_| _ = fs::remove_file(&path))
+    }
+
+    fn length(&self, name: &str) -> Result<Option<u64>, StoreError> {
+        match self.path.join(name).metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            found => found
+                .map(|found| Some(found.len()))
+                .map_err(|error| self.failed("read", name, error)),
+        }
+    }
+
+    fn read_parts(&self, name: &str, parts: &[Range<u64>]) -> Result<Vec<Vec<u8>>, StoreError> {
+        let read = |file: &File, part: &Range<u64>| {
+            let mut bytes = vec![0; (part.end - part.start) as usize];
+            file.read_exact_at(&mut bytes, part.start).map(|()| bytes)
+        };
+        let parts = File::open(self.path.join(name))
+            .and_then(|file| parts.iter().map(|part| read(&file, part)).collect());
+        parts.map_err(|error| self.failed("read", name, error))
+    }
+
+    fn open(&self, name: &str) -> Result<Option<File>, StoreError> {
+        File::open(self.path.join(name)).map(Some).map_err(|error| self.failed("read", name, error))
+    }
+
+    fn discard(&self, name: &str) -> Result<(), StoreError> {
+        self.delete(name)
     }
 }

@@ -1,16 +1,21 @@
 //! Where checkpoints are kept: named objects, each of which is there whole or not at all.
 
 mod bucket;
+mod bucket_objects;
 mod client;
 mod error;
 mod fence;
 mod folder;
 mod lease;
+mod objects;
+
+use std::sync::Arc;
 
 use plimsoll_plan::Location;
 
 pub use self::error::StoreError;
 pub use self::fence::Fence;
+pub use self::objects::{Contents, Objects};
 use crate::retry::Patience;
 
 pub trait Store: Send {
@@ -23,6 +28,8 @@ pub trait Store: Send {
     fn write(&self, name: &str, pieces: Vec<Vec<u8>>) -> Result<(), StoreError>;
 
     fn delete(&self, name: &str) -> Result<(), StoreError>;
+
+    fn objects(&self) -> Arc<dyn Objects>;
 
     /// The fence for the job's writes to its sinks. The store's own writes are fenced already.
     fn fence(&self) -> Fence {

@@ -1,12 +1,12 @@
 //! The interval join: left + lower <= right <= left + upper.
 
 use plimsoll_batch::{Failure, Port, Row, RowPacker, Side};
-use plimsoll_state::{KeyedTable, List, Stored, StoredKey, Unreadable};
+use plimsoll_state::{KeyedTable, List, PageVisitor, StateError, Stored, StoredKey};
 use plimsoll_time::{Domain, Duration, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::join::pairs::Pairs;
 use crate::join::waiting::Waiting;
 use crate::operator::{Operator, Pending, Wake};
@@ -18,7 +18,11 @@ pub struct Buffers([List<(Timestamp, Waiting)>; 2]);
 
 impl Stored for Buffers {
     fn size(&self) -> usize {
-        self.0.iter().flat_map(List::iter).map(|(_, record)| record.size()).sum()
+        self.0.iter().map(List::size).sum()
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.0.iter_mut().for_each(|side| side.visit_pages(visitor));
     }
 
     #[inline]
@@ -46,11 +50,14 @@ impl IntervalJoin {
     }
 
     /// A stored key's records.
-    pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
+    pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
         let Buffers(sides) = stored.state()?;
         let shown =
             [Side::Left, Side::Right].into_iter().zip(&sides).flat_map(|(side, records)| {
-                records.iter().map(move |(time, record)| record.show(side, Some(*time)))
+                records
+                    .iter()
+                    .take(MOST_SHOWN)
+                    .map(move |(time, record)| record.show(side, Some(*time)))
             });
         Ok(shown.collect())
     }
@@ -100,7 +107,7 @@ impl Operator for IntervalJoin {
         let (own, slot) = (row.side as usize, keys.slot(index, row.key()));
         keys.prefetch_wake(slot, self.domain);
         let record = Waiting::new(row, &mut self.packer);
-        keys.grow(record.size() as isize);
+        keys.grow((time.size() + record.size()) as isize);
         let Buffers(sides) = &mut keys[slot];
         let (others, (lowest, highest)) = (&sides[1 - own], self.reach[own]);
         if record.can_match && !others.is_empty() {
@@ -130,8 +137,8 @@ impl Operator for IntervalJoin {
                 keys.wake_by(slot, domain, expiry);
                 return Ok(());
             }
-            if let Some((_, record)) = keys[slot].0[side as usize].remove(0) {
-                keys.grow(-(record.size() as isize));
+            if let Some((at, record)) = keys[slot].0[side as usize].remove(0) {
+                keys.grow(-((at.size() + record.size()) as isize));
                 self.pairs.emit_if_unmatched(&record, side, expiry, out);
             }
         }

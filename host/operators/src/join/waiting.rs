@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_batch::{Row, RowPacker, Side, StoredRow};
+use plimsoll_state::Stored;
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -39,13 +40,18 @@ impl Waiting {
         self.matched.store(true, Ordering::Relaxed);
     }
 
-    #[inline]
-    pub(super) fn size(&self) -> usize {
-        size_of::<Self>() + self.row.size() + self.key.as_ref().map_or(0, |key| key.len())
-    }
-
     pub(super) fn show(&self, side: Side, timestamp: Option<Timestamp>) -> Holding {
         Holding::Record { side: Some(side), timestamp, bytes: self.row.encode().into() }
+    }
+}
+
+impl Stored for Waiting {
+    /// It notes its matches.
+    const CHANGES_WHEN_READ: bool = true;
+
+    #[inline]
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.row.size() + self.key.as_ref().map_or(0, |key| key.len())
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_batch::{Failure, RowPacker, Side};
+use plimsoll_state::{List, PageVisitor, Stored};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::join::pairs::Pairs;
 use crate::join::waiting::Waiting;
 use crate::operator::FailedEvent;
@@ -16,16 +17,24 @@ use crate::window::{Arrival, Contents, Firing, WindowFunction};
 
 /// One pane's records on each side.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Sides([Vec<Arc<Waiting>>; 2]);
+pub struct Sides([List<Arc<Waiting>>; 2]);
 
-impl Contents for Sides {
+impl Stored for Sides {
+    const CHANGES_WHEN_READ: bool = Waiting::CHANGES_WHEN_READ;
+
     fn size(&self) -> usize {
-        self.0.iter().flatten().map(|record| record.size()).sum()
+        self.0.iter().map(List::size).sum()
     }
 
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.0.iter_mut().for_each(|side| side.visit_pages(visitor));
+    }
+}
+
+impl Contents for Sides {
     fn show(&self, holdings: &mut Vec<Holding>) {
         for (side, records) in [Side::Left, Side::Right].into_iter().zip(&self.0) {
-            holdings.extend(records.iter().map(|record| record.show(side, None)));
+            holdings.extend(records.iter().take(MOST_SHOWN).map(|record| record.show(side, None)));
         }
     }
 }
@@ -72,7 +81,7 @@ impl WindowFunction for WindowJoin {
     }
 
     fn merge(&mut self, earlier: &mut Sides, later: Sides) -> isize {
-        earlier.0.iter_mut().zip(later.0).for_each(|(earlier, later)| earlier.extend(later));
+        earlier.0.iter_mut().zip(later.0).for_each(|(earlier, later)| earlier.append(later));
         0
     }
 
@@ -83,7 +92,7 @@ impl WindowFunction for WindowJoin {
         _: &mut Collector,
     ) {
         let side = |side: usize| {
-            let records = panes.clone().flat_map(move |pane| &pane.0[side]);
+            let records = panes.clone().flat_map(move |pane| pane.0[side].iter());
             records.filter(|record| record.can_match).cloned().collect::<Vec<_>>()
         };
         let rights = side(1);

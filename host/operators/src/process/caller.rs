@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use plimsoll_batch::{BROADCAST_KEY, Failure, Record, Side};
+use plimsoll_batch::{Failure, Record, Side};
 use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp};
 
@@ -53,7 +53,7 @@ impl<F: ProcessFunction> Caller<F> {
         keys: &mut KeyedTable<S>,
         run: impl FnOnce(&mut Self, &mut KeyedTable<S>) -> T,
     ) -> T {
-        let slot = self.has_broadcast.then(|| keys.look_up(BROADCAST_KEY)).flatten();
+        let slot = self.has_broadcast.then(|| keys.broadcast_slot()).flatten();
         let swap = |function: &mut F, keys: &mut KeyedTable<S>| {
             slot.into_iter()
                 .for_each(|slot| function.swap_broadcast_state(&mut keys[slot].as_mut().state));
@@ -144,7 +144,7 @@ impl<F: ProcessFunction> Caller<F> {
         now: Now,
         out: &mut Collector,
     ) -> Result<(), Failure> {
-        let is_replica = keys.is_replica;
+        let is_replica = keys.is_replica();
         counting(keys, slot, |_, entry| {
             let event = Event::Broadcast { record, is_replica };
             match self.function.call(event, now, &mut entry.state, &mut self.effects) {

@@ -1,11 +1,11 @@
 //! One key of a process step: its state and timers, and what effects do to them.
 
-use plimsoll_state::{SortedMap, Stored, StoredKey, Unreadable};
+use plimsoll_state::{PageVisitor, SortedMap, StateError, Stored, StoredKey};
 use plimsoll_time::{Domain, Now, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::operator::Wake;
 use crate::process::effects::{Effect, Effects};
 use crate::process::state::KeyState;
@@ -14,7 +14,7 @@ use crate::process::state::KeyState;
 /// under the final watermark, or when each is no later than the one before.
 pub const MAX_TIMER_CHAIN: u32 = 10_000;
 
-const TIMER_BYTES: usize = 16;
+const TIMER_BYTES: usize = size_of::<Timestamp>();
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct KeyEntry {
@@ -43,10 +43,15 @@ impl Stored for KeyEntry {
             note(self.state.version);
         }
     }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.state.visit_pages(visitor);
+        self.timers.iter_mut().for_each(|timers| timers.visit_pages(visitor));
+    }
 }
 
 /// A stored key's state and timers.
-pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
+pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
     Ok(stored.state::<KeyEntry>()?.show().collect())
 }
 
@@ -60,7 +65,9 @@ impl AsMut<Self> for KeyEntry {
 impl KeyEntry {
     pub(super) fn show(&self) -> impl Iterator<Item = Holding> {
         let timers = [Domain::Event, Domain::Processing].into_iter().zip(&self.timers).flat_map(
-            |(domain, times)| times.iter().map(move |(time, ())| Holding::Timer(domain, *time)),
+            |(domain, times)| {
+                times.iter().take(MOST_SHOWN).map(move |(time, ())| Holding::Timer(domain, *time))
+            },
         );
         self.state.show().chain(self.state_expiry.map(Holding::Expiry)).chain(timers)
     }

@@ -243,6 +243,12 @@ impl<F: ProcessFunction> Operator for Process<F> {
         result
     }
 
+    fn release_slots(&mut self, keys: &mut Keys) {
+        self.speculated.drain(..).for_each(|slot| keys[slot].speculated -= 1);
+        self.speculation.clear();
+        self.timers.keys.clear();
+    }
+
     fn pending(&self, keys: &Keys, _: Now) -> Option<Pending> {
         [Domain::Event, Domain::Processing].into_iter().find_map(|domain| {
             let (time, key) = keys.soonest(domain, |entry| entry.next_timer(domain))?;

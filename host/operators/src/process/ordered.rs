@@ -6,12 +6,14 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
 use plimsoll_batch::{Failure, Port, Record, Row, Side};
-use plimsoll_state::{KeyedTable, List, Slot, Stored, StoredKey, Unreadable, prefetch};
+use plimsoll_state::{
+    KeyedTable, List, PageVisitor, Slot, StateError, Stored, StoredKey, prefetch,
+};
 use plimsoll_time::{Domain, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::operator::{FailedEvent, FailedWork, Operator, Pending, Wake};
 use crate::process::caller::Caller;
 use crate::process::effects::{Outcome, Speculation};
@@ -41,6 +43,12 @@ fn held_size(bytes: &[u8]) -> usize {
     size_of::<HeldRecord>() + size_of::<(Timestamp, Slot)>() + bytes.len()
 }
 
+impl Stored for HeldRecord {
+    fn size(&self) -> usize {
+        held_size(&self.bytes)
+    }
+}
+
 impl HeldRecord {
     fn record<'a>(&'a self, group: &'a [u8]) -> Record<'a> {
         Record {
@@ -68,11 +76,16 @@ impl AsMut<KeyEntry> for OrderedKey {
 
 impl Stored for OrderedKey {
     fn size(&self) -> usize {
-        self.entry.size() + self.held.iter().map(|record| held_size(&record.bytes)).sum::<usize>()
+        self.entry.size() + self.held.size()
     }
 
     fn versions(&self, note: &mut impl FnMut(u32)) {
         self.entry.versions(note);
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.entry.visit_pages(visitor);
+        self.held.visit_pages(visitor);
     }
 
     #[inline]
@@ -82,20 +95,18 @@ impl Stored for OrderedKey {
 }
 
 /// A stored key's state, timers and records.
-pub fn show_ordered(stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
+pub fn show_ordered(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
     let OrderedKey { entry, held } = stored.state()?;
-    let records = held.iter().map(|HeldRecord { time, bytes, .. }| Holding::Record {
-        side: None,
-        timestamp: Some(*time),
-        bytes: bytes.to_vec(),
+    let records = held.iter().take(MOST_SHOWN).map(|HeldRecord { time, bytes, .. }| {
+        Holding::Record { side: None, timestamp: Some(*time), bytes: bytes.to_vec() }
     });
     Ok(entry.show().chain(records).collect())
 }
 
 pub struct OrderedProcess<F> {
     caller: Caller<F>,
-    /// The held records, so that the next ones can go in one batch. Those that were restored are not in it, and
-    /// get plain calls.
+    /// The held records, so that the next ones can go in one batch. Those that have been on disk are not in it,
+    /// and get plain calls.
     order: BinaryHeap<Reverse<(Timestamp, Slot)>>,
     /// Those that the next watermarks release, in order, each with the time that it will be then.
     next: VecDeque<(Timestamp, Slot, Now)>,
@@ -334,6 +345,12 @@ impl<F: ProcessFunction> Operator for OrderedProcess<F> {
             keys[slot].entry.forget_if_empty();
         }
         result
+    }
+
+    fn release_slots(&mut self, _: &mut Keys) {
+        self.order = BinaryHeap::new();
+        self.next.clear();
+        self.speculation.clear();
     }
 
     fn has_more(&self) -> bool {

@@ -1,16 +1,53 @@
 //! What a guest has stored for one key or one partition.
 
-use plimsoll_batch::{as_bytes, same_bytes};
-use plimsoll_state::SortedMap;
+use std::borrow::Borrow;
+use std::ops::ControlFlow;
+
+use plimsoll_batch::same_bytes;
+use plimsoll_state::{PageVisitor, SortedMap, Stored};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 
-type Bytes = SmallVec<[u8; 16]>;
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Bytes(SmallVec<[u8; 16]>);
+
+impl From<&[u8]> for Bytes {
+    #[inline]
+    fn from(bytes: &[u8]) -> Self {
+        Self(SmallVec::from_slice(bytes))
+    }
+}
+
+impl Borrow<[u8]> for Bytes {
+    #[inline(always)]
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Stored for Bytes {
+    #[inline]
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.0.len()
+    }
+}
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'a> Deserialize<'a> for Bytes {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Self::from)
+    }
+}
 
 /// An ordered map of bytes to bytes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct KeyState {
     entries: SortedMap<Bytes, Bytes, 1>,
     bytes: usize,
@@ -23,16 +60,17 @@ impl KeyState {
     pub const ENTRY_BYTES: usize = size_of::<(Bytes, Bytes)>();
 
     pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
-        self.entries.get(name).map(|value| &value[..])
+        self.entries.get(name).map(|value| &value.0[..])
     }
 
     /// Stores a value, or with `None` deletes it. Returns what was there.
     pub fn set(&mut self, name: &[u8], value: Option<&[u8]>) -> Option<SmallVec<[u8; 16]>> {
         let cost = |value: &[u8]| Self::ENTRY_BYTES + name.len() + value.len();
         let old = match value {
-            Some(value) => self.entries.insert(Bytes::from_slice(name), Bytes::from_slice(value)),
+            Some(value) => self.entries.insert(name.into(), value.into()),
             None => self.entries.remove(name),
         };
+        let old = old.map(|Bytes(old)| old);
         self.bytes = self.bytes + value.map_or(0, cost) - old.as_deref().map_or(0, cost);
         old
     }
@@ -40,25 +78,28 @@ impl KeyState {
     /// As [`set`](Self::set), for a caller with no use for the old value.
     #[inline]
     pub fn overwrite(&mut self, name: &[u8], value: Option<&[u8]>) {
-        let stored = self.entries.few_mut().iter_mut().find(|(other, _)| same_bytes(other, name));
+        let stored =
+            self.entries.few_mut().iter_mut().find(|(other, _)| same_bytes(&other.0, name));
         match (stored, value) {
-            (Some((_, old)), Some(new)) if old.len() == new.len() => old.copy_from_slice(new),
+            (Some((_, Bytes(old))), Some(new)) if old.len() == new.len() => {
+                old.copy_from_slice(new)
+            }
             _ => drop(self.set(name, value)),
         }
     }
 
-    /// The entries at or after `start`, in the order of their names.
-    pub fn scan(&self, start: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> + use<'_> {
-        self.entries.iter_from(start).map(|(name, value)| (&name[..], &value[..]))
+    /// Hands `take` the entries at or after `start`, in the order of their names.
+    pub fn scan(&self, start: &[u8], mut take: impl FnMut(&[u8], &[u8]) -> ControlFlow<()>) {
+        self.entries.scan(start, |name, value| take(&name.0, &value.0));
     }
 
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.entries.iter().map(|(name, value)| (&name[..], &value[..]))
+        self.entries.iter().map(|(name, value)| (&name.0[..], &value.0[..]))
     }
 
     pub(crate) fn show(&self) -> impl Iterator<Item = Holding> {
-        self.entries().map(|(name, value)| Holding::State {
+        self.entries().take(MOST_SHOWN).map(|(name, value)| Holding::State {
             name: name.into(),
             value: value.into(),
             version: self.version,
@@ -79,39 +120,23 @@ impl KeyState {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
+
+    pub(super) fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.entries.visit_pages(visitor);
+    }
 }
 
 /// The version, then the entries in order.
 impl Serialize for KeyState {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.version, Entries(self)).serialize(serializer)
-    }
-}
-
-struct Entries<'a>(&'a KeyState);
-
-#[derive(Serialize, Deserialize)]
-struct Entry<'a>(
-    #[serde(serialize_with = "as_bytes")] &'a [u8],
-    #[serde(serialize_with = "as_bytes")] &'a [u8],
-);
-
-impl Serialize for Entries<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeSeq;
-        let mut list = serializer.serialize_seq(Some(self.0.len()))?;
-        self.0
-            .entries()
-            .try_for_each(|(name, value)| list.serialize_element(&Entry(name, value)))?;
-        list.end()
+        (self.version, &self.entries).serialize(serializer)
     }
 }
 
 impl<'a> Deserialize<'a> for KeyState {
+    #[inline]
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        let (version, entries) = <(u32, Vec<Entry>)>::deserialize(deserializer)?;
-        let mut state = Self { version, ..Self::default() };
-        entries.into_iter().for_each(|Entry(name, value)| drop(state.set(name, Some(value))));
-        Ok(state)
+        let (version, entries): (u32, SortedMap<_, _, 1>) = Deserialize::deserialize(deserializer)?;
+        Ok(Self { bytes: entries.size(), entries, version })
     }
 }

@@ -1,4 +1,4 @@
-//! The running value of one aggregate. Its serialized form is part of the checkpoint format.
+//! The running value of one aggregate.
 
 use std::cmp::Ordering;
 
@@ -6,25 +6,35 @@ use plimsoll_batch::{Cell, Column, Datum};
 use plimsoll_json::{Kind, Number, Value};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::window::aggregate::{Fraction, Function};
 use crate::window::distinct::Distinct;
 use crate::window::histogram::Histogram;
 use crate::window::hyperloglog::HyperLogLog;
 use crate::window::moments::Moments;
+use crate::window::sum::Sum;
 use crate::window::value_list::ValueList;
 
-#[derive(Clone, Serialize, Deserialize)]
+/// Every key has some, so what is seldom needed lies elsewhere.
+#[derive(Clone)]
 pub(super) enum Accumulator {
     Count(u64),
-    Sum(Sum),
-    Extreme(Extreme, Option<Packed>),
+    /// A [`Sum`], for as long as its parts fit.
+    Sum {
+        integers: i64,
+        floats: f64,
+        count: u32,
+        inexact: bool,
+    },
+    LargeSum(Box<Sum>),
+    Extreme(Extreme, Packed),
     Distinct(Box<Distinct>),
-    First(Option<(Timestamp, Vec<u8>)>),
-    Last(Option<(Timestamp, Vec<u8>)>),
+    First(Option<Box<Picked>>),
+    Last(Option<Box<Picked>>),
     /// As JSON, which is empty before the first value.
-    Outermost(Extreme, Vec<u8>),
-    Moments(Moments),
+    Outermost(Extreme, Box<[u8]>),
+    Moments(Box<Moments>),
     Histogram(Box<Histogram>),
     HyperLogLog(Box<HyperLogLog>),
     List(Box<ValueList>),
@@ -46,54 +56,43 @@ impl Extreme {
     }
 }
 
-/// Without the alignment of 16 bytes that would make every accumulator larger.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[repr(Rust, packed(8))]
-pub(super) struct Packed(Number);
+const _: () = assert!(size_of::<Accumulator>() == 24);
 
-/// Integers are added apart from floats, so that they stay exact.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[repr(Rust, packed(8))]
-pub(super) struct Sum {
-    integers: i128,
-    floats: f64,
-    count: u64,
-    inexact: bool,
+/// An optional [`Number`], without the alignment that would make every accumulator larger.
+#[derive(Clone, Copy)]
+pub(super) enum Packed {
+    None,
+    Integer([u8; 16]),
+    Float([u8; 8]),
 }
 
-impl Sum {
+impl Packed {
     #[inline(always)]
-    pub fn add(&mut self, number: Number) {
-        self.add_uncounted(number);
-        self.count += 1;
+    pub fn get(self) -> Option<Number> {
+        match self {
+            Self::None => None,
+            Self::Integer(bytes) => Some(Number::Integer(i128::from_ne_bytes(bytes))),
+            Self::Float(bytes) => Some(Number::Float(f64::from_ne_bytes(bytes))),
+        }
     }
+}
 
+impl From<Option<Number>> for Packed {
     #[inline(always)]
-    fn add_uncounted(&mut self, number: Number) {
+    fn from(number: Option<Number>) -> Self {
         match number {
-            Number::Integer(integer) if let Some(total) = self.integers.checked_add(integer) => {
-                self.integers = total;
-            }
-            Number::Integer(integer) => self.add_beyond_integers(integer),
-            Number::Float(float) => (self.floats, self.inexact) = (self.floats + float, true),
+            None => Self::None,
+            Some(Number::Integer(integer)) => Self::Integer(integer.to_ne_bytes()),
+            Some(Number::Float(float)) => Self::Float(float.to_ne_bytes()),
         }
     }
+}
 
-    /// The conversion is a slow call, which the compiler would make for every integer if this were inlined.
-    #[cold]
-    #[inline(never)]
-    fn add_beyond_integers(&mut self, integer: i128) {
-        self.add_uncounted(Number::Float(integer as f64));
-    }
-
-    #[inline]
-    fn total(self) -> Number {
-        if self.inexact {
-            Number::Float(self.integers as f64 + self.floats)
-        } else {
-            Number::Integer(self.integers)
-        }
-    }
+/// A record's value, and its time.
+#[derive(Clone, Default)]
+pub(super) struct Picked {
+    pub time: Timestamp,
+    pub json: SmallVec<[u8; 24]>,
 }
 
 impl Accumulator {
@@ -101,18 +100,64 @@ impl Accumulator {
     pub fn new(function: Function) -> Self {
         match function {
             Function::Count | Function::Timing => Self::Count(0),
-            Function::Sum | Function::Avg | Function::Total => Self::Sum(Sum::default()),
-            Function::Min => Self::Extreme(Extreme::Min, None),
-            Function::Max => Self::Extreme(Extreme::Max, None),
+            Function::Sum | Function::Avg | Function::Total => Self::of_sum(Sum::default()),
+            Function::Min => Self::Extreme(Extreme::Min, Packed::None),
+            Function::Max => Self::Extreme(Extreme::Max, Packed::None),
             Function::CountDistinct => Self::Distinct(Box::default()),
             Function::First | Function::FirstSeen => Self::First(None),
             Function::Last | Function::LastSeen => Self::Last(None),
-            Function::Least => Self::Outermost(Extreme::Min, Vec::new()),
-            Function::Greatest => Self::Outermost(Extreme::Max, Vec::new()),
-            Function::Stddev => Self::Moments(Moments::default()),
+            Function::Least => Self::Outermost(Extreme::Min, Box::default()),
+            Function::Greatest => Self::Outermost(Extreme::Max, Box::default()),
+            Function::Stddev => Self::Moments(Box::default()),
             Function::Percentile(_) => Self::Histogram(Box::default()),
             Function::ApproxCountDistinct => Self::HyperLogLog(Box::default()),
             Function::List => Self::List(Box::default()),
+        }
+    }
+
+    #[inline]
+    pub fn of_sum(sum @ Sum { floats, inexact, .. }: Sum) -> Self {
+        match (sum.integers.try_into(), sum.count.try_into()) {
+            (Ok(integers), Ok(count)) => Self::Sum { integers, floats, count, inexact },
+            _ => Self::LargeSum(sum.into()),
+        }
+    }
+
+    /// Empty unless it is one.
+    #[inline]
+    pub fn sum(&self) -> Sum {
+        match *self {
+            Self::Sum { integers, floats, count, inexact } => {
+                Sum { integers: integers.into(), floats, count: count.into(), inexact }
+            }
+            Self::LargeSum(ref sum) => **sum,
+            _ => Sum::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn add_to_sum(&mut self, more: Sum) {
+        if let Self::Sum { integers, floats, count, inexact } = self
+            && let Some(total) =
+                more.integers.try_into().ok().and_then(|more| integers.checked_add(more))
+            && let Ok(total_count) = (u64::from(*count) + more.count).try_into()
+        {
+            (*integers, *count) = (total, total_count);
+            if more.inexact {
+                (*floats, *inexact) = (*floats + more.floats, true);
+            }
+        } else {
+            self.add_to_large_sum(more);
+        }
+    }
+
+    #[cold]
+    fn add_to_large_sum(&mut self, more: Sum) {
+        if !matches!(self, Self::LargeSum(_)) {
+            *self = Self::LargeSum(self.sum().into());
+        }
+        if let Self::LargeSum(sum) = self {
+            sum.merge(&more);
         }
     }
 
@@ -129,7 +174,10 @@ impl Accumulator {
             (Self::Count(_), _) => {
                 self.add_to_count(column.is_none_or(|column| !column.is_null(row)).into())
             }
-            (Self::Sum(_) | Self::Extreme(..) | Self::Moments(_), Some(column)) => {
+            (
+                Self::Sum { .. } | Self::LargeSum(_) | Self::Extreme(..) | Self::Moments(_),
+                Some(column),
+            ) => {
                 column.number(row).into_iter().for_each(|number| self.add_number(number));
             }
             (Self::Histogram(histogram), Some(column)) => {
@@ -157,7 +205,7 @@ impl Accumulator {
     #[inline(always)]
     pub fn add_number(&mut self, number: Number) {
         match self {
-            Self::Sum(sum) => sum.add(number),
+            Self::Sum { .. } | Self::LargeSum(_) => self.add_to_sum(Sum::of(number)),
             Self::Moments(moments) => add_to_moments(moments, number),
             _ => self.offer_number(number),
         }
@@ -176,9 +224,9 @@ impl Accumulator {
     #[inline(always)]
     fn offer_number(&mut self, number: Number) {
         if let Self::Extreme(wanted, best) = self
-            && best.is_none_or(|Packed(best)| number.compare(best) == wanted.ordering())
+            && best.get().is_none_or(|best| number.compare(best) == wanted.ordering())
         {
-            *best = Some(Packed(number));
+            *best = Some(number).into();
         }
     }
 
@@ -190,12 +238,12 @@ impl Accumulator {
             Self::Outermost(wanted, best)
                 if best.is_empty() || compare(json, best) == wanted.ordering() =>
             {
-                json.clone_into(best);
+                *best = json.into();
             }
-            Self::First(kept) if kept.as_ref().is_none_or(|(at, _)| time < *at) => {
+            Self::First(kept) if kept.as_ref().is_none_or(|kept| time < kept.time) => {
                 keep(kept, time, json)
             }
-            Self::Last(kept) if kept.as_ref().is_none_or(|(at, _)| time >= *at) => {
+            Self::Last(kept) if kept.as_ref().is_none_or(|kept| time >= kept.time) => {
                 keep(kept, time, json)
             }
             _ => {}
@@ -208,22 +256,18 @@ impl Accumulator {
         let any_time = Timestamp::MIN;
         match (&mut *self, other) {
             (Self::Count(count), Self::Count(more)) => *count += more,
-            (Self::Sum(sum), Self::Sum(more)) => {
-                sum.add_uncounted(Number::Integer(more.integers));
-                if more.inexact {
-                    sum.add_uncounted(Number::Float(more.floats));
-                }
-                sum.count += more.count;
+            (Self::Sum { .. } | Self::LargeSum(_), _) => self.add_to_sum(other.sum()),
+            (_, Self::Extreme(_, best)) if let Some(number) = best.get() => {
+                self.offer_number(number)
             }
-            (_, &Self::Extreme(_, Some(Packed(number)))) => self.offer_number(number),
             (_, Self::Outermost(_, json)) if !json.is_empty() => self.offer(json, any_time),
             (Self::Distinct(distinct), Self::Distinct(more)) => distinct.merge(more),
             (Self::Moments(moments), Self::Moments(more)) => moments.merge(more),
             (Self::Histogram(histogram), Self::Histogram(more)) => histogram.merge(more),
             (Self::HyperLogLog(counted), Self::HyperLogLog(more)) => counted.merge(more),
             (Self::List(list), Self::List(more)) => list.merge(more),
-            (_, Self::First(Some((time, json))) | Self::Last(Some((time, json)))) => {
-                self.offer(json, *time)
+            (_, Self::First(Some(picked)) | Self::Last(Some(picked))) => {
+                self.offer(&picked.json, picked.time)
             }
             _ => {}
         }
@@ -234,12 +278,16 @@ impl Accumulator {
         let number = match *self {
             Self::Count(count) => Number::Integer(count.into()),
             Self::Distinct(ref distinct) => Number::Integer(distinct.len() as i128),
-            Self::Sum(sum) if sum.count > 0 && function == Function::Avg => {
-                Number::Float(sum.total().to_f64() / sum.count as f64)
+            Self::Sum { .. } | Self::LargeSum(_)
+                if let sum @ Sum { count: 1.., .. } = self.sum() =>
+            {
+                match function {
+                    Function::Avg => Number::Float(sum.total().to_f64() / sum.count as f64),
+                    _ => sum.total(),
+                }
             }
-            Self::Sum(sum) if sum.count > 0 => sum.total(),
-            Self::Extreme(_, Some(Packed(number))) => number,
-            Self::Moments(moments) if let Some(deviation) = moments.deviation() => {
+            Self::Extreme(_, best) if let Some(number) = best.get() => number,
+            Self::Moments(ref moments) if let Some(deviation) = moments.deviation() => {
                 Number::Float(deviation)
             }
             Self::Histogram(ref histogram)
@@ -252,10 +300,9 @@ impl Accumulator {
             Self::List(ref list) if let Some(array) = list.to_json() => {
                 return Cell::Typed(Datum::Nested(array.into()));
             }
-            Self::Outermost(_, ref json)
-            | Self::First(Some((_, ref json)))
-            | Self::Last(Some((_, ref json))) => {
-                return Cell::Json(json);
+            Self::Outermost(_, ref json) => return Cell::Json(json),
+            Self::First(Some(ref picked)) | Self::Last(Some(ref picked)) => {
+                return Cell::Json(&picked.json);
             }
             _ => return Cell::Typed(Datum::Null),
         };
@@ -279,9 +326,11 @@ impl Accumulator {
             Self::Histogram(histogram) => histogram.size(),
             Self::HyperLogLog(counted) => counted.size(),
             Self::List(list) => list.size(),
-            Self::Outermost(_, json)
-            | Self::First(Some((_, json)))
-            | Self::Last(Some((_, json))) => json.len(),
+            Self::Outermost(_, json) => json.len(),
+            Self::First(Some(picked)) | Self::Last(Some(picked)) => {
+                size_of::<Picked>() + picked.json.len()
+            }
+            Self::Moments(_) => size_of::<Moments>(),
             _ => 0,
         }
     }
@@ -307,8 +356,9 @@ fn compare(one: &[u8], other: &[u8]) -> Ordering {
     }
 }
 
-fn keep(kept: &mut Option<(Timestamp, Vec<u8>)>, time: Timestamp, value: &[u8]) {
-    let (at, bytes) = kept.get_or_insert_default();
-    *at = time;
-    value.clone_into(bytes);
+fn keep(kept: &mut Option<Box<Picked>>, time: Timestamp, value: &[u8]) {
+    let picked = kept.get_or_insert_default();
+    picked.time = time;
+    picked.json.clear();
+    picked.json.extend_from_slice(value);
 }

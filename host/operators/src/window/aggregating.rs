@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_batch::{Cell, Datum, Failure, Port, Run, Schema, Type, Values};
 use plimsoll_json::Number;
+use plimsoll_state::Stored;
 use plimsoll_time::{TimeFormat, Timing, Window};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -29,7 +30,9 @@ pub struct Aggregates {
 #[derive(Serialize, Deserialize)]
 pub struct Accumulators(SmallVec<[Accumulator; 2]>);
 
-impl Contents for Accumulators {
+impl Contents for Accumulators {}
+
+impl Stored for Accumulators {
     #[inline]
     fn size(&self) -> usize {
         let own = if self.0.spilled() { size_of_val(&self.0[..]) } else { 0 };

@@ -3,21 +3,14 @@
 use std::sync::Arc;
 
 use plimsoll_batch::as_bytes;
+use plimsoll_state::{List, Stored};
 use plimsoll_time::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 
-pub trait Contents: Serialize + DeserializeOwned + Send + 'static {
-    /// An estimate of the memory that it points to.
-    fn size(&self) -> usize;
-
-    /// The state version of the guest that wrote it.
-    fn version(&self) -> Option<u32> {
-        None
-    }
-
+/// Its [size](Stored::size) is that of what it points to.
+pub trait Contents: Stored {
     /// Adds what it holds, unless that means nothing without its function.
     fn show(&self, _holdings: &mut Vec<Holding>) {}
 }
@@ -30,15 +23,17 @@ pub struct Versioned {
     pub version: u32,
 }
 
-impl Contents for Versioned {
+impl Stored for Versioned {
     fn size(&self) -> usize {
         self.data.len()
     }
 
-    fn version(&self) -> Option<u32> {
-        Some(self.version)
+    fn versions(&self, note: &mut impl FnMut(u32)) {
+        note(self.version);
     }
+}
 
+impl Contents for Versioned {
     fn show(&self, holdings: &mut Vec<Holding>) {
         holdings.push(Holding::Accumulator { data: self.data.to_vec(), version: self.version });
     }
@@ -52,19 +47,18 @@ pub struct Kept {
     pub bytes: Arc<[u8]>,
 }
 
-impl Kept {
-    pub fn size(&self) -> usize {
+impl Stored for Kept {
+    fn size(&self) -> usize {
         size_of::<Self>() + 2 * size_of::<usize>() + self.bytes.len()
     }
 }
 
-impl Contents for Vec<Kept> {
-    fn size(&self) -> usize {
-        self.iter().map(Kept::size).sum()
-    }
+/// A pane's records, in the order of the stream.
+pub type KeptRecords = List<Kept>;
 
+impl Contents for KeptRecords {
     fn show(&self, holdings: &mut Vec<Holding>) {
-        holdings.extend(self.iter().map(|Kept { time, bytes }| Holding::Record {
+        holdings.extend(self.iter().take(MOST_SHOWN).map(|Kept { time, bytes }| Holding::Record {
             side: None,
             timestamp: Some(*time),
             bytes: bytes.to_vec(),

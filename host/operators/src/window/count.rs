@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use plimsoll_batch::{Failure, Row};
-use plimsoll_state::{KeyedTable, Stored};
+use plimsoll_state::{KeyedTable, PageVisitor, Stored};
 use plimsoll_time::{Duration, Now, Timestamp, Timing, Watermark, Window};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
@@ -54,6 +54,7 @@ impl CountWindows {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(bound = "C: Contents")]
 pub struct Counted<C> {
     pub(super) count: i64,
     pub(super) windows: KeyWindows<C>,
@@ -72,6 +73,10 @@ impl<C: Contents> Stored for Counted<C> {
 
     fn size(&self) -> usize {
         self.windows.size()
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.windows.visit_pages(visitor);
     }
 }
 

@@ -1,14 +1,13 @@
 //! Global windows: one for each key, which fires early on the clock and when the input ends.
 
 use plimsoll_batch::{Failure, Row};
-use plimsoll_state::KeyedTable;
+use plimsoll_state::{KeyedTable, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timing, Window};
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
 use crate::upcoming::{Upcoming, lookahead_for};
 use crate::window::assigner::{PaneIndex, Placement};
-use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
 use crate::window::pane::{KeyWindows, Pane, Panes, Span};
 use crate::window::speculation::Guesses;

@@ -1,14 +1,13 @@
 //! The window operator: places records in panes, and fires and drops panes as time passes.
 
 use plimsoll_batch::{Failure, Port, Row, Run};
-use plimsoll_state::{KeyedTable, Slot};
+use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark};
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
 use crate::upcoming::{Upcoming, lookahead_for};
 use crate::window::assigner::{PaneIndex, Placement, WindowAssigner};
-use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
 use crate::window::pane::{KeyWindows, NewestPanes, Pane, Panes};
 use crate::window::speculation::Guesses;

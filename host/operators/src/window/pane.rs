@@ -1,6 +1,6 @@
 //! One key's panes. Their serialized form is part of the checkpoint format.
 
-use plimsoll_state::{KeyedTable, List, Slot, Stored};
+use plimsoll_state::{KeyedTable, List, PageVisitor, Slot, Stored};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,7 @@ pub struct Pane<C> {
 pub type Panes<C> = List<Pane<C>>;
 
 #[derive(Serialize, Deserialize)]
+#[serde(bound = "C: Contents")]
 pub struct KeyWindows<C> {
     pub(super) panes: Panes<C>,
     pub(super) early_at: Option<Timestamp>,
@@ -57,15 +58,35 @@ impl<C> Default for KeyWindows<C> {
     }
 }
 
+impl<C: Contents> Stored for Pane<C> {
+    const CHANGES_WHEN_READ: bool = C::CHANGES_WHEN_READ;
+
+    fn versions(&self, note: &mut impl FnMut(u32)) {
+        self.contents.versions(note);
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.contents.size()
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.contents.visit_pages(visitor);
+    }
+}
+
 impl<C: Contents> Stored for KeyWindows<C> {
     fn versions(&self, note: &mut impl FnMut(u32)) {
-        self.panes.iter().filter_map(|pane| pane.contents.version()).for_each(note);
+        self.panes.versions(note);
     }
 
     /// The last pane lies beside its key.
     fn size(&self) -> usize {
-        let contents: usize = self.panes.iter().map(|pane| pane.contents.size()).sum();
-        contents + self.panes.len().saturating_sub(1) * size_of::<Pane<C>>()
+        self.panes.size().saturating_sub(size_of::<Pane<C>>())
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        self.panes.visit_pages(visitor);
     }
 
     #[inline]

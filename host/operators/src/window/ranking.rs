@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use plimsoll_batch::{Cell, Datum, Failure, Port, RowPacker, Schema, StoredRow, Type, as_bytes};
+use plimsoll_state::Stored;
 use plimsoll_time::{TimeFormat, Timestamp, Window};
 use serde::{Deserialize, Serialize};
 
@@ -23,11 +24,13 @@ pub struct Ranked {
     row: StoredRow,
 }
 
-impl Contents for Vec<Ranked> {
+impl Stored for Ranked {
     fn size(&self) -> usize {
-        size(self) as usize
+        size_of::<Self>() + self.order.len() + self.row.size()
     }
+}
 
+impl Contents for Vec<Ranked> {
     fn show(&self, holdings: &mut Vec<Holding>) {
         holdings.extend(self.iter().map(|Ranked { time, row, .. }| Holding::Record {
             side: None,
@@ -88,8 +91,7 @@ impl Ranking {
 }
 
 fn size(records: &[Ranked]) -> isize {
-    let sizes = records.iter().map(|each| size_of::<Ranked>() + each.order.len() + each.row.size());
-    sizes.sum::<usize>() as isize
+    records.iter().map(Ranked::size).sum::<usize>() as isize
 }
 
 impl WindowFunction for Ranking {

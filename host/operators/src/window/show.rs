@@ -1,9 +1,9 @@
 //! One key's windows, as `plimsoll state` shows them.
 
-use plimsoll_state::{StoredKey, Unreadable};
+use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::{Timestamp, Watermark, Window};
 
-use crate::holding::Holding;
+use crate::holding::{Holding, MOST_SHOWN};
 use crate::window::aggregating::Aggregates;
 use crate::window::assigner::WindowAssigner;
 use crate::window::contents::Contents;
@@ -29,22 +29,22 @@ fn show_each<C: Contents>(
     stored: &StoredKey,
     layout: Layout,
     mut show: impl FnMut(Window, Vec<&C>, &mut Vec<Holding>),
-) -> Result<Vec<Holding>, Unreadable> {
+) -> Result<Vec<Holding>, StateError> {
     let mut holdings = Vec::new();
-    let in_time = || Ok::<Panes<C>, _>(stored.state::<KeyWindows<C>>()?.panes);
+    let in_time = || Ok::<Panes<C>, StateError>(stored.state::<KeyWindows<C>>()?.panes);
     let panes;
     let windows: Vec<_> = match layout {
         Layout::Sliding(assigner, closed) => {
             panes = in_time()?;
-            assigner.open_windows(&panes, closed).collect()
+            assigner.open_windows(&panes, closed).take(MOST_SHOWN).collect()
         }
         Layout::Cumulating(assigner, closed) => {
             panes = in_time()?;
-            assigner.open_windows(&panes, closed).collect()
+            assigner.open_windows(&panes, closed).take(MOST_SHOWN).collect()
         }
         Layout::Sessions(assigner) => {
             panes = in_time()?;
-            assigner.open_windows(&panes, Watermark::NONE).collect()
+            assigner.open_windows(&panes, Watermark::NONE).take(MOST_SHOWN).collect()
         }
         Layout::Global => {
             panes = in_time()?;
@@ -78,7 +78,7 @@ fn show_each<C: Contents>(
 pub fn show_contents<C: Contents>(
     stored: &StoredKey,
     layout: Layout,
-) -> Result<Vec<Holding>, Unreadable> {
+) -> Result<Vec<Holding>, StateError> {
     show_each(stored, layout, |_, panes: Vec<&C>, holdings| {
         panes.iter().for_each(|pane| pane.show(holdings));
     })
@@ -89,7 +89,7 @@ pub fn show_results(
     stored: &StoredKey,
     layout: Layout,
     mut aggregates: Aggregates,
-) -> Result<Vec<Holding>, Unreadable> {
+) -> Result<Vec<Holding>, StateError> {
     show_each(stored, layout, |window, panes, holdings| {
         let result = aggregates.show(stored.key, window, panes.into_iter());
         holdings.extend(result.map(Holding::Result));

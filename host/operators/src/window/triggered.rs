@@ -1,7 +1,7 @@
 //! Windows that a user's trigger fires and purges, as Flink's `WindowOperator` has them.
 
 use plimsoll_batch::{Failure, Port, Row};
-use plimsoll_state::{KeyedTable, Slot};
+use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark, Window};
 use smallvec::{SmallVec, smallvec};
 
@@ -9,7 +9,6 @@ use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
 use crate::process::{Effect, Effects, KeyState, MAX_TIMER_CHAIN};
 use crate::upcoming::Upcoming;
-use crate::window::contents::Contents;
 use crate::window::cumulate::CumulatingWindows;
 use crate::window::function::{Arrival, Firing, WindowFunction};
 use crate::window::session::SessionWindows;

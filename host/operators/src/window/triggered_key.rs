@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_state::Stored;
+use plimsoll_state::{PageVisitor, Stored};
 use plimsoll_time::{Domain, Timestamp, Trigger, Window};
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,10 @@ impl<C> Default for TriggeredKey<C> {
 
 impl<C: Contents> Stored for TriggeredKey<C> {
     fn versions(&self, note: &mut impl FnMut(u32)) {
-        self.windows.values().filter_map(|open| open.contents.as_ref()?.version()).for_each(note);
+        self.windows
+            .values()
+            .flat_map(|open| &open.contents)
+            .for_each(|contents| contents.versions(note));
     }
 
     fn size(&self) -> usize {
@@ -70,6 +73,11 @@ impl<C: Contents> Stored for TriggeredKey<C> {
             .values()
             .map(|open| open.own_size() + open.contents.as_ref().map_or(0, C::size))
             .sum()
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        let contents = self.windows.values_mut().flat_map(|open| &mut open.contents);
+        contents.for_each(|contents| contents.visit_pages(visitor));
     }
 }
 

@@ -111,7 +111,16 @@ pub(super) fn connect(
         .map(|(sink, links)| Sink { inputs: assembly.inputs(&links), ..sink })
         .collect();
     let Settings {
-        name, parallelism, clock, is_live, checkpoint, limits, language, functions, ..
+        name,
+        parallelism,
+        clock,
+        is_live,
+        checkpoint,
+        state,
+        limits,
+        language,
+        functions,
+        ..
     } = settings;
     Some(Plan {
         name,
@@ -121,6 +130,7 @@ pub(super) fn connect(
         clock,
         is_live,
         checkpoint,
+        state,
         limits,
         steps: assembly.steps,
         sinks,

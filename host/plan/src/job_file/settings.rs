@@ -1,10 +1,10 @@
-//! The keys at the top of a job file, `[checkpoint]` and `[limits]`.
+//! The keys at the top of a job file, `[checkpoint]`, `[state]` and `[limits]`.
 
 use plimsoll_time::TimeFormat;
 use plimsoll_time::watermark::Interval;
 
 use crate::job_file::section::{Reader, Section, Value};
-use crate::{Checkpointing, Clock, Guest, Language, Limits, Location};
+use crate::{Checkpointing, Clock, Guest, Language, Limits, Location, StateSettings};
 
 pub const MAX_PARALLELISM: usize = 256;
 
@@ -28,6 +28,7 @@ pub(super) struct Settings {
     pub parallelism: Option<usize>,
     pub limits: Limits,
     pub checkpoint: Checkpointing,
+    pub state: StateSettings,
     /// These three are decided by the sources.
     pub clock: Clock,
     pub is_live: bool,
@@ -45,6 +46,7 @@ impl Settings {
             parallelism: top.count("parallelism", MAX_PARALLELISM, "a job", "workers"),
             limits: read_limits(top).unwrap_or_else(|| usual_limits(top)),
             checkpoint: read_checkpoint(top).unwrap_or_default(),
+            state: read_state(top).unwrap_or_default(),
             language: Language::Toml,
             functions: Vec::new(),
             clock: Clock::Wall,
@@ -84,6 +86,27 @@ fn read_checkpoint(top: &mut Section) -> Option<Checkpointing> {
     let every = section.get("every", Reader::positive_duration);
     section.finish();
     Some(Checkpointing { dir, every })
+}
+
+fn read_state(top: &mut Section) -> Option<StateSettings> {
+    let (reader, table) = (top.reader, top.get("state", Reader::table)?);
+    let mut section = Section::new(reader, "[state]".into(), top.span_of("state"), table);
+    let (memory, dir) = (section.get("memory", Reader::size), section.get("dir", Reader::text));
+    let dir = match dir
+        .as_deref()
+        .map(|dir| (dir, Location::parse(dir, |path| reader.surroundings.resolve(path))))
+    {
+        Some(("", _) | (_, Location::Url(_))) => {
+            let remedy =
+                "name a folder on a local disk; an object store belongs under [checkpoint]";
+            section.fault("dir", "`dir` is no folder", remedy);
+            None
+        }
+        Some((_, Location::Folder(folder))) => Some(folder),
+        None => None,
+    };
+    section.finish();
+    Some(StateSettings { memory, dir })
 }
 
 fn read_limits(top: &mut Section) -> Option<Limits> {

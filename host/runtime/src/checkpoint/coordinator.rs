@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use plimsoll_batch::groups_of_worker;
 use plimsoll_connectors::input::Position;
 use plimsoll_connectors::paths;
@@ -23,6 +23,10 @@ use crate::checkpoint::{
 };
 use crate::clock::WallClock;
 use crate::context::Context;
+use crate::monitor::CheckpointStats;
+
+const EARLIER_ARE_WHOLE: &str =
+    "the checkpoints before it are whole; mend that, and run the job again to resume";
 
 pub(crate) struct CheckpointCoordinator {
     storage: Option<CheckpointStorage>,
@@ -50,10 +54,13 @@ impl CheckpointCoordinator {
 
     /// Returns the number of the last checkpoint that it stored.
     pub fn run(mut self, context: &Context, handle: &CoordinatorHandle) -> Option<u64> {
-        while let Ok(parts) = self.receivers.iter().map(Receiver::recv).collect() {
+        while let Ok(parts) =
+            self.receivers.iter().map(Receiver::recv).collect::<Result<Vec<_>, _>>()
+        {
             self.next_number =
                 self.next_number.max(handle.highest_sent.load(Ordering::Relaxed) + 1);
-            let started = Instant::now();
+            let (started, upload_time) =
+                (Instant::now(), parts.iter().map(|part| part.upload_time).max());
             // With the lease lost, that is the cause of whatever has failed.
             let failure = self.complete(context, parts).err();
             let failure = failure.map(|failure| {
@@ -62,7 +69,7 @@ impl CheckpointCoordinator {
                     .check()
                     .map_or_else(|lost| lost.to_string(), |()| failure.to_string())
             });
-            handle.note_done(started.elapsed(), failure);
+            handle.note_done(started.elapsed() + upload_time.unwrap_or_default(), failure);
             if handle.failure().is_some() {
                 break;
             }
@@ -71,7 +78,15 @@ impl CheckpointCoordinator {
     }
 
     fn complete(&mut self, context: &Context, mut parts: Vec<WorkerSnapshot>) -> Result<()> {
+        if let Some((step, cause)) = parts.iter().find_map(|part| part.failure.as_ref()) {
+            self.storage.iter().for_each(|storage| settle_space(context, storage));
+            let step = context.plan().steps[*step].filed_name();
+            bail!(
+                "cannot write the state of step `{step}` to a checkpoint: {cause}\n  {EARLIER_ARE_WHOLE}"
+            );
+        }
         let (number, is_last) = (self.next_number, parts[0].is_last);
+        let pause = parts.iter().map(|part| part.pause).max().unwrap_or_default();
         self.next_number += 1;
         let (mut pending, mut sinks) =
             (PendingCheckpoint::new(), std::mem::take(&mut parts[0].sinks));
@@ -93,10 +108,21 @@ impl CheckpointCoordinator {
         if let Some(storage) = &mut self.storage {
             let pieces = pending
                 .finish(context.shared.redaction.apply(&manifest).as_ref().unwrap_or(&manifest))?;
-            let stored = claim_space(context, &pieces).and_then(|()| storage.add(number, pieces));
-            stored.inspect_err(|_| settle_space(context, storage)).map_err(|cause| {
-                anyhow!("{cause}\n  the checkpoints before it are whole; mend that, and run the job again to resume")
-            })?;
+            let own_bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
+            let stored =
+                claim_space(context, own_bytes).and_then(|()| storage.add(&manifest, pieces));
+            let new_bytes = stored
+                .inspect_err(|_| settle_space(context, storage))
+                .map_err(|cause| anyhow!("{cause}\n  {EARLIER_ARE_WHOLE}"))?;
+            if let Some((monitor, handle)) = context.monitor().zip(context.coordinator()) {
+                monitor.note_checkpoint(CheckpointStats {
+                    bytes: own_bytes
+                        + manifest.files().values().map(|file| file.bytes).sum::<u64>(),
+                    written_bytes: own_bytes + new_bytes,
+                    time: handle.time_since_cut(),
+                    pause,
+                });
+            }
             self.newest = Some(number);
             if let Some(hosting) = context.hosting() {
                 hosting.findings.discards.delete(context.root(), &context.shared.patience.warn);
@@ -128,10 +154,10 @@ fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Resul
     })
 }
 
-fn claim_space(context: &Context, pieces: &[Vec<u8>]) -> Result<()> {
+fn claim_space(context: &Context, more: u64) -> Result<()> {
     let Some(hosting) = context.hosting() else { return Ok(()) };
     let mut claim = lock(&hosting.checkpoint_space);
-    let bytes = claim.held() + pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
+    let bytes = claim.held() + more;
     claim
         .try_set(bytes)
         .map_err(|exceeded| anyhow!("cannot write a checkpoint: {}", exceeded.advice()))
@@ -236,11 +262,15 @@ fn step_state(
     let (mut keys, mut versions, mut sections, start) =
         (0, BTreeSet::new(), Vec::new(), pending.add([]));
     for (worker, part) in parts.iter_mut().enumerate() {
-        let Some(snapshot) = take(&mut part.keys, index) else { continue };
-        keys += snapshot.keys;
-        versions.extend(snapshot.versions);
+        let Some(section) = take(&mut part.keys, index) else { continue };
+        keys += section.keys;
+        versions.extend(section.versions);
         let groups = groups_of_worker(worker, context.workers());
-        sections.push(Section { groups, block: pending.add(snapshot.pieces) });
+        sections.push(Section {
+            groups,
+            block: pending.add([section.block]),
+            files: section.files,
+        });
     }
     let component = step.kind.guest().map(|guest| Component {
         name: guest.name.clone(),

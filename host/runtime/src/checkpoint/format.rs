@@ -15,8 +15,9 @@ use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::Figures;
+use crate::state::FileName;
 
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 const MAGIC: &[u8; 8] = b"PLIMSOLL";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +46,12 @@ impl Manifest {
             Some(Position::Posted(place)) => Some((&*partition.source, place)),
             _ => None,
         })
+    }
+
+    /// The state files that it needs, each once.
+    pub fn files(&self) -> BTreeMap<&str, &FileName> {
+        let sections = self.steps.iter().flat_map(|step| &step.sections);
+        sections.flat_map(|section| &section.files).map(|file| (&*file.name, file)).collect()
     }
 
     /// The watermarks of all steps and sinks.
@@ -90,19 +97,25 @@ pub(crate) struct StepState {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Section {
     pub groups: Range<usize>,
+    /// In format 2 the keys themselves, and since then the list of their runs.
     pub block: Block,
+    #[serde(default)]
+    pub files: Vec<FileName>,
 }
 
 impl StepState {
-    /// The blocks that may have keys of these groups.
-    pub fn blocks_with(&self, groups: &[Range<usize>]) -> impl Iterator<Item = Block> {
-        let overlaps = move |section: &&Section| {
-            groups
-                .iter()
-                .any(|some| section.groups.start < some.end && some.start < section.groups.end)
-        };
-        let sections = self.sections.iter().filter(overlaps).map(|section| section.block);
-        sections.chain(self.sections.is_empty().then_some(self.block))
+    pub fn sections_with(&self, groups: &Range<usize>) -> impl Iterator<Item = &Section> {
+        let Range { start, end } = *groups;
+        self.sections
+            .iter()
+            .filter(move |section| section.groups.start < end && start < section.groups.end)
+    }
+
+    /// What its keys take in the checkpoint and in its files.
+    pub fn bytes(&self) -> u64 {
+        let files = self.sections.iter().flat_map(|section| &section.files);
+        let files: BTreeMap<_, _> = files.map(|file| (&file.name, file.bytes)).collect();
+        self.block.1 as u64 + files.values().sum::<u64>()
     }
 }
 
@@ -258,6 +271,9 @@ impl Checkpoint {
         {
             return Err(cut_short());
         }
+        if !manifest.files().into_keys().all(FileName::is_valid) {
+            return Err(damaged("it names what is no state file"));
+        }
         Ok(Self { version, manifest, bytes })
     }
 
@@ -270,7 +286,8 @@ impl Checkpoint {
         &self.bytes
     }
 
-    pub fn size(&self) -> usize {
-        self.bytes.len()
+    /// With its state files.
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64 + self.manifest.files().values().map(|file| file.bytes).sum::<u64>()
     }
 }

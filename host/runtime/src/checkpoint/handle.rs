@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plimsoll_connectors::Waker;
 use plimsoll_shares::lock;
@@ -19,6 +19,7 @@ pub(crate) struct CoordinatorHandle {
     /// A broker has seen this number, so the next checkpoint needs a higher one.
     pub highest_sent: AtomicU64,
     last_duration: Mutex<Duration>,
+    cut_at: Mutex<Instant>,
     failure: OnceLock<String>,
     pub waker: OnceLock<Waker>,
     senders: Mutex<Vec<Option<Sender<WorkerSnapshot>>>>,
@@ -38,6 +39,7 @@ impl CoordinatorHandle {
             pending: AtomicUsize::new(0),
             highest_sent: AtomicU64::new(0),
             last_duration: Mutex::default(),
+            cut_at: Instant::now().into(),
             failure: OnceLock::new(),
             waker: OnceLock::new(),
             senders: Mutex::new(senders.into_iter().map(Some).collect()),
@@ -51,6 +53,11 @@ impl CoordinatorHandle {
 
     pub fn note_cut(&self) {
         self.pending.fetch_add(1, Ordering::AcqRel);
+        *lock(&self.cut_at) = Instant::now();
+    }
+
+    pub(super) fn time_since_cut(&self) -> Duration {
+        lock(&self.cut_at).elapsed()
     }
 
     /// The coordinator has finished with a cut.

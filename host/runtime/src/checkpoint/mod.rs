@@ -1,6 +1,6 @@
 //! Checkpoints. `docs/reference/stored-formats.md` has the format.
 //!
-//! Between two rounds, each worker [captures](capture) its part. The [coordinator] puts the parts together,
+//! Between two rounds, each worker [captures](capture) its part, and stores its own state files. The [coordinator] puts the parts together,
 //! stores them, and only then lets the sinks publish. A run that [resumes](resume) finds its state by
 //! the names of steps, partitions and sinks.
 
@@ -10,12 +10,14 @@ mod coordinator;
 mod format;
 mod handle;
 mod handover;
+mod keys;
 mod manifest;
 mod options;
 mod part;
 mod redaction;
 mod resume;
 mod schedule;
+mod section;
 mod show;
 mod storage;
 
@@ -28,6 +30,7 @@ pub(crate) use self::format::{
 pub(crate) use self::handle::CoordinatorHandle;
 pub(crate) use self::handover::HandedKeys;
 pub use self::handover::Handover;
+pub(crate) use self::keys::SavedKeys;
 pub use self::manifest::CheckpointManifest;
 pub use self::options::CheckpointOptions;
 pub(crate) use self::part::{Committable, PartitionSnapshot, WorkerSnapshot};

@@ -1,15 +1,17 @@
 //! What one worker hands the coordinator for a checkpoint.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use anyhow::Result;
 use plimsoll_batch::LocalMoment;
 use plimsoll_connectors::input::{FollowedFile, Position, SourceTypes};
-use plimsoll_state::{LiveKeys, Snapshot};
+use plimsoll_state::LiveKeys;
 use plimsoll_time::Watermark;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::format::{PendingCheckpoint, SinkState, Time};
+use crate::checkpoint::section::SectionPart;
 use crate::figures::Totals;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -20,7 +22,7 @@ pub(crate) struct WorkerSnapshot {
     pub is_finished: bool,
     pub is_drained: bool,
     /// These four are by step.
-    pub keys: Vec<(usize, Snapshot)>,
+    pub keys: Vec<(usize, SectionPart)>,
     pub times: Vec<(usize, Time)>,
     pub files: Vec<(usize, Vec<FollowedFile>)>,
     pub types: Vec<(usize, SourceTypes)>,
@@ -33,6 +35,11 @@ pub(crate) struct WorkerSnapshot {
     /// How far each spool of records that are set aside goes.
     pub set_aside: BTreeMap<String, u64>,
     pub totals: Totals,
+    /// A step whose keys could not be stored, and why.
+    pub failure: Option<(usize, String)>,
+    /// How long the worker stood still for the cut, and how long its files took to reach the store.
+    pub pause: Duration,
+    pub upload_time: Duration,
     /// In a handover, in place of `keys`. They are by the steps' names.
     #[serde(skip)]
     pub live_keys: Option<HashMap<String, LiveKeys>>,

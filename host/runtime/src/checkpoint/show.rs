@@ -1,6 +1,8 @@
 //! `plimsoll state`: what a checkpoint holds, in words.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use plimsoll_batch::Side;
@@ -9,26 +11,25 @@ use plimsoll_connectors::input::Position;
 use plimsoll_json::{Value, excerpt, write_canonical, write_string};
 use plimsoll_operators::join::{IntervalJoin, Sides};
 use plimsoll_operators::window::{
-    Aggregates, Kept, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
+    Aggregates, KeptRecords, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
 };
-use plimsoll_operators::{Dedupe, Holding, process};
+use plimsoll_operators::{Dedupe, Holding, MOST_SHOWN, process};
 use plimsoll_plan::{Assigner, Computation, Location, Shape};
-use plimsoll_state::{StoredKey, Unreadable};
+use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::{Domain, TimeFormat, Timestamp, Watermark, Window};
 
 use crate::checkpoint::{
-    Checkpoint, CheckpointStorage, PartitionState, SinkState, StepState, redaction,
+    Checkpoint, CheckpointStorage, PartitionState, SavedKeys, SinkState, StepState, redaction,
 };
 use crate::log::printable;
+use crate::state::{CheckpointFiles, LocalFolder};
 
 /// The newest whole checkpoint, or with `key` what each step holds for that key.
 pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<String> {
-    let mut checkpoint =
-        CheckpointStorage::look_into(location)?.newest_whole(warn)?.ok_or_else(|| {
-            anyhow!(
-                "there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir"
-            )
-        })?;
+    let mut storage = CheckpointStorage::look_into(location)?;
+    let mut checkpoint = storage.newest_whole(warn, true)?.ok_or_else(|| {
+        anyhow!("there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir")
+    })?;
     redaction::show_names(&mut checkpoint.manifest);
     let manifest = &checkpoint.manifest;
     let mut text = format!(
@@ -41,7 +42,7 @@ pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<Strin
         bytes(checkpoint.size()),
     );
     let sections = match key {
-        Some(key) => key_sections(&checkpoint, key)?,
+        Some(key) => key_sections(&checkpoint, &storage.files, key)?,
         None => overview(&checkpoint),
     };
     for (title, lines) in sections {
@@ -54,11 +55,12 @@ pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<Strin
 /// A title, and the lines under it.
 type Section = (String, Vec<String>);
 
-fn bytes(count: usize) -> String {
+fn bytes(count: u64) -> String {
     match count {
         ..1024 => format!("{count} B"),
         1024..0x10_0000 => format!("{:.1} KiB", count as f64 / 1024.0),
-        _ => format!("{:.1} MiB", count as f64 / f64::from(1 << 20)),
+        0x10_0000..0x4000_0000 => format!("{:.1} MiB", count as f64 / f64::from(1 << 20)),
+        _ => format!("{:.1} GiB", count as f64 / f64::from(1 << 30)),
     }
 }
 
@@ -82,7 +84,7 @@ fn overview(checkpoint: &Checkpoint) -> Vec<Section> {
         }
         if !step.shape.keys.is_empty() {
             let keys = if step.keys == 1 { "key" } else { "keys" };
-            lines.push(format!("{} {keys} in {}", step.keys, bytes(step.block.1)));
+            lines.push(format!("{} {keys} in {}", step.keys, bytes(step.bytes())));
         }
         lines.extend(step.versions.iter().map(|version| format!("state of version {version}")));
         lines.extend(step.component.as_ref().map(|component| {
@@ -107,7 +109,7 @@ fn partition_line(partition: &PartitionState, source: &StepState) -> String {
     let facts = [
         position,
         partition.watermark.filter(|_| !partition.has_ended).map(watermark),
-        Some(format!("{} of state and records in flight", bytes(partition.block.1)))
+        Some(format!("{} of state and records in flight", bytes(partition.block.1 as u64)))
             .filter(|_| partition.block.1 >= 1024),
     ];
     format!("{}: {}", partition.name, facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
@@ -115,35 +117,46 @@ fn partition_line(partition: &PartitionState, source: &StepState) -> String {
 
 fn sink_section(sink: &SinkState) -> Section {
     let written = sink.file.map(|end| format!("{} bytes written", end.length));
-    let sent =
-        sink.outbox.map(|outbox| format!("{} of messages in its transaction", bytes(outbox.1)));
+    let sent = sink
+        .outbox
+        .map(|outbox| format!("{} of messages in its transaction", bytes(outbox.1 as u64)));
     (format!("sinks.{} ({})", sink.name, sink.target), written.into_iter().chain(sent).collect())
 }
 
-fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>> {
+fn key_sections(
+    checkpoint: &Checkpoint,
+    files: &CheckpointFiles,
+    key: &str,
+) -> Result<Vec<Section>> {
     // `7` may mean the number or the text.
     let (mut as_json, mut as_text) = (Vec::new(), Vec::new());
     Value::parse(key.as_bytes()).into_iter().for_each(|value| write_canonical(&mut as_json, value));
     write_string(&mut as_text, key);
     let mut sections = Vec::new();
+    let folder = Arc::new(LocalFolder::usual(
+        None,
+        "make room there, or set XDG_CACHE_HOME to another folder",
+    ));
+    let spellings = BTreeSet::from([&as_json[..], &as_text, key.as_bytes()]);
     for step in &checkpoint.manifest.steps {
-        let unreadable =
-            |Unreadable| anyhow!("the state of step `{}` cannot be read", printable(&step.name));
-        for stored in StoredKey::all(checkpoint.block(step.block)) {
-            let stored = stored.map_err(unreadable)?;
-            if [&as_json, &as_text, key.as_bytes()].contains(&stored.key) {
-                let title = format!(
-                    "{} ({}), key {}",
-                    step.name,
-                    step.shape.type_name,
-                    excerpt(stored.key)
-                );
-                let holdings = holdings(step, &stored).map_err(unreadable)?;
-                sections.push((
-                    title,
-                    holdings.iter().map(|each| holding_line(each, &step.shape)).collect(),
+        let saved = SavedKeys { checkpoint, step, open: &|name| files.open(name, &folder, None) };
+        for &key in spellings.iter().filter(|key| !key.is_empty()) {
+            let found = saved.look_up(key, |stored| holdings(step, stored));
+            let found = found.map_err(|cause| {
+                anyhow!("the state of step `{}` cannot be read: {cause}", printable(&step.name))
+            })?;
+            let Some(holdings) = found else { continue };
+            let mut lines: Vec<_> =
+                holdings.iter().map(|each| holding_line(each, &step.shape)).collect();
+            if lines.len() >= MOST_SHOWN {
+                lines.push(format!(
+                    "(no more than the first {MOST_SHOWN} of any list or map are shown)"
                 ));
             }
+            sections.push((
+                format!("{} ({}), key {}", step.name, step.shape.type_name, excerpt(key)),
+                lines,
+            ));
         }
     }
     if sections.is_empty() {
@@ -153,10 +166,10 @@ fn key_sections(checkpoint: &Checkpoint, key: &str) -> Result<Vec<Section>> {
     Ok(sections)
 }
 
-fn holdings(step: &StepState, stored: &StoredKey) -> Result<Vec<Holding>, Unreadable> {
+fn holdings(step: &StepState, stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
     match &step.shape {
         Shape { windows: Some(windows), .. } => {
-            in_windows(step, stored, &windows.assigner().ok_or(Unreadable)?)
+            in_windows(step, stored, &windows.assigner().ok_or(StateError::Unreadable)?)
         }
         Shape { between: Some(_), .. } => IntervalJoin::show(stored),
         Shape { is_ordered: true, .. } => process::show_ordered(stored),
@@ -169,7 +182,7 @@ fn in_windows(
     step: &StepState,
     stored: &StoredKey,
     assigner: &Assigner,
-) -> Result<Vec<Holding>, Unreadable> {
+) -> Result<Vec<Holding>, StateError> {
     let Shape { computes, keys, in_processing_time, .. } = &step.shape;
     // A window that has closed may have lost or merged its panes, if it shares them, and would be shown wrongly.
     let shares_panes =
@@ -197,7 +210,7 @@ fn in_windows(
             show_results(stored, layout, Aggregates::new(shape, aggregates))
         }
         Some(Computation::AggregateFunction { .. }) => show_contents::<Versioned>(stored, layout),
-        Some(Computation::WindowFunction) => show_contents::<Vec<Kept>>(stored, layout),
+        Some(Computation::WindowFunction) => show_contents::<KeptRecords>(stored, layout),
         Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout),
         None => show_contents::<Sides>(stored, layout),
     }

@@ -1,15 +1,23 @@
 //! The checkpoints in one store: which is the newest whole one, and which can go.
 
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail};
 use plimsoll_connectors::Warn;
 use plimsoll_connectors::kafka::Patience;
 use plimsoll_connectors::store::{self, Fence, Store};
 use plimsoll_plan::Location;
 
-use crate::checkpoint::{Checkpoint, Unusable, VERSION};
+use crate::checkpoint::{Checkpoint, Manifest, Unusable, VERSION};
+use crate::state::{CheckpointFiles, FileName, verify};
 
 /// How many whole checkpoints are kept.
 pub(super) const KEPT: usize = 3;
+
+/// State files of up to this size in all are verified before a run starts, so that it can start from an earlier
+/// checkpoint. Larger ones are verified while it runs.
+const VERIFIED_FIRST_BYTES: u64 = 128 << 20;
 
 const PREFIX: &str = "checkpoint-";
 
@@ -19,9 +27,14 @@ const PUBLISHED: &str = "published";
 pub(crate) struct CheckpointStorage {
     pub location: Location,
     store: Box<dyn Store>,
+    pub files: Arc<CheckpointFiles>,
     /// Oldest first.
     numbers: Vec<u64>,
     damaged: Vec<u64>,
+    /// By checkpoint, the state files that it names, as far as that has been read.
+    named: HashMap<u64, BTreeSet<String>>,
+    /// The state files that were there at the start, or that a checkpoint has named since. Others may be on their way.
+    known_files: BTreeSet<String>,
     pub published: u64,
     /// Those before this are deleted at the next pruning.
     pub obsolete_before: u64,
@@ -29,6 +42,10 @@ pub(crate) struct CheckpointStorage {
 
 fn name(number: u64) -> String {
     format!("{PREFIX}{number:010}")
+}
+
+fn file_names(manifest: &Manifest) -> BTreeSet<String> {
+    manifest.files().into_keys().map(String::from).collect()
 }
 
 impl CheckpointStorage {
@@ -41,19 +58,23 @@ impl CheckpointStorage {
     }
 
     fn new(location: &Location, store: Box<dyn Store>) -> Result<Self> {
-        let number = |listed: String| {
+        let number = |listed: &String| {
             let number: u64 = listed.strip_prefix(PREFIX)?.parse().ok()?;
-            (name(number) == listed && number < i64::MAX as u64).then_some(number)
+            (name(number) == *listed && number < i64::MAX as u64).then_some(number)
         };
-        let mut numbers: Vec<_> = store.list()?.into_iter().filter_map(number).collect();
+        let listed = store.list()?;
+        let mut numbers: Vec<_> = listed.iter().filter_map(number).collect();
         numbers.sort_unstable();
         let published = store.read(PUBLISHED)?.unwrap_or_default();
         let published = String::from_utf8_lossy(&published).trim().parse::<i64>();
         let published = published.map_or(0, |number| number.max(0) as u64);
         Ok(Self {
             location: location.clone(),
+            files: CheckpointFiles::new(store.objects(), &location.to_string()),
             store,
             numbers,
+            named: HashMap::new(),
+            known_files: listed.into_iter().filter(|name| FileName::is_valid(name)).collect(),
             damaged: Vec::new(),
             published,
             obsolete_before: 0,
@@ -72,15 +93,37 @@ impl CheckpointStorage {
         self.published.max(self.numbers.last().copied().unwrap_or(0)) + 1
     }
 
-    /// `None` only if there has never been one.
-    pub fn newest_whole(&mut self, warn: &Warn) -> Result<Option<Checkpoint>> {
+    /// Says what is wrong with one of its state files, if anything is.
+    fn damaged_file(&self, manifest: &Manifest, verifies: bool) -> Result<Option<String>> {
+        let (files, objects) = (manifest.files(), &self.files.objects);
+        let verifies =
+            verifies && files.values().map(|file| file.bytes).sum::<u64>() <= VERIFIED_FIRST_BYTES;
+        for FileName { name, bytes, checksum } in files.into_values() {
+            let read = |part| anyhow::Ok(objects.read_parts(name, &[part])?.pop());
+            let what = match objects.length(name)? {
+                None => "is missing",
+                Some(length) if length != *bytes => "has another length than it had",
+                Some(_) if verifies && !verify(*bytes, *checksum, read)? => {
+                    "does not match its checksum"
+                }
+                Some(_) => continue,
+            };
+            return Ok(Some(format!("its state file {name} {what}")));
+        }
+        Ok(None)
+    }
+
+    /// `None` only if there has never been one. Unless it `verifies`, it reads no state file.
+    pub fn newest_whole(&mut self, warn: &Warn, verifies: bool) -> Result<Option<Checkpoint>> {
         for &number in self.numbers.iter().rev() {
-            let place =
-                format!("{}/{}", self.location.to_string().trim_end_matches('/'), name(number));
+            let place = self.files.place_of(&name(number));
             let Some(bytes) = self.store.read(&name(number))? else { continue };
             let why = match Checkpoint::parse(bytes) {
                 Ok(checkpoint) if checkpoint.manifest.number == number => {
-                    return Ok(Some(checkpoint));
+                    match self.damaged_file(&checkpoint.manifest, verifies)? {
+                        Some(why) => why,
+                        None => return Ok(Some(checkpoint)),
+                    }
                 }
                 Ok(other) => format!("it holds checkpoint {}", other.manifest.number),
                 Err(Unusable::Damaged(why)) => why,
@@ -107,13 +150,28 @@ impl CheckpointStorage {
         if std::mem::take(&mut self.published) > 0 {
             self.store.delete(PUBLISHED)?;
         }
-        Ok(self.numbers.drain(..).try_for_each(|number| self.store.delete(&name(number)))?)
+        self.numbers.drain(..).try_for_each(|number| self.store.delete(&name(number)))?;
+        self.delete_unnamed_files()
     }
 
-    pub fn add(&mut self, number: u64, pieces: Vec<Vec<u8>>) -> Result<()> {
-        self.store.write(&name(number), pieces)?;
-        self.numbers.push(number);
-        Ok(())
+    /// Returns the size of the state files that no earlier checkpoint has named.
+    pub fn add(&mut self, manifest: &Manifest, pieces: Vec<Vec<u8>>) -> Result<u64> {
+        self.store.write(&name(manifest.number), pieces)?;
+        self.numbers.push(manifest.number);
+        self.named.insert(manifest.number, file_names(manifest));
+        let new = manifest
+            .files()
+            .into_values()
+            .filter(|file| self.known_files.insert(file.name.clone()));
+        Ok(new.map(|file| file.bytes).sum())
+    }
+
+    /// Stores an empty object that the next pruning deletes, and returns its name.
+    pub fn leave_mark(&mut self) -> Result<String> {
+        let name = self.files.new_name();
+        self.store.write(&name, Vec::new())?;
+        self.known_files.insert(name.clone());
+        Ok(name)
     }
 
     pub fn mark_published(&mut self, number: u64) -> Result<()> {
@@ -125,6 +183,30 @@ impl CheckpointStorage {
         let mut whole = self.numbers.iter().rev().filter(|number| !self.damaged.contains(number));
         let oldest_kept = whole.nth(KEPT - 1).copied().unwrap_or(0).max(self.obsolete_before);
         let old: Vec<_> = self.numbers.extract_if(.., |number| *number < oldest_kept).collect();
-        Ok(old.into_iter().try_for_each(|number| self.store.delete(&name(number)))?)
+        old.into_iter().try_for_each(|number| self.store.delete(&name(number)))?;
+        self.delete_unnamed_files()
+    }
+
+    /// Checkpoints go first, so a crash in between leaves only files that nothing names.
+    fn delete_unnamed_files(&mut self) -> Result<()> {
+        self.named.retain(|number, _| self.numbers.contains(number));
+        if self.known_files.is_empty() {
+            return Ok(());
+        }
+        for &number in &self.numbers {
+            if !self.named.contains_key(&number) {
+                let checkpoint =
+                    self.store.read(&name(number))?.and_then(|bytes| Checkpoint::parse(bytes).ok());
+                self.named.insert(
+                    number,
+                    checkpoint.map(|whole| file_names(&whole.manifest)).unwrap_or_default(),
+                );
+            }
+        }
+        let is_unnamed = |file: &String| self.named.values().all(|files| !files.contains(file));
+        Ok(self
+            .known_files
+            .extract_if(.., is_unnamed)
+            .try_for_each(|file| self.store.delete(&file))?)
     }
 }

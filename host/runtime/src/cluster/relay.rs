@@ -5,28 +5,15 @@ use std::thread::Scope;
 use std::time::Duration;
 
 use plimsoll_peers::Link;
-use serde::{Deserialize, Serialize};
 
 use crate::Peers;
 use crate::Summary;
 use crate::checkpoint::WorkerSnapshot;
+use crate::cluster::files::FileServer;
+use crate::cluster::messages::{FollowerMessage, LeaderMessage};
 use crate::context::Context;
-use crate::monitor::RemoteStats;
 
 const REMOTE_STATS_PERIOD: Duration = Duration::from_millis(500);
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum FollowerMessage {
-    /// With its worker.
-    WorkerSnapshot(usize, Box<WorkerSnapshot>),
-    RemoteStats(RemoteStats),
-    /// It has had a signal.
-    Stop,
-    /// It has cut off a guest's call for that.
-    AbandonedCall,
-    /// Its workers have ended, and this is what they did.
-    Done(Summary),
-}
 
 /// Returns what waits for their summaries.
 pub(crate) fn listen_to_followers<'s>(
@@ -42,6 +29,7 @@ pub(crate) fn listen_to_followers<'s>(
                 context.coordinator().and_then(|coordinator| coordinator.take_sender(worker))
             })
             .collect();
+        let mut files = FileServer::default();
         loop {
             match link.next_note()? {
                 FollowerMessage::WorkerSnapshot(worker, part) => {
@@ -52,6 +40,9 @@ pub(crate) fn listen_to_followers<'s>(
                 }
                 FollowerMessage::RemoteStats(remote_stats) => {
                     _ = context.monitor().map(|monitor| monitor.receive(process, remote_stats))
+                }
+                FollowerMessage::File(request) => {
+                    link.send_note(&LeaderMessage::File(files.answer(request, context.state())))
                 }
                 FollowerMessage::Stop => context.control().stop(),
                 FollowerMessage::AbandonedCall => context.control().note_abandoned_call(),

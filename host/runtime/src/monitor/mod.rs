@@ -28,7 +28,9 @@ pub(crate) use self::remote::RemoteStats;
 pub use self::sample::{Arrival, Dot, Trace};
 pub(crate) use self::sample::{KEPT, Sample};
 pub use self::snapshot::{SinkStats, Snapshot, StepStats};
-pub use self::stats::{Activity, Leap, PartitionStats, PartitionStatus, TimestampStats};
+pub use self::stats::{
+    Activity, CheckpointStats, Leap, PartitionStats, PartitionStatus, TimestampStats,
+};
 pub(crate) use self::stats::{StateStats, WorkerStats};
 
 /// A busy worker posts its statistics this often.
@@ -54,6 +56,12 @@ pub struct Monitor {
     /// By step, for one that may have a guest.
     guest_metrics: Vec<Option<Arc<GuestMetrics>>>,
     sink_waits: Vec<Arc<Stopwatch>>,
+    /// By step, and for the other processes by process first.
+    disk_waits: Vec<Arc<Stopwatch>>,
+    disk_waits_elsewhere: Mutex<BTreeMap<usize, Vec<Duration>>>,
+    checkpoint: Mutex<Option<CheckpointStats>>,
+    /// The most memory that state may take in this process.
+    state_memory: OnceLock<usize>,
     cpu: Option<Share>,
     /// Oldest first.
     history: Mutex<VecDeque<Totals>>,
@@ -94,6 +102,10 @@ impl Monitor {
                 .map(|step| has_guest(step).then(|| Arc::new(GuestMetrics::new(workers))))
                 .collect(),
             sink_waits: plan.sinks.iter().map(|_| Arc::default()).collect(),
+            disk_waits: plan.steps.iter().map(|_| Arc::default()).collect(),
+            disk_waits_elsewhere: Mutex::default(),
+            checkpoint: Mutex::default(),
+            state_memory: OnceLock::new(),
             cpu: None,
             elsewhere: Mutex::default(),
             metrics_elsewhere: Mutex::default(),
@@ -215,7 +227,17 @@ impl Monitor {
         self.sink_waits[sink].clone()
     }
 
-    pub(crate) fn begin(&self, registry: &Arc<PartitionRegistry>) {
+    /// Runs while the step's records wait for its files.
+    pub(crate) fn disk_wait(&self, step: usize) -> Arc<Stopwatch> {
+        self.disk_waits[step].clone()
+    }
+
+    pub(crate) fn note_checkpoint(&self, stats: CheckpointStats) {
+        *lock(&self.checkpoint) = Some(stats);
+    }
+
+    pub(crate) fn begin(&self, registry: &Arc<PartitionRegistry>, state_memory: usize) {
+        self.state_memory.get_or_init(|| state_memory);
         self.registry.get_or_init(|| registry.clone());
         self.note_totals();
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use plimsoll_shares::lock;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ pub(crate) struct RemoteStats {
     /// By step, the nanoseconds in its guest since the last dispatch.
     guest_times: Vec<u64>,
     guest_metrics: Vec<MetricValues>,
+    disk_waits: Vec<Duration>,
     files: BTreeMap<usize, FileStats>,
 }
 
@@ -29,12 +31,15 @@ impl Monitor {
                 .map(|time| time.swap(0, Ordering::Relaxed))
                 .collect(),
             guest_metrics: self.metric_values(),
+            disk_waits: self.disk_waits.iter().map(|wait| wait.total()).collect(),
             files: lock(&self.files).clone(),
         }
     }
 
     pub(crate) fn receive(&self, process: usize, remote_stats: RemoteStats) {
-        let RemoteStats { worker_stats, guest_times, guest_metrics, files } = remote_stats;
+        let RemoteStats { worker_stats, guest_times, guest_metrics, disk_waits, files } =
+            remote_stats;
+        lock(&self.disk_waits_elsewhere).insert(process, disk_waits);
         lock(&self.metrics_elsewhere).insert(process, guest_metrics);
         lock(&self.files).extend(files);
         self.guest_times

@@ -7,12 +7,13 @@ use std::time::Duration;
 use plimsoll_operators::Pending;
 use plimsoll_plan::{PartitionRegistry, Plan};
 use plimsoll_shares::lock;
+use plimsoll_state::StorageStats;
 use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::WallClock;
 use crate::guest_metrics::MetricValues;
-use crate::monitor::{Monitor, PartitionStats};
+use crate::monitor::{CheckpointStats, Monitor, PartitionStats};
 use crate::{Figures, StepCounts};
 
 /// Rates and shares look back at least this far, once the run is that old.
@@ -40,6 +41,9 @@ pub struct Snapshot {
     pub steps: Vec<StepStats>,
     pub sinks: Vec<SinkStats>,
     pub partitions: Vec<PartitionStats>,
+    pub checkpoint: Option<CheckpointStats>,
+    /// The most memory that state may take in one process.
+    pub state_memory: usize,
 }
 
 #[derive(Default)]
@@ -48,6 +52,10 @@ pub struct StepStats {
     /// Of its last records, which are at least fifty once it has had as many: all, the late and the bad.
     pub recent: [u64; 3],
     pub state_bytes: usize,
+    pub storage: StorageStats,
+    /// How long records have waited for its files, in the process where that is longest, and the share of the time.
+    pub disk_time: Duration,
+    pub on_disk: f64,
     pub pending: Option<Pending>,
     pub guest_time: Duration,
     /// How many workers are in its guest, on average.
@@ -82,6 +90,8 @@ pub(super) struct Totals {
     /// Records, and time in its guest or in waiting for it.
     steps: Vec<(StepCounts, Duration)>,
     sinks: Vec<(u64, Duration)>,
+    /// By step.
+    disk_times: Vec<Duration>,
 }
 
 impl Monitor {
@@ -94,7 +104,15 @@ impl Monitor {
             held_back: self.cpu.as_ref().map(|cpu| cpu.held_back()).unwrap_or_default(),
             steps: guests.map(|time| (StepCounts::default(), time)).collect(),
             sinks: self.sink_waits.iter().map(|wait| (0, wait.total())).collect(),
+            disk_times: self.disk_waits.iter().map(|wait| wait.total()).collect(),
         };
+        for theirs in lock(&self.disk_waits_elsewhere).values() {
+            totals
+                .disk_times
+                .iter_mut()
+                .zip(theirs)
+                .for_each(|(longest, time)| *longest = *time.max(longest));
+        }
         for stats in self.worker_stats() {
             stats.totals.counts.iter().for_each(|(step, counts)| totals.steps[*step].0 += *counts);
             totals
@@ -143,13 +161,25 @@ impl Monitor {
         let marks = lock(&self.marks).clone();
         let steps = totals.steps.iter().zip(marks).enumerate().map(
             |(index, (&(counts, guest_time), [mark, _]))| {
+                let disk_time = totals.disk_times[index];
+                let on_disk =
+                    share(disk_time, before.disk_times.get(index).copied().unwrap_or_default())
+                        .min(1.0);
                 let before = before.steps.get(index).map(|(counts, time)| (counts.taken, *time));
                 let (rate, in_guest) = pace((counts.taken, guest_time), before.as_ref());
                 let mark = if has_ended { StepCounts::default() } else { mark };
                 let recent =
                     [(counts.taken, mark.taken), (counts.late, mark.late), (counts.bad, mark.bad)]
                         .map(|(now, then)| now.saturating_sub(then));
-                StepStats { rate, recent, guest_time, in_guest, ..StepStats::default() }
+                StepStats {
+                    rate,
+                    recent,
+                    guest_time,
+                    in_guest,
+                    disk_time,
+                    on_disk,
+                    ..StepStats::default()
+                }
             },
         );
         let sinks = totals.sinks.iter().enumerate().map(|(index, &sink)| {
@@ -167,6 +197,7 @@ impl Monitor {
             for (step, holdings) in &stats.holdings {
                 let step = &mut steps[*step];
                 step.state_bytes += holdings.state_bytes;
+                step.storage += holdings.storage;
                 step.pending =
                     step.pending.take().into_iter().chain(holdings.pending.clone()).min();
             }
@@ -191,6 +222,8 @@ impl Monitor {
             steps,
             sinks: sinks.collect(),
             partitions,
+            checkpoint: *lock(&self.checkpoint),
+            state_memory: self.state_memory.get().copied().unwrap_or(0),
         }
     }
 }
@@ -207,6 +240,13 @@ impl Snapshot {
     pub fn read_rate(&self) -> f64 {
         let sources = self.steps.iter().zip(&self.figures.steps).filter(|(_, step)| step.is_source);
         sources.map(|(step, _)| step.rate).sum()
+    }
+
+    /// Of all steps together.
+    pub fn storage(&self) -> StorageStats {
+        let mut sum = StorageStats::default();
+        self.steps.iter().for_each(|step| sum += step.storage);
+        sum
     }
 
     pub fn name_of(&self, partition: &PartitionStats) -> String {

@@ -1,6 +1,7 @@
 //! What one worker reports.
 
 use plimsoll_operators::Pending;
+use plimsoll_state::StorageStats;
 use plimsoll_time::{Duration, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,20 @@ pub(crate) struct WorkerStats {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StateStats {
     pub state_bytes: usize,
+    pub storage: StorageStats,
     pub pending: Option<Pending>,
+}
+
+/// Of the last checkpoint that a run has stored.
+#[derive(Clone, Copy)]
+pub struct CheckpointStats {
+    /// With the files that it shares with earlier ones, and without.
+    pub bytes: u64,
+    pub written_bytes: u64,
+    /// From its cut until it was stored.
+    pub time: std::time::Duration,
+    /// The longest that a worker stood still for the cut.
+    pub pause: std::time::Duration,
 }
 
 /// One partition in one `timestamps` step, or in its source if it reaches none.

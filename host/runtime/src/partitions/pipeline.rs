@@ -341,6 +341,7 @@ fn run_map(
     stage.end_partition(merge);
     match stopped {
         Stopped::Failed(fault) => Err(fault),
-        Stopped::Reached | Stopped::Paused(_) | Stopped::Interrupted => Ok(()),
+        // It has no keys that could be broken.
+        Stopped::Reached | Stopped::Paused(_) | Stopped::Broken(_) | Stopped::Interrupted => Ok(()),
     }
 }

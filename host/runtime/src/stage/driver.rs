@@ -11,7 +11,7 @@ use plimsoll_batch::{
 };
 use plimsoll_operators::{Collector, FailedEvent, FailedWork, Operator, Upcoming, Wake};
 use plimsoll_plan::Clock;
-use plimsoll_state::{KeyedState, KeyedTable};
+use plimsoll_state::{KeyedState, KeyedTable, StateError};
 use plimsoll_time::watermark::{Signal, TimeChange, WatermarkMerge};
 use plimsoll_time::{Domain, Now, Timestamp, Watermark};
 
@@ -26,6 +26,9 @@ use crate::tracer::Tracer;
 
 /// How many records and timers it handles before it looks whether another tenant is waiting.
 const WORK_BETWEEN_YIELDS: u64 = 256;
+
+/// Timers read keys from the disk, as records do.
+const MOST_TIMERS_BETWEEN_MAINTENANCE: usize = 256;
 
 /// What a change of time sets off, in order. Each is a part of the results' labels.
 const PROCESSING_TIMERS: u64 = 0;
@@ -53,6 +56,9 @@ pub(super) struct Driver<O: Operator> {
     last_moment: Moment,
     has_ended: bool,
     taken: u64,
+    timers_until_maintenance: usize,
+    /// A failure to read its keys while it was not running.
+    broken: Option<StateError>,
     timer_label: Label,
     tracer: Option<Box<Tracer>>,
 }
@@ -87,8 +93,12 @@ impl<O: Operator> Driver<O> {
         let channels = Channels::new(context, &planned.inputs, !planned.per_partition, time);
         let rank = resume.and_then(|resume| resume.replay_clock()).unwrap_or(Timestamp::MIN).0;
         let wall_clock = (context.plan().clock == Clock::Wall).then_some(Timestamp::MIN);
-        let mut keys = KeyedTable::default();
-        keys.is_replica = worker_of_key(BROADCAST_KEY, context.workers()) != context.worker;
+        let waited = context.monitor().map(|monitor| monitor.disk_wait(step)).unwrap_or_default();
+        let environment = context.state().environment((context.worker, context.workers()), waited);
+        let keys = KeyedTable::new(
+            environment,
+            worker_of_key(BROADCAST_KEY, context.workers()) != context.worker,
+        );
         Self {
             operator,
             keys,
@@ -106,6 +116,8 @@ impl<O: Operator> Driver<O> {
             last_moment: Moment::new(rank, Phase::Tick, 0, 0),
             has_ended: false,
             taken: 0,
+            timers_until_maintenance: 0,
+            broken: None,
             timer_label: Label::at(Moment::FIRST),
             tracer: Tracer::new(context, step),
         }
@@ -135,6 +147,7 @@ impl<O: Operator> Driver<O> {
     /// Merges the next elements, and shows the operator the records among them.
     #[inline(never)]
     fn look_ahead(&mut self, until: &Label) {
+        let most = self.operator.lookahead().min(self.keys.keys_at_once());
         let Self { inbox, upcoming, channels, events, segments, .. } = self;
         let Upcoming { merged, ends, watermarks, .. } = upcoming;
         (self.next, self.segment) = (0, 0);
@@ -142,10 +155,7 @@ impl<O: Operator> Driver<O> {
         watermarks.clear();
         watermarks.push((0, self.watermark, self.last_moment));
         let mut records = 0;
-        while records == 0
-            && events.is_empty()
-            && inbox.take(until, self.operator.lookahead(), merged) > 0
-        {
+        while records == 0 && events.is_empty() && inbox.take(until, most, merged) > 0 {
             segments.clear();
             for &segment in &merged.segments {
                 let mut start = 0;
@@ -175,11 +185,34 @@ impl<O: Operator> Driver<O> {
             std::mem::swap(segments, &mut merged.segments);
         }
         if records > 0 {
-            if Self::IS_KEYED {
-                self.keys.prefetch(self.upcoming.runs(0..records).map(Run::keys));
-            }
+            self.prefetch_keys();
             self.operator.prepare(&mut self.keys, &self.upcoming);
         }
+    }
+
+    #[inline(never)]
+    fn prefetch_keys(&mut self) {
+        if Self::IS_KEYED {
+            self.keys.prefetch(|| self.upcoming.runs(0..self.upcoming.len()).map(Run::keys));
+        }
+    }
+
+    /// Moves keys to disk if memory is short. The operator must have nothing more to emit.
+    #[inline(never)]
+    fn maintain_keys(&mut self) -> Result<(), StateError> {
+        self.timers_until_maintenance =
+            self.keys.keys_at_once().min(MOST_TIMERS_BETWEEN_MAINTENANCE);
+        let has_records = self.rest_of_segment().is_some();
+        if Self::IS_KEYED
+            && let bytes @ 1.. = self.keys.maintain(has_records || !self.tasks.is_empty())?
+        {
+            self.operator.release_slots(&mut self.keys);
+            self.keys.spill(bytes)?;
+            if has_records {
+                self.prefetch_keys();
+            }
+        }
+        Ok(())
     }
 
     /// Queues the processing-time timers that are due before the next element, if there are any.
@@ -277,7 +310,7 @@ impl<O: Operator> Driver<O> {
         };
         self.last_moment = run.elements[done - 1].moment;
         self.next += done;
-        if run.side != Side::Broadcast || !self.keys.is_replica {
+        if run.side != Side::Broadcast || !self.keys.is_replica() {
             self.taken += done as u64;
         }
         self.segment += usize::from(done == segment.length());
@@ -427,29 +460,51 @@ impl<O: Operator> Driver<O> {
         })
     }
 
-    /// Does the next small piece of work. `false` if there is none before `bounds.until`.
+    /// Does the next small piece of work. The error is why the stage stops.
     #[inline(always)]
-    fn advance(&mut self, bounds: &Bounds) -> Result<bool, Box<Fault>> {
+    fn advance(&mut self, bounds: &Bounds) -> Result<(), Stopped> {
         if self.operator.has_more() {
-            return self.emit_more().map(|()| true);
+            return self.emit_more().map_err(Stopped::Failed);
         }
         if !self.tasks.is_empty() {
-            return self.fire_timer(bounds).map(|()| true);
+            match self.timers_until_maintenance.checked_sub(1) {
+                Some(left) => self.timers_until_maintenance = left,
+                None => self.maintain_keys().map_err(Stopped::Broken)?,
+            }
+            return self.fire_timer(bounds).map_err(Stopped::Failed);
         }
         if self.peek().is_none() {
+            self.maintain_keys().map_err(Stopped::Broken)?;
             self.look_ahead(bounds.until);
         }
         if self.queue_clock_timers(bounds.until) {
-            return Ok(true);
+            return Ok(());
         }
-        match self.events.pop_front_if(|(before, ..)| *before == self.next) {
-            Some((_, pick, event)) => self.handle_event(pick, event, bounds)?,
-            None if let Some(rest) = self.rest_of_segment() => {
-                self.process_records(rest, bounds)?
+        let handled = match self.events.pop_front_if(|(before, ..)| *before == self.next) {
+            Some((_, pick, event)) => self.handle_event(pick, event, bounds),
+            None if let Some(rest) = self.rest_of_segment() => self.process_records(rest, bounds),
+            None => return Err(Stopped::Reached),
+        };
+        handled.map_err(Stopped::Failed)
+    }
+
+    fn run_until_stopped(&mut self, bounds: &Bounds) -> Stopped {
+        let (mut pieces, mut yielded_at) = (0, self.taken);
+        while self.out.output.bytes() < bounds.output_bytes && !self.out.output.has_overflowed() {
+            pieces += 1;
+            if self.taken + pieces >= yielded_at + WORK_BETWEEN_YIELDS {
+                yielded_at = self.taken + pieces;
+                plimsoll_shares::give_way();
             }
-            None => return Ok(false),
+            if bounds.stop.is_some_and(|(stop, from)| stop.is_stopping() && Instant::now() >= from)
+            {
+                return Stopped::Interrupted;
+            }
+            if let Err(stopped) = self.advance(bounds) {
+                return stopped;
+            }
         }
-        Ok(true)
+        Stopped::Paused(self.out.output.next_label())
     }
 }
 
@@ -512,24 +567,23 @@ impl<O: Operator> Stage for Driver<O> {
     }
 
     fn run(&mut self, bounds: &Bounds) -> Stopped {
-        let (mut pieces, mut yielded_at) = (0, self.taken);
-        while self.out.output.bytes() < bounds.output_bytes && !self.out.output.has_overflowed() {
-            pieces += 1;
-            if self.taken + pieces >= yielded_at + WORK_BETWEEN_YIELDS {
-                yielded_at = self.taken + pieces;
-                plimsoll_shares::give_way();
+        let stopped = self
+            .broken
+            .clone()
+            .map_or_else(|| StateError::catch(|| self.run_until_stopped(bounds)), Err);
+        match stopped {
+            Err(error) | Ok(Stopped::Broken(error)) => {
+                Stopped::Broken(self.broken.insert(error).clone())
             }
-            if bounds.stop.is_some_and(|(stop, from)| stop.is_stopping() && Instant::now() >= from)
-            {
-                return Stopped::Interrupted;
-            }
-            match self.advance(bounds) {
-                Ok(true) => {}
-                Ok(false) => return Stopped::Reached,
-                Err(fault) => return Stopped::Failed(fault),
-            }
+            Ok(stopped) => stopped,
         }
-        Stopped::Paused(self.out.output.next_label())
+    }
+
+    fn maintain(&mut self) -> Result<(), StateError> {
+        if self.broken.is_none() && !self.operator.has_more() {
+            self.broken = StateError::catch(|| self.maintain_keys()).flatten().err();
+        }
+        self.broken.clone().map_or(Ok(()), Err)
     }
 
     #[inline]
@@ -543,8 +597,14 @@ impl<O: Operator> Stage for Driver<O> {
 
     fn report(&mut self) -> StateStats {
         self.tracer.iter_mut().for_each(|tracer| tracer.flush());
-        let pending = self.operator.pending(&self.keys, self.now(self.last_moment));
-        StateStats { state_bytes: self.state_bytes(), pending }
+        let pending = StateError::catch(|| {
+            if self.broken.is_none() && self.tasks.is_empty() {
+                self.keys.load_soonest();
+            }
+            self.operator.pending(&self.keys, self.now(self.last_moment))
+        });
+        let pending = pending.inspect_err(|error| self.broken = Some(error.clone())).ok().flatten();
+        StateStats { state_bytes: self.state_bytes(), storage: self.keys.storage(), pending }
     }
 
     fn counts(&self) -> StepCounts {

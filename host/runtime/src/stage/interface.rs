@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use plimsoll_batch::{Inbox, Label};
 use plimsoll_shares::Exceeded;
-use plimsoll_state::KeyedState;
+use plimsoll_state::{KeyedState, StateError};
 use plimsoll_time::Timestamp;
 use plimsoll_time::watermark::WatermarkMerge;
 
@@ -32,6 +32,8 @@ pub(crate) enum Stopped {
     /// Its output is complete before this label.
     Paused(Label),
     Failed(Box<Fault>),
+    /// Its keys can no longer be read or written.
+    Broken(StateError),
     Interrupted,
 }
 
@@ -52,6 +54,9 @@ pub(crate) trait Stage {
     fn begin_round(&mut self, wall_clock: Timestamp);
 
     fn run(&mut self, bounds: &Bounds) -> Stopped;
+
+    /// Keeps its keys within their memory. A stage that is running sees to that itself.
+    fn maintain(&mut self) -> Result<(), StateError>;
 
     /// When the clock may next make something due.
     fn next_wake(&self) -> Option<Timestamp>;

@@ -5,11 +5,9 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
-use plimsoll_batch::{
-    BROADCAST_KEY, Inbox, Label, Moment, Side, groups_of_worker, key_group, worker_of_key,
-};
+use plimsoll_batch::{Inbox, Label, Moment, Side};
 use plimsoll_plan::{Partition, Plan};
-use plimsoll_state::{KeyedState, LiveKeys, StoredKey, Unreadable};
+use plimsoll_state::{LiveKeys, StateError};
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::WorkerSnapshot;
@@ -17,6 +15,7 @@ use crate::context::{Context, OpenContext};
 use crate::fault::Fault;
 use crate::stage::build::build;
 use crate::stage::interface::{Bounds, Stage, Stopped};
+use crate::stage::restore::restore;
 use crate::stream::{RoutedBatch, Router};
 
 /// A step pauses when its output is this many times what a round reads, so that a burst of results
@@ -48,6 +47,8 @@ struct MergedStage {
     pauses: VecDeque<Label>,
     frontier: Label,
     has_failed: bool,
+    /// When it last ran.
+    state_bytes: usize,
 }
 
 /// What the workers have agreed, as a stage needs it.
@@ -82,20 +83,11 @@ fn levels(plan: &Plan) -> Vec<usize> {
     levels
 }
 
-/// Takes in those of the stored keys that are this worker's.
-fn restore_keys(
-    keys: &mut dyn KeyedState,
-    block: &[u8],
-    context: &Context,
-) -> Result<(), Unreadable> {
-    StoredKey::all(block).enumerate().try_for_each(|(count, stored)| {
-        if count.is_multiple_of(1024) {
-            plimsoll_shares::give_way();
-        }
-        let stored = stored?;
-        let is_own = worker_of_key(stored.key, context.workers()) == context.worker;
-        if is_own || stored.key == BROADCAST_KEY { keys.restore(&stored) } else { Ok(()) }
-    })
+fn broken(context: &Context, step: usize, error: &StateError) -> String {
+    format!(
+        "the state of step `{}` cannot be used: {error}",
+        context.plan().steps[step].filed_name()
+    )
 }
 
 impl Stages {
@@ -111,6 +103,7 @@ impl Stages {
                     pauses: VecDeque::new(),
                     frontier: Label::at(Moment::FIRST),
                     has_failed: false,
+                    state_bytes: 0,
                 })
             });
         let (mut stages, mut indices, mut end) =
@@ -126,25 +119,28 @@ impl Stages {
 
     pub fn restore(&mut self, OpenContext { context, resume }: OpenContext) -> Result<()> {
         let Some(resume) = resume else { return Ok(()) };
-        let owned = groups_of_worker(context.worker, context.workers());
-        for MergedStage { step, stage, .. } in &mut self.stages {
-            let (step, Some(keys)) = (&context.plan().steps[*step], stage.keys()) else { continue };
-            let handed = resume
-                .take_keys(context.worker, &step.name)
-                .map_or(Ok(()), |live| keys.take_over(live));
-            let broadcast = step.has_broadcast().then(|| key_group(BROADCAST_KEY));
-            let groups = Vec::from_iter(
-                broadcast.map(|group| group..group + 1).into_iter().chain([owned.clone()]),
-            );
-            let sections =
-                resume.step(step).into_iter().flat_map(|saved| saved.blocks_with(&groups));
-            let mut blocks = sections.map(|block| resume.checkpoint.block(block));
-            let restored = handed
-                .and_then(|()| blocks.try_for_each(|block| restore_keys(keys, block, context)));
-            restored.map_err(|Unreadable| resume.unreadable(&step.name))?;
-            self.state_bytes += stage.state_bytes();
+        for MergedStage { step, stage, state_bytes, .. } in &mut self.stages {
+            let name = &context.plan().steps[*step].name;
+            restore(&mut **stage, *step, context, resume).map_err(|error| match error {
+                StateError::Unreadable => resume.unreadable(name),
+                error => anyhow::Error::msg(broken(context, *step, &error)),
+            })?;
+            *state_bytes = stage.state_bytes();
+            self.state_bytes += *state_bytes;
         }
         Ok(())
+    }
+
+    /// For a worker that is between rounds. Returns why the job cannot go on, if it cannot.
+    pub fn maintain(&mut self, context: &Context) -> Option<Fault> {
+        let of_files =
+            context.state().files().and_then(|files| files.failure()).map(StateError::to_string);
+        let of_stages = || {
+            self.each()
+                .find_map(|(step, stage)| Some(broken(context, step, &stage.maintain().err()?)))
+        };
+        let message = of_files.or_else(of_stages)?;
+        Some(Fault::new(Label::at(Moment::FIRST), message))
     }
 
     /// Adds all but the keys.
@@ -216,7 +212,7 @@ impl Stages {
 
     pub fn run(&mut self, index: usize, context: &Context, inbound: Inbound) -> Ran {
         let sharers = self.stages.len().div_ceil(STEPS_WITH_FULL_ALLOWANCE).min(LEAST_SHARE);
-        let MergedStage { step, stage, router, pauses, frontier, has_failed } =
+        let MergedStage { step, stage, router, pauses, frontier, has_failed, state_bytes } =
             &mut self.stages[index];
         let (mut fault, mut is_interrupted) = (None, false);
         if !*has_failed && pauses.len() < MAX_PAUSES_AHEAD {
@@ -225,7 +221,7 @@ impl Stages {
                 .iter()
                 .map(|input| &inbound.frontiers[input.step]);
             let until = inputs.min().unwrap_or(&inbound.frontiers[*step]);
-            self.state_bytes -= stage.state_bytes();
+            self.state_bytes -= *state_bytes;
             let elsewhere = inbound.other_state_bytes + self.state_bytes;
             let of_job =
                 context.plan().limits.state.map(|limit| (limit.0.saturating_sub(elsewhere), None));
@@ -257,9 +253,15 @@ impl Stages {
                     *has_failed = true;
                     *frontier = fault.insert(*failed).label.clone();
                 }
+                // It is no record's fault, so nothing more is written.
+                Stopped::Broken(error) => {
+                    (*has_failed, *frontier) = (true, Label::at(Moment::FIRST));
+                    fault = Some(Fault::new(frontier.clone(), broken(context, *step, &error)));
+                }
                 Stopped::Interrupted => is_interrupted = true,
             }
-            self.state_bytes += stage.state_bytes();
+            *state_bytes = stage.state_bytes();
+            self.state_bytes += *state_bytes;
         }
         let mut routed = Vec::new();
         stage

@@ -4,6 +4,7 @@ mod build;
 mod driver;
 mod interface;
 mod merged;
+mod restore;
 mod scalars;
 
 pub(crate) use self::build::build;

@@ -10,9 +10,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use plimsoll_connectors::kafka::Patience;
-use plimsoll_connectors::store::Fence;
+use plimsoll_connectors::store::{self, Fence, Objects};
 use plimsoll_connectors::{Root, Warn};
-use plimsoll_plan::{Feed, Guest, Kind, Partition, PartitionRegistry, Plan};
+use plimsoll_plan::{Feed, Guest, Kind, Location, Partition, PartitionRegistry, Plan};
 use plimsoll_sandbox::Placing;
 use plimsoll_shares::lock;
 
@@ -27,6 +27,7 @@ use crate::cluster::RunSettings;
 use crate::context::Shared;
 use crate::log::{Bucket, LogLine, StepLog, printable};
 use crate::set_aside::{DeadLetters, kept_outputs};
+use crate::state::{CheckpointFiles, StateResources};
 use crate::stream::Wiring;
 use crate::{Ending, Job, Monitor, Options, Secrets};
 
@@ -38,6 +39,8 @@ pub(crate) struct Start {
     pub shared: Shared,
     pub resume: Option<Resume>,
     pub coordinator: Option<CheckpointCoordinator>,
+    /// As [`RunSettings`] has it.
+    pub store: Option<(Location, String)>,
 }
 
 /// In a cluster, the first process prepares as if it were alone, and tells the others what it has settled.
@@ -78,25 +81,38 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         }
     }
     let every = period(&plan, &options, storage.is_some());
+    let hosted =
+        options.hosting.as_ref().map(|hosting| (&hosting.resources, &hosting.checkpoint_space));
+    let (location, files) =
+        storage.as_ref().map(|storage| (storage.location.clone(), storage.files.clone())).unzip();
+    let state = StateResources::new(&plan, (location.as_ref(), files), hosted);
+    let goes_on = resume.as_ref().is_none_or(|resume| !resume.manifest().is_finished);
+    let marking = storage.as_mut().filter(|_| goes_on && options.all_workers() > options.workers);
+    let store = location.zip(marking.map(CheckpointStorage::leave_mark).transpose()?);
     let coordinator = (storage.is_some() || !watches.is_empty())
         .then(|| CheckpointCoordinator::new(storage, next_number, every, options.all_workers()));
-    set_up(
-        job,
-        options,
-        Found { resume, identity, patience, partitions, watches, coordinator, fence, set_aside },
-    )
+    let found = Found {
+        resume,
+        identity,
+        patience,
+        partitions,
+        watches,
+        coordinator,
+        state,
+        fence,
+        set_aside,
+    };
+    Ok(Start { store, ..set_up(job, options, found)? })
 }
 
 impl Start {
     pub fn settings(&self) -> RunSettings {
-        let Shared { options, coordinator, watches, .. } = &self.shared;
+        let Shared { options, watches, .. } = &self.shared;
         RunSettings {
             checkpoint: self.resume.as_ref().map(|resume| resume.checkpoint.stored().into()),
             published: self.resume.as_ref().map_or(0, |resume| resume.published),
             flags: options.checkpoints.clone(),
-            stores_checkpoints: coordinator
-                .as_ref()
-                .is_some_and(|coordinator| coordinator.is_storing),
+            store: self.store.clone(),
             topic_sizes: watches.iter().map(|(_, watch)| watch.starts.len()).collect(),
             is_watched: options.monitor.is_some(),
         }
@@ -107,9 +123,10 @@ pub(crate) fn prepare_follower(
     job: &Job,
     mut options: Options,
     settings: RunSettings,
+    relay: Arc<dyn Objects>,
 ) -> Result<Start, Ending> {
-    let RunSettings { checkpoint, published, flags, stores_checkpoints, topic_sizes, is_watched } =
-        settings;
+    let RunSettings { checkpoint, published, flags, store, topic_sizes, is_watched } = settings;
+    let stores_checkpoints = store.is_some();
     let resume = checkpoint.map(|stored| {
         let checkpoint = Checkpoint::parse(stored)
             .map_err(|_| Ending::Failed("the checkpoint was damaged on its way here".into()))?;
@@ -127,7 +144,17 @@ pub(crate) fn prepare_follower(
         handle.is_storing = stores_checkpoints;
         (coordinator, handle)
     });
-    // Only the first process writes anything.
+    let files = store.as_ref().map(|(location, mark)| {
+        let objects = same_store(location, mark, &patience).unwrap_or_else(|| {
+            (options.log)(LogLine::Info(&format!(
+                "this process cannot use {location}, so its state files go through process 0"
+            )));
+            relay
+        });
+        CheckpointFiles::new(objects, &location.to_string())
+    });
+    let state = StateResources::new(&job.plan, (None, files), None);
+    // Only the first process writes anything else.
     let (fence, set_aside) = (Fence::default(), DeadLetters::in_log(&job.plan, &options.log));
     set_up(
         job,
@@ -139,10 +166,25 @@ pub(crate) fn prepare_follower(
             partitions,
             watches,
             coordinator,
+            state,
             fence,
             set_aside,
         },
     )
+}
+
+/// `None` unless this process finds the first one's `mark` at that location, and can write there.
+fn same_store(location: &Location, mark: &str, patience: &Patience) -> Option<Arc<dyn Objects>> {
+    let mut store = store::look_into(location).ok()?;
+    let objects = store.objects();
+    objects.length(mark).ok()??;
+    let own = CheckpointFiles::new(objects.clone(), "").new_name();
+    objects
+        .put(&own, 0, &|| Box::new(std::io::empty()))
+        .and_then(|()| objects.discard(&own))
+        .ok()?;
+    store.wait_with(patience);
+    Some(objects)
 }
 
 fn warner(options: &Options) -> Warn {
@@ -168,6 +210,7 @@ struct Found {
     partitions: Vec<Partition>,
     watches: Watches,
     coordinator: Option<(CheckpointCoordinator, CoordinatorHandle)>,
+    state: StateResources,
     fence: Fence,
     set_aside: DeadLetters,
 }
@@ -175,7 +218,7 @@ struct Found {
 fn set_up(
     job: &Job,
     options: Options,
-    Found { resume, identity, patience, partitions, watches, coordinator, fence, set_aside }: Found,
+    Found { resume, identity, patience, partitions, watches, coordinator, state, fence, set_aside }: Found,
 ) -> Result<Start, Ending> {
     let (plan, (coordinator, handle)) = (job.plan.clone(), coordinator.unzip());
     let is_pipe = |partition: &Partition| match &partition.feed {
@@ -235,6 +278,7 @@ fn set_up(
         secrets: Secrets::new(&job.variables),
         redaction: Redaction::new(job, &identity),
         identity,
+        state,
         fence,
         set_aside,
         coordinator: handle,
@@ -249,7 +293,7 @@ fn set_up(
         watches,
         patience,
     };
-    Ok(Start { shared, resume, coordinator })
+    Ok(Start { shared, resume, coordinator, store: None })
 }
 
 fn refuse_posts(plan: &Plan, options: &Options) -> Result<(), Ending> {

@@ -1,5 +1,6 @@
 //! The imports of `wit/guest/imports.wit`.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use plimsoll_batch::{Port, headers};
@@ -166,13 +167,19 @@ fn getter<R: Lower + 'static>(
 }
 
 fn scan(state: &KeyState, start: &[u8], end: Option<&[u8]>, limit: u32) -> Vec<(Bytes, Bytes)> {
-    let mut bytes = 0;
-    let wanted = state.scan(start).take(limit as usize).take_while(|(name, value)| {
-        let has_room = bytes < MAX_SCAN_BYTES;
+    let (mut found, mut bytes) = (Vec::new(), 0);
+    state.scan(start, |name, value| {
+        if found.len() >= limit as usize
+            || bytes >= MAX_SCAN_BYTES
+            || end.is_some_and(|end| name >= end)
+        {
+            return ControlFlow::Break(());
+        }
         bytes += KeyState::ENTRY_BYTES + name.len() + value.len();
-        has_room && end.is_none_or(|end| *name < end)
+        found.push((name.to_vec(), value.to_vec()));
+        ControlFlow::Continue(())
     });
-    wanted.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
+    found
 }
 
 impl Host {

@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use plimsoll_batch::Failure;
 use plimsoll_operators::process::{Effect, Effects};
-use plimsoll_operators::window::{Arrival, Firing, Kept, WindowFunction};
+use plimsoll_operators::window::{Arrival, Firing, Kept, KeptRecords, WindowFunction};
 use plimsoll_operators::{Collector, FailedEvent};
+use plimsoll_state::Stored;
 use plimsoll_time::Timestamp;
 
 use crate::Setup;
@@ -47,7 +48,7 @@ fn add_window<'a>(
 }
 
 impl WindowFunction for WholeWindow {
-    type Contents = Vec<Kept>;
+    type Contents = KeptRecords;
     type Prepared = Kept;
 
     fn firing_speculation_size(&self) -> usize {
@@ -56,43 +57,43 @@ impl WindowFunction for WholeWindow {
 
     fn speculate_firings<'a>(
         &mut self,
-        firings: impl Iterator<Item = (Firing<'a>, Vec<&'a Vec<Kept>>)>,
+        firings: impl Iterator<Item = (Firing<'a>, Vec<&'a KeptRecords>)>,
     ) {
         self.firings.speculate(&mut self.instance, firings, |request, firing, panes| {
-            add_window(request, firing, panes.into_iter().flatten())
+            add_window(request, firing, panes.into_iter().flat_map(KeptRecords::iter))
         });
     }
 
     fn prepare<'a>(
         &mut self,
-        _: impl Iterator<Item = &'a Vec<Kept>>,
+        _: impl Iterator<Item = &'a KeptRecords>,
         arrival: &Arrival,
     ) -> Result<Kept, Failure> {
         Ok(Kept { time: arrival.time, bytes: arrival.row.record().bytes.into() })
     }
 
-    fn create(&mut self) -> Vec<Kept> {
-        Vec::new()
+    fn create(&mut self) -> KeptRecords {
+        KeptRecords::default()
     }
 
-    fn add(&mut self, records: &mut Vec<Kept>, _: &Arrival, record: Kept) -> isize {
+    fn add(&mut self, records: &mut KeptRecords, _: &Arrival, record: Kept) -> isize {
         let size = record.size();
         records.push(record);
         size as isize
     }
 
-    fn merge(&mut self, earlier: &mut Vec<Kept>, later: Vec<Kept>) -> isize {
-        earlier.extend(later);
+    fn merge(&mut self, earlier: &mut KeptRecords, later: KeptRecords) -> isize {
+        earlier.append(later);
         0
     }
 
     fn fire<'a>(
         &mut self,
         firing: &Firing,
-        panes: impl Iterator<Item = &'a Vec<Kept>>,
+        panes: impl Iterator<Item = &'a KeptRecords>,
         _: &mut Collector,
     ) {
-        self.firings.push(firing, || panes.flatten().cloned().collect());
+        self.firings.push(firing, || panes.flat_map(KeptRecords::iter).cloned().collect());
     }
 
     fn has_more(&self) -> bool {

@@ -36,6 +36,7 @@ pub(crate) struct View {
     pub late: u64,
     pub bad: u64,
     pub state_bytes: u64,
+    pub storage: Option<crate::wire::Storage>,
     pub read_rate: f64,
     pub written_rate: f64,
     pub diagnosis: Diagnosis,

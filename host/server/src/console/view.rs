@@ -28,6 +28,7 @@ fn time_of(watermark: Watermark) -> Option<i64> {
 impl JobOverview {
     pub fn view(self, wanted: Pictures, hide: Hide) -> View {
         let [read, late, bad] = self.totals();
+        let storage = self.live().map(crate::wire::Storage::of);
         let mut view = View {
             name: self.name,
             state: self.state,
@@ -39,6 +40,7 @@ impl JobOverview {
             late,
             bad,
             state_bytes: self.figures.state_bytes as u64,
+            storage,
             read_rate: 0.0,
             written_rate: 0.0,
             diagnosis: self.diagnosis,

@@ -77,6 +77,9 @@ pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> R
                 "lower `parallelism`",
             ));
         }
+        if plan.state.dir.take().is_some() {
+            notes.push("`dir` under [state] is not used, as the host keeps a tenant's state in its data folder".into());
+        }
         add_prefix(&mut plan, &tenant.name);
         if plan.checkpoint.every.is_some_and(|every| every < SHORTEST_PERIOD) {
             plan.checkpoint.every = Some(SHORTEST_PERIOD);

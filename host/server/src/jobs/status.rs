@@ -9,7 +9,7 @@ use crate::jobs::HostedJob;
 use crate::jobs::record::{DesiredState, Version};
 use crate::log::JobLog;
 use crate::overview::{HostedFacts, JobFacts, JobOverview, Medium};
-use crate::wire::{JobState, JobStatus, JobSummary, StepStatus, WaitingPosts};
+use crate::wire::{JobState, JobStatus, JobSummary, StepStatus, Storage, WaitingPosts};
 
 impl HostedJob {
     pub fn status(&self) -> Result<JobStatus> {
@@ -78,6 +78,7 @@ impl HostedJob {
             workers: version.workers,
             restarts,
             state_bytes: overview.figures.state_bytes as u64,
+            storage: overview.live().map(Storage::of),
             backlog_bytes,
             checkpoint_at,
             steps: overview.figures.steps.iter().cloned().map(step_status).collect(),

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use plimsoll_connectors::Root;
 use plimsoll_plan::{Guest, Problem};
-use plimsoll_runtime::Resources;
+use plimsoll_runtime::{MemoryPool, Resources};
 use plimsoll_sandbox::Tenancy;
 use plimsoll_shares::{Quota, lock};
 
@@ -46,9 +46,17 @@ impl TenantResources {
     pub fn new(shared: Arc<SharedResources>, name: Name, settings: Settings) -> Self {
         let folder = shared.data.tenants().join(name.as_str());
         let [memory, state, disk] = ["memory", "state", "disk"].map(Quota::unlimited);
+        let (state_memory, state_folder) = (MemoryPool::new(0), shared.data.state());
         let this = Self {
             components: Components::open(folder.join("components"), &disk),
-            quotas: Resources { cpu: shared.cores.share(), memory, state, disk },
+            quotas: Resources {
+                cpu: shared.cores.share(),
+                memory,
+                state,
+                state_memory,
+                state_folder,
+                disk,
+            },
             settings: Mutex::default(),
             compiling: Mutex::default(),
             is_removed: false.into(),
@@ -90,10 +98,11 @@ impl TenantResources {
     }
 
     pub fn apply(&self, settings: Settings) {
-        let Resources { cpu, memory, state, disk } = &self.quotas;
+        let Resources { cpu, memory, state, state_memory, disk, .. } = &self.quotas;
         cpu.set_weight(settings.cpu_share);
         memory.set_limit(settings.max_memory_bytes);
         state.set_limit(settings.max_state_bytes);
+        state_memory.set_limit(settings.max_state_memory_bytes as usize);
         disk.set_limit(settings.max_disk_bytes);
         *lock(&self.settings) = Arc::new(settings);
     }

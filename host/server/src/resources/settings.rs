@@ -23,6 +23,7 @@ impl Settings {
             max_workers: u32::MAX,
             max_memory_bytes: HUGE,
             max_state_bytes: HUGE,
+            max_state_memory_bytes: HUGE,
             max_disk_bytes: HUGE,
             max_upload_bytes: MAX_COMPONENT.0 as u64,
             max_compile_time_ms: 600_000,
@@ -57,6 +58,7 @@ impl Settings {
         let ranges = [
             ("max_memory_bytes", self.max_memory_bytes, HUGE),
             ("max_state_bytes", self.max_state_bytes, HUGE),
+            ("max_state_memory_bytes", self.max_state_memory_bytes, HUGE),
             ("max_disk_bytes", self.max_disk_bytes, HUGE),
             ("max_upload_bytes", self.max_upload_bytes, MAX_COMPONENT.0 as u64),
             ("max_compile_time_ms", self.max_compile_time_ms, HUGE),
@@ -93,7 +95,8 @@ fn check_root(root: &Path, data: &DataFolder) -> Result<()> {
         Ok(real)
             if data.path.starts_with(&real)
                 || real.starts_with(data.tenants())
-                || real.starts_with(data.compiled()) =>
+                || real.starts_with(data.compiled())
+                || real.starts_with(data.state()) =>
         {
             refused(
                 "the tenant could reach the host's own data",

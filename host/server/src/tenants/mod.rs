@@ -241,6 +241,7 @@ impl Tenant {
                 workers: jobs.iter().map(|job| job.workers()).sum(),
                 memory_bytes: quotas.memory.used(),
                 state_bytes: quotas.state.used(),
+                state_memory_bytes: quotas.state_memory.used() as u64,
                 disk_bytes: quotas.disk.used(),
                 cpu_seconds: quotas.cpu.spent().as_millis() as f64 / 1000.0,
             },

@@ -122,7 +122,11 @@ pub struct JobStatus {
     pub workers: usize,
     /// After failures, since it was last deployed or started.
     pub restarts: u32,
+    /// What its state would take in memory, wherever it is.
     pub state_bytes: u64,
+    /// While it runs.
+    #[serde(default)]
+    pub storage: Option<Storage>,
     /// Posts that have been accepted and not yet read.
     pub backlog_bytes: u64,
     /// When the newest checkpoint was taken.
@@ -133,6 +137,45 @@ pub struct JobStatus {
     /// In the answer to a command: what else it did, or left undone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+/// Where a running job's state is.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Storage {
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+    /// The share of records and timers in this run that did not have to read their key from a file.
+    pub hit_rate: Option<f64>,
+    /// The last that this run has taken.
+    pub checkpoint: Option<CheckpointCost>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CheckpointCost {
+    /// With the files that it shares with earlier ones.
+    pub bytes: u64,
+    pub written_bytes: u64,
+    /// From its cut until it was stored.
+    pub seconds: f64,
+    /// The part of that in which records waited.
+    pub pause_seconds: f64,
+}
+
+impl Storage {
+    pub(crate) fn of(run: &plimsoll_runtime::Snapshot) -> Self {
+        let storage = run.storage();
+        Self {
+            memory_bytes: storage.memory_bytes,
+            disk_bytes: storage.disk_bytes,
+            hit_rate: storage.hit_rate(),
+            checkpoint: run.checkpoint.map(|last| CheckpointCost {
+                bytes: last.bytes,
+                written_bytes: last.written_bytes,
+                seconds: last.time.as_secs_f64(),
+                pause_seconds: last.pause.as_secs_f64(),
+            }),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

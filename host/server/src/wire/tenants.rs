@@ -12,10 +12,12 @@ pub struct Settings {
     /// The absolute path of the one folder that its jobs can use. Without it, they can use no files.
     pub root: Option<String>,
     pub max_jobs: u32,
-    /// These four are for all of its jobs together.
+    /// These five are for all of its jobs together.
     pub max_workers: u32,
     pub max_memory_bytes: u64,
     pub max_state_bytes: u64,
+    /// The part of that state which stays in memory. The rest goes to disk.
+    pub max_state_memory_bytes: u64,
     pub max_disk_bytes: u64,
     /// For one component.
     pub max_upload_bytes: u64,
@@ -45,7 +47,8 @@ impl Default for Settings {
             max_jobs: 100,
             max_workers: 256,
             max_memory_bytes: 4 << 30,
-            max_state_bytes: 1 << 30,
+            max_state_bytes: 8 << 30,
+            max_state_memory_bytes: 1 << 30,
             max_disk_bytes: 10 << 30,
             max_upload_bytes: 64 << 20,
             max_compile_time_ms: 120_000,
@@ -127,6 +130,8 @@ pub struct Usage {
     pub workers: usize,
     pub memory_bytes: u64,
     pub state_bytes: u64,
+    #[serde(default)]
+    pub state_memory_bytes: u64,
     pub disk_bytes: u64,
     /// Since the host started.
     pub cpu_seconds: f64,

@@ -7,7 +7,7 @@ use crate::job_file::section::Reader;
 use crate::sql::Setting;
 use crate::{OnError, suggest};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 16] = [
     "pipeline.name",
     "parallelism.default",
     "execution.checkpointing.dir",
@@ -16,6 +16,8 @@ const KEYS: [&str; 14] = [
     "pipeline.auto-watermark-interval",
     "table.exec.source.idle-timeout",
     "table.local-time-zone",
+    "state.memory",
+    "state.dir",
     "on_error",
     "limits.memory",
     "limits.call_time",
@@ -55,6 +57,8 @@ pub(super) fn read<'s>(reader: &Reader, settings: &'s [Setting]) -> Set<'s> {
             ("execution.checkpointing.interval", _) => {
                 top.duration(&["checkpoint", "every"], setting)
             }
+            ("state.memory", _) => top.put(&["state", "memory"], text, span),
+            ("state.dir", _) => top.put(&["state", "dir"], text, span),
             ("execution.runtime-mode", "streaming")
             | ("table.local-time-zone", "utc" | "gmt" | "etc/utc") => {}
             ("execution.runtime-mode", _) => {

@@ -1,0 +1,20 @@
+//! What all of one tenant's jobs draw on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use plimsoll_shares::{Quota, Share};
+use plimsoll_state::MemoryPool;
+
+#[derive(Clone)]
+pub struct Resources {
+    pub cpu: Share,
+    /// For guests, and for large batches of records on their way.
+    pub memory: Quota,
+    /// For all state, wherever it is.
+    pub state: Quota,
+    /// For the state that stays in memory. The rest goes to the folder.
+    pub state_memory: Arc<MemoryPool>,
+    pub state_folder: PathBuf,
+    pub disk: Quota,
+}
