@@ -23,7 +23,7 @@ pub struct ClusterFlags {
     /// Run as one job with a process at each of these addresses. All need the same PLIMSOLL_CLUSTER_SECRET
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', value_parser = host, requires = "process")]
     hosts: Vec<String>,
-    /// This process's place in --hosts, from 0. Process 0 writes the results and the checkpoints
+    /// This process's place in --hosts, from 0. Process 0 writes the sinks' files and standard output
     #[arg(long, value_name = "N", requires = "hosts")]
     process: Option<usize>,
     /// The certificate for the links, in PEM, in place of one that is made for this run

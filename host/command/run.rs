@@ -46,6 +46,7 @@ pub fn run_then(
     let monitoring =
         if is_follower { Monitoring::none() } else { monitoring.begin(job, workers)? };
     let peers = cluster.join(job, &path, workers)?;
+    plimsoll_runtime::raise_descriptor_limit();
     let options = Options { workers, checkpoints, peers: peers.clone(), ..Options::default() };
     // Any other job is incomplete if it is stopped, and its exit status should say so.
     let can_stop = |has_checkpoints: bool| has_checkpoints || plan.is_live;

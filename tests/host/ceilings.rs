@@ -33,7 +33,7 @@ fn jobs_workers_and_limits() {
     let beyond = [
         ("memory", "1GiB", "256MiB"),
         ("call_time", "2s", "1s"),
-        ("state", "9GiB", "8GiB"),
+        ("state", "4GiB", "3GiB"),
         ("record", "17MiB", "16MiB"),
         ("output", "1GiB", "64MiB"),
     ];

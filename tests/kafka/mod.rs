@@ -4,6 +4,7 @@ mod faults;
 mod hosted;
 mod options;
 mod places;
+mod processes;
 mod refusals;
 mod sink;
 mod source;

@@ -175,3 +175,30 @@ fn a_large_state_is_verified_while_the_job_runs() {
     fs::remove_file(job.path(&largest)).unwrap();
     job.resume(&[]).ends(1, &[]).says(&["is missing", "no checkpoint in state is whole"]);
 }
+
+#[test]
+fn dropping_a_steps_state_gets_past_its_damaged_file() {
+    let other = COUNTS.replace("operators.p", "operators.other");
+    let job = Job::new(&[
+        STDIN,
+        COUNTS,
+        &other,
+        TO_FILE,
+        "sinks.none = { type = 'file', path = '/dev/null', input = 'other' }",
+    ]);
+    job.count_and_stop("1", 0..KEYS / 5);
+    job.count_and_stop("1", 0..1);
+    // The step's oldest file, which all three checkpoints name.
+    let newest = fs::read(job.path("state").join(job.checkpoints().pop().unwrap())).unwrap();
+    let manifest = String::from_utf8_lossy(&newest);
+    let (_, step) = manifest.split_once(r#"{"name":"other""#).unwrap();
+    let damaged = step[step.find("state-").unwrap()..].split('"').next().unwrap();
+    job.flip_bit(&format!("state/{damaged}"), &mut fastrand::Rng::with_seed(1));
+    job.resume(&[])
+        .ends(1, &[])
+        .says(&["of step `other`, does not match its checksum", "--drop-state"]);
+    let mut live =
+        Live::with_arguments(&job, &["--checkpoint-dir", "state", "--drop-state", "other"]);
+    live.count(&job, 7..8);
+    assert!(job.read("out.jsonl").ends_with(&all_counted([7], 2)));
+}

@@ -139,3 +139,78 @@ fn why_says_that_a_job_waits_for_the_disk() {
     assert!(finding["text"].as_str().unwrap().contains("may take 1.0 KiB"), "{finding}");
     assert!(finding["remedy"].as_str().unwrap().contains("--max-state-memory"), "{finding}");
 }
+
+/// It gathers each key's `text` in one window.
+fn gathering(aggregate: &str) -> String {
+    format!(
+        "sources.in.type = 'http'
+        operators.w = {{ type = 'window', input = 'in', key = 'k', window = 'global', aggregate.all = '{aggregate}(text)' }}
+        sinks.out = {{ type = 'stdout', input = 'w' }}"
+    )
+}
+
+fn texts(keys: usize, count: usize) -> String {
+    (0..count)
+        .map(|number| format!("{{\"k\":{},\"text\":\"{number:0200}\"}}\n", number % keys))
+        .collect()
+}
+
+#[test]
+fn large_keys_keep_to_the_tenants_memory_or_fail_their_job() {
+    let host = Host::running();
+    let client = host
+        .tenant("acme", json!({"max_state_memory_bytes": 2 << 20, "max_memory_bytes": 24 << 20}));
+    for (job, aggregate, keys) in [("sets", "count_distinct", 2), ("lists", "list", 100)] {
+        client.deploy(job, &gathering(aggregate));
+        client.post(job, texts(keys, 40_000));
+        client.wait_until(job, "read", 40_000);
+        eventually("the spill", || {
+            let status = client.get(&format!("jobs/{job}"));
+            status["state_bytes"].as_u64() > Some(8 << 20)
+                && status["storage"]["memory_bytes"].as_u64() < Some(3 << 20)
+        });
+    }
+    client.ask("POST", "jobs/sets/stop?drain=true", "").is(200);
+    assert_eq!(
+        client.results("sets", 2),
+        [json!({"k": 0, "all": 20_000}), json!({"k": 1, "all": 20_000})]
+    );
+
+    client.deploy("whole", &gathering("list"));
+    (0..4).for_each(|_| client.post("whole", texts(1, 35_000)));
+    let error = client.wait_until("whole", "state", "restarting")["error"].to_string();
+    assert!(error.contains("`memory` ceiling of 24MiB"), "{error}");
+}
+
+#[test]
+fn a_tenant_has_only_its_part_of_the_hosts_open_files() {
+    let folder = Job::new(&[]);
+    let mut host = crate::support::Live::of(
+        folder.shell("ulimit -n 512; exec plimsoll serve --data data --listen 127.0.0.1:0"),
+    );
+    host.wait_for("the host", |_| folder.path("data/url").exists());
+    let step = |number| {
+        format!(
+            "operators.d{number} = {{ type = 'window', input = 'in', key = 'k', window = 'global', aggregate.n = 'count' }}\n"
+        )
+    };
+    let names = Vec::from_iter((0..30).map(|number| format!("d{number}")));
+    let steps: String = (0..30).map(step).collect();
+    let job = format!(
+        "parallelism = 4\nstate.memory = '1B'\nsources.in.type = 'http'\n{steps}sinks.out = {{ type = 'stdout', input = {names:?} }}"
+    );
+    let folder = folder.file("many.toml", job).file("in.jsonl", records(0..200));
+    let script = "export PLIMSOLL_URL=$(cat data/url) PLIMSOLL_TOKEN=$(cat data/admin.token)";
+    let tenant = folder.sh(&format!("{script}; plimsoll tenant add acme")).stdout;
+    let script = format!("{script} PLIMSOLL_TOKEN={}", tenant.trim());
+    folder
+        .sh(&format!("{script}; plimsoll deploy many.toml && plimsoll send many in <in.jsonl"))
+        .says(&["200 records accepted"]);
+    eventually("the refusal", || {
+        folder
+            .sh(&format!("{script}; plimsoll status many"))
+            .stdout
+            .contains("the tenant has 64 state files open")
+    });
+    assert!(!host.said().contains("Too many open files"));
+}

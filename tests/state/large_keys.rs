@@ -43,13 +43,17 @@ fn a_large_key_takes_little_memory_and_a_checkpoint_has_only_what_was_touched() 
     assert!(peaks[39] - peaks[4] < 40 << 20, "{peaks:?}");
     live.stop().gives(&[]);
 
-    let (before, mut live) = (job.names_in("state"), Live::resume(&job, 2));
-    live.send(&entry(17));
-    live.gives(&[&format!(r#"["17",{ENTRIES}]"#)]);
-    live.stop().gives(&[]);
-    let new = job.names_in("state").into_iter().filter(|name| !before.contains(name));
-    let written: u64 = new.map(|name| job.path("state").join(name).metadata().unwrap().len()).sum();
-    assert!(written < job.bytes_in("state") / 50, "{written}");
+    // Earlier files may be merged in any one of these runs, and the result is written too.
+    let written = (0..3).map(|number| {
+        let (before, mut live) = (job.names_in("state"), Live::resume(&job, 2));
+        live.send(&entry(17 + number));
+        live.gives(&[&format!(r#"["{}",{}]"#, 17 + number, ENTRIES + number)]);
+        live.stop().gives(&[]);
+        let new = job.names_in("state").into_iter().filter(|name| !before.contains(name));
+        new.map(|name| job.path("state").join(name).metadata().unwrap().len()).sum::<u64>()
+    });
+    let least = written.min().unwrap();
+    assert!(least < job.bytes_in("state") / 100, "{least}");
     job.state(&["--key", "one"])
         .ends_with_line("(no more than the first 10000 of any list or map are shown)");
 }
@@ -103,6 +107,10 @@ fn the_lists_of_each_kind_of_step_give_what_they_do_in_memory() {
         ("type = 'dedupe', input = 'timed', key = 'k', within = '1ms'", "'s'"),
         (
             "type = 'window', input = 'timed', key = 'k', window = 'session', gap = '2ms', allowed_lateness = '5s', aggregate = { n = 'count', kinds = 'count_distinct(v)' }",
+            "'s'",
+        ),
+        (
+            "type = 'window', input = 'timed', key = 'k', window = 'sliding', size = '60s', slide = '30s', aggregate = { times = 'count_distinct(ts)', timers = 'count_distinct(set)' }",
             "'s'",
         ),
         (

@@ -117,6 +117,12 @@ fn wrong_settings_are_refused_with_a_remedy() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_used_is_found_at_the_start() {
+    let job = Job::new(&["state.dir = 'in.jsonl/state'", SOURCE, &out("'in'")]).input(&["1"]);
+    job.run_on(1).ends(1, &[]).says(&["cannot keep state in", "in.jsonl is not a folder"]);
+}
+
+#[test]
 fn a_job_with_little_state_touches_no_disk_but_its_checkpoints() {
     let job = Job::new(&["state.dir = 'local'", SOURCE, COUNTS, TO_FILE])
         .file("in.jsonl", records(0..100));

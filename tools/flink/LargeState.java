@@ -66,11 +66,11 @@ public final class LargeState {
 
         @Override
         public void apply(String key, TimeWindow window, Iterable<Tuple2<Long, Long>> sums,
-            Collector<String> out) {
+                          Collector<String> out) {
             var sum = sums.iterator().next();
-            out.collect("{\"k\":\"" + key + "\",\"window_start\":" + window.getStart()
-                + ",\"window_end\":" + window.getEnd() + ",\"n\":" + sum.f0
-                + ",\"total\":" + sum.f1 + "}");
+            out.collect("{\"k\":\"" + key + "\",\"window_start\":" + window.getStart() +
+                        ",\"window_end\":" + window.getEnd() + ",\"n\":" + sum.f0 +
+                        ",\"total\":" + sum.f1 + "}");
         }
     }
 
@@ -80,8 +80,8 @@ public final class LargeState {
         @Override
         public void processElement(Event left, Event right, Context context, Collector<String> out)
             throws Exception {
-            out.collect("{\"left\":" + JSON.writeValueAsString(left)
-                + ",\"right\":" + JSON.writeValueAsString(right) + "}");
+            out.collect("{\"left\":" + JSON.writeValueAsString(left) +
+                        ",\"right\":" + JSON.writeValueAsString(right) + "}");
         }
     }
 
@@ -135,8 +135,10 @@ public final class LargeState {
                     .window(TumblingEventTimeWindows.of(DAY))
                     .aggregate(new Sum(), new Total());
             case "join" ->
-                keyed(once).intervalJoin(keyed(drawn)).between(DAY.negated(), DAY).process(
-                    new Pair());
+                keyed(once)
+                    .intervalJoin(keyed(drawn))
+                    .between(DAY.negated(), DAY)
+                    .process(new Pair());
             default -> keyed(once.union(drawn)).process(new Count());
         };
         var sink = FileSink.forRowFormat(new Path(arguments[3]), new SimpleStringEncoder<String>())

@@ -72,7 +72,7 @@ pub struct SettingFlags {
     /// For all its guests, and records on their way [default: 4GiB]
     #[arg(long = "max-memory", value_name = "SIZE", value_parser = bytes)]
     max_memory_bytes: Option<u64>,
-    /// For all its keyed state, windows and timers, in memory or on disk [default: 8GiB]
+    /// For all its keyed state, windows and timers, in memory or on disk [default: 3GiB]
     #[arg(long = "max-state", value_name = "SIZE", value_parser = bytes)]
     max_state_bytes: Option<u64>,
     /// For the part of that state which stays in memory [default: 1GiB]

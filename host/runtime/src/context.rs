@@ -12,6 +12,7 @@ use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch};
 
 use crate::checkpoint::{CoordinatorHandle, Redaction, Resume};
+use crate::cluster::Requests;
 use crate::decode_queue::DecodeQueue;
 use crate::log::{Bucket, StepLog};
 use crate::set_aside::DeadLetters;
@@ -39,6 +40,10 @@ pub(crate) struct Shared {
     pub identity: String,
     pub coordinator: Option<CoordinatorHandle>,
     pub state: StateResources,
+    /// `None` in the first process, and in a job on one.
+    pub first_process: Option<Arc<Requests>>,
+    /// For each sink, its topic's partitions if those are dealt to the processes. It is set before the workers start.
+    pub spread_topics: OnceLock<Vec<Option<u32>>>,
     pub fence: Fence,
     pub set_aside: DeadLetters,
     pub refusal_warnings: Mutex<Bucket>,
@@ -142,13 +147,31 @@ impl Context {
 
     /// Deals things out to the workers, one to each process before any process gets its next.
     pub fn worker_for(&self, place: usize) -> usize {
-        let each = self.options().workers;
-        let processes = self.workers() / each;
+        let (each, processes) = (self.options().workers, self.processes());
         self.workers_of(place % processes).start + place / processes % each
     }
 
+    pub fn processes(&self) -> usize {
+        self.workers() / self.options().workers
+    }
+
+    pub fn process(&self) -> usize {
+        self.options().peers.as_ref().map_or(0, |peers| peers.process)
+    }
+
     pub fn own_workers(&self) -> Range<usize> {
-        self.workers_of(self.options().peers.as_ref().map_or(0, |peers| peers.process))
+        self.workers_of(self.process())
+    }
+
+    /// `None` if the first process writes all of the sink.
+    pub fn partitions_of_sink(&self, sink: usize) -> Option<u32> {
+        *self.shared.spread_topics.get()?.get(sink)?
+    }
+
+    /// How many of the processes, from the first on, write a part of the sink.
+    pub fn writers_of(&self, sink: usize) -> usize {
+        self.partitions_of_sink(sink)
+            .map_or(1, |partitions| self.processes().min(partitions as usize))
     }
 
     pub fn sandbox(&self) -> &Sandbox {

@@ -14,6 +14,7 @@ mod hosting;
 mod job;
 mod log;
 mod mesh;
+mod message_key;
 mod monitor;
 mod observer;
 mod options;
@@ -51,6 +52,7 @@ pub use plimsoll_batch::Origin;
 pub use plimsoll_sandbox::{
     Calling, Inspection, KindSummary, Sandbox, read_component, sha256, with_script,
 };
+pub use plimsoll_shares::raise_descriptor_limit;
 pub use plimsoll_state::{MemoryPool, StorageStats};
 pub use plimsoll_time::{Duration, Timestamp, Watermark};
 pub use secrets::Secrets;

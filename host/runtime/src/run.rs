@@ -9,9 +9,9 @@ use plimsoll_shares::lock;
 
 use crate::checkpoint::{CheckpointCoordinator, Resume};
 use crate::cluster::{
-    FollowerMessage, LeaderMessage, RelayedObjects, listen_to_followers, report_to_first,
+    FollowerMessage, LeaderMessage, Requests, RunSettings, follow_first, listen_to_followers,
 };
-use crate::context::Context;
+use crate::context::{Context, OpenContext};
 use crate::start::{self, Start};
 use crate::{Ending, Job, Options, StepCounts, Summary, mesh, sinks, worker};
 
@@ -54,30 +54,29 @@ fn follow(
     while let Some(message) = first.next_note() {
         match message {
             LeaderMessage::Start(settings) => {
-                let relay = RelayedObjects::new(first);
-                let Start { shared, resume, coordinator, .. } =
-                    start::prepare_follower(job, options.clone(), *settings, relay.clone())
-                        .inspect_err(|ending| {
-                            options.peers.iter().for_each(|peers| peers.give_up(ending))
-                        })?;
+                let (requests, answers) = Requests::new(first);
+                let prepared = start::prepare_follower(job, options.clone(), *settings, &requests);
+                let Start { shared, resume, coordinator, .. } = prepared.inspect_err(|ending| {
+                    options.peers.iter().for_each(|peers| peers.give_up(ending))
+                })?;
                 let context = Context { worker: 0, shared: Arc::new(shared) };
                 let parts =
                     coordinator.map(CheckpointCoordinator::into_receivers).unwrap_or_default();
-                let ending = report_to_first(&context, first, parts, || {
+                let ending = follow_first(&context, (first, answers), parts, || {
                     run_workers(&context, resume, summary)
                 });
-                relay.close();
+                requests.close();
                 summary.ending = ending.unwrap_or_else(Ending::from);
                 if context.control().has_abandoned_call() {
                     first.send_note(&FollowerMessage::AbandonedCall);
                 }
                 first.send_note(&FollowerMessage::Done(summary.clone()));
             }
-            LeaderMessage::File(_) => {}
             LeaderMessage::End(whole) => {
                 *summary = whole;
                 return Ok(summary.ending.clone());
             }
+            _ => {}
         }
     }
     Err(Ending::Failed("process 0 has left without a word, which is a bug in Plimsoll".into()))
@@ -85,15 +84,16 @@ fn follow(
 
 fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
     let is_finished = start.resume.as_ref().is_some_and(|resume| resume.manifest().is_finished);
-    if let Some(peers) = start.shared.options.peers.as_ref().filter(|_| !is_finished) {
-        peers.tell_all(&LeaderMessage::Start(start.settings().into()));
-    }
+    let settings = start.shared.options.peers.is_some().then(|| start.settings());
     let Start { shared, resume, coordinator, .. } = start;
     let context = Context { worker: 0, shared: Arc::new(shared) };
     summary.checkpoint = resume.as_ref().map(|resume| resume.manifest().number);
     if let Some(resume) = resume.as_ref().filter(|_| is_finished) {
         return sinks::publish_what_is_owed(&context, resume).map(|()| Ending::AlreadyFinished);
     }
+    let spread_topics = sinks::spread_topics(&context)?;
+    context.shared.spread_topics.get_or_init(|| spread_topics.clone());
+    sinks::settle_other_processes(OpenContext { context: &context, resume: resume.as_ref() })?;
     let ending = std::thread::scope(|scope| {
         let coordinating = coordinator.zip(context.coordinator()).map(|(coordinator, link)| {
             let thread = std::thread::Builder::new().name("keeper".into());
@@ -101,17 +101,26 @@ fn run_from(start: Start, summary: &mut Summary) -> Result<Ending, Ending> {
         });
         let coordinating =
             coordinating.transpose().map_err(|error| anyhow!("cannot start a thread: {error}"))?;
-        let followers = context
-            .options()
-            .peers
-            .as_ref()
-            .map(|peers| listen_to_followers(scope, &context, peers));
-        let ending = run_workers(&context, resume, summary);
-        followers.into_iter().flat_map(|wait| wait()).for_each(|theirs| summary.add(&theirs));
+        let followers = context.options().peers.as_ref().zip(settings).map(|(peers, settings)| {
+            peers.tell_all(&LeaderMessage::Start(RunSettings { spread_topics, ..settings }.into()));
+            listen_to_followers(scope, &context, peers)
+        });
+        let mut ending = run_workers(&context, resume, summary);
         context.coordinator().iter().for_each(|link| link.close());
-        if let Some(coordinating) = coordinating {
-            let newest = coordinating
-                .join()
+        let coordinated = coordinating.map(|coordinating| coordinating.join());
+        for theirs in followers.into_iter().flat_map(|close| close()) {
+            summary.add(&theirs);
+            // Only its own process knows why a sink has failed.
+            if let (
+                Ok(Ending::Finished | Ending::Stopped | Ending::Interrupted),
+                Ending::Failed(_),
+            ) = (&ending, &theirs.ending)
+            {
+                ending = Ok(theirs.ending);
+            }
+        }
+        if let Some(coordinated) = coordinated {
+            let newest = coordinated
                 .map_err(|_| anyhow!("checkpoints failed, which is a bug in Plimsoll"))?;
             summary.checkpoint = newest.or(summary.checkpoint);
         }

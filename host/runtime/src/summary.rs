@@ -83,6 +83,7 @@ impl Summary {
         self.steps.iter_mut().zip(&other.steps).for_each(|(own, more)| *own += *more);
         self.guest_memory = self.guest_memory.max(other.guest_memory);
         self.plain_calls += other.plain_calls;
+        self.written += other.written;
     }
 
     pub fn read(&self, plan: &Plan) -> u64 {

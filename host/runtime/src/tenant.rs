@@ -16,5 +16,7 @@ pub struct Resources {
     /// For the state that stays in memory. The rest goes to the folder.
     pub state_memory: Arc<MemoryPool>,
     pub state_folder: PathBuf,
+    /// It counts open files, which the whole host has only so many of.
+    pub state_files: Quota,
     pub disk: Quota,
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use plimsoll_batch::{Batch, Label, Moment};
 use plimsoll_plan::Clock;
-use plimsoll_shares::{Claim, lock};
+use plimsoll_shares::{Claim, Exceeded, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Capture, Directive, Resume, Schedule, WorkerSnapshot};
@@ -22,7 +22,7 @@ use crate::figures::Totals;
 use crate::mesh::{Mesh, PeerLost};
 use crate::monitor::{STATS_PERIOD, WorkerStats};
 use crate::partitions::{Partitions, Reading};
-use crate::sinks::{CutReason, Sinks};
+use crate::sinks::{CheckpointUrgency, CutReason, Sinks};
 use crate::stage::{Inbound, Stages};
 use crate::stream::RoutedBatch;
 use crate::{Ending, StepCounts};
@@ -46,18 +46,28 @@ struct Status {
     /// These two come with a round's first exchange.
     reading: Option<Reading>,
     order: Directive,
+    /// That of the sinks in the processes after the first.
+    urgency: CheckpointUrgency,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Halt {
     Interrupted,
-    /// The first worker knows why.
+    /// The first worker of some process knows why.
     ByFirstWorker,
 }
 
 impl Status {
     fn at(frontiers: Vec<Label>, fault: Option<Fault>) -> Self {
-        Self { frontiers, fault, halt: None, state_bytes: 0, reading: None, order: Directive::GoOn }
+        Self {
+            frontiers,
+            fault,
+            halt: None,
+            state_bytes: 0,
+            reading: None,
+            order: Directive::GoOn,
+            urgency: CheckpointUrgency::None,
+        }
     }
 
     fn merge(self, other: Self) -> Self {
@@ -73,6 +83,7 @@ impl Status {
             state_bytes: self.state_bytes + other.state_bytes,
             reading: self.reading.into_iter().chain(other.reading).reduce(Reading::merge),
             order: self.order.max(other.order),
+            urgency: self.urgency.min(other.urgency),
         }
     }
 }
@@ -89,8 +100,9 @@ struct Worker<'a, 'm> {
     clock: WallClock,
     partitions: Partitions,
     stages: Stages,
-    /// The first worker has these.
-    sinks: Option<(Sinks, Schedule)>,
+    /// The first worker of each process that writes has these, and the first of all has the schedule.
+    sinks: Option<Sinks>,
+    schedule: Option<Schedule>,
     capture: Option<Capture>,
     /// Why the sinks or the checkpoints have stopped.
     halt: Option<Ending>,
@@ -106,6 +118,8 @@ struct Worker<'a, 'm> {
     /// In a host, this worker's extractors' state as of the last round, and all its state's part of the tenant's.
     extractor_bytes: usize,
     state_claim: Option<Claim>,
+    /// For the state that cannot go to disk, which counts towards the tenant's memory.
+    pinned_claim: Option<Claim>,
     /// How long this round's steps have run.
     busy: Duration,
     /// When it last posted its statistics.
@@ -120,14 +134,18 @@ pub(crate) fn run(
     let opening = OpenContext { context, resume: resume.as_deref() };
     context.state().wake_with(context.worker, mesh.waker());
     mesh.spins = context.decode_queue().is_some();
-    let opened = (context.worker == 0).then(|| {
+    let schedule = (context.worker == 0).then(|| {
         context.control().wake_with(mesh.waker());
         context
             .coordinator()
             .iter()
             .for_each(|coordinator| _ = coordinator.waker.set(mesh.waker()));
-        Ok((Sinks::open(opening, &mesh.waker())?, Schedule::new(context)))
+        Schedule::new(context)
     });
+    let writers =
+        (0..context.plan().sinks.len()).map(|sink| context.writers_of(sink)).max().unwrap_or(1);
+    let has_sinks = context.worker == context.own_workers().start && context.process() < writers;
+    let opened = has_sinks.then(|| Sinks::open(opening, &mesh.waker()));
     let (sinks, halt) =
         opened.transpose().map_or_else(|ending| (None, Some(ending)), |sinks| (sinks, None));
     let _seat = context.hosting().map(|hosting| hosting.resources.cpu.take_seat());
@@ -144,6 +162,7 @@ pub(crate) fn run(
         mesh,
         stages,
         sinks,
+        schedule,
         capture: context
             .coordinator()
             .and_then(|coordinator| coordinator.take_sender(context.worker))
@@ -156,6 +175,7 @@ pub(crate) fn run(
         state_bytes: 0,
         extractor_bytes: 0,
         state_claim: context.hosting().map(|hosting| hosting.resources.state.claim()),
+        pinned_claim: context.hosting().map(|hosting| hosting.resources.memory.claim()),
         busy: Duration::ZERO,
         reported_at: Instant::now(),
     };
@@ -211,12 +231,12 @@ impl Worker<'_, '_> {
         let (frontier, reading) = frontiers.pop().zip(reading).ok_or_else(peer_lost)?;
         let now = self.clock.catch_up(reading.wall_clock());
         self.partitions.is_paused |= order != Directive::GoOn;
-        if let Some((_, schedule)) = &mut self.sinks {
+        if let Some(schedule) = &mut self.schedule {
             (schedule.has_news, schedule.has_pipe_backlog) = (true, reading.has_pipe_backlog);
         }
         for (number, partition) in self.partitions.register(&reading) {
             self.stages.add_partition(self.context, number, &partition);
-            self.sinks.iter_mut().for_each(|(sinks, _)| sinks.add_partition(number, &partition));
+            self.sinks.iter_mut().for_each(|sinks| sinks.add_partition(number, &partition));
         }
         let cut = self.partitions.agree(frontier, &reading);
         self.frontiers.fill(cut.clone());
@@ -227,7 +247,7 @@ impl Worker<'_, '_> {
                 self.run_level(level)?;
             }
             let complete = self.frontiers.iter().min().unwrap_or(&cut).clone();
-            if let (Some((sinks, _)), None) = (&mut self.sinks, &self.halt) {
+            if let (Some(sinks), None) = (&mut self.sinks, &self.halt) {
                 self.halt = sinks.write(&complete).err();
             }
             if let Some(fault) = self.fault.take_if(|fault| fault.label <= complete) {
@@ -250,12 +270,14 @@ impl Worker<'_, '_> {
         loop {
             let mut patience = self.partitions.tend();
             let (mut order, mut is_held_up) = (Directive::GoOn, false);
-            if let (Some((sinks, schedule)), None) = (&self.sinks, &self.halt) {
+            if let (Some(sinks), None) = (&self.sinks, &self.halt) {
                 let failure =
                     self.context.coordinator().and_then(|coordinator| coordinator.failure());
                 self.halt = sinks.check().err().or(failure.cloned().map(Ending::Failed));
-                (order, is_held_up) = (schedule.order(sinks), schedule.is_held_up(sinks));
-                patience = patience.into_iter().chain(schedule.patience(sinks)).min();
+                if let Some(schedule) = &self.schedule {
+                    (order, is_held_up) = (schedule.order(sinks), schedule.is_held_up(sinks));
+                    patience = patience.into_iter().chain(schedule.patience(sinks)).min();
+                }
             }
             self.state_fault = self.stages.maintain(self.context);
             let has_work = || self.mesh.is_awaited() || self.partitions.has_news();
@@ -325,6 +347,9 @@ impl Worker<'_, '_> {
         self.claim_state(&mut status);
         self.note_overflow();
         status.halt = status.halt.max(self.halt.as_ref().map(|_| Halt::ByFirstWorker));
+        if let (Some(sinks), None) = (&self.sinks, &self.schedule) {
+            status.urgency = sinks.urgency();
+        }
         let mut messages = vec![Message { batches: Vec::new(), status }; self.context.workers()];
         for RoutedBatch { worker, node, input, batch } in routed {
             messages[worker].batches.push((node, input, Arc::new(batch)));
@@ -349,20 +374,25 @@ impl Worker<'_, '_> {
         }
         self.fault = self.fault.take().into_iter().chain(agreed.fault.take()).min();
         self.state_bytes = agreed.state_bytes;
+        self.schedule.iter_mut().for_each(|schedule| schedule.urgency_elsewhere = agreed.urgency);
         Ok(agreed)
     }
 
     fn claim_state(&mut self, status: &mut Status) {
-        let Some(claim) = &mut self.state_claim else { return };
+        let (Some(claim), Some(pinned)) = (&mut self.state_claim, &mut self.pinned_claim) else {
+            return;
+        };
         // A step that passes the ceiling names its record. This is for extractors and restores.
-        if let Err(exceeded) = claim.try_set(status.state_bytes as u64)
-            && status.fault.is_none()
-        {
-            status.fault = status
-                .frontiers
-                .iter()
-                .min()
-                .map(|label| Fault::new(label.clone(), exceeded.advice()));
+        let claimed =
+            claim.try_set(status.state_bytes as u64).map_err(Exceeded::advice).and_then(|()| {
+                let claimed = pinned.try_set(self.stages.pinned_bytes());
+                claimed.map_err(|exceeded| {
+                    format!("too much of the job's state cannot go to disk: {}", exceeded.advice())
+                })
+            });
+        if let (Err(cause), None) = (claimed, &status.fault) {
+            status.fault =
+                status.frontiers.iter().min().map(|label| Fault::new(label.clone(), cause));
         }
     }
 
@@ -379,7 +409,7 @@ impl Worker<'_, '_> {
         Totals {
             counts,
             watermarks: self.partitions.watermarks().chain(self.stages.watermarks()).collect(),
-            written: self.sinks.as_ref().map_or(0, |(sinks, _)| sinks.written.iter().sum()),
+            written: self.sinks.as_ref().map_or(0, |sinks| sinks.written.iter().sum()),
             state_bytes: self.state_bytes,
         }
     }
@@ -393,18 +423,14 @@ impl Worker<'_, '_> {
             totals: self.totals(),
             holdings: self.stages.each().map(|(step, stage)| (step, stage.report())).collect(),
             partitions: self.partitions.report(as_of),
-            written: self
-                .sinks
-                .as_ref()
-                .map(|(sinks, _)| sinks.written.clone())
-                .unwrap_or_default(),
+            written: self.sinks.as_ref().map(|sinks| sinks.written.clone()).unwrap_or_default(),
         };
         monitor.post(self.context.worker, stats);
         self.reported_at = Instant::now();
     }
 
     fn deliver(&mut self, node: usize, input: usize, batch: Arc<Batch>) {
-        let of_sinks = self.sinks.as_mut().map(|(sinks, _)| &mut sinks.inbox);
+        let of_sinks = self.sinks.as_mut().map(|sinks| &mut sinks.inbox);
         if let Some(inbox) = self.stages.inbox(node).or(of_sinks) {
             inbox.add(input, batch);
         }
@@ -429,14 +455,14 @@ impl Worker<'_, '_> {
             Directive::HandOver => CutReason::Handover,
             _ => CutReason::Checkpoint,
         };
-        if let Some((sinks, schedule)) = &mut self.sinks {
+        if let Some(sinks) = &mut self.sinks {
             match sinks.cut(reason) {
                 Ok(cuts) => part.sinks = cuts,
                 Err(ending) => return self.halt = Some(ending),
             }
             part.set_aside = self.context.shared.set_aside.positions();
             sinks.inbox.note_waiting(&mut part.unmerged);
-            schedule.note_cut();
+            self.schedule.iter_mut().for_each(Schedule::note_cut);
         }
         self.partitions.save(&mut part);
         self.stages.save(self.context, &mut part);
@@ -453,8 +479,7 @@ impl Worker<'_, '_> {
         while self.advance_capture(true) {}
         self.report();
         let Totals { counts: steps, written, .. } = self.totals();
-        let closing =
-            self.sinks.and_then(|(sinks, _)| plimsoll_shares::aside(|| sinks.close()).err());
+        let closing = self.sinks.and_then(|sinks| plimsoll_shares::aside(|| sinks.close()).err());
         let ending = match (self.halt.unwrap_or(ending), closing) {
             (ending @ (Ending::Failed(_) | Ending::Refused(_)), _) | (ending, None) => ending,
             (_, Some(failure)) => failure,

@@ -179,7 +179,7 @@ impl Metrics {
     }
 
     fn add_storage(&mut self, step: &Labels, stats: &StepStats) {
-        let StorageStats { memory_bytes, disk_bytes, lookups, misses } = stats.storage;
+        let StorageStats { memory_bytes, disk_bytes, lookups, misses, .. } = stats.storage;
         let figures = [
             ("step_state_bytes", "Its keyed state, windows and timers.", stats.state_bytes as f64),
             ("step_state_memory_bytes", "The memory that its state takes.", memory_bytes as f64),

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use plimsoll_peers::{Tls, acceptor};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
@@ -38,9 +37,7 @@ impl ServerConfig {
 
 /// Returns once SIGTERM or SIGINT has come and every job has stopped.
 pub fn serve(ServerConfig { data, listen, tls }: ServerConfig) -> anyhow::Result<()> {
-    // Each job holds a few files open.
-    let most = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    plimsoll_shares::raise_descriptor_limit();
     let acceptor = tls.as_ref().map(acceptor).transpose()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()

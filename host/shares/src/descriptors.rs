@@ -2,7 +2,13 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Each job holds a few files open, and one for each of its state files.
+pub fn raise_descriptor_limit() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
 
 /// How many descriptors the process may have open.
 pub fn descriptor_limit() -> usize {

@@ -8,7 +8,7 @@ mod quota;
 mod stopwatch;
 
 pub use cores::{CpuScheduler, Share};
-pub use descriptors::{can_spare, descriptor_limit};
+pub use descriptors::{can_spare, descriptor_limit, raise_descriptor_limit};
 pub use lock::lock;
 pub use permit::{CpuPermit, aside, give_way};
 pub use quota::{Claim, Exceeded, Quota};

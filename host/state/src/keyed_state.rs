@@ -56,6 +56,8 @@ pub struct LiveKeys(pub(crate) Box<dyn Any + Send>);
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct StorageStats {
     pub memory_bytes: u64,
+    /// The part of that which cannot go to disk, as far as a spill has found.
+    pub pinned_bytes: u64,
     pub disk_bytes: u64,
     /// How often a record or a timer has needed its key, and how often that was read from a file.
     pub lookups: u64,
@@ -65,6 +67,7 @@ pub struct StorageStats {
 impl std::ops::AddAssign for StorageStats {
     fn add_assign(&mut self, other: Self) {
         self.memory_bytes += other.memory_bytes;
+        self.pinned_bytes += other.pinned_bytes;
         self.disk_bytes += other.disk_bytes;
         self.lookups += other.lookups;
         self.misses += other.misses;

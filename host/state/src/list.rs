@@ -9,7 +9,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::page::{PAGE_BYTES, Page};
+use crate::page::{MOST_PAGE_BYTES, Page, page_bytes};
 use crate::paged_form::{self, FromParts};
 use crate::paging::PageVisitor;
 use crate::prefetch::prefetch;
@@ -45,7 +45,7 @@ fn locate<T>(children: &VecDeque<Node<T>>, len: usize, mut index: usize) -> (usi
 }
 
 impl<T> Node<T> {
-    const MOST_IN_LEAF: usize = (PAGE_BYTES / 2 / size_of::<T>() + 1).next_power_of_two();
+    const MOST_IN_LEAF: usize = (MOST_PAGE_BYTES / 2 / size_of::<T>() + 1).next_power_of_two();
 
     #[inline(always)]
     fn len(&self) -> usize {
@@ -304,6 +304,20 @@ impl<T> List<T> {
     }
 }
 
+impl<T: Stored> List<T> {
+    /// Leaves are split by their number of items as the list grows, and by their size only now.
+    #[inline(never)]
+    fn split_large_pages(&mut self) {
+        let (bytes, mut has_large) = (page_bytes(self.size()), false);
+        self.each_page(|page| has_large |= page.is_larger_than(2 * bytes));
+        if let Some(mut root) = self.earlier.take_if(|_| has_large) {
+            let mut pages = Vec::new();
+            root.each_page_mut(&mut |page| std::mem::take(page).split(bytes, &mut pages));
+            *self = Self::from_pages((pages, self.last.take()));
+        }
+    }
+}
+
 impl<T: Stored> Stored for List<T> {
     const CHANGES_WHEN_READ: bool = T::CHANGES_WHEN_READ;
 
@@ -322,6 +336,9 @@ impl<T: Stored> Stored for List<T> {
 
     #[inline]
     fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        if self.earlier.is_some() && visitor.may_write() {
+            self.split_large_pages();
+        }
         if let Some(root) = &mut self.earlier {
             let is_only = matches!(**root, Node::Leaf(_));
             root.each_page_mut(&mut |page| page.visit(visitor, is_only));

@@ -12,11 +12,16 @@ use crate::error::{Result, StateError, or_raise};
 use crate::paging::{PageSource, PageVisitor, Visit};
 use crate::stored::{Stored, append};
 
-/// About what a page's items take in memory, apart from what they point to.
-pub(crate) const PAGE_BYTES: usize = 16 << 10;
+pub(crate) const MOST_PAGE_BYTES: usize = 16 << 10;
+
+/// The size of a page of a list or map that has this size. A change writes a page and the list of all pages, and
+/// this keeps the two in balance.
+pub(crate) fn page_bytes(whole: usize) -> usize {
+    whole.saturating_mul(16).isqrt().clamp(2 << 10, MOST_PAGE_BYTES)
+}
 
 /// The memory of a page without its items.
-pub(crate) const STORED_PAGE_BYTES: usize = 256;
+pub(crate) const STORED_PAGE_BYTES: usize = 192;
 
 pub(crate) enum Page<T> {
     Changed(VecDeque<T>),
@@ -183,6 +188,28 @@ impl<T: Stored> Page<T> {
         }
     }
 
+    /// Whether it is to be [split](Self::split) before it is written.
+    pub fn is_larger_than(&self, bytes: usize) -> bool {
+        matches!(self, Self::Changed(items) if items.len() > 1 && size_of_items(items) > bytes)
+    }
+
+    /// Appends it to `pages`, in parts of about this size.
+    pub fn split(mut self, bytes: usize, pages: &mut Vec<Self>) {
+        if !self.is_larger_than(bytes) {
+            return pages.push(self);
+        }
+        let mut items = std::mem::take(self.items_mut());
+        while !items.is_empty() {
+            let mut size = 0;
+            let fitting = items.iter().take_while(|item| {
+                size += item.size();
+                size <= bytes
+            });
+            let count = fitting.count().max(1);
+            pages.push(Self::Changed(items.drain(..count).collect()));
+        }
+    }
+
     /// The only page of a list or map stays part of it, unless it has been written by itself before.
     pub fn visit(&mut self, visitor: &mut PageVisitor, is_only: bool) {
         let was_changed = |page: &StoredPage<T>| T::CHANGES_WHEN_READ && page.was_read.get();
@@ -193,7 +220,14 @@ impl<T: Stored> Page<T> {
             (Self::Stored(page), Visit::Count(count)) => {
                 *count += 1 + page.summary.nested.len() as u64
             }
-            (page, Visit::HasPages(has_pages)) if page.is_stored() || !is_only => *has_pages = true,
+            (page, Visit::Measure(sizes)) if page.is_stored() || !is_only => {
+                let is_in_memory =
+                    !matches!(page, Self::Stored(page) if page.items.get().is_none());
+                let size = page.size();
+                sizes.count += 1;
+                sizes.all += size;
+                sizes.in_memory += if is_in_memory { size } else { 0 };
+            }
             (Self::Stored(page), Visit::Write(writer)) if !was_changed(page) => {
                 writer.pages.extend(page.summary.nested.iter().chain([&page.summary.number]));
             }

@@ -39,8 +39,27 @@ pub(crate) enum Visit<'a> {
     Detach,
     /// Counts the stored ones.
     Count(u64),
-    /// Finds out whether any is stored, or would be by a write.
-    HasPages(bool),
+    /// A spill does this before it chooses what to do with a large key.
+    Measure(PageSizes),
+}
+
+/// Of the pages that are stored, or that a write would store.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PageSizes {
+    pub count: usize,
+    pub all: usize,
+    pub in_memory: usize,
+}
+
+impl PageVisitor<'_> {
+    /// Whether the key may be about to leave memory, so that what is faster without pages should now have them.
+    pub fn is_spilling(&self) -> bool {
+        matches!(self.0, Visit::Measure(_))
+    }
+
+    pub(crate) fn may_write(&self) -> bool {
+        matches!(self.0, Visit::Measure(_) | Visit::Write(_))
+    }
 }
 
 /// Writes the pages that have changed, and lists all of them.

@@ -1,6 +1,6 @@
 //! An ordered map for the many keys that hold a few entries, and the few that hold more than fits in memory.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Included, Unbounded};
 use std::ops::ControlFlow;
@@ -8,12 +8,15 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::page::{PAGE_BYTES, Page};
+use crate::page::{Page, page_bytes};
 use crate::paged_form::{self, FromParts};
 use crate::paging::PageVisitor;
 use crate::stored::Stored;
 
 const MOST_IN_VECTOR: usize = 32;
+
+/// A map of up to this many pages may well be scanned for every record.
+const MOST_PAGES_KEPT_BY_SCAN: usize = 512;
 
 #[derive(Clone)]
 pub struct SortedMap<K, V, const INLINE: usize>(Form<K, V, INLINE>);
@@ -70,8 +73,8 @@ impl<K: Ord + Clone + Stored, V: Stored> Pages<K, V> {
         entries.insert(index, (key, value));
         self.len += 1;
         // A few entries stand for all, as adding up their sizes would cost more than the insertion.
-        let sample = entries[index].size() + entries[entries.len() / 2].size();
-        if entries.len() > 1 && entries.len() * sample / 2 > PAGE_BYTES {
+        let usual = (entries[index].size() + entries[entries.len() / 2].size()) / 2;
+        if entries.len() > 1 && entries.len() * usual > page_bytes(self.len * usual) {
             // Entries that come in order leave full pages behind.
             let later = entries.split_off(if index + 1 == entries.len() {
                 index
@@ -184,13 +187,18 @@ impl<K: Ord + Clone + Stored, V: Clone + Stored, const INLINE: usize> SortedMap<
         (few, many.into_iter().flatten())
     }
 
+    /// Whether a part of it has been written by itself, and so need not be in memory.
+    pub fn has_stored_pages(&self) -> bool {
+        self.parts().1.any(Page::is_stored)
+    }
+
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         let (few, pages) = self.parts();
         few.iter().chain(pages.flat_map(Page::items)).map(|(key, value)| (key, value))
     }
 
-    /// Hands `take` the entries at or after `start`, in order. Pages that it has to read do not stay in memory.
+    /// Hands `take` the entries at or after `start`, in order. The pages of a large map do not stay in memory.
     pub fn scan<Q: Ord + ?Sized>(&self, start: &Q, mut take: impl FnMut(&K, &V) -> ControlFlow<()>)
     where
         K: Borrow<Q>,
@@ -204,7 +212,11 @@ impl<K: Ord + Clone + Stored, V: Clone + Stored, const INLINE: usize> SortedMap<
             Form::Many(many) => {
                 let from = many.page_of(start).map_or(Unbounded, |(first, _)| Included(first));
                 many.pages.range::<K, _>((from, Unbounded)).try_for_each(|(_, page)| {
-                    let entries = page.items_once();
+                    let entries = if many.pages.len() > MOST_PAGES_KEPT_BY_SCAN {
+                        page.items_once()
+                    } else {
+                        Cow::Borrowed(page.items())
+                    };
                     entries.range(entries.partition_point(is_before)..).try_for_each(&mut take)
                 })
             }
@@ -235,7 +247,7 @@ impl<K: Ord + Clone + Stored, V: Clone + Stored, const INLINE: usize> Serialize
 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
-            Form::Many(many) if many.pages.values().any(Page::is_stored) => {
+            Form::Many(many) if self.has_stored_pages() => {
                 paged_form::serialize_pages(&many.pages, serializer)
             }
             _ => paged_form::serialize_items(self.len(), self.iter(), serializer),

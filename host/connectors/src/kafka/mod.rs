@@ -5,6 +5,7 @@ mod identity;
 mod limits;
 mod native;
 mod outbox;
+mod partitioner;
 mod producer;
 mod sender;
 mod starts;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 pub use self::consumer::Consumer;
 pub use self::identity::TopicIdentity;
 pub use self::outbox::{Message, Outbox};
+pub use self::partitioner::partition_of;
 pub use self::producer::Destination;
 pub use self::sender::Sender;
 pub use self::transactions::Transactions;
@@ -67,6 +69,11 @@ pub fn check_property(name: &str, value: &str) -> Result<(), Problem> {
 /// Whether the topic can be reached. A sink's brokers may create it.
 pub fn probe(topic: &Topic, is_sink: bool, patience: &Patience) -> Result<(), Problem> {
     MetadataClient::new(topic, "plimsoll", is_sink)?.connect(patience).map(drop)
+}
+
+/// Of a sink's topic.
+pub fn count_partitions(topic: &Topic, patience: &Patience) -> anyhow::Result<u32> {
+    Ok(MetadataClient::new(topic, "plimsoll", true)?.connect(patience)? as u32)
 }
 
 /// The topic's own properties win over `defaults`.

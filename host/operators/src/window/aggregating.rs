@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_batch::{Cell, Datum, Failure, Port, Run, Schema, Type, Values};
 use plimsoll_json::Number;
-use plimsoll_state::Stored;
+use plimsoll_state::{PageVisitor, Stored};
 use plimsoll_time::{TimeFormat, Timing, Window};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -37,6 +37,14 @@ impl Stored for Accumulators {
     fn size(&self) -> usize {
         let own = if self.0.spilled() { size_of_val(&self.0[..]) } else { 0 };
         own + self.0.iter().map(Accumulator::size).sum::<usize>()
+    }
+
+    fn visit_pages(&mut self, visitor: &mut PageVisitor) {
+        for accumulator in &mut self.0 {
+            if let Accumulator::Distinct(distinct) = accumulator {
+                distinct.visit_pages(visitor);
+            }
+        }
     }
 }
 

@@ -96,10 +96,14 @@ fn read_state(top: &mut Section) -> Option<StateSettings> {
         .as_deref()
         .map(|dir| (dir, Location::parse(dir, |path| reader.surroundings.resolve(path))))
     {
-        Some(("", _) | (_, Location::Url(_))) => {
+        Some((text @ "", _) | (text, Location::Url(_))) => {
             let remedy =
                 "name a folder on a local disk; an object store belongs under [checkpoint]";
-            section.fault("dir", "`dir` is no folder", remedy);
+            section.fault(
+                "dir",
+                if text.is_empty() { "`dir` is empty" } else { "`dir` is a URL" },
+                remedy,
+            );
             None
         }
         Some((_, Location::Folder(folder))) => Some(folder),

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
+use plimsoll_plan::Plan;
 use plimsoll_shares::Claim;
 use plimsoll_state::{Snapshot, SnapshotProgress, StateError};
 
@@ -18,6 +19,7 @@ const KEYS_AT_ONCE: usize = 8192;
 
 pub(crate) struct Capture {
     coordinator: Sender<WorkerSnapshot>,
+    plan: Arc<Plan>,
     files: Option<Arc<CheckpointFiles>>,
     space: Option<Arc<Mutex<Claim>>>,
     open: Option<OpenPart>,
@@ -32,11 +34,19 @@ struct OpenPart {
     snapshots: Vec<(usize, Snapshot)>,
 }
 
+fn cannot_write(plan: &Plan, step: usize, cause: &StateError) -> String {
+    format!(
+        "cannot write the state of step `{}` to a checkpoint: {cause}",
+        plan.steps[step].filed_name()
+    )
+}
+
 impl Capture {
     pub fn new(context: &Context, coordinator: Sender<WorkerSnapshot>) -> Self {
         let space = context.hosting().map(|hosting| hosting.checkpoint_space.clone());
         Self {
             coordinator,
+            plan: context.plan().clone(),
             files: context.state().files().cloned(),
             space,
             open: None,
@@ -82,7 +92,9 @@ impl Capture {
                 Ok(SnapshotProgress::Done(snapshot)) => {
                     snapshots.push((steps.remove(place), snapshot))
                 }
-                Err(error) => part.failure = Some((steps.remove(place), error.to_string())),
+                Err(error) => {
+                    part.failure = Some(cannot_write(&self.plan, steps.remove(place), &error))
+                }
             }
             has_worked = true;
             break;
@@ -100,6 +112,7 @@ impl Capture {
             earlier.is_none() && snapshots.iter().all(|(_, snapshot)| section::is_small(snapshot));
         let (coordinator, files, space) =
             (self.coordinator.clone(), self.files.clone(), self.space.clone());
+        let plan = self.plan.clone();
         let upload = move || {
             earlier.into_iter().for_each(|thread| _ = thread.join());
             let started = Instant::now();
@@ -107,7 +120,7 @@ impl Capture {
                 let saved = files.as_ref().ok_or(StateError::Unreadable);
                 match saved.and_then(|files| section::save(snapshot, files, space.as_deref())) {
                     Ok(section) => part.keys.push((step, section)),
-                    Err(error) => part.failure = Some((step, error.to_string())),
+                    Err(error) => part.failure = Some(cannot_write(&plan, step, &error)),
                 }
             }
             files.inspect(|files| files.discard_unused());
@@ -121,7 +134,7 @@ impl Capture {
         match std::thread::Builder::new().name("upload".into()).spawn(upload) {
             Ok(thread) => self.upload = Some(thread),
             Err(error) => {
-                let failure = Some((0, format!("cannot start a thread: {error}")));
+                let failure = Some(format!("cannot start a thread: {error}"));
                 let _ =
                     self.coordinator.send(WorkerSnapshot { failure, ..WorkerSnapshot::default() });
             }

@@ -30,7 +30,7 @@ pub(super) fn adapt(
                 format!("step `{name}` {misfit}\n    change it back, or give up its state with --drop-state {name}")
             }));
     }
-    let is_unsent = |sink: &&SinkState| sink.outbox.is_some() && published < manifest.number;
+    let is_unsent = |sink: &&SinkState| sink.has_outbox() && published < manifest.number;
     for SinkState { name, target, .. } in manifest.sinks.iter().filter(is_unsent) {
         if !job.plan.sinks.iter().any(|sink| sink.name == *name && sink.destination() == *target) {
             misfits.push(format!(

@@ -18,10 +18,12 @@ use plimsoll_time::Timestamp;
 use crate::Hosting;
 use crate::checkpoint::storage::KEPT;
 use crate::checkpoint::{
-    CheckpointManifest, CheckpointStorage, Component, CoordinatorHandle, Handover, Hosted,
-    Manifest, PartitionState, PendingCheckpoint, Section, SinkState, StepState, WorkerSnapshot,
+    CheckpointManifest, CheckpointStorage, Committable, Component, CoordinatorHandle, Handover,
+    Hosted, Manifest, OtherOutbox, Outboxes, PartitionState, PendingCheckpoint, Section, SinkState,
+    StepState, WorkerSnapshot,
 };
 use crate::clock::WallClock;
+use crate::cluster::LeaderMessage;
 use crate::context::Context;
 use crate::monitor::CheckpointStats;
 
@@ -78,12 +80,9 @@ impl CheckpointCoordinator {
     }
 
     fn complete(&mut self, context: &Context, mut parts: Vec<WorkerSnapshot>) -> Result<()> {
-        if let Some((step, cause)) = parts.iter().find_map(|part| part.failure.as_ref()) {
+        if let Some(cause) = parts.iter().find_map(|part| part.failure.as_ref()) {
             self.storage.iter().for_each(|storage| settle_space(context, storage));
-            let step = context.plan().steps[*step].filed_name();
-            bail!(
-                "cannot write the state of step `{step}` to a checkpoint: {cause}\n  {EARLIER_ARE_WHOLE}"
-            );
+            bail!("{cause}\n  {EARLIER_ARE_WHOLE}");
         }
         let (number, is_last) = (self.next_number, parts[0].is_last);
         let pause = parts.iter().map(|part| part.pause).max().unwrap_or_default();
@@ -93,7 +92,8 @@ impl CheckpointCoordinator {
         let live_keys: Option<Vec<_>> =
             parts.iter_mut().map(|part| part.live_keys.take()).collect();
         let states = sinks.iter_mut().map(|sink| sink.flush(&mut pending, live_keys.is_none()));
-        let states = states.collect::<Result<_, _>>()?;
+        let mut states: Vec<_> = states.collect::<Result<_, _>>()?;
+        let publishers = add_other_outboxes(context, &mut parts, &mut states);
         if live_keys.is_none() {
             sync_set_aside(context, &parts[0].set_aside)?;
         }
@@ -128,11 +128,7 @@ impl CheckpointCoordinator {
                 hosting.findings.discards.delete(context.root(), &context.shared.patience.warn);
                 (hosting.on_checkpoint)(CheckpointManifest(manifest.clone()));
             }
-            let mut has_published = false;
-            for sink in sinks {
-                has_published |= sink.publish(number)?;
-            }
-            if has_published {
+            if publish(context, number, sinks, &publishers)? {
                 storage.mark_published(number)?;
             }
             if let Err(cause) = storage.prune() {
@@ -144,6 +140,53 @@ impl CheckpointCoordinator {
         commit_offsets(context, &manifest, is_last);
         Ok(())
     }
+}
+
+/// Returns the processes that have any.
+fn add_other_outboxes(
+    context: &Context,
+    parts: &mut [WorkerSnapshot],
+    sinks: &mut [SinkState],
+) -> Vec<usize> {
+    let firsts = parts.iter_mut().step_by(context.options().workers).enumerate();
+    let stored = firsts.filter_map(|(process, part)| Some((process, part.outboxes.take()?)));
+    let add = |(process, Outboxes { file, blocks })| {
+        for (sink, block) in sinks.iter_mut().zip(blocks) {
+            sink.other_outboxes.extend(block.map(|block| OtherOutbox {
+                process,
+                file: file.clone(),
+                block,
+            }));
+        }
+        process
+    };
+    stored.map(add).collect()
+}
+
+/// The other `processes` publish at the same time. Returns whether any did what cannot be taken back.
+fn publish(
+    context: &Context,
+    number: u64,
+    sinks: Vec<Box<dyn Committable>>,
+    processes: &[usize],
+) -> Result<bool> {
+    let links = context
+        .options()
+        .peers
+        .iter()
+        .flat_map(|peers| processes.iter().flat_map(|&process| &peers.links[process]));
+    links.for_each(|link| link.send_note(&LeaderMessage::Publish(number)));
+    let mut has_published = !processes.is_empty();
+    for sink in sinks {
+        has_published |= sink.publish(number)?;
+    }
+    if let Some(handle) = context.coordinator() {
+        processes
+            .iter()
+            .try_for_each(|_| handle.await_publication())
+            .map_err(anyhow::Error::msg)?;
+    }
+    Ok(has_published)
 }
 
 fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Result<()> {

@@ -50,8 +50,10 @@ impl Manifest {
 
     /// The state files that it needs, each once.
     pub fn files(&self) -> BTreeMap<&str, &FileName> {
-        let sections = self.steps.iter().flat_map(|step| &step.sections);
-        sections.flat_map(|section| &section.files).map(|file| (&*file.name, file)).collect()
+        let outboxes =
+            self.sinks.iter().flat_map(|sink| &sink.other_outboxes).map(|outbox| &outbox.file);
+        let files = self.steps.iter().flat_map(StepState::files_of_keys).chain(outboxes);
+        files.map(|file| (&*file.name, file)).collect()
     }
 
     /// The watermarks of all steps and sinks.
@@ -111,10 +113,14 @@ impl StepState {
             .filter(move |section| section.groups.start < end && start < section.groups.end)
     }
 
+    pub fn files_of_keys(&self) -> impl Iterator<Item = &FileName> {
+        self.sections.iter().flat_map(|section| &section.files)
+    }
+
     /// What its keys take in the checkpoint and in its files.
     pub fn bytes(&self) -> u64 {
-        let files = self.sections.iter().flat_map(|section| &section.files);
-        let files: BTreeMap<_, _> = files.map(|file| (&file.name, file.bytes)).collect();
+        let files: BTreeMap<_, _> =
+            self.files_of_keys().map(|file| (&file.name, file.bytes)).collect();
         self.block.1 as u64 + files.values().sum::<u64>()
     }
 }
@@ -174,13 +180,36 @@ pub(crate) struct SinkState {
     pub begun_at: Option<Timestamp>,
     /// The messages that are sent once the checkpoint is durable.
     pub outbox: Option<Block>,
+    /// The same for the processes after the first.
+    #[serde(default)]
+    pub other_outboxes: Vec<OtherOutbox>,
     /// In a host, how far its results have been kept for `tail`.
     pub spooled: Option<u64>,
+}
+
+impl SinkState {
+    pub fn has_outbox(&self) -> bool {
+        self.outbox.is_some() || !self.other_outboxes.is_empty()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OtherOutbox {
+    pub process: usize,
+    pub file: FileName,
+    /// Its place in that file.
+    pub block: Block,
 }
 
 /// A place among the checkpoint's bytes: the offset and the length.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Block(usize, pub usize);
+
+impl Block {
+    pub fn of(self, bytes: &[u8]) -> Option<&[u8]> {
+        bytes.get(self.0..)?.get(..self.1)
+    }
+}
 
 /// A checkpoint that is being put together.
 pub(crate) struct PendingCheckpoint {
@@ -212,9 +241,14 @@ impl PendingCheckpoint {
         Block(start, self.length - start)
     }
 
+    /// Its blocks alone.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.pieces.concat()
+    }
+
     /// For one that is not to be stored.
     pub fn into_checkpoint(self, manifest: Manifest) -> Checkpoint {
-        Checkpoint { version: VERSION, manifest, bytes: self.pieces.concat() }
+        Checkpoint { version: VERSION, manifest, bytes: self.into_bytes() }
     }
 
     pub fn finish(mut self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {

@@ -23,7 +23,11 @@ pub(crate) struct CoordinatorHandle {
     failure: OnceLock<String>,
     pub waker: OnceLock<Waker>,
     senders: Mutex<Vec<Option<Sender<WorkerSnapshot>>>>,
+    /// What the other processes say when they have been told to publish.
+    publications: (Sender<Publication>, Mutex<Receiver<Publication>>),
 }
+
+type Publication = Result<(), String>;
 
 impl CoordinatorHandle {
     /// With the other end of each worker's channel.
@@ -33,7 +37,9 @@ impl CoordinatorHandle {
         workers: usize,
     ) -> (Self, Vec<Receiver<WorkerSnapshot>>) {
         let (senders, receivers): (Vec<_>, _) = (0..workers).map(|_| channel()).unzip();
+        let (sender, publications) = channel();
         let handle = Self {
+            publications: (sender, publications.into()),
             every,
             is_storing,
             pending: AtomicUsize::new(0),
@@ -68,6 +74,15 @@ impl CoordinatorHandle {
         *lock(&self.last_duration) = took;
         self.pending.fetch_sub(1, Ordering::AcqRel);
         self.waker.get().iter().for_each(|wake| wake());
+    }
+
+    pub fn note_published(&self, result: Publication) {
+        let _ = self.publications.0.send(result);
+    }
+
+    /// Waits for one of the processes that have been told to publish.
+    pub(super) fn await_publication(&self) -> Publication {
+        lock(&self.publications.1).recv().unwrap_or(Ok(()))
     }
 
     /// How long it worked on the last checkpoint.

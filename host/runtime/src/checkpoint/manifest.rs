@@ -20,7 +20,7 @@ impl CheckpointManifest {
     pub fn of_newest(location: &Location) -> Option<Self> {
         let silent: Warn = Arc::new(|_| {});
         let checkpoint =
-            CheckpointStorage::look_into(location).ok()?.newest_whole(&silent, false).ok()??;
+            CheckpointStorage::look_into(location).ok()?.newest_whole(&silent, None).ok()??;
         Some(Self(Arc::new(checkpoint.manifest)))
     }
 

@@ -24,8 +24,8 @@ mod storage;
 pub(crate) use self::capture::Capture;
 pub(crate) use self::coordinator::CheckpointCoordinator;
 pub(crate) use self::format::{
-    Block, Channel, Checkpoint, Component, Hosted, InputTime, Manifest, PartitionState,
-    PendingCheckpoint, Section, SinkState, StepState, Time, Unusable, VERSION,
+    Block, Channel, Checkpoint, Component, Hosted, InputTime, Manifest, OtherOutbox,
+    PartitionState, PendingCheckpoint, Section, SinkState, StepState, Time, Unusable, VERSION,
 };
 pub(crate) use self::handle::CoordinatorHandle;
 pub(crate) use self::handover::HandedKeys;
@@ -33,7 +33,7 @@ pub use self::handover::Handover;
 pub(crate) use self::keys::SavedKeys;
 pub use self::manifest::CheckpointManifest;
 pub use self::options::CheckpointOptions;
-pub(crate) use self::part::{Committable, PartitionSnapshot, WorkerSnapshot};
+pub(crate) use self::part::{Committable, Outboxes, PartitionSnapshot, WorkerSnapshot};
 pub(crate) use self::redaction::Redaction;
 pub(crate) use self::resume::Resume;
 pub(crate) use self::schedule::{Directive, Schedule};

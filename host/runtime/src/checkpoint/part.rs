@@ -10,9 +10,10 @@ use plimsoll_state::LiveKeys;
 use plimsoll_time::Watermark;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::format::{PendingCheckpoint, SinkState, Time};
+use crate::checkpoint::format::{Block, PendingCheckpoint, SinkState, Time};
 use crate::checkpoint::section::SectionPart;
 use crate::figures::Totals;
+use crate::state::FileName;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct WorkerSnapshot {
@@ -29,20 +30,29 @@ pub(crate) struct WorkerSnapshot {
     pub partitions: Vec<PartitionSnapshot>,
     /// By partition, the first of its rows that wait on this worker.
     pub unmerged: HashMap<u32, LocalMoment>,
-    /// Only the first process has these, and the keys below.
+    /// The first worker of a process has these. Another process stores its outboxes itself, and keeps the rest.
     #[serde(skip)]
     pub sinks: Vec<Box<dyn Committable>>,
+    pub outboxes: Option<Outboxes>,
     /// How far each spool of records that are set aside goes.
     pub set_aside: BTreeMap<String, u64>,
     pub totals: Totals,
-    /// A step whose keys could not be stored, and why.
-    pub failure: Option<(usize, String)>,
+    /// What could not be stored, and why.
+    pub failure: Option<String>,
     /// How long the worker stood still for the cut, and how long its files took to reach the store.
     pub pause: Duration,
     pub upload_time: Duration,
     /// In a handover, in place of `keys`. They are by the steps' names.
     #[serde(skip)]
     pub live_keys: Option<HashMap<String, LiveKeys>>,
+}
+
+/// A process's messages for Kafka, in a file of the store.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outboxes {
+    pub file: FileName,
+    /// By sink.
+    pub blocks: Vec<Option<Block>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -33,6 +33,8 @@ pub(crate) struct Schedule {
     /// Whether a round has run since the last checkpoint.
     pub has_news: bool,
     pub has_pipe_backlog: bool,
+    /// That of the other processes' sinks, as of the last exchange.
+    pub urgency_elsewhere: CheckpointUrgency,
 }
 
 impl Schedule {
@@ -43,6 +45,7 @@ impl Schedule {
             cut_at: Instant::now(),
             has_news: true,
             has_pipe_backlog: false,
+            urgency_elsewhere: CheckpointUrgency::None,
         }
     }
 
@@ -83,7 +86,7 @@ impl Schedule {
             due_at = due_at.min(self.cut_at + (took + rest).max(hosting.shortest_period));
         }
         let regular = due_at.saturating_duration_since(Instant::now());
-        match sinks.urgency() {
+        match sinks.urgency().min(self.urgency_elsewhere) {
             CheckpointUrgency::Soon | CheckpointUrgency::BeforeAnythingElse => Some(Duration::ZERO),
             _ if self.context.control().wants_checkpoint() => Some(Duration::ZERO),
             _ if self.has_news => Some(regular),
@@ -100,7 +103,7 @@ impl Schedule {
 
     /// Whether no round may start until the coordinator is free, as results are piling up.
     pub fn is_held_up(&self, sinks: &Sinks) -> bool {
-        matches!(sinks.urgency(), CheckpointUrgency::BeforeAnythingElse)
+        matches!(sinks.urgency().min(self.urgency_elsewhere), CheckpointUrgency::BeforeAnythingElse)
             && self.context.coordinator().is_some_and(|coordinator| coordinator.is_busy())
     }
 
@@ -108,7 +111,7 @@ impl Schedule {
         if let Some(coordinator) = self.context.coordinator() {
             coordinator.note_cut();
             self.context.control().note_cut();
-            self.cut_at = Instant::now();
+            (self.cut_at, self.urgency_elsewhere) = (Instant::now(), CheckpointUrgency::None);
             /// Longer than any job runs, and short enough to add.
             const NEVER: Duration = Duration::from_secs(1 << 32);
             (self.due_at, self.has_news) = (Instant::now() + coordinator.every.min(NEVER), false);

@@ -27,7 +27,7 @@ use crate::state::{CheckpointFiles, LocalFolder};
 /// The newest whole checkpoint, or with `key` what each step holds for that key.
 pub fn show(location: &Location, key: Option<&str>, warn: &Warn) -> Result<String> {
     let mut storage = CheckpointStorage::look_into(location)?;
-    let mut checkpoint = storage.newest_whole(warn, true)?.ok_or_else(|| {
+    let mut checkpoint = storage.newest_whole(warn, Some(&[]))?.ok_or_else(|| {
         anyhow!("there is no checkpoint in {location}\n  name what the job has as --checkpoint-dir")
     })?;
     redaction::show_names(&mut checkpoint.manifest);
@@ -117,9 +117,10 @@ fn partition_line(partition: &PartitionState, source: &StepState) -> String {
 
 fn sink_section(sink: &SinkState) -> Section {
     let written = sink.file.map(|end| format!("{} bytes written", end.length));
-    let sent = sink
-        .outbox
-        .map(|outbox| format!("{} of messages in its transaction", bytes(outbox.1 as u64)));
+    let outboxes =
+        sink.outbox.into_iter().chain(sink.other_outboxes.iter().map(|outbox| outbox.block));
+    let waiting = bytes(outboxes.map(|outbox| outbox.1 as u64).sum());
+    let sent = sink.has_outbox().then(|| format!("{waiting} of messages in its transaction"));
     (format!("sinks.{} ({})", sink.name, sink.target), written.into_iter().chain(sent).collect())
 }
 

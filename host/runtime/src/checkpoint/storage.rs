@@ -35,6 +35,8 @@ pub(crate) struct CheckpointStorage {
     named: HashMap<u64, BTreeSet<String>>,
     /// The state files that were there at the start, or that a checkpoint has named since. Others may be on their way.
     known_files: BTreeSet<String>,
+    /// Whether the state files of the checkpoint that it found have been read whole.
+    is_verified: bool,
     pub published: u64,
     /// Those before this are deleted at the next pruning.
     pub obsolete_before: u64,
@@ -76,6 +78,7 @@ impl CheckpointStorage {
             named: HashMap::new(),
             known_files: listed.into_iter().filter(|name| FileName::is_valid(name)).collect(),
             damaged: Vec::new(),
+            is_verified: true,
             published,
             obsolete_before: 0,
         })
@@ -93,34 +96,50 @@ impl CheckpointStorage {
         self.published.max(self.numbers.last().copied().unwrap_or(0)) + 1
     }
 
-    /// Says what is wrong with one of its state files, if anything is.
-    fn damaged_file(&self, manifest: &Manifest, verifies: bool) -> Result<Option<String>> {
-        let (files, objects) = (manifest.files(), &self.files.objects);
-        let verifies =
-            verifies && files.values().map(|file| file.bytes).sum::<u64>() <= VERIFIED_FIRST_BYTES;
+    /// Says what is wrong with one of its state files, if anything is. Those of `dropped` steps do not matter.
+    fn damaged_file(&mut self, manifest: &Manifest, dropped: &[String]) -> Result<Option<String>> {
+        let (mut files, objects) = (manifest.files(), &self.files.objects);
+        let owner = |name: &str| {
+            manifest.steps.iter().find(|step| step.files_of_keys().any(|file| file.name == name))
+        };
+        files.retain(|name, _| {
+            dropped.is_empty() || owner(name).is_none_or(|step| !dropped.contains(&step.name))
+        });
+        self.is_verified =
+            files.values().map(|file| file.bytes).sum::<u64>() <= VERIFIED_FIRST_BYTES;
         for FileName { name, bytes, checksum } in files.into_values() {
             let read = |part| anyhow::Ok(objects.read_parts(name, &[part])?.pop());
             let what = match objects.length(name)? {
                 None => "is missing",
                 Some(length) if length != *bytes => "has another length than it had",
-                Some(_) if verifies && !verify(*bytes, *checksum, read)? => {
+                Some(_) if self.is_verified && !verify(*bytes, *checksum, read)? => {
                     "does not match its checksum"
                 }
                 Some(_) => continue,
             };
-            return Ok(Some(format!("its state file {name} {what}")));
+            let step =
+                owner(name).map(|step| format!(", of step `{}`,", step.name)).unwrap_or_default();
+            return Ok(Some(format!("its file {name}{step} {what}")));
         }
         Ok(None)
     }
 
-    /// `None` only if there has never been one. Unless it `verifies`, it reads no state file.
-    pub fn newest_whole(&mut self, warn: &Warn, verifies: bool) -> Result<Option<Checkpoint>> {
-        for &number in self.numbers.iter().rev() {
+    /// `None` only if there has never been one. With the steps that are `dropped`, it checks all others' state files too.
+    pub fn newest_whole(
+        &mut self,
+        warn: &Warn,
+        dropped: Option<&[String]>,
+    ) -> Result<Option<Checkpoint>> {
+        for number in self.numbers.clone().into_iter().rev() {
             let place = self.files.place_of(&name(number));
             let Some(bytes) = self.store.read(&name(number))? else { continue };
             let why = match Checkpoint::parse(bytes) {
                 Ok(checkpoint) if checkpoint.manifest.number == number => {
-                    match self.damaged_file(&checkpoint.manifest, verifies)? {
+                    match dropped
+                        .map(|dropped| self.damaged_file(&checkpoint.manifest, dropped))
+                        .transpose()?
+                        .flatten()
+                    {
                         Some(why) => why,
                         None => return Ok(Some(checkpoint)),
                     }
@@ -140,7 +159,7 @@ impl CheckpointStorage {
             return Ok(None);
         }
         Err(anyhow!(
-            "no checkpoint in {} is whole\n  put back a copy of one, or start over with --fresh",
+            "no checkpoint in {} is whole\n  put back a copy of what is damaged, give up its step's state with --drop-state, or start over with --fresh",
             self.location
         ))
     }
@@ -180,6 +199,10 @@ impl CheckpointStorage {
     }
 
     pub fn prune(&mut self) -> Result<()> {
+        // The older checkpoints may be the only ones that do not name a damaged file.
+        if !self.is_verified && self.files.is_in_doubt() {
+            return Ok(());
+        }
         let mut whole = self.numbers.iter().rev().filter(|number| !self.damaged.contains(number));
         let oldest_kept = whole.nth(KEPT - 1).copied().unwrap_or(0).max(self.obsolete_before);
         let old: Vec<_> = self.numbers.extract_if(.., |number| *number < oldest_kept).collect();

@@ -4,39 +4,22 @@ use std::fs;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use plimsoll_connectors::store::{Contents, Objects, StoreError};
-use plimsoll_peers::Link;
-use plimsoll_shares::lock;
 use serde_bytes::ByteBuf;
 
-use crate::cluster::messages::{FileAnswer, FileRequest, FollowerMessage, LeaderMessage};
+use crate::cluster::messages::{Answer, FileRequest, Request};
+use crate::cluster::requests::Requests;
 use crate::state::StateResources;
 
 const SENT_AT_ONCE: u64 = 4 << 20;
 
-/// It has one request on its way at a time. `None` once the run has ended, when the link's notes are no answers.
-pub(crate) struct RelayedObjects(Mutex<Option<Arc<Link>>>);
+pub(crate) struct RelayedObjects(pub Arc<Requests>);
 
 impl RelayedObjects {
-    pub fn new(first: &Arc<Link>) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Some(first.clone()))))
-    }
-
-    pub fn close(&self) {
-        *lock(&self.0) = None;
-    }
-
     fn ask(&self, request: FileRequest) -> Result<Vec<ByteBuf>, StoreError> {
-        let answer = lock(&self.0).as_ref().and_then(|link| {
-            link.send_note(&FollowerMessage::File(request));
-            link.next_note()
-        });
-        match answer {
-            Some(LeaderMessage::File(answer)) => answer.map_err(StoreError::Relayed),
-            _ => Err(StoreError::Relayed("the run has ended".into())),
-        }
+        self.0.ask(Request::File(request)).map_err(StoreError::Relayed)
     }
 }
 
@@ -85,7 +68,7 @@ impl Read for FromStart<'_> {
 }
 
 impl FileServer {
-    pub fn answer(&mut self, request: FileRequest, state: &StateResources) -> FileAnswer {
+    pub fn answer(&mut self, request: FileRequest, state: &StateResources) -> Answer {
         self.handle(request, state).map_err(|error| error.to_string())
     }
 

@@ -1,8 +1,11 @@
 //! All sinks, on the first worker. They are merged as one, as several may share standard output.
+//!
+//! The first worker of each other process has only its part of the topics that are [spread].
 
 mod kept;
 mod lines;
 mod refused;
+mod spread;
 mod tap;
 mod topic;
 
@@ -15,10 +18,13 @@ use plimsoll_connectors::Waker;
 use plimsoll_connectors::output::Encoder;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_plan::{Partition, SinkFormat, Target};
+use serde::{Deserialize, Serialize};
 
 use self::kept::Kept;
 use self::lines::{Lines, LinesCut};
+pub(crate) use self::refused::set_aside_result;
 use self::refused::{failed, refuse};
+pub(crate) use self::spread::{settle_other_processes, spread_topics};
 use self::tap::Tap;
 use self::topic::{TopicCut, TopicSink};
 use crate::checkpoint::{Committable, PendingCheckpoint, Resume, SinkState};
@@ -54,8 +60,8 @@ enum Outlet {
     /// An index among the files.
     Lines(usize),
     Topic(Box<TopicSink>),
-    /// A host has no standard output for its jobs.
-    TapOnly,
+    /// A host has no standard output for its jobs, and a process gets nothing for a sink that another writes.
+    Nowhere,
 }
 
 /// Why a cut is taken.
@@ -68,7 +74,7 @@ pub(crate) enum CutReason {
 }
 
 /// How soon the sinks need a checkpoint, even if nothing has happened.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum CheckpointUrgency {
     BeforeAnythingElse,
     Soon,
@@ -106,14 +112,15 @@ pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result
     if resume.published >= resume.manifest().number {
         return Ok(());
     }
+    let opening = OpenContext { context, resume: Some(resume) };
+    settle_other_processes(opening)?;
     for sink in &context.plan().sinks {
         match (&sink.target, resume.sink(sink)) {
             (Target::File { path, roll: Some(_) }, Some(SinkState { file: Some(end), .. })) => {
                 lines::publish_last(context, path, end)?
             }
             (Target::Kafka(kafka), Some(SinkState { outbox: Some(_), .. })) => {
-                topic::settle(OpenContext { context, resume: Some(resume) }, sink, kafka)
-                    .map(drop)?
+                topic::settle(opening, (sink, kafka), 0).map(drop)?
             }
             _ => {}
         }
@@ -128,10 +135,18 @@ impl Sinks {
     ) -> Result<Self, Ending> {
         let plan = context.plan();
         // No file is touched until every sink is known to be able to start.
-        let starts = plan.sinks.iter().map(|sink| lines::Start::check(opening, sink));
+        let own = || {
+            plan.sinks.iter().enumerate().map(|(index, sink)| {
+                Some(sink).filter(|_| context.process() < context.writers_of(index))
+            })
+        };
+        let starts =
+            own().map(|sink| sink.map(|sink| lines::Start::check(opening, sink)).transpose());
         let starts: Vec<_> = starts.collect::<Result<_, _>>()?;
-        let topics = plan.sinks.iter().map(|sink| match &sink.target {
-            Target::Kafka(kafka) => TopicSink::open(opening, sink, kafka, waker).map(Some),
+        let topics = own().map(|sink| match sink.map(|sink| (sink, &sink.target)) {
+            Some((sink, Target::Kafka(kafka))) => {
+                TopicSink::open(opening, sink, kafka, waker).map(Some)
+            }
             _ => Ok(None),
         });
         let topics: Vec<_> = topics.collect::<Result<_, _>>()?;
@@ -141,10 +156,11 @@ impl Sinks {
             let encoder =
                 Encoder::new(&sink.format, saved.and_then(|saved| saved.columns.as_deref()));
             let tap = Tap::open(opening, sink);
-            let outlet = match topic {
-                Some(topic) => Outlet::Topic(Box::new(topic)),
-                None if tap.is_some() && sink.path().is_none() => Outlet::TapOnly,
-                None => {
+            let outlet = match (topic, start) {
+                (Some(topic), _) => Outlet::Topic(Box::new(topic)),
+                (None, None) => Outlet::Nowhere,
+                _ if tap.is_some() && sink.path().is_none() => Outlet::Nowhere,
+                (None, Some(start)) => {
                     let index = files.iter().position(|lines| lines.path() == sink.path());
                     if index.is_none() {
                         files.push(Lines::open(context, sink, start, waker)?);
@@ -216,7 +232,7 @@ impl Sinks {
                         let written = match outlet {
                             Outlet::Lines(index) => self.files[*index].record(encoder, &record),
                             Outlet::Topic(topic) => topic.record(encoder, &record),
-                            Outlet::TapOnly => Ok(()),
+                            Outlet::Nowhere => Ok(()),
                         };
                         if let Err(cause) = written {
                             refuse(
@@ -240,7 +256,7 @@ impl Sinks {
                             .zip(watermark)
                             .for_each(|(tap, watermark)| tap.watermark(watermark));
                         match (watermark, outlet) {
-                            (None, _) | (_, Outlet::TapOnly) => {}
+                            (None, _) | (_, Outlet::Nowhere) => {}
                             (Some(watermark), Outlet::Lines(index)) => {
                                 self.files[*index].watermark(encoder, watermark)
                             }
@@ -273,7 +289,7 @@ impl Sinks {
     fn topics(&self) -> impl Iterator<Item = &TopicSink> {
         self.sinks.iter().filter_map(|sink| match &sink.outlet {
             Outlet::Topic(topic) => Some(&**topic),
-            Outlet::Lines(_) | Outlet::TapOnly => None,
+            Outlet::Lines(_) | Outlet::Nowhere => None,
         })
     }
 
@@ -309,7 +325,7 @@ impl Sinks {
                     Pending::Lines(self.files[*index].cut(&sink.encoder, reason, &mut state)?)
                 }
                 Outlet::Topic(topic) => Pending::Topic(topic.cut()),
-                Outlet::TapOnly => Pending::Nothing,
+                Outlet::Nowhere => Pending::Nothing,
             };
             Ok(Box::new(SinkCut { state, pending, spool }) as _)
         });

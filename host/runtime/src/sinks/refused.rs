@@ -4,6 +4,7 @@ use plimsoll_json::{write_embedded, write_string};
 use plimsoll_shares::lock;
 
 use crate::Ending;
+use crate::cluster::Request;
 use crate::context::Context;
 use crate::fault::Subject;
 
@@ -34,7 +35,15 @@ pub(super) fn refuse(
 }
 
 /// Keeps a result that its sink can never take, as `sinks.NAME.errors`. Any thread may call this.
-pub(super) fn set_aside_result(context: &Context, sink: &str, record: &[u8], cause: &str) {
+pub(crate) fn set_aside_result(context: &Context, sink: &str, record: &[u8], cause: &str) {
+    let request = || Request::SetAside {
+        sink: sink.into(),
+        record: record.to_vec().into(),
+        cause: cause.into(),
+    };
+    if context.shared.first_process.as_ref().is_some_and(|first| first.ask(request()).is_ok()) {
+        return;
+    }
     let (set_aside, name) = (&context.shared.set_aside, format!("sinks.{sink}.errors"));
     context
         .monitor()

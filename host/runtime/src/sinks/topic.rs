@@ -1,5 +1,6 @@
 //! A Kafka topic.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
@@ -8,16 +9,16 @@ use plimsoll_batch::Record;
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::kafka::{Destination, Message, Outbox, Sender, Transactions};
 use plimsoll_connectors::output::Encoder;
-use plimsoll_json::{FieldId, Kind, Scanner, Value, write_canonical};
-use plimsoll_operators::write_key;
 use plimsoll_plan::{Delivery, KafkaSink, KeyPart, Sink, SinkFormat};
 use plimsoll_shares::{Exceeded, Quota, Stopwatch, lock};
+use plimsoll_state::StateError;
 use plimsoll_time::{Duration, Watermark};
 
 use crate::Ending;
-use crate::checkpoint::{Block, PendingCheckpoint, Resume};
+use crate::checkpoint::{Block, PendingCheckpoint, Resume, SinkState};
 use crate::clock::WallClock;
 use crate::context::{Context, OpenContext};
+use crate::message_key::MessageKeys;
 use crate::sinks::refused::set_aside_result;
 use crate::sinks::{CheckpointUrgency, allow_repeats};
 
@@ -27,12 +28,8 @@ const SURE_MEMORY: Duration = Duration::DAY;
 pub(super) struct TopicSink {
     way: Way,
     waited: Arc<Stopwatch>,
-    scanner: Scanner,
-    key_fields: Vec<Option<FieldId>>,
-    /// For a key that is a JSON object, what comes before each field's value.
-    key_names: Option<Vec<Vec<u8>>>,
+    keys: MessageKeys,
     is_trace: bool,
-    key: Vec<u8>,
     line: Vec<u8>,
     /// Set once results have been dropped for want of memory. No cut may follow.
     overflow: Option<Exceeded>,
@@ -54,7 +51,7 @@ fn failed(sink: &Sink) -> impl Fn(anyhow::Error) -> Ending {
 }
 
 /// `false` if the sink names no field, and no step of the job gives a record a key.
-fn may_have_keys(context: &Context, kafka: &KafkaSink) -> bool {
+pub(super) fn may_have_keys(context: &Context, kafka: &KafkaSink) -> bool {
     use plimsoll_plan::{Kind, Source};
     let gives_keys = |kind: &Kind| match kind {
         Kind::Source(source) => matches!(source, Source::Kafka(_) | Source::Guest(_)),
@@ -78,27 +75,47 @@ fn memory(context: &Context) -> Option<&Quota> {
     context.hosting().map(|hosting| &hosting.resources.memory)
 }
 
-fn key_names(kafka: &KafkaSink) -> Vec<Vec<u8>> {
-    let name = |(index, part): (usize, &KeyPart)| {
-        let mut bytes = vec![if index == 0 { b'{' } else { b',' }];
-        if let KeyPart::Field(name) = part {
-            plimsoll_json::write_string(&mut bytes, name);
-        }
-        bytes.push(b':');
-        bytes
-    };
-    kafka.key.iter().enumerate().map(name).collect()
+pub(super) fn has_transactions(context: &Context, kafka: &KafkaSink) -> bool {
+    context.stores_checkpoints() && kafka.delivery != Some(Delivery::AtLeastOnce)
 }
 
-/// Fences the sink's earlier runs, and sends what the checkpoint holds unless one of them did.
+/// No sink's name has a dot.
+fn open_transactions(
+    context: &Context,
+    (sink, kafka): (&Sink, &KafkaSink),
+    process: usize,
+) -> Result<Transactions, Ending> {
+    let suffix = if process == 0 { String::new() } else { format!(".{process}") };
+    let name = format!("{}-{}{suffix}", context.identity(), sink.name);
+    Transactions::open(&destination(context, sink, kafka), &name).map_err(failed(sink))
+}
+
+/// The messages that a checkpoint has for one process. `None` if there are none.
+fn saved_outbox<'a>(
+    context: &Context,
+    resume: &'a Resume,
+    saved: &SinkState,
+    process: usize,
+) -> Result<Option<Cow<'a, [u8]>>> {
+    let other = saved.other_outboxes.iter().find(|outbox| outbox.process == process);
+    let Some((outbox, files)) = other.zip(context.state().files()) else {
+        return Ok(saved
+            .outbox
+            .filter(|_| process == 0)
+            .map(|block| resume.checkpoint.block(block).into()));
+    };
+    Ok(Some(
+        outbox.block.of(&files.read(&outbox.file)?).ok_or(StateError::Unreadable)?.to_vec().into(),
+    ))
+}
+
+/// Fences that process in the sink's earlier runs, and sends what the checkpoint holds for it unless one of them did.
 pub(super) fn settle(
     OpenContext { context, resume }: OpenContext,
-    sink: &Sink,
-    kafka: &KafkaSink,
+    (sink, kafka): (&Sink, &KafkaSink),
+    process: usize,
 ) -> Result<Transactions, Ending> {
-    let name = format!("{}-{}", context.identity(), sink.name);
-    let mut transactions =
-        Transactions::open(&destination(context, sink, kafka), &name).map_err(failed(sink))?;
+    let mut transactions = open_transactions(context, (sink, kafka), process)?;
     let sent = transactions.sent().map(|sent| sent.checkpoint);
     context.coordinator().inspect(|coordinator| {
         _ = coordinator.highest_sent.fetch_max(sent.unwrap_or(0), Ordering::Relaxed)
@@ -114,7 +131,10 @@ pub(super) fn settle(
     if sent.unwrap_or(*published) > number {
         allow_repeats(&sink.name, "has published results that came after", context, resume)?;
     }
-    if let Some(outbox) = saved.outbox.filter(|_| sent <= Some(number) && *published < number) {
+    if sent <= Some(number)
+        && *published < number
+        && let Some(outbox) = saved_outbox(context, resume, saved, process).map_err(failed(sink))?
+    {
         if sent.is_none() && WallClock::default().now() - checkpoint.manifest.taken_at > SURE_MEMORY
         {
             allow_repeats(
@@ -124,7 +144,7 @@ pub(super) fn settle(
                 resume,
             )?;
         }
-        transactions.publish(number, checkpoint.block(outbox)).map_err(failed(sink))?;
+        transactions.publish(number, &outbox).map_err(failed(sink))?;
     }
     Ok(transactions)
 }
@@ -136,21 +156,26 @@ impl TopicSink {
         kafka: &KafkaSink,
         waker: &Waker,
     ) -> Result<Self, Ending> {
-        let way = if context.stores_checkpoints() && kafka.delivery != Some(Delivery::AtLeastOnce) {
+        let way = if has_transactions(context, kafka) {
             // What the old version had made goes out with the new one's first checkpoint.
             let handed = resume.filter(|resume| resume.is_handover());
             let outbox =
                 handed.and_then(|resume| Some(resume.checkpoint.block(resume.sink(sink)?.outbox?)));
+            // The first process has settled for the others.
+            let transactions = match context.process() {
+                0 => settle(opening, (sink, kafka), 0)?,
+                process => open_transactions(context, (sink, kafka), process)?,
+            };
             Way::Transactions(
-                Arc::new(Mutex::new(settle(opening, sink, kafka)?)),
+                Arc::new(Mutex::new(transactions)),
                 Outbox::new(outbox.unwrap_or_default().into(), memory(context)),
             )
         } else {
             if resume
                 .and_then(|resume| resume.sink(sink))
-                .is_some_and(|saved| saved.outbox.is_some())
+                .is_some_and(|saved| saved.outbox.is_some() && context.process() == 0)
             {
-                settle(opening, sink, kafka)?;
+                settle(opening, (sink, kafka), 0)?;
             }
             let (destination, waited) =
                 (destination(context, sink, kafka), context.sink_wait(sink));
@@ -159,64 +184,25 @@ impl TopicSink {
                 Sender::open(&destination, outbox, waited, waker.clone()).map_err(failed(sink))?,
             )
         };
-        let mut scanner = Scanner::default();
         Ok(Self {
             way,
             waited: context.sink_wait(sink),
-            key_fields: kafka
-                .key
-                .iter()
-                .map(|part| match part {
-                    KeyPart::Field(name) => Some(scanner.want(name)),
-                    KeyPart::Own => None,
-                })
-                .collect(),
-            key_names: kafka.has_json_key.then(|| key_names(kafka)),
-            scanner,
+            keys: MessageKeys::new(kafka),
             is_trace: sink.format == SinkFormat::Trace,
-            key: Vec::new(),
             line: Vec::new(),
             overflow: None,
         })
     }
 
     pub fn record(&mut self, encoder: &mut Encoder, record: &Record) -> Result<()> {
-        if self.key_fields.iter().any(Option::is_some) {
-            let unreadable =
-                |error| anyhow!("its `key` needs a JSON object, and the record is {error}");
-            self.scanner.scan(record.bytes).map_err(unreadable)?;
-        }
-        self.key.clear();
-        if let Some(names) = &self.key_names {
-            for (name, field) in names.iter().zip(&self.key_fields) {
-                let value = field.and_then(|field| self.scanner.get(record.bytes, field));
-                self.key.extend_from_slice(name);
-                self.key.extend_from_slice(value.unwrap_or(Value::NULL).bytes());
-            }
-            self.key.push(b'}');
-        } else {
-            write_key(&mut self.key, self.key_fields.len(), |part, out| {
-                match self.key_fields[part] {
-                    Some(field) => write_canonical(
-                        out,
-                        self.scanner.get(record.bytes, field).unwrap_or(Value::NULL),
-                    ),
-                    None => out.extend_from_slice(record.key.unwrap_or(Value::NULL.bytes())),
-                }
-            });
-        }
-        let key = Value::parse(&self.key).unwrap_or(Value::NULL);
-        let text = key.text();
-        let key = text.as_deref().map_or(key.bytes(), str::as_bytes);
-        let key =
-            Some(key).filter(|_| Value::parse(&self.key).is_ok_and(|key| key.kind() != Kind::Null));
+        let key = self.keys.of(record)?;
         let timestamp = record.timestamp.map(|time| time.0);
         self.line.clear();
         if self.is_trace {
             encoder.record(timestamp, record.bytes, &mut self.line)?;
         }
         let value = if self.is_trace { self.line.trim_ascii_end() } else { record.bytes };
-        self.way.send(Message { timestamp, key, value }, &mut self.overflow)
+        self.way.send(Message { timestamp, key: key.as_deref(), value }, &mut self.overflow)
     }
 
     pub fn watermark(&mut self, encoder: &mut Encoder, watermark: Watermark) -> Result<()> {

@@ -206,6 +206,10 @@ impl Stages {
         self.stages.iter().filter_map(|merged| merged.stage.next_wake()).min()
     }
 
+    pub fn pinned_bytes(&mut self) -> u64 {
+        self.each().filter_map(|(_, stage)| Some(stage.keys()?.storage().pinned_bytes)).sum()
+    }
+
     pub fn state_bytes(&self) -> usize {
         self.state_bytes
     }

@@ -23,7 +23,7 @@ use crate::checkpoint::{
     Checkpoint, CheckpointCoordinator, CheckpointStorage, CoordinatorHandle, Handover, Redaction,
     Resume,
 };
-use crate::cluster::RunSettings;
+use crate::cluster::{RelayedObjects, Requests, RunSettings};
 use crate::context::Shared;
 use crate::log::{Bucket, LogLine, StepLog, printable};
 use crate::set_aside::{DeadLetters, kept_outputs};
@@ -85,7 +85,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         options.hosting.as_ref().map(|hosting| (&hosting.resources, &hosting.checkpoint_space));
     let (location, files) =
         storage.as_ref().map(|storage| (storage.location.clone(), storage.files.clone())).unzip();
-    let state = StateResources::new(&plan, (location.as_ref(), files), hosted);
+    let state = StateResources::new(&plan, (location.as_ref(), files), hosted)
+        .map_err(anyhow::Error::from)?;
     let goes_on = resume.as_ref().is_none_or(|resume| !resume.manifest().is_finished);
     let marking = storage.as_mut().filter(|_| goes_on && options.all_workers() > options.workers);
     let store = location.zip(marking.map(CheckpointStorage::leave_mark).transpose()?);
@@ -107,13 +108,15 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
 
 impl Start {
     pub fn settings(&self) -> RunSettings {
-        let Shared { options, watches, .. } = &self.shared;
+        let Shared { options, watches, identity, .. } = &self.shared;
         RunSettings {
             checkpoint: self.resume.as_ref().map(|resume| resume.checkpoint.stored().into()),
+            identity: identity.clone(),
             published: self.resume.as_ref().map_or(0, |resume| resume.published),
             flags: options.checkpoints.clone(),
             store: self.store.clone(),
             topic_sizes: watches.iter().map(|(_, watch)| watch.starts.len()).collect(),
+            spread_topics: Vec::new(),
             is_watched: options.monitor.is_some(),
         }
     }
@@ -123,9 +126,18 @@ pub(crate) fn prepare_follower(
     job: &Job,
     mut options: Options,
     settings: RunSettings,
-    relay: Arc<dyn Objects>,
+    first: &Arc<Requests>,
 ) -> Result<Start, Ending> {
-    let RunSettings { checkpoint, published, flags, store, topic_sizes, is_watched } = settings;
+    let RunSettings {
+        checkpoint,
+        identity,
+        published,
+        flags,
+        store,
+        topic_sizes,
+        spread_topics,
+        is_watched,
+    } = settings;
     let stores_checkpoints = store.is_some();
     let resume = checkpoint.map(|stored| {
         let checkpoint = Checkpoint::parse(stored)
@@ -149,19 +161,19 @@ pub(crate) fn prepare_follower(
             (options.log)(LogLine::Info(&format!(
                 "this process cannot use {location}, so its state files go through process 0"
             )));
-            relay
+            Arc::new(RelayedObjects(first.clone()))
         });
         CheckpointFiles::new(objects, &location.to_string())
     });
-    let state = StateResources::new(&job.plan, (None, files), None);
-    // Only the first process writes anything else.
+    let state = StateResources::new(&job.plan, (None, files), None).map_err(anyhow::Error::from)?;
+    // Only the first process holds the lease, and keeps what is set aside.
     let (fence, set_aside) = (Fence::default(), DeadLetters::in_log(&job.plan, &options.log));
-    set_up(
+    let mut start = set_up(
         job,
         options,
         Found {
             resume,
-            identity: None,
+            identity: Some(identity),
             patience,
             partitions,
             watches,
@@ -170,7 +182,10 @@ pub(crate) fn prepare_follower(
             fence,
             set_aside,
         },
-    )
+    )?;
+    (start.shared.first_process, start.shared.spread_topics) =
+        (Some(first.clone()), spread_topics.into());
+    Ok(start)
 }
 
 /// `None` unless this process finds the first one's `mark` at that location, and can write there.
@@ -278,6 +293,8 @@ fn set_up(
         secrets: Secrets::new(&job.variables),
         redaction: Redaction::new(job, &identity),
         identity,
+        first_process: None,
+        spread_topics: OnceLock::new(),
         state,
         fence,
         set_aside,

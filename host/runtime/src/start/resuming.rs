@@ -20,9 +20,9 @@ pub(super) fn find_checkpoint(
     let (checkpoint, keys) = match handed {
         Some((checkpoint, keys)) => (Some(checkpoint), Some(keys)),
         None if options.checkpoints.fresh => {
-            (storage.newest_whole(&(Arc::new(|_: &str| {}) as Warn), false).ok().flatten(), None)
+            (storage.newest_whole(&(Arc::new(|_: &str| {}) as Warn), None).ok().flatten(), None)
         }
-        None => (storage.newest_whole(warn, true)?, None),
+        None => (storage.newest_whole(warn, Some(&options.checkpoints.drop_state))?, None),
     };
     let Some(mut checkpoint) = checkpoint else {
         let has_run = options.hosting.as_ref().is_some_and(|hosting| hosting.has_run);

@@ -188,6 +188,26 @@ impl CheckpointFiles {
         thread.map(drop).map_err(|error| failed(format!("cannot start a thread: {error}")))
     }
 
+    /// For a file that fits in memory.
+    pub fn read(
+        &self,
+        FileName { name, bytes, checksum }: &FileName,
+    ) -> Result<Vec<u8>, StateError> {
+        let read = self
+            .objects
+            .read_parts(name, std::slice::from_ref(&(0..*bytes)))
+            .map_err(failed)?
+            .concat();
+        let damaged =
+            || StateError::Damaged { file: self.place_of(name), remedy: "put back a copy of it" };
+        (crc32fast::hash(&read) == *checksum).then_some(read).ok_or_else(damaged)
+    }
+
+    /// Whether the files that were restored are not yet known to be whole.
+    pub fn is_in_doubt(&self) -> bool {
+        Arc::strong_count(&self.verifying) > 1 || self.failure().is_some()
+    }
+
     pub fn failure(&self) -> Option<&StateError> {
         self.failure.get()
     }

@@ -7,22 +7,29 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use plimsoll_shares::{Claim, Quota};
 use plimsoll_state::{File, FileWriter, StateError};
+use rustix::fs::Access;
+use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 const PREFIX: &str = "plimsoll-";
 const SUFFIX: &str = ".state";
 const RANDOM_LETTERS: usize = 12;
 
+const FEWER_FILES: &str =
+    "give state more memory, use fewer workers, or raise the limit on open files";
+
 pub(crate) struct LocalFolder {
     /// A file goes in the first that takes it.
     choices: Vec<PathBuf>,
+    /// For bytes, and for open files.
     quota: Quota,
+    files: Quota,
     /// What to do when the disk fails.
     remedy: &'static str,
 }
@@ -31,6 +38,7 @@ struct LocalFile {
     file: NamedTempFile,
     /// It holds the file's length.
     claim: Claim,
+    _descriptor: Claim,
     remedy: &'static str,
 }
 
@@ -43,11 +51,15 @@ pub fn xdg_folder(variable: &str, fallback: &str) -> Option<PathBuf> {
 
 fn create_in(folder: &Path) -> io::Result<NamedTempFile> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // The library's own way to open it would hide the system's error.
+    let open = |path: &Path| {
+        fs::File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+    };
     let file = tempfile::Builder::new()
         .prefix(PREFIX)
         .suffix(SUFFIX)
         .rand_bytes(RANDOM_LETTERS)
-        .tempfile_in(folder)?;
+        .make_in(folder, open)?;
     // Without the lock it may lose its name, which it does not need.
     let _ = file.as_file().try_lock();
     Ok(file)
@@ -61,17 +73,19 @@ fn is_state_file(name: &str) -> bool {
 }
 
 fn cannot_write(folder: &Path, error: &io::Error, remedy: &str) -> StateError {
+    let remedy =
+        if Errno::from_io_error(error) == Some(Errno::MFILE) { FEWER_FILES } else { remedy };
     StateError::Disk(format!("cannot write to {}: {error}\n  {remedy}", folder.display()))
 }
 
 /// Deletes the state files in `folder` that no process uses.
 pub fn delete_state_files(folder: PathBuf) {
-    LocalFolder::new(vec![folder], Quota::default(), "").delete_leftovers();
+    LocalFolder::new(vec![folder], Default::default(), "").delete_leftovers();
 }
 
 impl LocalFolder {
-    pub fn new(choices: Vec<PathBuf>, quota: Quota, remedy: &'static str) -> Self {
-        Self { choices, quota, remedy }
+    pub fn new(choices: Vec<PathBuf>, [quota, files]: [Quota; 2], remedy: &'static str) -> Self {
+        Self { choices, quota, files, remedy }
     }
 
     /// Deletes the files of processes that have died.
@@ -84,6 +98,33 @@ impl LocalFolder {
                 let _ = fs::remove_file(entry.path());
             }
         }
+    }
+
+    /// Hold this for as long as a file is open.
+    pub fn claim_descriptor(&self) -> Result<Claim, StateError> {
+        let mut claim = self.files.claim();
+        let refusal = |_| {
+            let most = self.files.limit();
+            StateError::Disk(format!(
+                "the tenant has {most} state files open, which is its part of the host's limit\n  {FEWER_FILES}"
+            ))
+        };
+        claim.try_set(1).map_err(refusal).map(|()| claim)
+    }
+
+    /// Finds out now what would otherwise come out at the first spill.
+    pub fn check(&self) -> Result<(), StateError> {
+        let Some(folder) = self.choices.first() else { return Ok(()) };
+        let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(".".as_ref());
+        let cause = match rustix::fs::access(nearest, Access::WRITE_OK | Access::EXEC_OK) {
+            _ if !nearest.is_dir() => format!("{} is not a folder", nearest.display()),
+            Err(error) => io::Error::from(error).to_string(),
+            Ok(()) => return Ok(()),
+        };
+        Err(StateError::Disk(format!(
+            "cannot keep state in {}: {cause}\n  name a folder that the job can write to",
+            folder.display()
+        )))
     }
 
     fn create_named(&self) -> Result<NamedTempFile, StateError> {
@@ -102,6 +143,7 @@ impl LocalFolder {
 
     pub fn create(&self) -> Result<Box<dyn FileWriter>, StateError> {
         Ok(Box::new(LocalFile {
+            _descriptor: self.claim_descriptor()?,
             file: self.create_named()?,
             claim: self.quota.claim(),
             remedy: self.remedy,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use plimsoll_batch::groups_of_worker;
 use plimsoll_connectors::Waker;
 use plimsoll_plan::{Language, Location, Plan};
-use plimsoll_shares::{Claim, Quota, Stopwatch, lock};
+use plimsoll_shares::{Claim, Stopwatch, lock};
 use plimsoll_state::{Environment, MemoryClaim, MemoryPool, StateError, StateFile};
 
 use crate::state::disk::{RunDisk, StepDisk};
@@ -30,7 +30,7 @@ impl LocalFolder {
             Location::Url(_) => None,
         });
         let choices = cache.into_iter().chain([std::env::temp_dir()]).chain(beside);
-        Self::new(choices.collect(), Quota::default(), remedy)
+        Self::new(choices.collect(), Default::default(), remedy)
     }
 }
 
@@ -40,13 +40,15 @@ impl StateResources {
         plan: &Plan,
         (checkpoints, files): (Option<&Location>, Option<Arc<CheckpointFiles>>),
         hosted: Option<(&Resources, &Arc<Mutex<Claim>>)>,
-    ) -> Self {
+    ) -> Result<Self, StateError> {
         let (tenant, checkpoint_space) = hosted.unzip();
         let remedy = match plan.language {
             Language::Toml => "make room there, or name another folder with `dir` under [state]",
             Language::Sql => "make room there, or name another folder with SET 'state.dir'",
         };
-        let quota = tenant.map(|tenant| tenant.disk.clone()).unwrap_or_default();
+        let quota = tenant
+            .map(|tenant| [tenant.disk.clone(), tenant.state_files.clone()])
+            .unwrap_or_default();
         let folder = match (&plan.state.dir, tenant) {
             (Some(dir), _) => LocalFolder::new(vec![dir.clone()], quota, remedy),
             (None, Some(tenant)) => LocalFolder::new(
@@ -56,6 +58,7 @@ impl StateResources {
             ),
             (None, None) => LocalFolder::usual(checkpoints, remedy),
         };
+        plan.state.dir.iter().try_for_each(|_| folder.check())?;
         // A host empties its own folder when it starts.
         if tenant.is_none() || plan.state.dir.is_some() {
             folder.delete_leftovers();
@@ -73,7 +76,7 @@ impl StateResources {
             checkpoint_space: checkpoint_space.cloned(),
             threads: Mutex::default(),
         };
-        Self { pools: pools.collect(), disk: disk.into(), wakers: Arc::default() }
+        Ok(Self { pools: pools.collect(), disk: disk.into(), wakers: Arc::default() })
     }
 
     /// Call this before the worker makes its stages.

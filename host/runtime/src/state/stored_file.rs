@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_connectors::store::Objects;
+use plimsoll_shares::Claim;
 use plimsoll_state::{File, StateError};
 
 use crate::state::local::{LocalFolder, read_ahead};
@@ -24,6 +25,7 @@ pub(super) struct StoredFile {
     place: String,
     length: u64,
     file: fs::File,
+    _descriptor: Claim,
     /// `None` if `file` is the stored one.
     remote: Option<Remote>,
 }
@@ -45,8 +47,9 @@ impl StoredFile {
         (place, name, length): (String, &str, u64),
         folder: &Arc<LocalFolder>,
     ) -> Result<Self, StateError> {
+        let _descriptor = folder.claim_descriptor()?;
         if let Some(file) = objects.open(name).map_err(failed)? {
-            return Ok(Self { place, length, file, remote: None });
+            return Ok(Self { place, length, file, _descriptor, remote: None });
         }
         let is_fetched = (0..length.div_ceil(CHUNK_BYTES)).map(|_| false.into()).collect();
         let remote = Remote {
@@ -55,7 +58,13 @@ impl StoredFile {
             folder: folder.clone(),
             is_fetched,
         };
-        Ok(Self { place, length, file: folder.create_unnamed()?, remote: Some(remote) })
+        Ok(Self {
+            place,
+            length,
+            file: folder.create_unnamed()?,
+            _descriptor,
+            remote: Some(remote),
+        })
     }
 
     /// `parts` are in order. Two threads may fetch the same chunk, which does no harm.
@@ -122,7 +131,7 @@ impl File for StoredFile {
     fn damaged(&self) -> StateError {
         StateError::Damaged {
             file: self.place.clone(),
-            remedy: "put back a copy of it, or delete it to resume from a checkpoint that does not need it",
+            remedy: "put back a copy of it, or delete it to resume from an earlier checkpoint or with --drop-state",
         }
     }
 }

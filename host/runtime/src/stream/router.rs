@@ -8,10 +8,12 @@ use std::sync::Arc;
 use plimsoll_batch::{
     BROADCAST_KEY, Batch, Element, KeyedColumns, Port, Rows, Side, worker_of_key,
 };
+use plimsoll_connectors::kafka::partition_of;
 use plimsoll_operators::{KeySelector, Route, Selection};
-use plimsoll_plan::{Kind, SinkFormat};
+use plimsoll_plan::{Kind, SinkFormat, Target};
 
 use crate::context::Context;
+use crate::message_key::MessageKeys;
 use crate::stream::needs::{Needs, key_by};
 use crate::stream::pace::pace;
 use crate::stream::wiring::Reader;
@@ -38,6 +40,8 @@ struct Edge {
     reader: Reader,
     needs: Needs,
     keys: Option<Box<KeySelector>>,
+    /// For a topic that several processes write, with its number of partitions.
+    spread: Option<(Box<MessageKeys>, u32)>,
     /// Where records go that have no key to say.
     worker: usize,
     signal_workers: Range<usize>,
@@ -64,6 +68,8 @@ impl Router {
         while let Some(edge) = edges.next().filter(|_| context.shared.overflow.get().is_none()) {
             if edge.keys.is_some() {
                 edge.send_by_key(context, &batch, routed);
+            } else if edge.spread.is_some() {
+                edge.send_by_partition(context, batch.clone(), routed);
             } else if edge.reader.reads.side == Side::Broadcast {
                 edge.broadcast(context, batch.clone(), routed);
             } else if edges.peek().is_some() {
@@ -104,7 +110,15 @@ impl Edge {
             Needs::Nothing if context.monitor().is_some() => Needs::Record,
             needs => needs,
         };
-        Self { reader, needs, keys, worker, signal_workers }
+        let sink = plan.sinks.get(reader.sink).filter(|_| reader.node == plan.steps.len());
+        let spread =
+            match sink.map(|sink| &sink.target).zip(context.partitions_of_sink(reader.sink)) {
+                Some((Target::Kafka(kafka), partitions)) => {
+                    Some((MessageKeys::new(kafka).into(), partitions))
+                }
+                _ => None,
+            };
+        Self { reader, needs, keys, spread, worker, signal_workers }
     }
 
     fn send(&self, context: &Context, mut batch: Batch, routed: &mut Vec<RoutedBatch>) {
@@ -122,6 +136,34 @@ impl Edge {
             batch.elements.retain(|element| !element.is_signal());
         }
         self.deliver(context, self.worker, batch, routed);
+    }
+
+    /// Sends each result to the process that writes its partition. One that has no key goes to the first.
+    fn send_by_partition(
+        &mut self,
+        context: &Context,
+        mut batch: Batch,
+        routed: &mut Vec<RoutedBatch>,
+    ) {
+        let Some((keys, partitions)) = &mut self.spread else { return };
+        if batch.records.as_encoded().is_none() {
+            batch.take_records(|_| true, true);
+        }
+        let mut lists = vec![Vec::new(); context.processes()];
+        for row in Rows::of_batch(&batch).iter() {
+            let key = keys.of(&row.record()).ok().flatten();
+            let partition = key.map_or(0, |key| partition_of(&key, *partitions));
+            lists[partition as usize % context.processes()].push(*row.element);
+        }
+        batch.elements = Vec::new();
+        for (process, elements) in lists.into_iter().enumerate() {
+            self.deliver(
+                context,
+                context.workers_of(process).start,
+                Batch { elements, ..batch.clone() },
+                routed,
+            );
+        }
     }
 
     /// Sends the records to every worker.

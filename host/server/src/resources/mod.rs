@@ -27,6 +27,9 @@ use crate::Name;
 use crate::audit::Actor;
 use crate::wire::Settings;
 
+/// One tenant's state files get this part of the files that the host may have open.
+const PART_FOR_STATE_FILES: usize = 8;
+
 pub(crate) struct TenantResources {
     pub shared: Arc<SharedResources>,
     pub name: Name,
@@ -45,7 +48,12 @@ pub(crate) struct TenantResources {
 impl TenantResources {
     pub fn new(shared: Arc<SharedResources>, name: Name, settings: Settings) -> Self {
         let folder = shared.data.tenants().join(name.as_str());
-        let [memory, state, disk] = ["memory", "state", "disk"].map(Quota::unlimited);
+        let [memory, state, state_files, disk] =
+            ["memory", "state", "files", "disk"].map(Quota::unlimited);
+        if name.as_str() != Name::admin().as_str() {
+            state_files
+                .set_limit((plimsoll_shares::descriptor_limit() / PART_FOR_STATE_FILES) as u64);
+        }
         let (state_memory, state_folder) = (MemoryPool::new(0), shared.data.state());
         let this = Self {
             components: Components::open(folder.join("components"), &disk),
@@ -55,6 +63,7 @@ impl TenantResources {
                 state,
                 state_memory,
                 state_folder,
+                state_files,
                 disk,
             },
             settings: Mutex::default(),

@@ -228,7 +228,15 @@ impl Tenant {
             counted("jobs", jobs.iter().filter(|job| job.exists()).count(), settings.max_jobs),
             counted("workers", jobs.iter().map(|job| job.workers()).sum(), settings.max_workers),
         ];
-        counts.into_iter().chain(self.resources.byte_ceilings(true)).collect()
+        // To reach this one is no trouble.
+        let used = self.resources.quotas.state_memory.used() as u64;
+        let state_memory = Ceiling {
+            resource: "state memory".into(),
+            used,
+            ceiling: settings.max_state_memory_bytes,
+            trouble: None,
+        };
+        counts.into_iter().chain(self.resources.byte_ceilings(true)).chain([state_memory]).collect()
     }
 
     pub fn status(&self) -> TenantStatus {

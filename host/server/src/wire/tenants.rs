@@ -47,7 +47,7 @@ impl Default for Settings {
             max_jobs: 100,
             max_workers: 256,
             max_memory_bytes: 4 << 30,
-            max_state_bytes: 8 << 30,
+            max_state_bytes: 3 << 30,
             max_state_memory_bytes: 1 << 30,
             max_disk_bytes: 10 << 30,
             max_upload_bytes: 64 << 20,

@@ -368,9 +368,15 @@ impl<S: Stored + Default> KeyedState for KeyedTable<S> {
     }
 
     fn storage(&self) -> StorageStats {
-        let Keys { footprint, lookups, misses, .. } = self.keys;
+        let Keys { footprint, lookups, misses, pinned, .. } = self.keys;
         let memory_bytes = (self.keys.memory(Self::ENTRY_BYTES) + footprint.memory) as u64;
-        StorageStats { memory_bytes, disk_bytes: footprint.disk, lookups, misses }
+        StorageStats {
+            memory_bytes,
+            pinned_bytes: pinned as u64,
+            disk_bytes: footprint.disk,
+            lookups,
+            misses,
+        }
     }
 }
 

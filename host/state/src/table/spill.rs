@@ -8,9 +8,9 @@ use crate::error::Result;
 use crate::index::Slot;
 use crate::memory::Usage;
 use crate::page::STORED_PAGE_BYTES;
-use crate::paging::{PageVisitor, Visit};
+use crate::paging::{PageSizes, PageVisitor, Visit};
 use crate::store::WriteBuffer;
-use crate::table::entry::{Entries, InFiles};
+use crate::table::entry::{AnyState, Entries};
 use crate::table::keys::{Keys, PREFETCH_DISTANCE};
 use crate::task::Progress;
 
@@ -21,7 +21,8 @@ const SLOT_OVERHEAD_BYTES: usize = 48;
 /// than this.
 const MOST_FREED_AT_ONCE: usize = 48 << 20;
 
-/// A key that is this large and in use only gives up its pages, as reading it back would cost more than its records.
+/// A key that is this large and in use first gives up only its pages. If what is left takes an eighth of the memory
+/// too, that stays for as long as it is used, as reading it back would cost far more than its records.
 const LARGE_KEY_BYTES: usize = 64 << 10;
 
 /// A key that is used this often or more is passed over by the next three spills.
@@ -31,6 +32,12 @@ const MOST_USES: u8 = 8;
 const LEAST_GROWTH: usize = 1024;
 
 const KEYS_BETWEEN_YIELDS: usize = 4096;
+
+fn measure(state: &mut dyn AnyState) -> PageSizes {
+    let mut visitor = PageVisitor(Visit::Measure(PageSizes::default()));
+    state.visit_pages(&mut visitor);
+    if let Visit::Measure(sizes) = visitor.0 { sizes } else { PageSizes::default() }
+}
 
 impl Keys {
     /// That of the keys, without free slots and the files' caches.
@@ -120,8 +127,9 @@ impl Keys {
             for slot in paged {
                 entries.parts(slot).1.visit_pages(&mut PageVisitor(Visit::Unload));
             }
-            if freed < wanted {
-                self.pinned = self.memory_of_keys(entry_bytes);
+            let left = self.memory_of_keys(entry_bytes);
+            if freed < wanted || left >= excess + goal {
+                self.pinned = self.pinned.max(if left > goal { left } else { 0 });
                 break;
             }
         }
@@ -142,11 +150,14 @@ impl Keys {
         buffer: &mut WriteBuffer,
     ) -> (usize, Vec<Slot>) {
         let (slots, entry_bytes) = (entries.len(), entries.entry_bytes());
-        let (mut freed, mut paged, mut pinned) = (0, Vec::new(), 0);
+        let (before, mut to_unload, mut paged, mut pinned) =
+            (self.memory_of_keys(entry_bytes), 0, Vec::new(), 0);
+        let freed = |this: &Self| before.saturating_sub(this.memory_of_keys(entry_bytes));
+        let too_large = LARGE_KEY_BYTES.max(self.environment.memory.limit() / 8);
         // If nearly all keys are in use, one is as good as another.
         let mut patience = 8 * (wanted / entry_bytes + 1);
         for step in 0..4 * slots {
-            if freed >= wanted {
+            if freed(self) + to_unload >= wanted {
                 break;
             } else if step % KEYS_BETWEEN_YIELDS == 0 {
                 self.environment.disk.give_way();
@@ -156,33 +167,36 @@ impl Keys {
                 self.index
                     .prefetch(entries.head(Slot((self.hand + PREFETCH_DISTANCE) as u32)).hash);
             }
-            let slot = Slot(self.hand as u32);
+            let (slot, is_first_round) = (Slot(self.hand as u32), step < slots);
             let (head, state) = entries.parts(slot);
             if head.key.is_empty() {
                 continue;
             }
             let size = entry_bytes + head.key.len() + state.size();
-            if *head.key == *BROADCAST_KEY
-                || (size > LARGE_KEY_BYTES && (head.uses > 0 || step >= slots))
-            {
-                if step < slots {
+            // Every worker has the broadcast state, and any record may need any of it.
+            let is_broadcast = *head.key == *BROADCAST_KEY;
+            let pages = if size > LARGE_KEY_BYTES && !is_broadcast {
+                measure(state)
+            } else {
+                PageSizes::default()
+            };
+            let rest = size.saturating_sub(pages.all) + pages.count * STORED_PAGE_BYTES;
+            let stays = is_broadcast || (rest > too_large && (head.uses > 0 || !is_first_round));
+            if stays || (head.uses > 0 && pages.in_memory > rest && is_first_round) {
+                if is_first_round {
                     head.uses = head.uses.min(MOST_USES) / 2;
-                    match self.write_pages(entries, slot, buffer) {
-                        true => paged.push(slot),
-                        false => pinned += size,
+                    pinned += if stays { rest } else { 0 };
+                    if pages.in_memory > 0 {
+                        self.write_if_changed(entries, slot, buffer);
+                        paged.push(slot);
+                        to_unload += pages.in_memory;
                     }
                 }
             } else if head.uses > 1 && patience > 0 {
                 (head.uses, patience) = (head.uses.min(MOST_USES) / 2, patience - 1);
             } else {
-                if head.status.is_changed() {
-                    self.write(entries, slot, (buffer, false));
-                }
-                let head = entries.head(slot);
-                // Its pages may not all be in memory.
-                freed += if head.in_files == InFiles::WithPages { entry_bytes } else { size }
-                    + SLOT_OVERHEAD_BYTES;
-                match head.status.is_removed() {
+                self.write_if_changed(entries, slot, buffer);
+                match entries.head(slot).status.is_removed() {
                     true => self.removed -= 1,
                     false => {
                         (self.cold_keys, self.cold_bytes) =
@@ -193,26 +207,19 @@ impl Keys {
             }
         }
         self.pinned = pinned;
-        (freed, paged)
+        (freed(self) + to_unload, paged)
     }
 
-    /// For a key that stays in memory. Returns whether it has pages, which are then all written.
-    fn write_pages(
+    fn write_if_changed(
         &mut self,
         entries: &mut dyn Entries,
         slot: Slot,
         buffer: &mut WriteBuffer,
-    ) -> bool {
-        let (head, state) = entries.parts(slot);
-        let mut count = PageVisitor(Visit::HasPages(false));
-        state.visit_pages(&mut count);
-        // Every worker has the broadcast state, and any record may need any of it.
-        let has_pages = matches!(count.0, Visit::HasPages(true)) && *head.key != *BROADCAST_KEY;
-        if has_pages && head.status.is_changed() {
+    ) {
+        if entries.head(slot).status.is_changed() {
             self.write(entries, slot, (buffer, false));
             self.changed_slots.remove(slot);
         }
-        has_pages
     }
 
     /// Moves keys so that only the first `count` slots are left.

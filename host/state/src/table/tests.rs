@@ -345,7 +345,7 @@ impl Job {
 
 #[test]
 fn it_does_what_a_map_does_with_any_memory_and_through_restores() {
-    let seeds = std::env::var("PLIMSOLL_CASES").map_or(24, |cases| cases.parse().unwrap());
+    let seeds = if std::env::var_os("PLIMSOLL_TEST_LONG").is_some() { 500 } else { 24 };
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut job = Job::new(seed);
