@@ -124,6 +124,9 @@ public final class LargeState {
         var settings = new Configuration();
         settings.setString("state.backend.type", "rocksdb");
         settings.setString("taskmanager.memory.managed.size", arguments[5]);
+        // Without these, whole indexes evict each other from so small a cache, and Flink crawls.
+        settings.setString("state.backend.rocksdb.memory.partitioned-index-filters", "true");
+        settings.setString("state.backend.rocksdb.use-bloom-filter", "true");
         int tasks = Integer.parseInt(arguments[4]);
         var job = StreamExecutionEnvironment.createLocalEnvironment(tasks, settings);
         job.getConfig().enableObjectReuse();
