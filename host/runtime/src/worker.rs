@@ -46,7 +46,7 @@ struct Status {
     /// These two come with a round's first exchange.
     reading: Option<Reading>,
     order: Directive,
-    /// That of the sinks in the processes after the first.
+    /// How soon the sinks in the processes after the first need a checkpoint.
     urgency: CheckpointUrgency,
 }
 

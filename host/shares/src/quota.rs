@@ -87,6 +87,10 @@ impl Claim {
         self.held
     }
 
+    pub fn try_add(&mut self, more: u64) -> Result<(), Exceeded> {
+        self.try_set(self.held() + more)
+    }
+
     pub fn quota(&self) -> &Quota {
         &self.quota
     }

@@ -16,7 +16,7 @@ use crate::stored::StoredKey;
 pub struct Environment {
     pub disk: Arc<dyn Disk>,
     pub memory: MemoryClaim,
-    /// Those of its worker.
+    /// The key groups of its worker.
     pub groups: Range<usize>,
 }
 

@@ -110,7 +110,7 @@ impl MemoryClaim {
         Self::new(self.pools.clone(), self.member.wake.clone())
     }
 
-    /// That of the smallest pool.
+    /// The limit of the smallest pool.
     pub(crate) fn limit(&self) -> usize {
         self.pools.iter().map(|pool| pool.limit()).min().unwrap_or(usize::MAX)
     }

@@ -71,7 +71,7 @@ pub fn probe(topic: &Topic, is_sink: bool, patience: &Patience) -> Result<(), Pr
     MetadataClient::new(topic, "plimsoll", is_sink)?.connect(patience).map(drop)
 }
 
-/// Of a sink's topic.
+/// How many partitions a sink's topic has.
 pub fn count_partitions(topic: &Topic, patience: &Patience) -> anyhow::Result<u32> {
     Ok(MetadataClient::new(topic, "plimsoll", true)?.connect(patience)? as u32)
 }

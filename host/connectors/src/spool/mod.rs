@@ -193,7 +193,7 @@ impl Inner {
             *kept_from = segments.list[0].end;
             segments.remove_first()?;
         }
-        let claimed = segments.claim.try_set(segments.claim.held() + lines.len() as u64);
+        let claimed = segments.claim.try_add(lines.len() as u64);
         claimed.map_err(|exceeded| io::Error::other(exceeded.advice()))?;
         let written =
             open.take().map_or_else(|| segments.add(*next_start), Ok).and_then(|mut file| {

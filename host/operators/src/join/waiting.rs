@@ -46,7 +46,7 @@ impl Waiting {
 }
 
 impl Stored for Waiting {
-    /// It notes its matches.
+    /// Finding a partner sets `matched` through a shared reference.
     const CHANGES_WHEN_READ: bool = true;
 
     #[inline]

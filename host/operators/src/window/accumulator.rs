@@ -16,7 +16,7 @@ use crate::window::moments::Moments;
 use crate::window::sum::Sum;
 use crate::window::value_list::ValueList;
 
-/// Every key has some, so what is seldom needed lies elsewhere.
+/// Every key has some, so the large and rare kinds are boxed.
 #[derive(Clone)]
 pub(super) enum Accumulator {
     Count(u64),
@@ -123,7 +123,7 @@ impl Accumulator {
         }
     }
 
-    /// Empty unless it is one.
+    /// An empty sum for any other kind of accumulator.
     #[inline]
     pub fn sum(&self) -> Sum {
         match *self {

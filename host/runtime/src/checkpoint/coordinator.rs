@@ -116,8 +116,7 @@ impl CheckpointCoordinator {
                 .map_err(|cause| anyhow!("{cause}\n  {EARLIER_ARE_WHOLE}"))?;
             if let Some((monitor, handle)) = context.monitor().zip(context.coordinator()) {
                 monitor.note_checkpoint(CheckpointStats {
-                    bytes: own_bytes
-                        + manifest.files().values().map(|file| file.bytes).sum::<u64>(),
+                    bytes: own_bytes + manifest.file_bytes(),
                     written_bytes: own_bytes + new_bytes,
                     time: handle.time_since_cut(),
                     pause,
@@ -142,7 +141,7 @@ impl CheckpointCoordinator {
     }
 }
 
-/// Returns the processes that have any.
+/// Adds the other processes' unsent Kafka messages to the sinks' state. Returns the processes that have some.
 fn add_other_outboxes(
     context: &Context,
     parts: &mut [WorkerSnapshot],
@@ -199,10 +198,8 @@ fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Resul
 
 fn claim_space(context: &Context, more: u64) -> Result<()> {
     let Some(hosting) = context.hosting() else { return Ok(()) };
-    let mut claim = lock(&hosting.checkpoint_space);
-    let bytes = claim.held() + more;
-    claim
-        .try_set(bytes)
+    lock(&hosting.checkpoint_space)
+        .try_add(more)
         .map_err(|exceeded| anyhow!("cannot write a checkpoint: {}", exceeded.advice()))
 }
 

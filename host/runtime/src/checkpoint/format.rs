@@ -56,6 +56,10 @@ impl Manifest {
         files.map(|file| (&*file.name, file)).collect()
     }
 
+    pub fn file_bytes(&self) -> u64 {
+        self.files().values().map(|file| file.bytes).sum()
+    }
+
     /// The watermarks of all steps and sinks.
     pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let of_sinks = self.sinks.iter_mut().filter_map(|sink| sink.time.as_mut());
@@ -322,6 +326,6 @@ impl Checkpoint {
 
     /// With its state files.
     pub fn size(&self) -> u64 {
-        self.bytes.len() as u64 + self.manifest.files().values().map(|file| file.bytes).sum::<u64>()
+        self.bytes.len() as u64 + self.manifest.file_bytes()
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Schedule {
     /// Whether a round has run since the last checkpoint.
     pub has_news: bool,
     pub has_pipe_backlog: bool,
-    /// That of the other processes' sinks, as of the last exchange.
+    /// How soon the other processes' sinks need a checkpoint, as of the last exchange.
     pub urgency_elsewhere: CheckpointUrgency,
 }
 
@@ -86,7 +86,7 @@ impl Schedule {
             due_at = due_at.min(self.cut_at + (took + rest).max(hosting.shortest_period));
         }
         let regular = due_at.saturating_duration_since(Instant::now());
-        match sinks.urgency().min(self.urgency_elsewhere) {
+        match self.urgency(sinks) {
             CheckpointUrgency::Soon | CheckpointUrgency::BeforeAnythingElse => Some(Duration::ZERO),
             _ if self.context.control().wants_checkpoint() => Some(Duration::ZERO),
             _ if self.has_news => Some(regular),
@@ -101,9 +101,14 @@ impl Schedule {
         for_pipes.or_else(|| self.time_until_checkpoint(sinks))
     }
 
+    /// How soon the sinks of any process need a checkpoint.
+    fn urgency(&self, sinks: &Sinks) -> CheckpointUrgency {
+        sinks.urgency().min(self.urgency_elsewhere)
+    }
+
     /// Whether no round may start until the coordinator is free, as results are piling up.
     pub fn is_held_up(&self, sinks: &Sinks) -> bool {
-        matches!(sinks.urgency().min(self.urgency_elsewhere), CheckpointUrgency::BeforeAnythingElse)
+        matches!(self.urgency(sinks), CheckpointUrgency::BeforeAnythingElse)
             && self.context.coordinator().is_some_and(|coordinator| coordinator.is_busy())
     }
 

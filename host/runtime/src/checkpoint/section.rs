@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::state::{CheckpointFiles, FileName};
 
-/// A file of its own costs a wait for the disk, or a request. So a section that is no larger than the first lies in
-/// the checkpoint itself, and so does any run that is no larger than the second.
+/// A file of its own costs a wait for the disk, or a request. So sections and runs up to these sizes are stored
+/// inside the checkpoint itself.
 const SMALL_SECTION_BYTES: u64 = 128 << 10;
 const SMALL_RUN_BYTES: u64 = 4 << 10;
 

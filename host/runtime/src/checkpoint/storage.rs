@@ -124,7 +124,7 @@ impl CheckpointStorage {
         Ok(None)
     }
 
-    /// `None` only if there has never been one. With the steps that are `dropped`, it checks all others' state files too.
+    /// `None` only if there has never been one. If `dropped` is given, the state files of all other steps are checked too.
     pub fn newest_whole(
         &mut self,
         warn: &Warn,

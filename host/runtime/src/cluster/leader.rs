@@ -12,7 +12,8 @@ use crate::context::Context;
 use crate::sinks::set_aside_result;
 use crate::{Peers, Summary};
 
-/// Returns what ends the run on the other processes, and gives their summaries. Call that when the coordinator is done.
+/// Returns a function that ends the run on the other processes and gives their summaries. Call it when the
+/// coordinator is done.
 pub(crate) fn listen_to_followers<'s>(
     scope: &'s Scope<'s, '_>,
     context: &'s Context,

@@ -341,7 +341,7 @@ fn run_map(
     stage.end_partition(merge);
     match stopped {
         Stopped::Failed(fault) => Err(fault),
-        // It has no keys that could be broken.
+        // A map has no keyed state, so it never stops as `Broken`.
         Stopped::Reached | Stopped::Paused(_) | Stopped::Broken(_) | Stopped::Interrupted => Ok(()),
     }
 }

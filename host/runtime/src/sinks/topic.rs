@@ -79,7 +79,7 @@ pub(super) fn has_transactions(context: &Context, kafka: &KafkaSink) -> bool {
     context.stores_checkpoints() && kafka.delivery != Some(Delivery::AtLeastOnce)
 }
 
-/// No sink's name has a dot.
+/// Each process has its own transactional id. The suffix cannot clash, as no sink's name has a dot.
 fn open_transactions(
     context: &Context,
     (sink, kafka): (&Sink, &KafkaSink),

@@ -46,7 +46,7 @@ struct Stored {
     is_named: bool,
 }
 
-/// It outlasts a swap, as the files do.
+/// Which state files the checkpoint store has, and under which names. It is kept across a swap, as the files are.
 pub(crate) struct CheckpointFiles {
     pub objects: Arc<dyn Objects>,
     /// The store's location, for messages.
@@ -107,8 +107,7 @@ impl CheckpointFiles {
         space: Option<&Mutex<Claim>>,
     ) -> Result<(), StateError> {
         if let Some(mut claim) = space.map(lock) {
-            let bytes = claim.held() + file.length();
-            claim.try_set(bytes).map_err(|exceeded| failed(exceeded.advice()))?;
+            claim.try_add(file.length()).map_err(|exceeded| failed(exceeded.advice()))?;
         }
         let name = self.new_name();
         let put = || {

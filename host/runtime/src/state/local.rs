@@ -162,8 +162,9 @@ impl LocalFolder {
 
 impl FileWriter for LocalFile {
     fn write(&mut self, bytes: &[u8]) -> Result<(), StateError> {
-        let length = self.claim.held() + bytes.len() as u64;
-        self.claim.try_set(length).map_err(|exceeded| StateError::Disk(exceeded.advice()))?;
+        self.claim
+            .try_add(bytes.len() as u64)
+            .map_err(|exceeded| StateError::Disk(exceeded.advice()))?;
         let folder = self.file.path().parent().unwrap_or(self.file.path());
         self.file
             .as_file()

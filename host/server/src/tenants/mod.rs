@@ -228,7 +228,7 @@ impl Tenant {
             counted("jobs", jobs.iter().filter(|job| job.exists()).count(), settings.max_jobs),
             counted("workers", jobs.iter().map(|job| job.workers()).sum(), settings.max_workers),
         ];
-        // To reach this one is no trouble.
+        // Reaching this ceiling only moves state to disk, so it is never reported as trouble.
         let used = self.resources.quotas.state_memory.used() as u64;
         let state_memory = Ceiling {
             resource: "state memory".into(),

@@ -29,7 +29,7 @@ struct Compaction {
     /// The indices of its runs.
     first: usize,
     count: usize,
-    /// Since it began.
+    /// The timers that have fired since it began.
     fired: Fired,
     task: Task<Option<Arc<StateFile>>>,
 }

@@ -107,7 +107,7 @@ impl<S: Stored + Default> KeyedTable<S> {
         self.find(place, key).and_then(|slot| self.before_change(slot, false))
     }
 
-    /// That key is always in memory.
+    /// The broadcast state is always in memory, so this never reads a file.
     pub fn broadcast_slot(&mut self) -> Option<Slot> {
         self.search(self.keys.hash(BROADCAST_KEY), BROADCAST_KEY)
             .and_then(|slot| self.before_change(slot, false))

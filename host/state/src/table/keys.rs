@@ -34,7 +34,7 @@ pub(super) struct Keys {
     pub timers: [TimerQueue; 2],
     /// The size of all keys, in memory or not.
     pub bytes: isize,
-    /// That of a key which has changed since the last cut.
+    /// The status that marks a key as changed since the last checkpoint began.
     pub changed: Status,
     pub changed_slots: SlotSet,
     /// How many entries are only there to say that their keys have been removed.
@@ -47,7 +47,7 @@ pub(super) struct Keys {
     pub cold_wakes: [Option<Timestamp>; 2],
     pub store: Store,
     pub footprint: Footprint,
-    /// Of the keys that have not changed since they were written.
+    /// Counts and sizes of the keys that have not changed since they were written.
     pub totals: Totals,
     pub next_page: u64,
     /// Tombstones for stored timers that will not fire. The next file starts with them.
@@ -63,7 +63,7 @@ pub(super) struct Keys {
     pub spare_slots: usize,
     /// The memory that the last spill had to leave to large keys.
     pub pinned: usize,
-    /// What it took when the upcoming records' keys had been read.
+    /// The table's memory just after the upcoming records' keys were read.
     pub memory_with_batch: usize,
     pub has_news_for_compaction: bool,
     pub lookups: u64,

@@ -137,7 +137,7 @@ impl Keys {
         self.bytes += self.cold_bytes as isize;
         (self.store, self.totals, self.next_page) = (Store::new(runs), totals, next_page);
         self.note_new_runs()?;
-        // It stays in memory.
+        // The broadcast state is always in memory.
         self.load(entries, &[BROADCAST_KEY])
     }
 

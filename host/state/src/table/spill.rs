@@ -40,7 +40,7 @@ fn measure(state: &mut dyn AnyState) -> PageSizes {
 }
 
 impl Keys {
-    /// That of the keys, without free slots and the files' caches.
+    /// The memory that the keys take, without free slots and the files' caches.
     fn memory_of_keys(&self, entry_bytes: usize) -> usize {
         let elsewhere = self.cold_bytes as isize + self.store.runs.unloaded.load(Relaxed);
         let slots = self.removed * entry_bytes + self.index.len() * SLOT_OVERHEAD_BYTES;
