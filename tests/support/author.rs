@@ -1,8 +1,9 @@
 //! A copy of the binary in a folder outside the checkout, and the toolchains that it builds with.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use crate::support::{Job, Run, cache_home, checkout, lacks};
 
@@ -18,8 +19,13 @@ fn path() -> String {
 
 /// Whether a test that needs this command to work is to be skipped.
 pub fn lacks_program(command: &str) -> bool {
-    let tried = Command::new("sh").args(["-c", command]).env("PATH", path()).output().unwrap();
-    lacks(&format!("`{command}`"), tried.status.success())
+    // Some programs take half a second to say their version, so each is asked once.
+    static WORKS: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());
+    let works = *WORKS.lock().unwrap().entry(command.into()).or_insert_with(|| {
+        let tried = Command::new("sh").args(["-c", command]).env("PATH", path()).output();
+        tried.unwrap().status.success()
+    });
+    lacks(&format!("`{command}`"), works)
 }
 
 /// Whether a test that builds in this `--lang` is to be skipped.

@@ -17,9 +17,14 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
+    let mut asked = started;
     while !holds() {
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        // A check that starts a program would otherwise keep a core busy.
+        std::thread::sleep(
+            asked.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(100)),
+        );
+        asked = Instant::now();
     }
 }
 

@@ -12,9 +12,11 @@ mod registry;
 mod resumed;
 mod service;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, Once};
 
 pub use author::{lacks_program, lacks_toolchain};
 pub use broker::{Broker, free_ports};
@@ -53,6 +55,17 @@ pub fn plimsoll() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_plimsoll"));
     command.env("XDG_CACHE_HOME", cache_home()).stdin(Stdio::null());
     command
+}
+
+/// Puts a large component into the cache. Otherwise all the tests that start before it is there would compile it too.
+fn compile_once(component: &Path) {
+    const LARGE: u64 = 1 << 20;
+    static COMPILED: Mutex<BTreeMap<PathBuf, Arc<Once>>> = Mutex::new(BTreeMap::new());
+    if component.metadata().is_ok_and(|file| file.len() > LARGE) {
+        let once =
+            COMPILED.lock().unwrap().entry(component.into()).or_insert(Once::new().into()).clone();
+        once.call_once(|| drop(plimsoll().arg("inspect").arg(component).output()));
+    }
 }
 
 /// Whether a test that needs something missing is to be skipped. Under CI it fails instead.
@@ -99,7 +112,10 @@ impl Job {
     fn written_in(main: &'static str, lines: &[&str]) -> Self {
         let guests = std::env::var_os("OTHER_GUESTS")
             .map_or(checkout().join("target/guests"), PathBuf::from);
-        let text = lines.join("\n").replace("GUESTS", guests.to_str().unwrap());
+        let text = lines.join("\n");
+        let names = text.split("GUESTS/").skip(1).filter_map(|rest| rest.split(['\'', '"']).next());
+        names.for_each(|name| compile_once(&guests.join(name)));
+        let text = text.replace("GUESTS", guests.to_str().unwrap());
         Self { folder: TempDir::new().unwrap(), main }.file(main, text)
     }
 
