@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
-use plimsoll_json::{excerpt, write_embedded};
+use plimsoll_json::{excerpt, hex, write_embedded};
 use plimsoll_plan::{Endpoint, Problem, Webhook};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use sha2::{Digest, Sha256};
@@ -42,7 +42,7 @@ impl WebhookClient {
     /// A checkpoint keeps its results until they are sent, so their places in it are the same after a restart.
     fn idempotency_key(&self, checkpoint: u64, places: &Range<usize>) -> String {
         let hash = Sha256::digest(format!("{} {checkpoint} {places:?}", self.name));
-        hash[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&hash[..16])
     }
 
     fn body(&self, records: &[&[u8]]) -> Bytes {

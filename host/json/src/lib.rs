@@ -19,6 +19,6 @@ pub use scanner::{FieldId, Scanner};
 pub use syntax::{MAX_DEPTH, SyntaxError};
 pub use value::{Kind, Value};
 pub use write::{
-    compact, excerpt, is_plain_text, write_embedded, write_on_one_line, write_string,
-    write_text_or_base64,
+    compact, excerpt, hex, is_plain_text, write_embedded, write_on_one_line, write_string,
+    write_text_or_base64, write_uuid,
 };

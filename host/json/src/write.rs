@@ -96,3 +96,22 @@ pub fn excerpt(bytes: &[u8]) -> String {
     }
     shown
 }
+
+/// Two digits in lower case for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().flat_map(|&byte| hex_digits(byte)).map(char::from).collect()
+}
+
+/// Writes a UUID's 16 bytes as a JSON string.
+pub fn write_uuid(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.push(b'"');
+    for (index, &byte) in bytes.iter().enumerate() {
+        out.extend(matches!(index, 4 | 6 | 8 | 10).then_some(b'-'));
+        out.extend(hex_digits(byte));
+    }
+    out.push(b'"');
+}
+
+fn hex_digits(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)])
+}

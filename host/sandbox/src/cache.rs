@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use plimsoll_json::hex;
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -34,10 +35,6 @@ impl Hasher for Fingerprint {
     fn finish(&self) -> u64 {
         self.0.clone().finalize().iter().take(8).fold(0, |word, &byte| word << 8 | u64::from(byte))
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Cache {

@@ -6,13 +6,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use plimsoll_json::hex;
 use plimsoll_plan::{Guest, Problem, Size};
 use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
 use crate::batch::RecordType;
-use crate::cache::hex;
 use crate::compiler::{Code, Compiled, Compiler};
 use crate::imports::Host;
 use crate::script;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use plimsoll_json::{Kind, Number, Value};
+use plimsoll_json::{Kind, Number, Value, hex};
 
 use crate::postgres::catalog::{ColumnType, Scalar};
 
@@ -37,9 +37,7 @@ fn scalar_text(
         (Kind::Null, _) => return Ok(None),
         (Kind::Text, Scalar::Bytes) => {
             let bytes = BASE64.decode(&*text()?).map_err(|_| "bytes must be in Base64")?;
-            let mut hex = String::from("\\x");
-            bytes.iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
-            hex.into()
+            format!("\\x{}", hex(&bytes)).into()
         }
         (Kind::Text, _) if is_declared || scalar != Scalar::Json => text()?,
         // A sum of whole numbers may be spelt `3.0`.

@@ -102,11 +102,6 @@ pub(super) fn interval(out: &mut Vec<u8>, nanos: i128) {
     }
 }
 
-pub(super) fn uuid(out: &mut Vec<u8>, bytes: [u8; 16]) {
-    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    write_string(out, &[0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-"));
-}
-
 /// `unscaled` is in two's complement, with its highest byte first.
 pub(super) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: i64) -> Outcome {
     let is_negative = unscaled.first().is_some_and(|first| *first >= 0x80);

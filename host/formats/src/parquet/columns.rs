@@ -16,7 +16,7 @@ use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_schema::{DataType, Fields, TimeUnit};
 use plimsoll_batch::calendar::DAY;
 use plimsoll_batch::{Binary, Bitmap, Column, Datum, Decimal, Type, Utf8, Values};
-use plimsoll_json::{Value, write_on_one_line, write_string, write_text_or_base64};
+use plimsoll_json::{Value, write_on_one_line, write_string, write_text_or_base64, write_uuid};
 use plimsoll_time::{TimeFormat, Timestamp};
 
 use crate::parquet::error::ParquetError;
@@ -237,21 +237,12 @@ fn of_fixed_bytes(array: &dyn Array, leaf: Leaf) -> (Column, Type) {
             });
             (json, Type::Any)
         }
-        Leaf::Uuid => (spelt(array, |row, out| write_uuid(bytes.value(row), out)), Type::Any),
+        Leaf::Uuid => (spelt(array, |row, out| write_uuid(out, bytes.value(row))), Type::Any),
         Leaf::Text => {
             (spelt(array, |row, out| write_text_or_base64(out, bytes.value(row))), Type::Any)
         }
         _ => (with_nulls(array, Values::Binary(joined(array, bytes.iter()))), Type::Binary),
     }
-}
-
-fn write_uuid(bytes: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    for (index, byte) in bytes.iter().enumerate() {
-        out.extend(matches!(index, 4 | 6 | 8 | 10).then_some(b'-'));
-        out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
-    }
-    out.push(b'"');
 }
 
 /// The nanoseconds of a day, and then its Julian number.

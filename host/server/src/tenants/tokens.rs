@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use openssl::error::ErrorStack;
+use plimsoll_json::hex;
 use plimsoll_runtime::sha256;
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +27,8 @@ pub(crate) struct StoredToken {
 pub(crate) fn draw() -> Result<(String, String), ErrorStack> {
     let mut bytes = [0; 6 + 24];
     openssl::rand::rand_bytes(&mut bytes)?;
-    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    let id = format!("pls_{}", &hex[..12]);
-    Ok((id.clone(), format!("{id}_{}", &hex[12..])))
+    let id = format!("pls_{}", hex(&bytes[..6]));
+    Ok((id.clone(), format!("{id}_{}", hex(&bytes[6..]))))
 }
 
 impl StoredToken {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use plimsoll_batch::append;
-use plimsoll_json::write_integer;
+use plimsoll_json::{write_integer, write_uuid};
 use plimsoll_plan::Size;
 
 use crate::binary::avro::schema::{DURATION_PARTS, Logical};
@@ -283,7 +283,7 @@ fn write_bytes(out: &mut Vec<u8>, bytes: &[u8], logical: Option<Logical>) -> Out
         Some(Logical::BigDecimal) => {
             spelling::decimal(out, input.zigzag_prefixed()?, input.zigzag()?)?
         }
-        Some(Logical::Uuid) => spelling::uuid(out, input.array()?),
+        Some(Logical::Uuid) => write_uuid(out, &input.array::<16>()?),
         Some(Logical::Duration) => {
             for part in DURATION_PARTS {
                 out.extend(spelling::member_prefix(part));
