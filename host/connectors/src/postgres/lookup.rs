@@ -7,8 +7,8 @@ use futures_util::TryStreamExt;
 use plimsoll_json::Value;
 use plimsoll_plan::{PostgresTable, Problem};
 use tokio::sync::Mutex;
-use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Statement};
 
 use crate::client::{Access, CONNECT_TIME, within};
 use crate::postgres::catalog::Table;
@@ -21,7 +21,19 @@ pub(crate) struct TableLookup {
     pub table: PostgresTable,
     columns: Vec<String>,
     timeout: Duration,
-    connection: Mutex<Option<Client>>,
+    connection: Mutex<Option<Connection>>,
+}
+
+struct Connection {
+    client: Client,
+    known: Option<KnownTable>,
+}
+
+/// What the catalog has said of the table. Reading it takes longer than a small batch's query.
+struct KnownTable {
+    table: Table,
+    /// Selects no rows. The server refuses a prepared statement whose columns have changed, so this fails if `table` is stale.
+    guard: Statement,
 }
 
 impl TableLookup {
@@ -47,13 +59,17 @@ impl TableLookup {
         keys: &[&[Vec<u8>]],
         take: &mut dyn FnMut(usize, &[u8]) -> bool,
     ) -> Result<(), Setback> {
-        let mut connection = self.connection.lock().await;
-        let client = match connection.take() {
-            Some(client) => client,
-            None => self.connect(access).await?,
+        let mut kept = self.connection.lock().await;
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => Connection { client: self.connect(access).await?, known: None },
         };
-        let found = within(self.timeout + CONNECT_TIME, self.query(&client, keys, take)).await;
-        *connection = matches!(found, Ok(()) | Err(Setback::Refusal(_))).then_some(client);
+        let found = within(self.timeout + CONNECT_TIME, async {
+            let known = self.refresh(&connection.client, connection.known.take()).await?;
+            self.query(&connection.client, &connection.known.insert(known).table, keys, take).await
+        });
+        let found = found.await;
+        *kept = matches!(found, Ok(()) | Err(Setback::Refusal(_))).then_some(connection);
         found
     }
 
@@ -64,14 +80,49 @@ impl TableLookup {
         Ok(client)
     }
 
+    /// Reads the catalog, unless the table is still as it was `known`.
+    async fn refresh(
+        &self,
+        client: &Client,
+        known: Option<KnownTable>,
+    ) -> Result<KnownTable, Setback> {
+        if let Some(known) = known {
+            match client.execute(&known.guard, &[]).await {
+                Ok(_) => return Ok(known),
+                Err(error) => self.refuse_if_timed_out(&error)?,
+            }
+        }
+        let columns = |table: &Table| match &self.table.declared {
+            Some(names) => table.require(names).map(|declared| table.names(&declared)),
+            None => Ok("*".into()),
+        };
+        let table = Table::read(client, &self.table).await?;
+        let sql = format!("SELECT {} FROM {} LIMIT 0", columns(&table)?, table.quoted);
+        let guard = match client.prepare(&sql).await {
+            Ok(guard) => guard,
+            Err(error) => return self.refuse_if_timed_out(&error).and(Err(error.into())),
+        };
+        // The guard has waited for any change that was under way, so the first reading may be older than it.
+        Ok(KnownTable { table: Table::read(client, &self.table).await?, guard })
+    }
+
+    fn refuse_if_timed_out(&self, error: &tokio_postgres::Error) -> Result<(), Setback> {
+        match error.code() {
+            Some(&SqlState::QUERY_CANCELED) => {
+                Err(Setback::Refusal(format!("no answer in {:?}", self.timeout)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn query(
         &self,
         client: &Client,
+        table: &Table,
         keys: &[&[Vec<u8>]],
         take: &mut dyn FnMut(usize, &[u8]) -> bool,
     ) -> Result<(), Setback> {
-        let (table, is_declared) =
-            (Table::read(client, &self.table).await?, self.table.declared.is_some());
+        let is_declared = self.table.declared.is_some();
         let (key, selected) = (table.require(&self.columns)?, table.selected(&self.table)?);
         let (wanted, values) = table.unnested(&key);
         let sql = format!(
@@ -104,9 +155,7 @@ impl TableLookup {
             Ok::<_, tokio_postgres::Error>(())
         };
         let Err(error) = read.await else { return Ok(()) };
-        if error.code() == Some(&SqlState::QUERY_CANCELED) {
-            return Err(Setback::Refusal(format!("no answer in {:?}", self.timeout)));
-        }
+        self.refuse_if_timed_out(&error)?;
         // A value that the column could not hold, such as a word for a number, is in no row.
         let (setback, cast) = (error.into(), format!("SELECT {values} FROM {wanted}"));
         if matches!((&setback, keys), (Setback::Refusal(_), [_]))
