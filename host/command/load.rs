@@ -28,7 +28,7 @@ pub fn probe(job: &Job) -> Result<(), Status> {
     };
     let shown = |problem: Problem| harmless(&job.secrets().hide(&problem.to_string()));
     job.probe(&patience).map_err(|problem| fail(FAILED, shown(problem)))?;
-    if let Err(problem) = job.probe_topics(&patience) {
+    if let Err(problem) = job.probe_topics(false, &patience) {
         tracing::warn!("{}", shown(problem));
     }
     Ok(())

@@ -77,6 +77,29 @@ pub struct PostgresSource {
     pub replication: Option<Replication>,
 }
 
+impl PostgresSource {
+    /// The slot that the user has named, if the source makes that anew when it starts.
+    pub fn slot_to_make(&self) -> Option<&str> {
+        self.replication.as_ref().filter(|own| own.takes_snapshot)?.slot.as_deref()
+    }
+
+    /// How its table is read, as a checkpoint compares that.
+    pub(crate) fn reads(&self) -> String {
+        let table = self.table.identity();
+        match self.replication.as_ref().map(|own| &own.slot) {
+            None => table,
+            Some(None) => format!("the changes of {table}"),
+            Some(Some(slot)) => format!("the changes of {table} in slot `{slot}`"),
+        }
+    }
+
+    /// Whether a source of which a checkpoint says `reads` has named the same slot, for any table of the database.
+    pub fn shares_slot_with(&self, reads: &str) -> bool {
+        let (slot, database) = (self.slot_to_make(), &self.table.database.name);
+        slot.is_some_and(|slot| reads.ends_with(&format!("`{database}` in slot `{slot}`")))
+    }
+}
+
 /// How a table's changes are read.
 #[derive(Clone, Debug)]
 pub struct Replication {

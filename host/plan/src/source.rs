@@ -155,15 +155,7 @@ impl Source {
                 Some(format!("new objects of `{}`", objects.described()))
             }
             Self::Kafka(kafka) => Some(format!("topic `{}`", kafka.topic.name)),
-            Self::Postgres(source, _) if let Some(replication) = &source.replication => {
-                let slot = replication.slot.as_ref().map(|slot| format!(" in slot `{slot}`"));
-                Some(format!(
-                    "the changes of {}{}",
-                    source.table.identity(),
-                    slot.unwrap_or_default()
-                ))
-            }
-            Self::Postgres(source, _) => Some(source.table.identity()),
+            Self::Postgres(source, _) => Some(source.reads()),
             _ => None,
         }
     }

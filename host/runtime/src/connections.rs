@@ -9,7 +9,8 @@ use plimsoll_connectors::lookup::{self, Lookup, Quotas};
 use plimsoll_connectors::postgres::{self, Slot};
 use plimsoll_connectors::{Access, Outage, Patience, kafka, probe_endpoint, registry};
 use plimsoll_plan::{
-    Database, Feed, Kind, Object, Plan, PostgresSource, Problem, SchemaUse, Source, Target,
+    Database, Feed, Kind, Object, Plan, PostgresSource, Problem, SchemaUse, Sink, Source, Step,
+    Target,
 };
 
 use crate::{Job, Options};
@@ -126,8 +127,9 @@ impl Job {
         })
     }
 
-    /// Tries each Kafka topic, and creates none. A run needs no such probe, as it opens its topics anyway.
-    pub fn probe_topics(&self, patience: &Patience) -> Result<(), Problem> {
+    /// Tries each Kafka topic. With `may_create`, brokers that create topics on demand create those of sinks. A run needs
+    /// no such probe, as it opens its topics anyway.
+    pub fn probe_topics(&self, may_create: bool, patience: &Patience) -> Result<(), Problem> {
         for step in &self.plan.steps {
             if let Kind::Source(Source::Kafka(source)) = &step.kind {
                 kafka::probe(&source.topic, false, patience)
@@ -135,10 +137,21 @@ impl Job {
             }
         }
         self.plan.sinks.iter().try_for_each(|sink| match &sink.target {
-            Target::Kafka(own) => kafka::probe(&own.topic, false, patience)
+            Target::Kafka(own) => kafka::probe(&own.topic, may_create, patience)
                 .map_err(of(format!("sink `{}`", sink.name))),
             _ => Ok(()),
         })
+    }
+
+    pub(crate) fn check_slot_is_free(
+        &self,
+        step: &Step,
+        source: &PostgresSource,
+        slot: &str,
+        patience: &Patience,
+    ) -> Result<(), Problem> {
+        postgres::check_slot_is_free(source, slot, &self.access(patience, Arc::default()))
+            .map_err(of(format!("source `{}`", step.name)))
     }
 
     /// Drops the job's replication slots, except those that `successor` uses too.
@@ -205,5 +218,10 @@ impl Connections {
         });
         let buckets = buckets.collect::<Result<_, _>>()?;
         Ok(Self { lookups, buckets, slots: slots.collect(), access })
+    }
+
+    pub fn of_sink(&self, plan: &Plan, sink: &Sink) -> &Access {
+        let place = plan.sinks.iter().take_while(|other| other.name != sink.name).count();
+        &self.access[plan.steps.len() + place]
     }
 }

@@ -11,4 +11,6 @@ mod writes;
 
 pub(crate) use self::lookup::TableLookup;
 pub use self::sink::{TableWriter, probe_sink};
-pub use self::source::{Slot, TablePosition, drop_slot, probe_source, read_table};
+pub use self::source::{
+    Slot, TablePosition, check_slot_is_free, drop_slot, probe_source, read_table,
+};

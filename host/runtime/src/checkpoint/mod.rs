@@ -19,6 +19,7 @@ mod resume;
 mod schedule;
 mod section;
 mod show;
+mod slots;
 mod storage;
 
 pub(crate) use self::capture::Capture;
@@ -39,4 +40,5 @@ pub(crate) use self::redaction::Redaction;
 pub(crate) use self::resume::Resume;
 pub(crate) use self::schedule::{Directive, Schedule};
 pub use self::show::show;
+pub(crate) use self::slots::check_new_slots;
 pub(crate) use self::storage::CheckpointStorage;

@@ -86,16 +86,15 @@ impl Uploader {
     ) -> Result<(Self, Option<Saved<'a>>), Ending> {
         let saved = resume.and_then(|resume| resume.sink(sink));
         let saved = saved.and_then(|saved| Some((saved.staged.as_ref()?, saved)));
-        let (plan, mut series) = (context.plan(), saved.map(|(staged, _)| staged.series.clone()));
+        let mut series = saved.map(|(staged, _)| staged.series.clone());
         let (published, number) =
             resume.map_or((0, 0), |own| (own.published, own.manifest().number));
         if let Some(resume) = resume.filter(|_| saved.is_some() && published > number) {
             allow_repeats(&sink.name, "may have uploaded parts since", context, resume)?;
             series = None;
         }
-        let index = plan.steps.len()
-            + plan.sinks.iter().take_while(|other| other.name != sink.name).count();
-        let client = BucketClient::open(path, context.shared.connections.access[index].clone());
+        let access = context.shared.connections.of_sink(context.plan(), sink);
+        let client = BucketClient::open(path, access.clone());
         let this = Self {
             context: context.clone(),
             name: sink.name.clone(),

@@ -51,13 +51,8 @@ pub(super) struct RemoteCut {
 }
 
 fn recipient(context: &Context, sink: &Sink) -> Result<Option<Box<dyn Recipient>>, Problem> {
-    let plan = context.plan();
-    let index =
-        plan.steps.len() + plan.sinks.iter().take_while(|other| other.name != sink.name).count();
-    let (access, name) = (
-        context.shared.connections.access[index].clone(),
-        format!("{}/{}", context.identity(), sink.name),
-    );
+    let access = context.shared.connections.of_sink(context.plan(), sink).clone();
+    let name = format!("{}/{}", context.identity(), sink.name);
     let set_aside = setting_aside(context, sink);
     Ok(match &sink.target {
         Target::Postgres(table) => {

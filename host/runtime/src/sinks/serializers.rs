@@ -16,9 +16,7 @@ pub(super) struct Serializers {
 impl Serializers {
     /// Waits while a registry is down.
     pub fn open(context: &Context, sink: &Sink, kafka: &KafkaSink) -> Result<Self, Problem> {
-        let plan = context.plan();
-        let place = plan.sinks.iter().take_while(|other| other.name != sink.name).count();
-        let access = &context.shared.connections.access[plan.steps.len() + place];
+        let access = context.shared.connections.of_sink(context.plan(), sink);
         let [key, value] = [&kafka.serializations.key, &kafka.serializations.value].map(|own| {
             own.as_ref()
                 .map(|own| Ok::<_, Problem>((encoder_for(own, access)?, Vec::new())))

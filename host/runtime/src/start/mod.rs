@@ -21,7 +21,7 @@ use self::partitions::{Watches, find_partitions};
 use self::resuming::find_checkpoint;
 use crate::checkpoint::{
     Checkpoint, CheckpointCoordinator, CheckpointStorage, CoordinatorHandle, Handover, Redaction,
-    Resume,
+    Resume, check_new_slots,
 };
 use crate::cluster::{RelayedObjects, Requests, RunSettings};
 use crate::connections::Connections;
@@ -74,6 +74,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         job.probe(&patience).map_err(anyhow::Error::from)?;
     }
     storage.iter_mut().for_each(|storage| storage.wait_with(&patience));
+    check_new_slots(job, resume.as_ref(), storage.as_mut(), &patience)
+        .map_err(anyhow::Error::from)?;
     let (partitions, watches) = match &resume {
         Some(resume) if resume.manifest().is_finished => Default::default(),
         resume => find_partitions(&plan, resume.as_ref(), &options, &patience, &[])?,

@@ -8,8 +8,7 @@ use std::time::Duration;
 use plimsoll_connectors::{Access, Network, Patience, Root, bucket, kafka, paths, schemas};
 use plimsoll_plan::{
     BucketPath, Database, Fault, Guest, Language, Limits, MAX_JOB_FILE_BYTES, MAX_PARTITIONS,
-    Object, Patterns, Plan, Problem, SchemaUse, Serialization, Size, Source, Surroundings, Target,
-    Topic,
+    Object, Patterns, Plan, Problem, SchemaUse, Serialization, Size, Source, Surroundings, Topic,
 };
 use plimsoll_runtime::{Job, Sandbox};
 use url::Url;
@@ -145,22 +144,9 @@ pub(super) fn patience(tenant: &TenantResources) -> Patience {
 
 /// Contacts each server, so that a wrong address is found while the old version still runs.
 pub(super) fn check_servers(tenant: &TenantResources, job: &Job) -> Result<()> {
-    let (plan, patience) = (&job.plan, patience(tenant));
-    job.probe(&patience).map_err(|Problem { cause, remedy }| Error::refused(cause, remedy))?;
-    let probe = |what: &str, name: &str, topic: &Topic| {
-        kafka::probe(topic, what == "sink", &patience).map_err(|Problem { cause, remedy }| {
-            Error::refused(format!("{what} `{name}`: {cause}"), remedy)
-        })
-    };
-    for (name, source) in plan.sources() {
-        if let Source::Kafka(source) = source {
-            probe("source", name, &source.topic)?;
-        }
-    }
-    plan.sinks.iter().try_for_each(|sink| match &sink.target {
-        Target::Kafka(kafka) => probe("sink", &sink.name, &kafka.topic),
-        _ => Ok(()),
-    })
+    let patience = patience(tenant);
+    let probed = job.probe(&patience).and_then(|()| job.probe_topics(true, &patience));
+    probed.map_err(|Problem { cause, remedy }| Error::refused(cause, remedy))
 }
 
 struct HostedSurroundings<'a> {

@@ -3,12 +3,13 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use plimsoll_json::hex;
 use plimsoll_plan::{PostgresSource, Problem, Replication};
 use sha2::{Digest, Sha256};
 use tokio_postgres::Client;
 
 use crate::client::Access;
-use crate::postgres::connection::connect;
+use crate::postgres::connection::{connect, with_table};
 use crate::postgres::source::replication::parse_lsn;
 use crate::retry::Setback;
 
@@ -35,8 +36,7 @@ impl Slot {
         is_temporary: bool,
     ) -> Self {
         let hash = Sha256::digest(format!("{identity} {source}"));
-        let digits: String = hash[..12].iter().map(|byte| format!("{byte:02x}")).collect();
-        let name = replication.slot.clone().unwrap_or(format!("plimsoll_{digits}"));
+        let name = replication.slot.clone().unwrap_or(format!("plimsoll_{}", hex(&hash[..12])));
         Self { name, is_temporary, confirmed: OnceLock::new() }
     }
 
@@ -71,6 +71,29 @@ impl Slot {
             WHERE slot_name::text = $1 AND database = current_database()";
         Ok(client.execute(sql, &[&self.name]).await.map(drop)?)
     }
+}
+
+/// Refuses a slot that is there before its job has made it. The source would drop it, and the job that it belongs to would
+/// lose its changes.
+pub fn check_slot_is_free(
+    source: &PostgresSource,
+    name: &str,
+    access: &Access,
+) -> Result<(), Problem> {
+    let checked = access.probe(async || {
+        let client = connect(&source.table.database, access).await?;
+        let sql = "SELECT FROM pg_replication_slots WHERE slot_name::text = $1 AND NOT temporary";
+        match client.query_opt(sql, &[&name]).await? {
+            None => Ok(()),
+            Some(_) => Err(Setback::lasting(
+                format!("the slot `{name}` exists, and no checkpoint of this job names it"),
+                format!(
+                    "choose another name, or if nothing needs that slot, run `SELECT pg_drop_replication_slot('{name}')` there"
+                ),
+            )),
+        }
+    });
+    checked.map_err(|problem| with_table(&source.table, problem))
 }
 
 /// For a source that will not run again. Its slot would make the server keep its log for ever.
