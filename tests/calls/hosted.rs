@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -64,4 +65,22 @@ fn why_names_the_webhook_that_holds_a_job_back() {
     assert!(!(why() + &host.said()).contains("hush"));
     is_up.store(true, Ordering::SeqCst);
     eventually("no finding", || !why().contains("503"));
+}
+
+#[test]
+fn why_names_a_lookup_that_takes_most_of_the_time() {
+    let service = Service::start(|_| {
+        std::thread::sleep(Duration::from_millis(200));
+        reply(200, "1")
+    });
+    let (host, url) = (Host::running(), service.url());
+    let step = format!(
+        "operators.l = {{ type = 'lookup', input = 'in', as = 'row', url = '{url}/{{id}}', concurrency = 1 }}"
+    );
+    let admin = host.admin();
+    admin.deploy("a", &[HTTP, &step, &out("'l'")].join("\n"));
+    admin.post("a", (0..600).map(|id| format!("{{\"id\":{id}}}\n")).collect::<String>());
+    let finding = &admin.diagnosed("a", &["slow_lookup"])["findings"][0];
+    let said = finding.to_string();
+    assert!(finding["step"] == "l" && said.contains(&url) && said.contains("`cache`"), "{said}");
 }

@@ -153,6 +153,14 @@ fn protobuf_is_read_by_its_indexes_and_references() {
         r#"{"sku":"x","kilos":0.0}"#,
         ORDER_MESSAGES[1],
     ]);
+    let options = format!(
+        "'format' = 'protobuf', 'protobuf.url' = '{}', 'scan.bounded.mode' = 'latest-offset'",
+        servers.registry.url()
+    );
+    let declared = table(servers.broker, "t", &servers.topics[0], "sku STRING", &options);
+    Job::sql(&[&declared, "SELECT sku FROM t WHERE sku IS NOT NULL"])
+        .run_on(1)
+        .gives(&[r#"{"sku":"x"}"#]);
     let job = job.file(
         "new.proto",
         "syntax = 'proto3'; package shop; message Order { string text = 2; int32 added = 99; }",

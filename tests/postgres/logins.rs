@@ -59,6 +59,16 @@ fn a_certificate_is_checked_as_sslmode_says() {
         let run = job(host, query).run_on(1);
         assert!(!run.ends(1, &[]).says(&[cause]).stderr.contains("hush"), "{}", run.stderr);
     }
+    let trusting = |authority: &str| {
+        let table = format!(
+            "CREATE TABLE t (id INT) WITH ('connector' = 'postgres-cdc', 'hostname' = 'localhost', 'port' = '{port}', 'username' = 'app',
+            'password' = 'hush#/@1', 'database-name' = 'postgres', 'table-name' = 't', 'scan.startup.mode' = 'snapshot',
+            'debezium.database.sslmode' = 'verify-full', 'debezium.database.sslrootcert' = '{folder}/{authority}.pem');"
+        );
+        Job::sql(&[&table, "SELECT id FROM t"]).run_on(1)
+    };
+    trusting("own").gives(&[r#"{"id":1}"#]);
+    trusting("other").ends(1, &[]).says(&["certificate"]);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 mod faults;
 mod hosted;
 mod logins;
+mod lookups;
 mod sink;
+mod slots;
 mod source;
 mod tables;
 

@@ -4,7 +4,7 @@ use crate::postgres::{logical_server, same, server};
 use crate::support::{Job, Live, Postgres, long_or_short};
 
 impl Postgres {
-    fn jdbc(&self, table: &str) -> String {
+    pub(super) fn jdbc(&self, table: &str) -> String {
         let url = format!("jdbc:postgresql://127.0.0.1:{}/postgres", self.port);
         format!(
             "'connector' = 'jdbc', 'url' = '{url}', 'username' = 'postgres', 'password' = 'any', 'table-name' = '{table}'"
