@@ -68,7 +68,7 @@ export async function ask(method, path, body) {
       remedy: "check that it is running, and your connection to it",
     });
   }
-  const answer = parsed(text);
+  const answer = response.status === 204 ? {} : parsed(text);
   if (response.ok && answer) return answer;
   const unexplained = { cause: `an answer with status ${response.status} was not the host's own` };
   const failure = new Failure(response.status, answer?.cause ? answer : unexplained);

@@ -8,6 +8,7 @@ import { JobView } from "./job-view.js";
 import { button, empty, failureNotice, heading, loading, stateBadge } from "./parts.js";
 import { Poll } from "./poll.js";
 import { jobsLink } from "./routes.js";
+import { SavepointsCard } from "./savepoints.js";
 
 /** @import { Session, View } from "./shapes.js" */
 
@@ -24,6 +25,7 @@ export function jobPage(session, name, tenant, draw) {
   const load = () => ask("GET", `console/job${query({ name, step: jobView.step, tenant })}`);
   /** @type {Poll<View>} */
   const poll = new Poll(1000, load, draw);
+  const savepoints = new SavepointsCard(name, tenant, draw, poll.refresh);
 
   /** @param {View} view */
   function commands(view) {
@@ -67,13 +69,16 @@ export function jobPage(session, name, tenant, draw) {
         session.scope === "deploy" && !session.only_job && commands(view),
       ),
       failureNotice(why, "This is the last that it said."),
+      savepoints.trialNotice(),
       jobView.sketch(view, session.scope === "read" && !session.only_job),
+      !session.only_job && savepoints.sketch(view.now, session.scope === "deploy", !failure),
     ];
   }
 
   function close() {
     poll.stop();
     jobView.close();
+    savepoints.close();
   }
 
   return { title: name, sketch, close };

@@ -9,7 +9,7 @@ use crate::flag_values::{location, period};
 #[derive(Args)]
 #[command(next_help_heading = "Checkpoints")]
 // Clap leaves the group empty where there are flattened flags.
-#[group(args = ["checkpoint_dir", "checkpoint_every", "fresh", "drop_state", "reset_watermarks", "allow_repeats"])]
+#[group(args = ["checkpoint_dir", "checkpoint_every", "from", "fresh", "drop_state", "reset_watermarks", "allow_repeats"])]
 #[group(conflicts_with_all = ["verify", "watch"])]
 pub struct CheckpointFlags {
     /// Keep checkpoints in this folder or object store (s3://...), and resume from the newest
@@ -18,6 +18,9 @@ pub struct CheckpointFlags {
     /// How often [default: 10s, or 1s with a Kafka sink that delivers exactly once]
     #[arg(long, value_name = "DURATION", value_parser = period)]
     checkpoint_every: Option<Duration>,
+    /// Start from this savepoint's folder; the same command again goes on, and does not go back
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = location)]
+    from: Option<Location>,
     #[command(flatten)]
     resume: ResumeFlags,
 }
@@ -39,11 +42,14 @@ pub struct ResumeFlags {
 }
 
 impl From<CheckpointFlags> for CheckpointOptions {
-    fn from(CheckpointFlags { checkpoint_dir, checkpoint_every, resume }: CheckpointFlags) -> Self {
+    fn from(
+        CheckpointFlags { checkpoint_dir, checkpoint_every, from, resume }: CheckpointFlags,
+    ) -> Self {
         let ResumeFlags { fresh, drop_state, reset_watermarks, allow_repeats } = resume;
         Self {
             dir: checkpoint_dir,
             every: checkpoint_every,
+            from,
             fresh,
             reset_watermarks,
             allow_repeats,

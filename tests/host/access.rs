@@ -38,6 +38,9 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             ("job", "j"),
             ("source", "in"),
             ("sink", "out"),
+            ("name", "s"),
+            ("file", "checkpoint-0000000001"),
+            ("upload", "u"),
             ("tenant", "owner"),
             ("sha256", &digest),
             ("id", &owner.token[..16]),
@@ -66,6 +69,8 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                     continue;
                 }
                 _ if route.contains("/sources/") => [true, false],
+                _ if route.contains("/savepoints/") => [false, false],
+                ("GET", "savepoints") => [false, true],
                 ("GET", "jobs" | "usage") => [false, true],
                 _ => [false, false],
             };
@@ -82,7 +87,14 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                 ask(&stranger, "?tenant=nobody").is(404).to_string()
             );
             match (&*method, &*route) {
-                ("PUT", _) => assert!(matches!(ask(&stranger, "").status, 400 | 422)),
+                (_, "savepoints") => {
+                    assert_eq!(ask(&stranger, "").is(200)["savepoints"], json!([]))
+                }
+                // Each tenant has uploads of its own.
+                _ if route.starts_with("uploads/") => {}
+                ("PUT", _) if !route.contains("/savepoints/") => {
+                    assert!(matches!(ask(&stranger, "").status, 400 | 422))
+                }
                 (_, "usage") => assert_eq!(ask(&stranger, "").is(200)["tenant"], "stranger"),
                 (_, "jobs") => assert_eq!(ask(&stranger, "").is(200), json!({"jobs": []})),
                 _ => assert_eq!(
@@ -98,7 +110,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             }
         }
     }
-    assert_eq!(walked, 23);
+    assert_eq!(walked, 32);
     assert_eq!(
         (
             owner.get("jobs/j")["state"].as_str(),

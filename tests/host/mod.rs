@@ -5,6 +5,7 @@ mod ceilings;
 mod crashes;
 mod data_folder;
 mod failures;
+mod going_back;
 mod listening;
 mod posts;
 mod results;

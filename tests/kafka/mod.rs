@@ -10,6 +10,7 @@ mod places;
 mod processes;
 mod refusals;
 mod registry;
+mod rewinds;
 mod sink;
 mod source;
 mod tables;

@@ -4,6 +4,7 @@ mod bucket_sinks;
 mod bucket_sources;
 mod folder_sources;
 mod folders;
+mod rewinds;
 mod tenants;
 mod whole_files;
 

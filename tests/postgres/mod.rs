@@ -4,6 +4,7 @@ mod faults;
 mod hosted;
 mod logins;
 mod lookups;
+mod rewinds;
 mod sink;
 mod slots;
 mod source;

@@ -113,7 +113,26 @@ impl Connection {
         Ok(Self { agent: config.build().into(), url, token, tenant })
     }
 
+    fn unreachable(&self, error: &dyn std::fmt::Display) -> RequestError {
+        RequestError::Unreachable(format!("cannot reach a host at {}: {error}", self.url))
+    }
+
+    fn parse<T: DeserializeOwned>(
+        &self,
+        status: StatusCode,
+        body: &[u8],
+    ) -> Result<T, RequestError> {
+        let body = if status == StatusCode::NO_CONTENT { b"null" } else { body };
+        serde_json::from_slice(body)
+            .map_err(|_| self.unreachable(&format!("what answers there with {status} is not one")))
+    }
+
     pub fn attempt<T: DeserializeOwned>(&self, call: &Call) -> Result<T, RequestError> {
+        self.exchange(call).and_then(|(status, body)| self.parse(status, &body))
+    }
+
+    /// The status and the body of an answer that is no refusal.
+    fn exchange(&self, call: &Call) -> Result<(StatusCode, Vec<u8>), RequestError> {
         let mut url = self.url.clone();
         url.path_segments_mut()
             .iter_mut()
@@ -135,9 +154,7 @@ impl Connection {
             .into_iter()
             .flatten()
             .fold(request, |request, (name, value)| request.header(name, value));
-        let unreachable = |error: &dyn std::fmt::Display| {
-            RequestError::Unreachable(format!("cannot reach a host at {}: {error}", self.url))
-        };
+        let unreachable = |error: &dyn std::fmt::Display| self.unreachable(error);
         let answer = match call.method {
             Method::GET | Method::DELETE => request.body(()).map(|request| {
                 self.agent
@@ -152,21 +169,26 @@ impl Connection {
             answer.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
         let body =
             answer.body_mut().with_config().read_to_vec().map_err(|error| unreachable(&error))?;
-        let status = answer.status();
-        let foreign = |_| unreachable(&format!("what answers there with {status} is not one"));
-        match status {
-            StatusCode::NO_CONTENT => serde_json::from_str("null").map_err(foreign),
-            _ if status.is_success() => serde_json::from_slice(&body).map_err(foreign),
-            _ => Err(serde_json::from_slice(&body)
-                .map_or_else(foreign, |failure| RequestError::Refused(status, failure))),
+        match answer.status() {
+            status if status.is_success() => Ok((status, body)),
+            status => Err(RequestError::Refused(status, self.parse(status, &body)?)),
         }
     }
 
     /// Waits a little if the host is busy.
     pub fn try_call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, RequestError> {
+        self.patiently(call).and_then(|(status, body)| self.parse(status, &body))
+    }
+
+    /// For an answer that is not JSON.
+    pub fn fetch(&self, call: &Call) -> Result<Vec<u8>, Status> {
+        self.patiently(call).map(|(_, body)| body).map_err(RequestError::report)
+    }
+
+    fn patiently(&self, call: &Call) -> Result<(StatusCode, Vec<u8>), RequestError> {
         let started = Instant::now();
         loop {
-            match self.attempt(call) {
+            match self.exchange(call) {
                 Err(RequestError::Refused(StatusCode::TOO_MANY_REQUESTS, _))
                     if started.elapsed() < BUSY_TIME =>
                 {

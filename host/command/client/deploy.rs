@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use plimsoll_plan::{Language, References, schema_files};
-use plimsoll_runtime::{read_component, read_job_file, read_local_schema, sha256};
+use plimsoll_runtime::{Duration, read_component, read_job_file, read_local_schema, sha256};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{Deployment, StoredComponent};
 use ureq::http::{Method, StatusCode};
 
 use crate::checkpoint_flags::ResumeFlags;
 use crate::client::connection::{Call, Connection, RequestError};
+use crate::client::savepoints::Origin;
 use crate::client::{ClientFlags, jobs};
+use crate::flag_values::period;
 use crate::load::refuse;
 use crate::{Status, WRONG_INPUT, fail, watch};
 
@@ -23,6 +25,12 @@ pub struct Deploy {
     /// Rebuild and deploy again whenever the job or a guest's source changes
     #[arg(long)]
     watch: bool,
+    /// Start from a savepoint: NAME, JOB:NAME, or a folder that `savepoint --out` has made
+    #[arg(long, value_name = "SAVEPOINT", value_hint = ValueHint::DirPath, conflicts_with = "fresh")]
+    from: Option<PathBuf>,
+    /// Go back, state included, if the new version fails or its share of bad records jumps within this time
+    #[arg(long, value_name = "DURATION", value_parser = period, conflicts_with_all = ["fresh", "from"])]
+    trial: Option<Duration>,
     #[command(flatten)]
     resume: ResumeFlags,
     #[command(flatten)]
@@ -58,6 +66,7 @@ impl Deploy {
             let (name, body) = file?;
             upload(host, &name, body).map(|digest| (name, digest))
         });
+        let origin = Origin::find(host, self.from.as_deref())?;
         let deployment = Deployment {
             components: components.collect::<Result<BTreeMap<_, _>, Status>>()?,
             job: text,
@@ -73,6 +82,9 @@ impl Deploy {
             reset_watermarks: self.resume.reset_watermarks,
             allow_repeats: self.resume.allow_repeats,
             fresh: self.resume.fresh,
+            from: origin.name.clone(),
+            from_upload: origin.upload.clone(),
+            trial: self.trial.map(|time| time.to_string()),
         };
         jobs::confirm(
             &self.client,

@@ -134,6 +134,7 @@ fn in_words(mut status: JobStatus) -> String {
             let cost = status.storage.as_ref().and_then(|storage| storage.checkpoint.as_ref());
             format!("last checkpoint at {time}{}", cost.map(cost_in_words).unwrap_or_default())
         }),
+        status.trial.as_ref().map(ToString::to_string),
         (*restarts > 0).then(|| format!("restarted {}", counted(*restarts, "time"))),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
@@ -167,6 +168,8 @@ pub fn confirm(client: &ClientFlags, status: &JobStatus) -> Result<(), Status> {
         return print_json(status);
     }
     info!("{}", headline(&status.summary));
+    let on_trial = status.trial.iter().filter(|trial| trial.version == status.summary.version);
+    on_trial.for_each(|trial| info!("  {}", harmless(&trial.to_string())));
     status.notes.iter().for_each(|note| info!("  {}", harmless(note)));
     Ok(())
 }

@@ -4,6 +4,8 @@ mod connection;
 mod deploy;
 mod follow;
 mod jobs;
+mod rewind;
+mod savepoints;
 mod send;
 mod show;
 mod tenants;
@@ -14,6 +16,8 @@ use plimsoll_server::Name;
 use self::connection::Connection;
 use self::deploy::Deploy;
 use self::follow::Range;
+use self::rewind::RewindCommand;
+use self::savepoints::SavepointCommand;
 use self::tenants::TenantCommand;
 use crate::Status;
 
@@ -87,6 +91,16 @@ pub enum ClientCommand {
         #[arg(long, value_name = "STEP")]
         drop_state: Vec<String>,
     },
+    /// Keep a job's state under a name, export it, or delete it
+    Savepoint(SavepointCommand),
+    /// List a job's savepoints, or those of all jobs
+    Savepoints {
+        name: Option<Name>,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Go back to an earlier time, and handle the input since again
+    Rewind(RewindCommand),
     /// Delete a job and its state
     Remove(JobFlags),
     /// Show what the tenant uses, against its ceilings
@@ -148,6 +162,9 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
             query.extend(to.map(|to| ("to", to.to_string())));
             jobs::command(&job, "rollback", query)
         }
+        ClientCommand::Savepoint(command) => command.run(),
+        ClientCommand::Savepoints { name, client } => savepoints::list(name.as_ref(), &client),
+        ClientCommand::Rewind(command) => command.run(),
         ClientCommand::Remove(job) => jobs::remove(&job),
         ClientCommand::Usage(client) => tenants::usage(&client),
         ClientCommand::Tenant(command) => tenants::run(*command),

@@ -47,6 +47,8 @@ pub struct Plan {
 pub struct Checkpointing {
     pub dir: Option<Location>,
     pub every: Option<Duration>,
+    /// For how long older checkpoints are kept, thinned out.
+    pub retain: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -517,6 +517,7 @@ pub fn schema() -> String {
     let checkpoint = vec![
         ("dir", text("A folder, or an object store's URL.")),
         ("every", duration("Default: 10s, or 1s with a Kafka sink that delivers exactly once.")),
+        ("retain", duration("Keeps thinned checkpoints, and the posts since, for `rewind`.")),
     ];
     let state = vec![
         (

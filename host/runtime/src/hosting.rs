@@ -12,7 +12,7 @@ use plimsoll_shares::{Claim, lock};
 
 use crate::discards::Discards;
 use crate::figures::Totals;
-use crate::{CheckpointManifest, Figures, Handover, Resources};
+use crate::{CheckpointManifest, Figures, Handover, Holds, Resources};
 
 pub struct Hosting {
     /// Goes into each checkpoint, which so says what code its state belongs to.
@@ -25,6 +25,7 @@ pub struct Hosting {
     pub spools: BTreeMap<String, Arc<Spool>>,
     /// For bad and late records.
     pub set_aside: Arc<SpoolFolder>,
+    pub holds: Arc<Mutex<Holds>>,
     /// Between the checkpoints that waiting readers ask for.
     pub shortest_period: Duration,
     /// Whether the job has taken a checkpoint before, so that having none is a loss.

@@ -36,6 +36,7 @@ mod tracer;
 mod worker;
 
 pub use checkpoint::{CheckpointManifest, CheckpointOptions, Handover, show as show_checkpoint};
+pub use checkpoint::{Effect, Forecast, GoingBack, Holds, Outline, Savepoint, SinkEffect};
 pub use control::Control;
 pub use figures::{Figures, StepFigures};
 pub use guest_metrics::{MetricValue, MetricValues, bucket_bounds};

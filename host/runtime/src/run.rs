@@ -14,7 +14,7 @@ use crate::cluster::{
 };
 use crate::context::{Context, OpenContext};
 use crate::start::{self, Start};
-use crate::{Ending, Job, Options, StepCounts, Summary, mesh, sinks, worker};
+use crate::{CheckpointOptions, Ending, Job, Options, StepCounts, Summary, mesh, sinks, worker};
 
 impl Job {
     /// Runs until the input ends, the output closes, it is stopped or something fails.
@@ -30,12 +30,21 @@ impl Job {
             checkpoint: None,
         };
         let (monitor, peers) = (options.monitor.clone(), options.peers.clone());
+        let CheckpointOptions { dir, from, .. } = &options.checkpoints;
+        let goes_back_in = from.as_ref().and(dir.clone().or(self.plan.checkpoint.dir.clone()));
         let ended = match peers.as_ref().and_then(|peers| peers.first()) {
             Some(first) => follow(self, options, first, &mut summary),
             None => start::prepare(self, options).and_then(|start| run_from(start, &mut summary)),
         };
         monitor.inspect(|monitor| monitor.end());
         summary.ending = ended.unwrap_or_else(|ending| ending);
+        if let (Some(location), Ending::Refused(_) | Ending::Failed(_)) =
+            (goes_back_in, &summary.ending)
+            && peers.as_ref().is_none_or(|peers| peers.first().is_none())
+        {
+            // If this fails, the next run goes on from the savepoint.
+            let _ = self.undo_going_back(&location);
+        }
         if let Some(peers) = peers {
             if peers.first().is_none() {
                 peers.tell_all(&LeaderMessage::End(summary.clone()));

@@ -13,6 +13,7 @@ mod metrics;
 mod name;
 mod overview;
 mod resources;
+mod savepoints;
 mod serve;
 mod standalone;
 mod tenants;
@@ -23,6 +24,7 @@ pub use data::{ADMIN_TOKEN, URL_FILE, is_held};
 pub use name::{InvalidName, Name};
 pub use plimsoll_connectors::queue::MAX_POST;
 pub use resources::compile_if_child;
+pub use savepoints::SAVEPOINT_PIECE;
 pub use serve::{ServerConfig, serve};
 pub use standalone::serve_console;
 

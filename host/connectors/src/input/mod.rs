@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::datagen::generate;
 pub use self::file::FilePosition;
-pub use self::follow::{FollowedFile, Follower};
+pub use self::follow::{FollowedFile, Follower, missing_file};
 pub use self::followed_objects::follow_objects;
 pub use self::inherited_types::inherited_types;
 pub use self::objects_position::ObjectsPosition;

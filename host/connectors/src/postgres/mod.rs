@@ -12,5 +12,5 @@ mod writes;
 pub(crate) use self::lookup::TableLookup;
 pub use self::sink::{TableWriter, probe_sink};
 pub use self::source::{
-    Slot, TablePosition, check_slot_is_free, drop_slot, probe_source, read_table,
+    Slot, TablePosition, check_slot_is_free, drop_slot, probe_source, read_table, slot_start,
 };

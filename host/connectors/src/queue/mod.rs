@@ -34,6 +34,10 @@ pub const MAX_BACKLOG: Size = Size(2 * MAX_POST.0);
 /// On top of that, so that two of the largest posts fit with their headers and their last line ends.
 const FRAMING_BYTES: usize = 2 * (HEADER_BYTES + 1);
 
+/// Savepoints keep this much of the posts since, or this part of their tenant's disk if that is less.
+const WANTED_BYTES: u64 = 64 << 20;
+const WANTED_PART: u64 = 16;
+
 /// A place between two records. Its serialized form is part of the checkpoint format.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct QueuePosition {
@@ -183,14 +187,32 @@ impl Queue {
         }
     }
 
-    /// A checkpoint has been stored. Deletes what lies before the oldest of the `kept`.
-    pub fn note_checkpoint(&self, place: QueuePosition, kept: usize) -> io::Result<()> {
+    /// Whether a job can read on from `place`, which may be anyone's.
+    pub fn has_posts_from(&self, place: QueuePosition) -> bool {
+        let segments = &lock(&self.state).segments;
+        (segments.start()..=segments.end()).contains(&place.frame)
+    }
+
+    /// A checkpoint has been stored. Deletes what lies before the oldest of the `kept`, and before all that is
+    /// `needed`. The posts since a `wanted` place stay too, while they are few.
+    pub fn note_checkpoint(
+        &self,
+        place: QueuePosition,
+        kept: usize,
+        needed: &[QueuePosition],
+        wanted: &[QueuePosition],
+    ) -> io::Result<()> {
         let mut state = lock(&self.state);
         state.cuts.push_back(place);
         if state.cuts.len() > kept {
             state.cuts.pop_front();
         }
-        let oldest = state.cuts[0].frame;
+        let room = WANTED_BYTES.min(state.segments.claim.quota().limit() / WANTED_PART);
+        let affordable = state.segments.end().saturating_sub(room).max(state.segments.start());
+        let wanted = wanted.iter().filter(|place| place.frame >= affordable);
+        // After a rewind, the newest is not the furthest.
+        let oldest = state.cuts.iter().chain(needed).chain(wanted).map(|place| place.frame).min();
+        let oldest = oldest.unwrap_or(place.frame);
         let list = &state.segments.list;
         let is_done = |first: &std::ops::Range<u64>| {
             (!first.is_empty() || list.len() > 1) && first.end <= oldest

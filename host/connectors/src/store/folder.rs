@@ -46,7 +46,7 @@ fn make_private(path: &Path) -> io::Result<()> {
     for entry in path.read_dir()? {
         let (entry, digits) = (entry?, |each: char| each.is_ascii_digit());
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_own = [LOCK, UNFINISHED, "published"].contains(&&*name)
+        let is_own = [LOCK, UNFINISHED, "published", "started-from"].contains(&&*name)
             || name.trim_end_matches(digits) == "checkpoint-"
             || name.starts_with("state-") && name.ends_with(digits);
         if is_own && entry.file_type()?.is_file() {

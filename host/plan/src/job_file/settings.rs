@@ -93,8 +93,9 @@ fn read_checkpoint(top: &mut Section) -> Option<Checkpointing> {
     }
     let dir = dir.map(|dir| Location::parse(&dir, |path| reader.surroundings.resolve(path)));
     let every = section.get("every", Reader::positive_duration);
+    let retain = section.get("retain", Reader::positive_duration);
     section.finish();
-    Some(Checkpointing { dir, every })
+    Some(Checkpointing { dir, every, retain })
 }
 
 fn read_state(top: &mut Section) -> Option<StateSettings> {

@@ -17,10 +17,11 @@ use plimsoll_time::Timestamp;
 
 use crate::Hosting;
 use crate::checkpoint::storage::KEPT;
+use crate::checkpoint::thinning::Retention;
 use crate::checkpoint::{
     CheckpointManifest, CheckpointStorage, Committable, Component, CoordinatorHandle, Handover,
-    Hosted, Manifest, OtherOutbox, Outboxes, PartitionState, PendingCheckpoint, Section, SinkState,
-    StepState, WorkerSnapshot,
+    Hosted, Manifest, OtherOutbox, Outboxes, Outline, PartitionState, PendingCheckpoint, Section,
+    SinkState, StepState, WorkerSnapshot,
 };
 use crate::clock::WallClock;
 use crate::cluster::LeaderMessage;
@@ -36,6 +37,7 @@ pub(crate) struct CheckpointCoordinator {
     receivers: Vec<Receiver<WorkerSnapshot>>,
     /// The last that it has made durable.
     newest: Option<u64>,
+    has_warned_of_disk: bool,
 }
 
 impl CheckpointCoordinator {
@@ -46,7 +48,7 @@ impl CheckpointCoordinator {
         workers: usize,
     ) -> (Self, CoordinatorHandle) {
         let (handle, receivers) = CoordinatorHandle::new(every, storage.is_some(), workers);
-        (Self { storage, next_number, receivers, newest: None }, handle)
+        (Self { storage, next_number, receivers, newest: None, has_warned_of_disk: false }, handle)
     }
 
     /// For a process that only passes its workers' parts on.
@@ -130,12 +132,19 @@ impl CheckpointCoordinator {
             if publish(context, number, sinks, &publishers)? {
                 storage.mark_published(number)?;
             }
-            if let Err(cause) = storage.prune() {
-                context.warn(&cause.to_string());
+            let pruned = storage.prune(retention(context, manifest.taken_at));
+            match &pruned {
+                Ok(true) if !std::mem::replace(&mut self.has_warned_of_disk, true) => context.warn(
+                    "the tenant's disk is three quarters full, so `retain` gives up its oldest checkpoints",
+                ),
+                Ok(_) => {}
+                Err(cause) => context.warn(&cause.to_string()),
             }
             settle_space(context, storage);
             confirm_slots(context, &manifest);
-            context.hosting().inspect(|hosting| release_posts(context, hosting, &manifest));
+            if let Some(hosting) = context.hosting().filter(|_| pruned.is_ok()) {
+                release_posts(context, hosting, storage, &manifest);
+            }
         }
         commit_offsets(context, &manifest, is_last);
         Ok(())
@@ -210,10 +219,27 @@ fn settle_space(context: &Context, storage: &CheckpointStorage) {
     }
 }
 
-fn release_posts(context: &Context, hosting: &Hosting, manifest: &Manifest) {
+fn retention(context: &Context, now: Timestamp) -> Option<Retention> {
+    let disk = context.hosting().map(|hosting| &hosting.resources.disk);
+    let is_short_of_disk = disk.is_some_and(|disk| disk.room() < disk.limit() / 4);
+    Some(Retention { period: context.plan().checkpoint.retain?, now, is_short_of_disk })
+}
+
+fn release_posts(
+    context: &Context,
+    hosting: &Hosting,
+    storage: &CheckpointStorage,
+    manifest: &Manifest,
+) {
     for (source, place) in manifest.places() {
+        let holds = lock(&hosting.holds);
+        let place_in = |outline: &Outline| outline.places.get(source).copied();
+        let needed: Vec<_> = storage.outlines().chain(&holds.trial).filter_map(place_in).collect();
+        let own = holds.savepoints.iter().filter(|own| own.identity == manifest.identity);
+        let wanted: Vec<_> = own.filter_map(place_in).collect();
+        let queue = hosting.queues.get(source);
         if let Some(Err(error)) =
-            hosting.queues.get(source).map(|queue| queue.note_checkpoint(place, KEPT))
+            queue.map(|queue| queue.note_checkpoint(place, KEPT, &needed, &wanted))
         {
             context.warn(&format!("cannot delete old posts of source `{source}`: {error}"));
         }
@@ -225,7 +251,10 @@ fn confirm_slots(context: &Context, manifest: &Manifest) {
         let Some(slot) = slot else { continue };
         let own = manifest.partitions.iter().find(|partition| partition.source == step.name);
         if let Some(Position::Table(position)) = own.and_then(|own| own.position.as_ref()) {
-            slot.confirm(position.lsn);
+            let on_trial = context.hosting().and_then(|hosting| {
+                lock(&hosting.holds).trial.as_ref()?.lsns.get(&step.name).copied()
+            });
+            slot.confirm(on_trial.map_or(position.lsn, |held| held.min(position.lsn)));
         }
     }
 }
@@ -297,6 +326,7 @@ fn assemble(
         sinks,
         set_aside,
         hosted,
+        went_back: None,
     }
 }
 

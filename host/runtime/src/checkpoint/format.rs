@@ -37,6 +37,17 @@ pub(crate) struct Manifest {
     #[serde(default)]
     pub set_aside: BTreeMap<String, u64>,
     pub hosted: Option<Hosted>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub went_back: Option<WentBack>,
+}
+
+/// Marks a checkpoint that is a savepoint's copy.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct WentBack {
+    /// The SHA-256 of the savepoint's checkpoint.
+    pub savepoint: String,
+    /// The number that the savepoint had among the job's checkpoints, or 0 if it is another job's.
+    pub to: u64,
 }
 
 impl Manifest {
@@ -56,6 +67,13 @@ impl Manifest {
         let files =
             self.steps.iter().flat_map(StepState::files_of_keys).chain(outboxes).chain(staged);
         files.map(|file| (&*file.name, file)).collect()
+    }
+
+    /// Where it names the files of keys and of open parts.
+    pub fn files_to_restore(&mut self) -> impl Iterator<Item = &mut FileName> {
+        let sections = self.steps.iter_mut().flat_map(|step| &mut step.sections);
+        let staged = self.sinks.iter_mut().flat_map(|sink| &mut sink.staged);
+        sections.flat_map(|section| &mut section.files).chain(staged.flat_map(|own| &mut own.open))
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -117,6 +135,11 @@ impl StepState {
         self.sections
             .iter()
             .filter(move |section| section.groups.start < end && start < section.groups.end)
+    }
+
+    pub fn forget_keys(&mut self) {
+        self.block = Block::default();
+        self.sections.clear();
     }
 
     pub fn files_of_keys(&self) -> impl Iterator<Item = &FileName> {
@@ -341,6 +364,12 @@ impl Checkpoint {
 
     pub fn block(&self, Block(start, length): Block) -> &[u8] {
         &self.bytes[start..start + length]
+    }
+
+    /// The pieces of a checkpoint that has the same blocks.
+    pub fn with_manifest(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {
+        PendingCheckpoint { pieces: vec![self.bytes.clone()], length: self.bytes.len() }
+            .finish(manifest)
     }
 
     /// As it was stored, whatever has been done to its manifest since.

@@ -41,6 +41,15 @@ impl CheckpointManifest {
         self.0.hosted.as_ref().map(|hosted| &hosted.figures)
     }
 
+    pub fn identity(&self) -> &str {
+        &self.0.identity
+    }
+
+    /// Whether the job had ended or was being drained, so that time must start over if it is to go on.
+    pub(crate) fn has_final_watermarks(&self) -> bool {
+        self.0.is_finished || self.0.hosted.as_ref().is_some_and(|hosted| hosted.is_drained)
+    }
+
     /// Where each `http` source stands.
     pub fn places(&self) -> impl Iterator<Item = (&str, QueuePosition)> {
         self.0.places()

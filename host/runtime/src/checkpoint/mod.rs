@@ -8,19 +8,23 @@ mod capture;
 mod compatibility;
 mod coordinator;
 mod format;
+mod going_back;
 mod handle;
 mod handover;
 mod keys;
 mod manifest;
 mod options;
+mod outline;
 mod part;
 mod redaction;
 mod resume;
+mod savepoint;
 mod schedule;
 mod section;
 mod show;
 mod slots;
 mod storage;
+mod thinning;
 
 pub(crate) use self::capture::Capture;
 pub(crate) use self::coordinator::CheckpointCoordinator;
@@ -29,15 +33,19 @@ pub(crate) use self::format::{
     PartitionState, PendingCheckpoint, Section, SinkState, Staged, StepState, Time, Unusable,
     VERSION,
 };
+pub(crate) use self::going_back::new_identity;
+pub use self::going_back::{Effect, Forecast, GoingBack, SinkEffect};
 pub(crate) use self::handle::CoordinatorHandle;
 pub(crate) use self::handover::HandedKeys;
 pub use self::handover::Handover;
 pub(crate) use self::keys::SavedKeys;
 pub use self::manifest::CheckpointManifest;
 pub use self::options::CheckpointOptions;
+pub use self::outline::{Holds, Outline};
 pub(crate) use self::part::{Committable, Outboxes, PartitionSnapshot, WorkerSnapshot};
 pub(crate) use self::redaction::Redaction;
 pub(crate) use self::resume::Resume;
+pub use self::savepoint::Savepoint;
 pub(crate) use self::schedule::{Directive, Schedule};
 pub use self::show::show;
 pub(crate) use self::slots::check_new_slots;

@@ -10,6 +10,9 @@ pub struct CheckpointOptions {
     #[serde(skip)]
     pub dir: Option<Location>,
     pub every: Option<Duration>,
+    /// A savepoint to start from.
+    #[serde(skip)]
+    pub from: Option<Location>,
     pub fresh: bool,
     pub reset_watermarks: bool,
     pub allow_repeats: bool,

@@ -1,6 +1,6 @@
 //! The checkpoints in one store: which is the newest whole one, and which can go.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -9,6 +9,8 @@ use plimsoll_connectors::Warn;
 use plimsoll_connectors::store::{self, Fence, Store};
 use plimsoll_plan::Location;
 
+use crate::checkpoint::outline::Outline;
+use crate::checkpoint::thinning::Retention;
 use crate::checkpoint::{Checkpoint, Manifest, Unusable, VERSION};
 use crate::state::{CheckpointFiles, FileName, verify};
 
@@ -24,6 +26,9 @@ const PREFIX: &str = "checkpoint-";
 /// Holds the number of the last checkpoint whose results the sinks have published.
 const PUBLISHED: &str = "published";
 
+/// Holds the fingerprint of the savepoint that `run --from` has last gone back to.
+const STARTED_FROM: &str = "started-from";
+
 pub(crate) struct CheckpointStorage {
     pub location: Location,
     store: Box<dyn Store>,
@@ -33,6 +38,8 @@ pub(crate) struct CheckpointStorage {
     damaged: Vec<u64>,
     /// By checkpoint, the state files that it names, as far as that has been read.
     named: HashMap<u64, BTreeSet<String>>,
+    /// Of those of them that are whole.
+    outlines: BTreeMap<u64, Outline>,
     /// The state files that were there at the start, or that a checkpoint has named since. Others may be on their way.
     known_files: BTreeSet<String>,
     /// Whether the state files of the checkpoint that it found have been read whole.
@@ -42,12 +49,24 @@ pub(crate) struct CheckpointStorage {
     pub obsolete_before: u64,
 }
 
-fn name(number: u64) -> String {
+pub(super) fn name(number: u64) -> String {
     format!("{PREFIX}{number:010}")
+}
+
+/// `None` unless it is a checkpoint's name.
+pub(super) fn number(listed: &str) -> Option<u64> {
+    let number: u64 = listed.strip_prefix(PREFIX)?.parse().ok()?;
+    (name(number) == listed && number < i64::MAX as u64).then_some(number)
 }
 
 fn file_names(manifest: &Manifest) -> BTreeSet<String> {
     manifest.files().into_keys().map(String::from).collect()
+}
+
+/// The step whose keys are in that state file.
+fn owner<'m>(manifest: &'m Manifest, file: &str) -> Option<&'m String> {
+    let mut steps = manifest.steps.iter();
+    steps.find(|step| step.files_of_keys().any(|own| own.name == file)).map(|step| &step.name)
 }
 
 impl CheckpointStorage {
@@ -60,12 +79,8 @@ impl CheckpointStorage {
     }
 
     fn new(location: &Location, store: Box<dyn Store>) -> Result<Self> {
-        let number = |listed: &String| {
-            let number: u64 = listed.strip_prefix(PREFIX)?.parse().ok()?;
-            (name(number) == *listed && number < i64::MAX as u64).then_some(number)
-        };
         let listed = store.list()?;
-        let mut numbers: Vec<_> = listed.iter().filter_map(number).collect();
+        let mut numbers: Vec<_> = listed.iter().filter_map(|name| number(name)).collect();
         numbers.sort_unstable();
         let published = store.read(PUBLISHED)?.unwrap_or_default();
         let published = String::from_utf8_lossy(&published).trim().parse::<i64>();
@@ -76,6 +91,7 @@ impl CheckpointStorage {
             store,
             numbers,
             named: HashMap::new(),
+            outlines: BTreeMap::new(),
             known_files: listed.into_iter().filter(|name| FileName::is_valid(name)).collect(),
             damaged: Vec::new(),
             is_verified: true,
@@ -92,34 +108,70 @@ impl CheckpointStorage {
         self.store.wait_with(patience);
     }
 
+    pub fn numbers(&self) -> &[u64] {
+        &self.numbers
+    }
+
+    pub fn read(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        Ok(self.store.read(&name(number))?)
+    }
+
+    /// Of the checkpoints that the last pruning has left.
+    pub fn outlines(&self) -> impl Iterator<Item = &Outline> {
+        self.outlines.values()
+    }
+
+    pub fn started_from(&self) -> Result<Option<String>> {
+        Ok(self.store.read(STARTED_FROM)?.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+
+    pub fn note_started_from(&self, fingerprint: Option<&str>) -> Result<()> {
+        Ok(match fingerprint {
+            Some(fingerprint) => self.store.write(STARTED_FROM, vec![fingerprint.into()]),
+            None if self.started_from()?.is_some() => self.store.delete(STARTED_FROM),
+            None => Ok(()),
+        }?)
+    }
+
     pub fn next_number(&self) -> u64 {
         self.published.max(self.numbers.last().copied().unwrap_or(0)) + 1
     }
 
     /// Says what is wrong with one of its state files, if anything is. Those of `dropped` steps do not matter.
     fn damaged_file(&mut self, manifest: &Manifest, dropped: &[String]) -> Result<Option<String>> {
-        let (mut files, objects) = (manifest.files(), &self.files.objects);
-        let owner = |name: &str| {
-            manifest.steps.iter().find(|step| step.files_of_keys().any(|file| file.name == name))
-        };
+        let mut files = manifest.files();
         files.retain(|name, _| {
-            dropped.is_empty() || owner(name).is_none_or(|step| !dropped.contains(&step.name))
+            dropped.is_empty() || owner(manifest, name).is_none_or(|step| !dropped.contains(step))
         });
         self.is_verified =
             files.values().map(|file| file.bytes).sum::<u64>() <= VERIFIED_FIRST_BYTES;
-        for FileName { name, bytes, checksum } in files.into_values() {
+        self.first_damage(manifest, files.into_values(), self.is_verified)
+    }
+
+    /// The same, after reading all of them whole.
+    pub fn damage_of_files(&self, manifest: &Manifest) -> Result<Option<String>> {
+        self.first_damage(manifest, manifest.files().into_values(), true)
+    }
+
+    fn first_damage<'m>(
+        &self,
+        manifest: &Manifest,
+        files: impl Iterator<Item = &'m FileName>,
+        reads_whole: bool,
+    ) -> Result<Option<String>> {
+        let objects = &self.files.objects;
+        for FileName { name, bytes, checksum } in files {
             let read = |part| anyhow::Ok(objects.read_parts(name, &[part])?.pop());
             let what = match objects.length(name)? {
                 None => "is missing",
                 Some(length) if length != *bytes => "has another length than it had",
-                Some(_) if self.is_verified && !verify(*bytes, *checksum, read)? => {
+                Some(_) if reads_whole && !verify(*bytes, *checksum, read)? => {
                     "does not match its checksum"
                 }
                 Some(_) => continue,
             };
-            let step =
-                owner(name).map(|step| format!(", of step `{}`,", step.name)).unwrap_or_default();
-            return Ok(Some(format!("its file {name}{step} {what}")));
+            let step = owner(manifest, name).map(|step| format!(", of step `{step}`,"));
+            return Ok(Some(format!("its file {name}{} {what}", step.unwrap_or_default())));
         }
         Ok(None)
     }
@@ -169,15 +221,17 @@ impl CheckpointStorage {
         if std::mem::take(&mut self.published) > 0 {
             self.store.delete(PUBLISHED)?;
         }
-        self.numbers.drain(..).try_for_each(|number| self.store.delete(&name(number)))?;
+        self.note_started_from(None)?;
+        self.delete(|_| true)?;
         self.delete_unnamed_files()
     }
 
     /// Returns the size of the state files that no earlier checkpoint has named.
     pub fn add(&mut self, manifest: &Manifest, pieces: Vec<Vec<u8>>) -> Result<u64> {
+        let bytes = pieces.iter().map(Vec::len).sum();
         self.store.write(&name(manifest.number), pieces)?;
         self.numbers.push(manifest.number);
-        self.named.insert(manifest.number, file_names(manifest));
+        self.note(manifest.number, manifest, bytes);
         let new = manifest
             .files()
             .into_values()
@@ -198,34 +252,68 @@ impl CheckpointStorage {
         Ok(self.store.write(PUBLISHED, vec![format!("{number}\n").into()])?)
     }
 
-    pub fn prune(&mut self) -> Result<()> {
+    pub fn remove(&mut self, number: u64) -> Result<()> {
+        self.delete(|own| own == number)?;
+        self.delete_unnamed_files()
+    }
+
+    /// Returns whether a checkpoint that `retention` wants has gone for lack of disk.
+    pub(super) fn prune(&mut self, retention: Option<Retention>) -> Result<bool> {
+        self.read_the_rest()?;
         // The older checkpoints may be the only ones that do not name a damaged file.
         if !self.is_verified && self.files.is_in_doubt() {
-            return Ok(());
+            return Ok(false);
+        }
+        // Their state is of a past that the job has taken back. The copy that says so goes last.
+        let copies = self.outlines().filter_map(|own| Some((own.went_back_to?, own.number)));
+        for (to, copy) in copies.collect::<Vec<_>>() {
+            self.delete(|number| (to < number && number < copy) || number == copy)?;
         }
         let mut whole = self.numbers.iter().rev().filter(|number| !self.damaged.contains(number));
-        let oldest_kept = whole.nth(KEPT - 1).copied().unwrap_or(0).max(self.obsolete_before);
-        let old: Vec<_> = self.numbers.extract_if(.., |number| *number < oldest_kept).collect();
-        old.into_iter().try_for_each(|number| self.store.delete(&name(number)))?;
-        self.delete_unnamed_files()
+        let oldest_kept = whole.nth(KEPT - 1).copied().unwrap_or(0);
+        let (numbers, times): (Vec<_>, Vec<_>) =
+            self.outlines().map(|own| (own.number, (own.taken_at, own.version))).unzip();
+        let retained = retention.iter().flat_map(|retention| retention.keeps(&times));
+        let retained: BTreeSet<_> = retained.map(|index| numbers[index]).collect();
+        let obsolete_before = self.obsolete_before;
+        self.delete(|number| {
+            number < obsolete_before || (number < oldest_kept && !retained.contains(&number))
+        })?;
+        self.delete_unnamed_files()?;
+        Ok(retention.is_some_and(|own| own.is_short_of_disk) && numbers.len() > KEPT + 1)
+    }
+
+    /// Oldest first.
+    fn delete(&mut self, goes: impl Fn(u64) -> bool) -> Result<()> {
+        for number in self.numbers.extract_if(.., |number| goes(*number)).collect::<Vec<_>>() {
+            self.named.remove(&number);
+            self.outlines.remove(&number);
+            self.store.delete(&name(number))?;
+        }
+        Ok(())
+    }
+
+    /// Reads the checkpoints that earlier runs have left.
+    fn read_the_rest(&mut self) -> Result<()> {
+        for number in self.numbers.clone() {
+            if !self.named.contains_key(&number) {
+                match self.read(number)?.and_then(|bytes| Checkpoint::parse(bytes).ok()) {
+                    Some(whole) => self.note(number, &whole.manifest, whole.stored().len()),
+                    None => _ = self.named.insert(number, BTreeSet::new()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, number: u64, manifest: &Manifest, bytes: usize) {
+        self.named.insert(number, file_names(manifest));
+        self.outlines.insert(number, Outline { number, ..Outline::of(manifest, bytes as u64) });
     }
 
     /// Checkpoints go first, so a crash in between leaves only files that nothing names.
     fn delete_unnamed_files(&mut self) -> Result<()> {
-        self.named.retain(|number, _| self.numbers.contains(number));
-        if self.known_files.is_empty() {
-            return Ok(());
-        }
-        for &number in &self.numbers {
-            if !self.named.contains_key(&number) {
-                let checkpoint =
-                    self.store.read(&name(number))?.and_then(|bytes| Checkpoint::parse(bytes).ok());
-                self.named.insert(
-                    number,
-                    checkpoint.map(|whole| file_names(&whole.manifest)).unwrap_or_default(),
-                );
-            }
-        }
+        self.read_the_rest()?;
         let is_unnamed = |file: &String| self.named.values().all(|files| !files.contains(file));
         Ok(self
             .known_files

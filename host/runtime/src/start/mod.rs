@@ -1,11 +1,11 @@
 //! All that happens before the workers start: finding the checkpoint, the topics and the partitions.
 
+mod from_savepoint;
 mod needs;
 mod partitions;
 mod resuming;
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ use self::partitions::{Watches, find_partitions};
 use self::resuming::find_checkpoint;
 use crate::checkpoint::{
     Checkpoint, CheckpointCoordinator, CheckpointStorage, CoordinatorHandle, Handover, Redaction,
-    Resume, check_new_slots,
+    Resume, check_new_slots, new_identity,
 };
 use crate::cluster::{RelayedObjects, Requests, RunSettings};
 use crate::connections::Connections;
@@ -49,7 +49,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     let plan = job.plan.clone();
     refuse_posts(&plan, &options)?;
     let warn = warner(&options);
-    let location = options.checkpoints.dir.as_ref().or(plan.checkpoint.dir.as_ref());
+    let location = options.checkpoints.dir.clone().or(plan.checkpoint.dir.clone());
+    let location = location.as_ref();
     if location.is_none() {
         go_without_checkpoints(&plan, &options, &warn)?;
     }
@@ -63,10 +64,15 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     let fence = storage.as_ref().map(CheckpointStorage::fence).unwrap_or_default();
     let hosted = options.hosting.as_ref().map(|hosting| &hosting.set_aside);
     let set_aside = DeadLetters::open(&plan, hosted, location, &fence, &options.log)?;
+    let from = options.checkpoints.from.clone().map(|from| {
+        let patience = patience(&options, false);
+        from_savepoint::go_back(job, &from, storage.as_mut(), &mut options, &patience)
+    });
+    let (unstored, files_to_read) = from.transpose()?.flatten().unzip();
     let next_number = storage.as_ref().map_or(1, CheckpointStorage::next_number);
     let (resume, identity) = match &mut storage {
         Some(storage) => find_checkpoint(job, storage, handed, &mut options, &warn)?,
-        None => (None, None),
+        None => (unstored, None),
     };
     let patience = patience(&options, resume.is_some());
     // A job that has run before has the right addresses, and waits for its servers. A deploy has tried them.
@@ -92,7 +98,7 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         options.hosting.as_ref().map(|hosting| (&hosting.resources, &hosting.checkpoint_space));
     let (location, files) =
         storage.as_ref().map(|storage| (storage.location.clone(), storage.files.clone())).unzip();
-    let state = StateResources::new(&plan, (location.as_ref(), files), hosted)
+    let state = StateResources::new(&plan, (location.as_ref(), files.or(files_to_read)), hosted)
         .map_err(anyhow::Error::from)?;
     let goes_on = resume.as_ref().is_none_or(|resume| !resume.manifest().is_finished);
     let marking = storage.as_mut().filter(|_| goes_on && options.all_workers() > options.workers);
@@ -286,7 +292,7 @@ fn set_up(
     // Otherwise the input is still there, and the job can simply be run again.
     let keeps = plan.is_live || reads_pipes || is_storing;
     let kept = if keeps { kept_outputs(&plan, options.hosting.is_some()) } else { Vec::new() };
-    let identity = identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(0)));
+    let identity = identity.unwrap_or_else(new_identity);
     let shared = Shared {
         guests: steps()
             .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))

@@ -51,9 +51,9 @@ pub(super) fn go_without_checkpoints(
         rolls.map(|sink| format!("`roll` of sink `{}`", sink.name)),
         insists.map(|sink| format!("delivery exactly once by sink `{}`", sink.name)),
         flags.every.map(|_| "--checkpoint-every".into()),
-        flags.reset_watermarks.then(|| "--reset-watermarks".into()),
+        (flags.reset_watermarks && flags.from.is_none()).then(|| "--reset-watermarks".into()),
         flags.allow_repeats.then(|| "--allow-repeats".into()),
-        flags.drop_state.first().map(|_| "--drop-state".into()),
+        flags.drop_state.first().filter(|_| flags.from.is_none()).map(|_| "--drop-state".into()),
     ];
     if let Some(what) = needs.into_iter().flatten().next() {
         return Err(Ending::Refused(format!(

@@ -100,6 +100,9 @@ fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Res
         reset_watermarks,
         allow_repeats,
         fresh,
+        from,
+        from_upload,
+        trial,
     } = deployment;
     let size = components.iter().chain(&variables).map(|(name, value)| name.len() + value.len());
     if size.sum::<usize>() > MAX_NAMED.0
@@ -130,11 +133,20 @@ fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Res
         components: components.collect::<Result<_>>()?,
         variables,
     };
-    Ok((spec, jobs::ResumeFlags { drop_state, reset_watermarks, allow_repeats, fresh }))
+    let flags = jobs::ResumeFlags {
+        drop_state,
+        reset_watermarks,
+        allow_repeats,
+        fresh,
+        from: jobs::StartingPoint::parse(from, from_upload)?,
+        is_rewind: false,
+        trial: trial.as_deref().map(jobs::parse_trial).transpose()?,
+    };
+    Ok((spec, flags))
 }
 
 /// Runs `work` once no other command holds the job.
-async fn command<T: Send + 'static>(
+pub(super) async fn command<T: Send + 'static>(
     tenant: &Arc<Tenant>,
     name: &Name,
     work: impl FnOnce(&Tenant, &Arc<HostedJob>, &mut RunnerSlot) -> Result<T> + Send + 'static,

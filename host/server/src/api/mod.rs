@@ -7,6 +7,7 @@ mod entries;
 mod jobs;
 mod monitoring;
 mod posts;
+mod savepoints;
 mod tenants;
 
 use std::sync::Arc;
@@ -51,6 +52,13 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(jobs::start))
         .routes(routes!(jobs::stop))
         .routes(routes!(jobs::rollback))
+        .routes(routes!(savepoints::rewind))
+        .routes(routes!(savepoints::list_all))
+        .routes(routes!(savepoints::list))
+        .routes(routes!(savepoints::files, savepoints::take, savepoints::delete))
+        .routes(routes!(savepoints::export))
+        .routes(routes!(savepoints::upload))
+        .routes(routes!(savepoints::delete_upload))
         .routes(routes!(posts::post))
         .routes(routes!(entries::results))
         .routes(routes!(entries::log))

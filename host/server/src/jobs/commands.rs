@@ -23,7 +23,9 @@ impl HostedJob {
     /// Resumes the job, or finishes its interrupted upgrade. Called before the host takes requests.
     pub fn recover(self: Arc<Self>) {
         if self.commit_if_checkpointed() || self.record().pending.is_none() {
-            return self.resume(&mut lock(&self.slot), None);
+            let mut slot = lock(&self.slot);
+            self.watch_trials();
+            return self.resume(&mut slot, None);
         }
         let (has_slot, awaited) = std::sync::mpsc::channel();
         let finish_upgrade = move || {
@@ -184,6 +186,7 @@ impl HostedJob {
         (state.stores, state.manifest) = (Stores::default(), None);
         drop(state);
         lock(&self.checkpoint_space).set(0);
+        self.tidy_past();
         if self.folder.exists() {
             self.tenant.shared.data.discard(&self.folder).map_err(Error::disk)
         } else {

@@ -3,14 +3,19 @@
 //! Commands run one at a time. Between them, only the job's [runner] changes anything.
 
 mod commands;
+mod going_back;
 mod load;
 mod notices;
 mod outputs;
+mod past;
 mod record;
+mod rewind;
 mod runner;
 mod slots;
 mod status;
 mod stores;
+mod trial;
+mod trial_watch;
 mod upgrade;
 
 use std::path::PathBuf;
@@ -27,10 +32,12 @@ use tracing::{Span, info};
 
 use self::notices::StoredNotices;
 pub(crate) use self::outputs::Committed;
+use self::past::Past;
 use self::record::{DesiredState, JobRecord, Version, secrets_of};
-pub(crate) use self::record::{ResumeFlags, Spec};
+pub(crate) use self::record::{ResumeFlags, Spec, StartingPoint};
 use self::runner::Runner;
 use self::stores::Stores;
+pub(crate) use self::trial::parse_trial;
 use crate::error::{Error, Result};
 use crate::log::{self, JobLog, OPERATOR};
 use crate::resources::{Digest, TenantResources};
@@ -58,6 +65,7 @@ pub(crate) struct HostedJob {
     pub changed: watch::Sender<()>,
     checkpoint_space: Arc<Mutex<Claim>>,
     notices: StoredNotices,
+    past: Past,
 }
 
 struct State {
@@ -100,6 +108,7 @@ impl HostedJob {
             name: name.clone(),
             tenant: tenant.clone(),
             notices: StoredNotices::open(&folder),
+            past: Past::new(&tenant.quotas.disk),
             folder,
             slot: Mutex::default(),
             state: Mutex::new(state),
@@ -131,6 +140,7 @@ impl HostedJob {
         state.manifest = manifest;
         drop(state);
         this.adopt(record);
+        this.tidy_past();
         Ok(Some(this))
     }
 

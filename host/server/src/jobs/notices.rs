@@ -79,7 +79,8 @@ impl HostedJob {
         }
         // With time starting over, the old picture would mislead.
         let earlier = lock(&self.notices.continued).take();
-        let earlier = earlier.filter(|_| !flags.fresh && !flags.reset_watermarks);
+        let earlier =
+            earlier.filter(|_| !flags.fresh && !flags.reset_watermarks && flags.from.is_none());
         let secrets = secrets_of(self.record().specs());
         let monitor = Monitor::new(plan, workers)
             .hiding(secrets)

@@ -70,8 +70,11 @@ impl HostedJob {
             };
             let (resolved, name) = (root.resolved(&path), format!("sinks.{}", sink.name));
             // Without `fresh`, a file that an earlier version wrote would be taken for the present one.
-            let versions =
-                record.versions.iter().rev().take(if flags.fresh { usize::MAX } else { 1 });
+            let versions = record
+                .versions
+                .iter()
+                .rev()
+                .take(if flags.fresh || flags.from.is_some() { usize::MAX } else { 1 });
             let is_own = { versions }.any(|version| version.files_written.contains(&resolved))
                 || manifest.as_ref().is_some_and(|manifest| manifest.has_written(job, sink));
             if root.length(&path) > Some(0) && !is_own && !flags.drop_state.contains(&name) {

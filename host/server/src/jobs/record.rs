@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use plimsoll_runtime::Secrets;
+use plimsoll_runtime::{Duration, Figures, Secrets};
 use serde::{Deserialize, Serialize};
 
+use crate::Name;
 use crate::audit::Actor;
+use crate::error::{Error, Result};
 use crate::resources::Digest;
+use crate::wire::{TrialState, TrialStatus};
 
 /// How many versions, and how many records that were set aside, it remembers.
 pub(super) const KEPT_VERSIONS: usize = 5;
@@ -23,6 +26,25 @@ pub(super) struct JobRecord {
     pub pending: Option<Pending>,
     pub failure: Option<LastFailure>,
     pub skips: Vec<String>,
+    /// Of the current version, or of the one before it.
+    #[serde(default)]
+    pub trial: Option<Trial>,
+    /// The job's counters as the current version found them.
+    #[serde(default)]
+    pub counts_at_start: Counts,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Trial {
+    pub status: TrialStatus,
+    /// What the version before it had counted.
+    pub before: Counts,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub read: u64,
+    pub bad: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +104,66 @@ pub(crate) struct ResumeFlags {
     pub reset_watermarks: bool,
     pub allow_repeats: bool,
     pub fresh: bool,
+    /// The state that it takes in place of the job's.
+    #[serde(default)]
+    pub from: Option<StartingPoint>,
+    /// Whether `rewind` has asked for it, so that it has the current version's code.
+    #[serde(default)]
+    pub is_rewind: bool,
+    #[serde(default)]
+    pub trial: Option<Duration>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StartingPoint {
+    /// Without a job, the job's own or else the only one of that name.
+    Savepoint {
+        job: Option<Name>,
+        name: Name,
+    },
+    Upload(Name),
+    Checkpoint(u64),
+    /// The state that this version found, which has failed its trial.
+    BeforeTrial(u64),
+}
+
+impl StartingPoint {
+    /// From a deploy's fields.
+    pub fn parse(from: Option<String>, upload: Option<Name>) -> Result<Option<Self>> {
+        let Some(from) = from else { return Ok(upload.map(Self::Upload)) };
+        if upload.is_some() {
+            return Err(Error::malformed("a deploy has `from` or `from_upload`, and not both"));
+        }
+        let parse =
+            |text: &str| text.parse::<Name>().map_err(|why| Error::malformed(why.to_string()));
+        let (job, name) =
+            from.split_once(':').map_or((None, &*from), |(job, name)| (Some(job), name));
+        Ok(Some(Self::Savepoint { job: job.map(parse).transpose()?, name: parse(name)? }))
+    }
+}
+
+impl Trial {
+    /// Whether the job may yet go back.
+    pub fn is_open(&self) -> bool {
+        matches!(self.status.state, TrialState::Running | TrialState::Reverting)
+    }
+}
+
+impl Counts {
+    pub fn of(Figures { steps, .. }: &Figures) -> Self {
+        let read = steps.iter().filter(|step| step.is_source).map(|step| step.counts.taken);
+        let bad = steps.iter().map(|step| step.counts.bad);
+        Self { read: read.fold(0, u64::saturating_add), bad: bad.fold(0, u64::saturating_add) }
+    }
+
+    pub fn since(self, start: Self) -> Self {
+        Self { read: self.read.saturating_sub(start.read), bad: self.bad.saturating_sub(start.bad) }
+    }
+
+    pub fn bad_share(self) -> f64 {
+        self.bad as f64 / self.read.max(1) as f64
+    }
 }
 
 /// The values of these specs' variables, which logs and messages must not show.
@@ -105,9 +187,21 @@ impl JobRecord {
         self.versions.last()
     }
 
-    /// The current one and the pending one.
+    /// The current one, the pending one, and the one that a trial may go back to.
     pub fn active_versions(&self) -> impl Iterator<Item = &Arc<Version>> {
-        self.current().into_iter().chain(self.pending.as_ref().map(|pending| &pending.version))
+        let count = 1 + usize::from(self.trial.as_ref().is_some_and(Trial::is_open));
+        let newest = self.versions.iter().rev().take(count);
+        newest.chain(self.pending.as_ref().map(|pending| &pending.version))
+    }
+
+    /// The current version if it is on trial, and the pending one if it is to be.
+    pub fn versions_on_trial(&self) -> impl Iterator<Item = u64> + use<> {
+        let current = self.trial.as_ref().filter(|trial| trial.is_open());
+        let pending = self.pending.as_ref().filter(|pending| pending.flags.trial.is_some());
+        current
+            .map(|trial| trial.status.version)
+            .into_iter()
+            .chain(pending.map(|own| own.version.number))
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {

@@ -204,7 +204,7 @@ impl Supervisor {
             }
         };
         let monitor = job.start_monitor(&loaded.plan, launch.version.workers, &launch.flags);
-        let ResumeFlags { drop_state, reset_watermarks, allow_repeats, fresh } =
+        let ResumeFlags { drop_state, reset_watermarks, allow_repeats, fresh, .. } =
             std::mem::take(&mut launch.flags);
         let dir = Some(Location::Folder(job.checkpoints()));
         let hosting = self.hosting().map_err(|error| failure(&error.in_words(), None))?;
@@ -220,6 +220,7 @@ impl Supervisor {
             checkpoints: CheckpointOptions {
                 dir,
                 every: None,
+                from: None,
                 fresh,
                 reset_watermarks,
                 allow_repeats,
@@ -280,6 +281,7 @@ impl Supervisor {
             queues: stores.queues,
             spools: stores.spools,
             set_aside: stores.set_aside.ok_or_else(Error::bug)?,
+            holds: self.job.past.holds.clone(),
             shortest_period: Duration::from_millis(if is_admin {
                 0
             } else {

@@ -81,6 +81,7 @@ impl HostedJob {
             storage: overview.live().map(Storage::of),
             backlog_bytes,
             checkpoint_at,
+            trial: record.trial.as_ref().map(|trial| trial.status.clone()),
             steps: overview.figures.steps.iter().cloned().map(step_status).collect(),
             diagnosis: overview.diagnosis.clone(),
             notes: Vec::new(),

@@ -18,7 +18,7 @@ use crate::audit::Actor;
 use crate::error::{Error, Result};
 use crate::jobs::load::{self, Loaded};
 use crate::jobs::record::{
-    DesiredState, KEPT_VERSIONS, Pending, ResumeFlags, Spec, Version, secrets_of,
+    DesiredState, KEPT_VERSIONS, Pending, ResumeFlags, Spec, StartingPoint, Version, secrets_of,
 };
 use crate::jobs::runner::{Launch, Runner};
 use crate::jobs::{HostedJob, RunnerSlot};
@@ -31,7 +31,7 @@ const UNTOUCHED: &str = "the job is as it was before";
 const CHECKPOINT_WAIT: Duration = Duration::from_secs(5);
 
 /// Lists the tenant's jobs, which share its ceilings and must not share output files.
-type AllJobs<'a> = &'a dyn Fn() -> Vec<Arc<HostedJob>>;
+pub(super) type AllJobs<'a> = &'a dyn Fn() -> Vec<Arc<HostedJob>>;
 
 struct Change {
     spec: Spec,
@@ -40,6 +40,15 @@ struct Change {
     restores: Option<u64>,
     /// The version that the user means to replace, or in a rollback to restore.
     expected: Option<u64>,
+}
+
+/// What the audit log calls it.
+fn action(restores: Option<u64>, flags: &ResumeFlags) -> &'static str {
+    match restores {
+        Some(_) => "rollback",
+        None if flags.is_rewind => "rewind",
+        None => "deploy",
+    }
 }
 
 impl HostedJob {
@@ -91,6 +100,20 @@ impl HostedJob {
         self.change(slot, all_jobs, Change { spec, flags, actor, restores, expected: to })
     }
 
+    /// Goes back to the version and the state from before the current version's trial.
+    pub(super) fn revert_trial(self: &Arc<Self>, slot: &mut RunnerSlot) -> Result<Vec<String>> {
+        let record = self.record();
+        let [.., earlier, tried] = &record.versions[..] else { return Err(Error::bug()) };
+        let from = Some(StartingPoint::BeforeTrial(tried.number));
+        // The earlier version has no use for the posts of the sources that this one has added.
+        let flags =
+            ResumeFlags { from, drop_state: tried.http_sources.clone(), ..ResumeFlags::default() };
+        let (spec, actor, restores) =
+            (earlier.spec.clone(), tried.deployed.clone(), Some(earlier.number));
+        // Its workers and its files have been kept from other jobs.
+        self.change(slot, &Vec::new, Change { spec, flags, actor, restores, expected: None })
+    }
+
     /// Another deploy may have landed since the user looked at the job.
     fn check_version(&self, expected: u64, restores: Option<u64>) -> Result<()> {
         let (name, current) = (&self.name, self.record().current().map_or(0, |own| own.number));
@@ -116,8 +139,9 @@ impl HostedJob {
     ) -> Result<Vec<String>> {
         let (secrets, actor) =
             (secrets_of(self.record().specs().chain([&change.spec])), change.actor.clone());
-        let action = if change.restores.is_some() { "rollback" } else { "deploy" };
+        let action = action(change.restores, &change.flags);
         self.upgrade(slot, all_jobs, change).map_err(|mut error| {
+            self.tidy_past();
             let failure = &mut *error.failure;
             (failure.cause, failure.remedy) =
                 (secrets.hide(&failure.cause), secrets.hide(&failure.remedy));
@@ -159,10 +183,15 @@ impl HostedJob {
             notes.extend(self.drop_later_steps(&job, &mut flags));
         }
         notes.extend(self.check_unread_posts(&version, &flags)?);
-        if record.wanted == DesiredState::Finished && !flags.fresh {
+        if record.wanted == DesiredState::Finished && !flags.fresh && flags.from.is_none() {
             notes.push("it had finished, so it goes on from there with watermarks started over; --fresh would run it from the start".into());
         }
-        let can_hand_over = self.check_fit(&job, &flags)?
+        self.check_trial(&job, &flags)?;
+        notes.extend(self.prepare_going_back(&job, &mut flags)?);
+        // A trial needs a checkpoint of the state at the swap.
+        let can_hand_over = flags.from.is_none()
+            && self.check_fit(&job, &flags)?
+            && flags.trial.is_none()
             && record.current().is_some_and(|old| old.workers == version.workers);
         self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
         let handover = match slot.take() {
@@ -292,7 +321,15 @@ impl HostedJob {
         handover: Option<Handover>,
     ) -> Result<()> {
         let record = self.record();
-        let Some(Pending { version, flags }) = record.pending.clone() else { return Ok(()) };
+        let Some(pending) = record.pending.clone() else { return Ok(()) };
+        self.watch_trials();
+        let job = self.keep_state_before(&pending).and_then(|()| self.go_back(&pending, job));
+        let job = job.inspect_err(|_| {
+            self.give_up_pending();
+            self.resume(slot, None);
+        })?;
+        let Pending { version, flags } = pending;
+        let gone_back = job.clone().filter(|_| flags.from.is_some());
         let skips = if flags.fresh { Vec::new() } else { record.skips.clone() };
         let (launch, this) =
             (Launch { version, job, handover, flags, skips, drains: false }, self.clone());
@@ -303,6 +340,7 @@ impl HostedJob {
             }
             Err(failure) => failure,
         };
+        let is_untouched = gone_back.is_none_or(|job| self.undo_going_back(&job));
         // A checkpoint that was reported as failed may be there after all.
         self.state().manifest =
             CheckpointManifest::of_newest(&Location::Folder(self.checkpoints()));
@@ -313,6 +351,9 @@ impl HostedJob {
         self.resume(slot, None);
         if has_committed {
             Ok(())
+        } else if !is_untouched && self.exists() {
+            let remedy = "a sink's file had been cut back by then, so the job has gone back, with the code that it had";
+            Err(Error::conflict(failure.message, remedy))
         } else {
             Err(Error::refused(
                 failure.message,
@@ -332,8 +373,9 @@ impl HostedJob {
     }
 
     fn commit(&self) {
-        let Some(Pending { version, flags }) = self.record().pending.clone() else { return };
-        let Version { number, deployed, restores, spec, .. } = &*version;
+        let Some(pending) = self.record().pending.clone() else { return };
+        let Pending { version, flags } = &pending;
+        let Version { number, deployed, restores, spec, .. } = &**version;
         let facts = json!({
             "job": self.name,
             "version": number,
@@ -341,22 +383,29 @@ impl HostedJob {
             "components": spec.components.iter().map(|(name, digest)| (self.hide(name), digest)).collect::<std::collections::BTreeMap<_, _>>(),
             "drop_state": flags.drop_state,
             "fresh": flags.fresh,
+            "started_from": flags.from,
+            "trial": flags.trial.map(|time| time.to_string()),
         });
-        self.tenant.shared.audit.note(
-            deployed,
-            if restores.is_some() { "rollback" } else { "deploy" },
-            &self.tenant.name,
-            facts,
-        );
+        self.tenant.shared.audit.note(deployed, action(*restores, flags), &self.tenant.name, facts);
         self.state().restarts = 0;
+        let (before, start, mut ended) =
+            (self.counts_before_trial(*number), self.counts(false), None);
         self.note(|record| {
+            ended = record.swap_trials(&pending, before, start);
+            // The same code takes one place, so that a rollback still leads to other code.
+            record.versions.pop_if(|_| flags.is_rewind);
             record.versions.drain(..(record.versions.len() + 1).saturating_sub(KEPT_VERSIONS));
             record.versions.push(version.clone());
             record.skips.retain(|_| !flags.fresh);
             (record.wanted, record.pending, record.failure) = (DesiredState::Running, None, None);
         });
-        self.tidy(&version);
+        self.tidy(version);
         info!(parent: &self.span, "version {number} runs, deployed by {}", deployed.by);
+        let begun = self.record().trial.clone().filter(|_| flags.trial.is_some());
+        ended
+            .into_iter()
+            .chain(begun.map(|trial| trial.status))
+            .for_each(|own| self.report_trial(&own));
     }
 
     fn give_up_pending(&self) {
@@ -373,5 +422,6 @@ impl HostedJob {
         let mut stores = self.state().stores.clone();
         stores.keep_only(version, &self.folder);
         self.state().stores = stores;
+        self.tidy_past();
     }
 }

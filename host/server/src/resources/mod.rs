@@ -25,6 +25,7 @@ pub(crate) use self::kafka::add_prefix;
 pub(crate) use self::shared::SharedResources;
 use crate::Name;
 use crate::audit::Actor;
+use crate::savepoints::Savepoints;
 use crate::wire::Settings;
 
 /// One tenant's state files get this part of the files that the host may have open.
@@ -36,6 +37,7 @@ pub(crate) struct TenantResources {
     pub folder: PathBuf,
     pub quotas: Resources,
     pub components: Components,
+    pub savepoints: Savepoints,
     settings: Mutex<Arc<Settings>>,
     /// A tenant has one compiler at a time.
     compiling: Mutex<()>,
@@ -57,6 +59,7 @@ impl TenantResources {
         let (state_memory, state_folder) = (MemoryPool::new(0), shared.data.state());
         let this = Self {
             components: Components::open(folder.join("components"), &disk),
+            savepoints: Savepoints::open(folder.join("savepoints"), &disk),
             quotas: Resources {
                 cpu: shared.cores.share(),
                 memory,

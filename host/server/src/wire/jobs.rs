@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::Name;
+use crate::wire::savepoints::TrialStatus;
 
 /// A version of a job.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -42,6 +43,15 @@ pub struct Deployment {
     /// Deletes all state and starts over. Posts that have not been handled stay.
     #[serde(default)]
     pub fresh: bool,
+    /// Starts from this savepoint: `NAME`, or `JOB:NAME` for that of another job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Starts from the savepoint that was uploaded under this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_upload: Option<Name>,
+    /// A duration such as `5m`. If the version fails within it, or its share of bad records jumps, the job goes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -131,6 +141,8 @@ pub struct JobStatus {
     pub backlog_bytes: u64,
     /// When the newest checkpoint was taken.
     pub checkpoint_at: Option<String>,
+    #[serde(default)]
+    pub trial: Option<TrialStatus>,
     pub steps: Vec<StepStatus>,
     #[serde(default)]
     pub diagnosis: Diagnosis,

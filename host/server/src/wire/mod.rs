@@ -1,6 +1,7 @@
 //! The API's JSON. These comments are the OpenAPI document's descriptions.
 
 mod jobs;
+mod savepoints;
 mod tenants;
 
 use plimsoll_plan::{Fault, Problem};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::jobs::*;
+pub use self::savepoints::*;
 pub use self::tenants::*;
 
 /// The body of every error.

@@ -7,6 +7,7 @@ mod adopt;
 mod chain;
 mod folders;
 mod listing;
+mod missing;
 mod open_file;
 mod scan;
 mod tracked_file;
@@ -26,6 +27,7 @@ use plimsoll_formats::Decoder;
 use plimsoll_plan::{Decoding, Patterns, Size};
 
 use self::chain::RotationChain;
+pub use self::missing::missing_file;
 pub use self::tracked_file::FollowedFile;
 use self::tracked_file::TrackedFile;
 use crate::globs::would_match;

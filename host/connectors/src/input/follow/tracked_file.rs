@@ -24,7 +24,7 @@ pub struct FollowedFile {
     /// Where it was last seen, from the job's folder.
     pub path: String,
     pub(super) inode: u64,
-    print: Fingerprint,
+    pub(super) print: Fingerprint,
     pub(in crate::input) bookmark: Bookmark,
     /// It was rotated away before the job first started, and is not read.
     pub is_ignored: bool,

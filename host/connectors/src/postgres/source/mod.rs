@@ -17,4 +17,4 @@ mod snapshot;
 pub use self::position::TablePosition;
 pub use self::reader::read_table;
 pub use self::requirements::probe_source;
-pub use self::slot::{Slot, check_slot_is_free, drop_slot};
+pub use self::slot::{Slot, check_slot_is_free, drop_slot, slot_start};

@@ -27,6 +27,11 @@ pub(super) struct SnapshotPart {
 }
 
 impl TablePosition {
+    /// Whether it needs the changes from `lsn` on.
+    pub fn has_begun(&self) -> bool {
+        self.has_all_rows || !self.snapshots.is_empty()
+    }
+
     pub(super) fn advance(&mut self, lsn: u64) {
         if lsn > self.lsn {
             (self.lsn, self.changes) = (lsn, 0);

@@ -161,7 +161,7 @@ async fn take_slot(
     slot: &Slot,
     position: &TablePosition,
 ) -> Result<u64, Setback> {
-    let (name, has_begun) = (&slot.name, position.has_all_rows || !position.snapshots.is_empty());
+    let (name, has_begun) = (&slot.name, position.has_begun());
     match slot.start(client).await? {
         None | Some(LOST) if !has_begun => {
             slot.drop_from(client).await?;

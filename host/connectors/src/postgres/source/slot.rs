@@ -108,3 +108,17 @@ pub fn drop_slot(source: &PostgresSource, slot: &Slot, access: &Access) -> Resul
         )
     })
 }
+
+/// The place in the log before which the server has dropped the slot's changes. `None` if there is no such slot.
+pub fn slot_start(
+    source: &PostgresSource,
+    slot: &Slot,
+    access: &Access,
+) -> Result<Option<u64>, Problem> {
+    let start = std::cell::Cell::new(None);
+    access.probe(async || {
+        start.set(slot.start(&connect(&source.table.database, access).await?).await?);
+        Ok(())
+    })?;
+    Ok(start.get())
+}

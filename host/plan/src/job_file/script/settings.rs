@@ -10,7 +10,7 @@ use crate::sql::Setting;
 use crate::{OnError, suggest};
 
 /// The settings that are obeyed.
-const KEYS: [&str; 22] = [
+const KEYS: [&str; 23] = [
     "pipeline.name",
     "parallelism.default",
     "execution.checkpointing.dir",
@@ -25,6 +25,7 @@ const KEYS: [&str; 22] = [
     "table.exec.sink.not-null-enforcer",
     "table.exec.sink.type-length-enforcer",
     "state.checkpoints.dir",
+    "checkpoint.retain",
     "state.memory",
     "state.dir",
     "on_error",
@@ -151,6 +152,7 @@ pub(super) fn read<'s>(reader: &Reader, settings: &'s [Setting]) -> Set<'s> {
             ("execution.checkpointing.interval", _) => {
                 top.duration(&["checkpoint", "every"], setting)
             }
+            ("checkpoint.retain", _) => top.duration(&["checkpoint", "retain"], setting),
             ("state.memory", _) => top.put(&["state", "memory"], text, span),
             ("state.dir", _) => top.put(&["state", "dir"], text, span),
             // The binder has read these.

@@ -1,0 +1,232 @@
+//! Taking and exporting savepoints, and starting from them.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::follow::following;
+use crate::host::going_back::{comes_to_have, lines_of, pairing, pairs, records, to_file};
+use crate::host::{HTTP, parsed};
+use crate::support::{Host, Job, Live, SOURCE, eventually};
+
+const STDOUT: &str = "type = 'stdout'";
+
+#[test]
+fn a_savepoint_is_kept_until_it_is_deleted_and_its_job_goes_back_to_it() {
+    let (mut host, job) = (Host::running(), Job::new(&["name = 'job'", &to_file(1, "out.jsonl")]));
+    let admin = host.admin();
+    let sh = |script: &str| admin.sh(&job, script);
+    sh("plimsoll deploy job.toml; plimsoll savepoints job")
+        .gives(&[])
+        .says(&["There are no savepoints"]);
+    admin.post("job", records(0..8));
+    sh("plimsoll savepoint job good").gives(&[]).says(&["job: savepoint `good`, taken at "]);
+    sh("plimsoll savepoint job good").ends(1, &[]).says(&["has a savepoint `good` already"]);
+    job.edit("* 1 ", "* 100 ");
+    sh("plimsoll deploy job.toml").gives(&[]);
+    admin.feed("job", 8..20);
+    admin.pass_checkpoints("job");
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..20, 100)]));
+    host.kill();
+    host.start();
+
+    job.edit("* 100 ", "* 2 ");
+    sh("plimsoll deploy job.toml --from goood")
+        .ends(2, &[])
+        .says(&["has no savepoint `goood`", "`good`"]);
+    sh("sed 's/size = 2/size = 3/' job.toml >edited.toml; plimsoll deploy edited.toml --from good")
+        .ends(2, &[])
+        .says(&["--drop-state pairs", "nothing was changed"]);
+    sh("sed \"s/'out.jsonl'/'out.jsonl', format = 'csv'/\" job.toml >edited.toml; plimsoll deploy edited.toml --from good")
+        .ends(2, &[])
+        .says(&["another format", "the job is as it was before"]);
+    admin.feed("job", 20..24);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..24, 100)]));
+
+    sh("plimsoll deploy job.toml --from good").gives(&[]).says(&["version 3", "is cut back from"]);
+    assert_eq!(admin.wait_until("job", "read", 24)["version"], 3);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..24, 2)]));
+
+    sh("plimsoll stop job; plimsoll savepoint job halted").says(&["this is its newest"]);
+    sh("plimsoll remove job; plimsoll savepoints job | cut -c-14").gives(&[
+        "JOB  SAVEPOINT",
+        "job  good     ",
+        "job  halted   ",
+    ]);
+    sh("plimsoll savepoint job good --delete").gives(&[]).says(&["`good` is deleted"]);
+    assert_eq!(
+        sh("plimsoll savepoints --json").pick(&[
+            "/savepoints/0/name",
+            "/savepoints/0/version",
+            "/savepoints/1"
+        ]),
+        ["halted 3"]
+    );
+    let audit = fs::read_to_string(host.data().join("audit.jsonl")).unwrap();
+    for fact in [
+        r#""action":"savepoint""#,
+        r#""action":"savepoint_delete""#,
+        r#""started_from":{"savepoint":"#,
+    ] {
+        assert!(audit.contains(fact), "{fact} is not in {audit}");
+    }
+}
+
+#[test]
+fn another_job_takes_the_state_on_this_host_or_another_and_leaves_the_first_alone() {
+    let (host, other) = (Host::running(), Host::running());
+    let job = Job::new(&[&to_file(1, "out.jsonl")])
+        .file("twin.toml", to_file(2, "twin.jsonl"))
+        .file("moved.toml", format!("name = 'job'\n{}", to_file(3, "moved.jsonl")));
+    let (admin, there) = (host.admin(), other.tenant("acme", json!({"root": job.path("")})));
+    admin.sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    admin.post("job", records(0..8));
+    admin
+        .sh(&job, "plimsoll savepoint job s --out exported/s")
+        .gives(&[])
+        .says(&["exported to exported/s"]);
+    admin
+        .sh(&job, "plimsoll savepoint job s --out exported/s")
+        .ends(2, &[])
+        .says(&["is there already"]);
+    admin
+        .sh(&job, "plimsoll savepoint job s --out again; diff -r again exported/s")
+        .gives(&[])
+        .says(&["it was there already"]);
+    admin.feed("job", 8..12);
+
+    admin
+        .sh(&job, "plimsoll deploy twin.toml --from s")
+        .says(&["twin: running, version 1", "another job's state"]);
+    there
+        .sh(&job, "plimsoll deploy job.toml --from exported/s")
+        .ends(2, &[])
+        .says(&["would empty"]);
+    assert_eq!(there.get("jobs"), json!({"jobs": []}));
+    there
+        .sh(&job, "plimsoll deploy moved.toml --from exported/s")
+        .says(&["job: running, version 1"]);
+    admin.feed("twin", 20..26);
+    there.feed("job", 30..36);
+    let earlier = pairs(&[(0..8, 1)]).len();
+    comes_to_have(&job, "twin.jsonl", &pairs(&[(0..8, 1), (20..26, 2)])[earlier..]);
+    comes_to_have(&job, "moved.jsonl", &pairs(&[(0..8, 1), (30..36, 3)])[earlier..]);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..12, 1)]));
+    assert!(!host.said().contains("lost") && !other.said().contains("lost"));
+
+    admin.savepoint("twin", "s");
+    let third = pairing(HTTP, 1, STDOUT);
+    admin.try_deploy_with("third", &third, json!({"from": "s"})).refuses(422, "as in `job:s`");
+    admin.try_deploy_with("third", &third, json!({"from": "twin:s"})).is(200);
+    admin.post("third", records(40..46));
+    let all = pairs(&[(0..8, 1), (20..26, 2), (40..46, 1)]);
+    assert_eq!(admin.results("third", 3), parsed(&all[all.len() - 3..]));
+
+    // Uploaded, the job's own savepoint is still a rewind.
+    admin
+        .sh(&job, "sed -i 's/\\* 1 /* 5 /' job.toml; plimsoll deploy job.toml --from again")
+        .says(&["is cut back"]);
+    admin.wait_until("job", "read", 12);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..12, 5)]));
+}
+
+#[test]
+fn state_in_files_is_shared_on_the_host_and_counts_towards_the_disk_ceiling() {
+    let keys = |numbers: std::ops::Range<usize>| {
+        String::from_iter(
+            numbers.map(|k| format!("{{\"k\":\"a key that is long {k}\",\"v\":{k}}}\n")),
+        )
+    };
+    let (host, job) = (Host::running(), Job::new(&[&pairing(HTTP, 1, STDOUT)]));
+    let (acme, small) =
+        (host.tenant("acme", json!({})), host.tenant("small", json!({"max_disk_bytes": 100_000})));
+    acme.sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    acme.post("job", keys(0..8000));
+    acme.wait_until("job", "read", 8000);
+    acme.ask("POST", "jobs/job/stop", "").is(200);
+    let used = || acme.get("usage")["disk_bytes"].as_u64().unwrap();
+    let (before, bytes) = (used(), acme.savepoint("job", "one")["bytes"].as_u64().unwrap());
+    let with_one = used();
+    acme.sh(&job, "plimsoll savepoint job two --out two; ls two | grep -c ^state-").gives(&["1"]);
+    assert!(
+        bytes > 130_000 && with_one >= before + bytes && used() == with_one,
+        "{before} {bytes} {with_one}"
+    );
+
+    small.sh(&job, "plimsoll deploy job.toml --from two").ends(1, &[]).says(&["`disk`"]);
+    assert_eq!(small.get("usage")["disk_bytes"], 0);
+    acme.sh(&job, "plimsoll remove job; plimsoll savepoint job one --delete; plimsoll savepoint job two --delete").gives(&[]);
+    assert_eq!(used(), 0);
+    acme.sh(
+        &job,
+        "(echo 'parallelism = 3'; cat job.toml) >wide.toml; plimsoll deploy wide.toml --from two",
+    )
+    .gives(&[]);
+    acme.post("wide", keys(7000..7001));
+    assert_eq!(acme.results("wide", 1), [json!({"k": "a key that is long 7000", "total": 14000})]);
+}
+
+#[test]
+fn a_run_starts_from_an_export_with_or_without_checkpoints_and_goes_back_only_once() {
+    let source = following("in.log");
+    let host = Host::running();
+    let job = Job::new(&[&pairing(&source, 1, STDOUT)]).file("in.log", records(0..8));
+    host.admin().sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    host.admin().wait_until("job", "read", 8);
+    host.admin()
+        .sh(&job, "plimsoll savepoint job s --out s; plimsoll remove job; cksum s/* >sums")
+        .gives(&[]);
+    job.append("in.log", &records(8..12));
+    let (earlier, all) = (pairs(&[(0..8, 1)]).len(), pairs(&[(0..18, 1)]));
+    let mut live = Live::with_arguments(&job, &["--from", "s"]);
+    live.gives(&[&all[earlier], &all[earlier + 1], &all[earlier + 2]]);
+    live.kill();
+
+    job.edit(STDOUT, "type = 'file', path = 'out.jsonl'");
+    let flags = ["--from", "s", "--checkpoint-dir", "state", "--checkpoint-every", "20ms"];
+    let mut live = Live::with_arguments(&job, &flags);
+    live.wait_for_checkpoint(&job, "read to line 12");
+    live.kill();
+    job.append("in.log", &records(12..18));
+    job.edit("* 1 ", "* 2 ");
+    let mut live = Live::with_arguments(&job, &flags);
+    live.wait_for_checkpoint(&job, "read to line 18");
+    live.stop().says(&["has started from s before, so it goes on"]);
+    assert_eq!(lines_of(&job, "out.jsonl"), pairs(&[(0..12, 1), (12..18, 2)])[earlier..]);
+
+    let mut live = Live::with_arguments(&job, &[&flags[..], &["--fresh"]].concat());
+    live.wait_until_it_says("resuming from");
+    let again = pairs(&[(0..8, 1), (8..18, 2)]);
+    eventually("the file", || lines_of(&job, "out.jsonl") == again[earlier..]);
+    live.stop();
+    job.sh("plimsoll run job.toml --from s --checkpoint-dir other")
+        .ends(2, &[])
+        .says(&["would empty"]);
+    job.sh("plimsoll run job.toml --from nowhere")
+        .ends(2, &[])
+        .says(&["cannot start from nowhere"]);
+    job.sh("cksum s/* | cmp - sums").gives(&[]);
+}
+
+#[test]
+fn a_run_goes_back_to_a_copy_of_its_own_checkpoints_and_never_takes_another_jobs_place() {
+    let job = Job::new(&[&pairing(SOURCE, 1, "type = 'file', path = 'out.jsonl'")])
+        .file("in.jsonl", records(0..40));
+    job.stop_after(8).sh("cp -r state copy").gives(&[]);
+    let kept = lines_of(&job, "out.jsonl").len();
+    job.resume(&[]).gives(&[]);
+    assert_eq!(lines_of(&job, "out.jsonl"), pairs(&[(0..40, 1)]));
+    job.edit("'out.jsonl'", "'out.jsonl', format = 'csv'")
+        .resume(&["--from", "copy"])
+        .ends(2, &[])
+        .says(&["another format"]);
+    job.edit(", format = 'csv'", "").resume(&[]).says(&["finished in an earlier run"]);
+
+    job.edit("* 1 ", "* 0 ").resume(&["--from", "copy"]).says(&["is cut back"]);
+    let lines = lines_of(&job, "out.jsonl");
+    let cut = (0..40).find(|&cut| pairs(&[(0..cut, 1), (cut..40, 0)]) == lines).unwrap();
+    assert!(pairs(&[(0..cut, 1)]).len() == kept && (1..20).contains(&cut), "{cut}");
+    job.sh("plimsoll run job.toml --checkpoint-dir other; plimsoll run job.toml --checkpoint-dir other --from copy")
+        .ends(2, &[])
+        .says(&["has the checkpoints of another job"]);
+}
