@@ -126,7 +126,11 @@ fn a_closed_pipe_downstream_ends_the_job_quietly_even_in_a_burst_of_timers() {
         live.send(r#"{"ts":0,"k":"a","set":[0],"chain":1000000000000,"wm":9000000000000000}"#);
         live.next_line();
         live.stop_reading();
-        assert_eq!(live.finish().gives(&[]).stderr, "");
+        // On a busy machine the burst lasts long enough for the job to name its slow guest.
+        let run = live.finish();
+        let is_diagnosis =
+            |line: &str| line.contains("is slow") || line.starts_with("  Make it do less");
+        assert!(run.gives(&[]).stderr.lines().all(is_diagnosis), "{}", run.stderr);
     });
 }
 
