@@ -1,5 +1,7 @@
 // Requests to the host, and the token that they carry.
 
+/** @typedef {(name: string, value: unknown, context?: { source?: string }) => unknown} Reviver */
+
 const TOKEN = "plimsoll.token";
 /** For looking only: a command may compile for minutes. */
 const PATIENCE = 15_000;
@@ -43,9 +45,10 @@ export const jobPath = (name) => `v1/jobs/${encodeURIComponent(name)}`;
  * @param {string} method
  * @param {string} path Relative, so that it works under a proxy's prefix.
  * @param {object} [body] An `ArrayBuffer` is sent as it is, and anything else as JSON.
+ * @param {Reviver} [reviver] For the answer, as `JSON.parse` takes one.
  * @returns {Promise<any>}
  */
-export async function ask(method, path, body) {
+export async function ask(method, path, body, reviver) {
   const sent = token.get();
   const isRaw = body instanceof ArrayBuffer;
   let response, text;
@@ -68,7 +71,7 @@ export async function ask(method, path, body) {
       remedy: "check that it is running, and your connection to it",
     });
   }
-  const answer = response.status === 204 ? {} : parsed(text);
+  const answer = response.status === 204 ? {} : parsed(text, reviver);
   if (response.ok && answer) return answer;
   const unexplained = { cause: `an answer with status ${response.status} was not the host's own` };
   const failure = new Failure(response.status, answer?.cause ? answer : unexplained);
@@ -76,10 +79,10 @@ export async function ask(method, path, body) {
   throw failure;
 }
 
-/** A proxy's error page is not JSON. @param {string} text */
-function parsed(text) {
+/** A proxy's error page is not JSON. @param {string} text @param {Reviver} [reviver] */
+function parsed(text, reviver) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, reviver);
   } catch {
     return null;
   }

@@ -5,6 +5,7 @@ import { openPost, openRollback, openStart, openStop } from "./commands.js";
 import { openDeploy } from "./deploy.js";
 import { h } from "./dom.js";
 import { JobView } from "./job-view.js";
+import { KeyCard } from "./key-state.js";
 import { button, empty, failureNotice, heading, loading, stateBadge } from "./parts.js";
 import { Poll } from "./poll.js";
 import { jobsLink } from "./routes.js";
@@ -22,6 +23,7 @@ const CLOSED = new Set(["draining", "finished"]);
  */
 export function jobPage(session, name, tenant, draw) {
   const jobView = new JobView(draw, () => poll.refresh());
+  const keyCard = new KeyCard(name, tenant, draw);
   const load = () => ask("GET", `console/job${query({ name, step: jobView.step, tenant })}`);
   /** @type {Poll<View>} */
   const poll = new Poll(1000, load, draw);
@@ -71,6 +73,7 @@ export function jobPage(session, name, tenant, draw) {
       failureNotice(why, "This is the last that it said."),
       savepoints.trialNotice(),
       jobView.sketch(view, session.scope === "read" && !session.only_job),
+      !session.only_job && keyCard.sketch(view),
       !session.only_job && savepoints.sketch(view.now, session.scope === "deploy", !failure),
     ];
   }

@@ -5,12 +5,14 @@ import { closeDialogs } from "./dialog.js";
 import { h, render } from "./dom.js";
 import { jobPage } from "./job-page.js";
 import { jobsPage } from "./jobs-page.js";
+import { libraryPage } from "./library-page.js";
 import { outcomes } from "./outcomes.js";
 import { button, empty, frame, heading, loading } from "./parts.js";
-import { TENANTS, currentRoute, jobsLink, takeToken } from "./routes.js";
+import { TENANTS, currentRoute, jobsLink, pageLink, takeToken } from "./routes.js";
 import { signInPage } from "./sign-in.js";
 import { tenantsPage } from "./tenants-page.js";
 import { followTheme } from "./theme.js";
+import { usagePage } from "./usage-page.js";
 
 /** @import { Page } from "./routes.js" */
 /** @import { Session } from "./shapes.js" */
@@ -34,10 +36,13 @@ function links({ only_job, scope, is_admin }) {
   /** @param {string} href @param {string} name @param {boolean} isHere */
   const link = (href, name, isHere) => h("a", { href, "aria-current": isHere && "page" }, name);
   const isTenants = is_admin && route.page === "tenants";
+  const [isUsage, isLibrary] = [route.page === "usage", route.page === "library"];
   return h(
     "nav",
     { "aria-label": "Pages" },
-    link(jobsLink(route.tenant), "Jobs", !isTenants),
+    link(jobsLink(route.tenant), "Jobs", !isTenants && !isUsage && !isLibrary),
+    link(pageLink("usage", route.tenant), "Usage", isUsage),
+    link(pageLink("library", route.tenant), "Library", isLibrary),
     is_admin && link(TENANTS, "Tenants", isTenants),
   );
 }
@@ -78,6 +83,8 @@ function pageFor(session) {
     return { title: "Nothing to show", sketch: () => [heading("Nothing to show"), why] };
   }
   if (route.page === "job") return jobPage(session, route.job, tenant, draw);
+  if (route.page === "usage") return usagePage(tenant, draw);
+  if (route.page === "library") return libraryPage(session, tenant, draw);
   if (route.page === "tenants" && session.is_admin) return tenantsPage(draw);
   return jobsPage(session, tenant, draw);
 }

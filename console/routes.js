@@ -3,7 +3,7 @@
 import { query } from "./api.js";
 
 /**
- * @typedef {{ page: "jobs" | "job" | "tenants", job: string, tenant: string | null }} Route
+ * @typedef {{ page: string, job: string, tenant: string | null }} Route
  * @typedef {{ title: string, sketch: () => import("./dom.js").Child, close?: () => void }} Page
  */
 
@@ -12,6 +12,9 @@ export const TENANTS = "#/tenants";
 /** @param {string | null} tenant */
 export const jobsLink = (tenant) => `#/${query({ tenant })}`;
 
+/** @param {"usage" | "library"} page @param {string | null} tenant */
+export const pageLink = (page, tenant) => `#/${page}${query({ tenant })}`;
+
 /** A job's name needs no escaping. @param {string} name @param {string | null} tenant */
 export const jobLink = (name, tenant) => `#/jobs/${name}${query({ tenant })}`;
 
@@ -19,7 +22,7 @@ export const jobLink = (name, tenant) => `#/jobs/${name}${query({ tenant })}`;
 export function currentRoute() {
   const [path, search] = location.hash.split("?");
   const job = /^#\/jobs\/(.+)/.exec(path)?.[1] ?? "";
-  const page = job ? "job" : path === TENANTS ? "tenants" : "jobs";
+  const page = job ? "job" : (/^#\/(tenants|usage|library)$/.exec(path)?.[1] ?? "jobs");
   return { page, job, tenant: new URLSearchParams(search).get("tenant") };
 }
 

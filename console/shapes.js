@@ -55,6 +55,21 @@
  * @typedef {{ resource: string, used: number, ceiling: number, trouble: string | null }} Ceiling
  * @typedef {{ name: string, tokens: unknown[], ceilings: Ceiling[], settings: { cpu_share: number },
  *   usage: { cpu_seconds: number } }} Tenant
+ *
+ * @typedef {{ cpu_seconds: number, records_read: number, records_written: number,
+ *   memory_bytes: number, disk_bytes: number }} Amounts
+ * @typedef {Amounts & { day: string, tenant: string, jobs: (Amounts & { job: string })[] }} DayUsage
+ * @typedef {{ name: string, set_at: string, set_by: string, used_by: string[] }} Secret
+ * @typedef {{ job: string, outcome: string, error: string | null }} Uptake
+ * @typedef {{ name: string, version: string, owner: string, sha256: string, bytes: number,
+ *   kinds: string[], published_at: string }} LibraryEntry
+ *
+ * @typedef {{ state?: Record<string, unknown>, timers?: { domain: string, time: string }[],
+ *   records?: { side?: string, timestamp?: string, record: unknown }[], result?: unknown,
+ *   rows?: number, accumulators?: unknown[] }} Held
+ * @typedef {Held & { step: string, key: unknown, found: boolean, checkpoint_at: string | null,
+ *   watermark: string | null, windows: (Held & { start: string | null, end: string | null })[],
+ *   passed?: string[], fires_after?: number, expires_at?: string, truncated: boolean }} KeyState
  */
 
 export {};

@@ -41,6 +41,9 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             ("name", "s"),
             ("file", "checkpoint-0000000001"),
             ("upload", "u"),
+            ("step", "p"),
+            ("secret", "s"),
+            ("version", "1"),
             ("tenant", "owner"),
             ("sha256", &digest),
             ("id", &owner.token[..16]),
@@ -71,7 +74,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                 _ if route.contains("/sources/") => [true, false],
                 _ if route.contains("/savepoints/") => [false, false],
                 ("GET", "savepoints") => [false, true],
-                ("GET", "jobs" | "usage") => [false, true],
+                ("GET", "jobs" | "usage" | "secrets" | "library") => [false, true],
                 _ => [false, false],
             };
             for (client, is_allowed) in [&sender, &reader].into_iter().zip(allowed) {
@@ -87,6 +90,12 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                 ask(&stranger, "?tenant=nobody").is(404).to_string()
             );
             match (&*method, &*route) {
+                (_, "secrets/s") => {
+                    _ = ask(&stranger, "").is(if method == "PUT" { 200 } else { 404 })
+                }
+                (_, "secrets" | "library" | "usage/days") => {
+                    assert!(!ask(&stranger, "").is(200).to_string().contains("owner"))
+                }
                 (_, "savepoints") => {
                     assert_eq!(ask(&stranger, "").is(200)["savepoints"], json!([]))
                 }
@@ -110,7 +119,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             }
         }
     }
-    assert_eq!(walked, 32);
+    assert_eq!(walked, 39);
     assert_eq!(
         (
             owner.get("jobs/j")["state"].as_str(),
@@ -235,7 +244,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
     let host = Host::running();
     let (admin, acme) = (host.admin(), host.tenant("acme", json!({})));
     // The administrator's own jobs can reach anything, so generated ones are a tenant's.
-    let known = "[parameters]\n'path.job' = 'j'\nsource = 'in'\nsink = 'out'\nwait = 0\n'query.tenant' = 'acme'";
+    let known = "[parameters]\n'path.job' = 'j'\nsource = 'in'\nsink = 'out'\nstep = 'in'\nwait = 0\n'query.tenant' = 'acme'";
     let job = Job::new(&[])
         .file("openapi.json", admin.get("openapi.json").to_string())
         .file("known.toml", known)

@@ -6,12 +6,16 @@ mod crashes;
 mod data_folder;
 mod failures;
 mod going_back;
+mod keys;
+mod library;
 mod listening;
 mod posts;
 mod results;
 mod roots;
+mod secrets;
 mod swapped_steps;
 mod upgrades;
+mod usage;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;

@@ -49,7 +49,7 @@ impl Deploy {
 
     fn once(&self, host: &Connection) -> Result<(), Status> {
         let text = read_job_file(&self.job).map_err(refuse)?;
-        let References { name, components, schemas, variables } =
+        let References { name, components, schemas, variables, .. } =
             References::of(&text, Language::of(&self.job, &text), |name| std::env::var(name).ok());
         let name = name
             .unwrap_or_else(|| self.job.file_stem().unwrap_or_default().to_string_lossy().into());

@@ -3,12 +3,17 @@
 mod connection;
 mod deploy;
 mod follow;
+mod get;
 mod jobs;
+mod library;
+mod prompt;
 mod rewind;
 mod savepoints;
+mod secrets;
 mod send;
 mod show;
 mod tenants;
+mod usage;
 
 use clap::{Args, Subcommand};
 use plimsoll_server::Name;
@@ -31,6 +36,8 @@ pub enum ClientCommand {
     Status(JobFlags),
     /// Say which window or timer a job is waiting to fire, and what holds that back
     Why(JobFlags),
+    /// Show what a step holds for one key, as JSON: its state, open windows and timers
+    Get(get::Get),
     /// Show what a job's guests printed, and its errors
     Logs {
         #[command(flatten)]
@@ -103,8 +110,15 @@ pub enum ClientCommand {
     Rewind(RewindCommand),
     /// Delete a job and its state
     Remove(JobFlags),
-    /// Show what the tenant uses, against its ceilings
-    Usage(ClientFlags),
+    /// Show what the tenant uses against its ceilings, and what it and its jobs have used by day
+    Usage(usage::Usage),
+    /// Store the secrets that jobs use as ${secret:NAME}
+    #[command(subcommand)]
+    Secret(secrets::SecretCommand),
+    /// Put a component in the host's library, for jobs to name as library:NAME@VERSION
+    Publish(library::Publish),
+    /// List the components in the host's library
+    Library(ClientFlags),
     /// Add and manage tenants, as the administrator
     #[command(subcommand)]
     Tenant(Box<TenantCommand>),
@@ -141,6 +155,7 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Jobs(client) => jobs::list(&client),
         ClientCommand::Status(job) => jobs::status(&job),
         ClientCommand::Why(job) => jobs::why(&job),
+        ClientCommand::Get(get) => get.run(),
         ClientCommand::Logs { job, last, follow } => {
             follow::log(&job, last.map_or(Range::All, Range::Last), follow)
         }
@@ -166,7 +181,10 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Savepoints { name, client } => savepoints::list(name.as_ref(), &client),
         ClientCommand::Rewind(command) => command.run(),
         ClientCommand::Remove(job) => jobs::remove(&job),
-        ClientCommand::Usage(client) => tenants::usage(&client),
+        ClientCommand::Usage(usage) => usage.run(),
+        ClientCommand::Secret(command) => secrets::run(command),
+        ClientCommand::Publish(publish) => publish.run(),
+        ClientCommand::Library(client) => library::list(&client),
         ClientCommand::Tenant(command) => tenants::run(*command),
     }
 }

@@ -1,17 +1,16 @@
-//! `tenant` and `usage`.
+//! `tenant`.
 
 use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, Subcommand, ValueHint};
 use plimsoll_server::Name;
-use plimsoll_server::wire::{Ceiling, NewToken, TenantList, TenantStatus, TenantUsage};
+use plimsoll_server::wire::{Ceiling, NewToken, TenantList, TenantStatus};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::info;
 use ureq::http::Method;
 
-use crate::client::ClientFlags;
 use crate::client::connection::{Call, Connection};
 use crate::client::show::table;
 use crate::flag_values::{bytes, millis};
@@ -215,22 +214,4 @@ fn in_table(TenantList { tenants }: TenantList) -> String {
     let header = [&["tenant"][..], &RESOURCES, &["cpu s", "root", "tokens"]].concat();
     let gap = if troubles.is_empty() { "" } else { "\n" };
     table(&header, tenants.into_iter().map(row)) + gap + &troubles
-}
-
-pub fn usage(client: &ClientFlags) -> Result<(), Status> {
-    let usage: TenantUsage = client.connect()?.call(&Call::new(Method::GET, &["usage"]))?;
-    if client.json {
-        return print_json(&usage);
-    }
-    if usage.ceilings.is_empty() {
-        info!(
-            "The administrator's own jobs have no ceilings. `plimsoll tenant list` shows the tenants'."
-        );
-        return Ok(());
-    }
-    let row = |each: Ceiling| {
-        let used = each.in_words();
-        vec![each.resource, used, each.trouble.unwrap_or_default()]
-    };
-    print(table(&["resource", "used", "trouble"], usage.ceilings.into_iter().map(row)).as_bytes())
 }

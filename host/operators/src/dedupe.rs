@@ -6,7 +6,7 @@ use plimsoll_time::{Domain, Duration, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::operator::{Operator, Wake};
 use crate::upcoming::Upcoming;
 
@@ -35,14 +35,7 @@ impl Dedupe {
 
     /// A stored key's times.
     pub fn show(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
-        Ok(stored
-            .state::<Passed>()?
-            .0
-            .iter()
-            .take(MOST_SHOWN)
-            .copied()
-            .map(Holding::Passed)
-            .collect())
+        Ok(first_shown(stored.state::<Passed>()?.0.iter().copied().map(Holding::Passed)).collect())
     }
 
     /// A retry has its first try's timestamp, and so is often behind the watermark. It may be by up to `within`.

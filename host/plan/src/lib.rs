@@ -8,6 +8,7 @@ mod explain;
 mod fault;
 mod given_table;
 mod guest;
+mod hosted_names;
 mod http;
 mod input;
 mod job_file;
@@ -38,6 +39,7 @@ pub use explain::explain;
 pub use fault::{Fault, Problem, render, suggest};
 pub use given_table::GivenTable;
 pub use guest::{FunctionName, Guest, Role};
+pub use hosted_names::{LIBRARY_PREFIX, SECRET_PREFIX, environment_name};
 pub use http::{Endpoint, Webhook};
 pub use input::Input;
 pub use job_file::{

@@ -85,7 +85,10 @@ fn on_error() -> Keys {
 
 fn component() -> Keys {
     vec![
-        ("component", text("The path of a WebAssembly component.")),
+        (
+            "component",
+            text("The path of a WebAssembly component, or in a host library:NAME@VERSION."),
+        ),
         ("function", text("Which function is meant, if the component has several of one kind.")),
         ("config", json!({"type": "object", "description": "Reaches the component as JSON."})),
     ]

@@ -34,6 +34,11 @@ pub(crate) struct Totals {
 }
 
 impl Figures {
+    /// By all sources.
+    pub fn read(&self) -> u64 {
+        self.steps.iter().filter(|step| step.is_source).map(|step| step.counts.taken).sum()
+    }
+
     /// These, for the steps that `plan` still has, and what a run of it has added.
     pub(crate) fn plus<'a>(
         &self,

@@ -12,6 +12,7 @@ use plimsoll_shares::{Claim, lock};
 
 use crate::discards::Discards;
 use crate::figures::Totals;
+use crate::inquiries::Inquiries;
 use crate::{CheckpointManifest, Figures, Handover, Holds, Resources};
 
 pub struct Hosting {
@@ -52,6 +53,7 @@ pub struct Findings {
     pub(crate) culprit: Mutex<Option<String>>,
     pub(crate) recurs: AtomicBool,
     pub(crate) discards: Discards,
+    pub(crate) inquiries: Inquiries,
     /// Whether the checkpoint that it started from has final watermarks from this drain.
     pub(crate) was_drained: AtomicBool,
 }

@@ -45,6 +45,10 @@ impl Job {
         Self { variables, ..self }
     }
 
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.variables
+    }
+
     pub fn secrets(&self) -> Secrets {
         Secrets::new(&self.variables)
     }
@@ -132,7 +136,7 @@ impl<'a> Local<'a> {
 
 impl Surroundings for Local<'_> {
     fn variable(&self, name: &str) -> Option<String> {
-        let value = std::env::var(name).ok()?;
+        let value = std::env::var(plimsoll_plan::environment_name(name)).ok()?;
         self.variables.borrow_mut().insert(name.into(), value.clone());
         Some(value)
     }

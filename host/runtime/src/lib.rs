@@ -12,7 +12,9 @@ mod fault;
 mod figures;
 mod guest_metrics;
 mod hosting;
+mod inquiries;
 mod job;
+mod key_lookup;
 mod log;
 mod mesh;
 mod message_key;
@@ -42,6 +44,7 @@ pub use figures::{Figures, StepFigures};
 pub use guest_metrics::{MetricValue, MetricValues, bucket_bounds};
 pub use hosting::{Findings, Hosting};
 pub use job::{Job, LoadError, read_job_file};
+pub use key_lookup::{FoundKey, KeyLookup, LookupError};
 pub use log::{LogLine, Print, harmless};
 pub use monitor::{
     Activity, Arrival, CheckpointStats, Dot, Leap, Monitor, Notice, Notices, PartitionStats,
@@ -50,7 +53,7 @@ pub use monitor::{
 pub use observer::Observer;
 pub use options::{Options, Progress};
 pub use peers::Peers;
-pub use plimsoll_batch::Origin;
+pub use plimsoll_batch::{Origin, Side};
 pub use plimsoll_connectors::Patience;
 pub use plimsoll_connectors::schemas::read_local_schema;
 pub use plimsoll_sandbox::{

@@ -1,6 +1,9 @@
 //! Keeps the values of `${VAR}` out of messages and logs.
 
+use std::collections::{HashMap, HashSet};
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
+use plimsoll_plan::SECRET_PREFIX;
 
 /// How a message quotes a record, on a line of its own.
 pub(crate) const RECORD_LINE: &str = "  record: ";
@@ -11,25 +14,49 @@ pub struct Secrets {
     finder: Option<Result<AhoCorasick, BuildError>>,
     /// The placeholder, such as `${TOKEN}`, that replaces each spelling.
     placeholders: Vec<String>,
+    /// For the spellings that are the start of a longer one, by their index, all that may follow.
+    rests: HashMap<usize, String>,
 }
 
 impl Secrets {
     /// Hiding a shorter value would garble every number and word that has it.
-    pub(crate) const SHORTEST: usize = 4;
+    const SHORTEST: usize = 4;
+
+    /// Messages cut long texts short, so this much of a secret's start is enough to hide what there is of it.
+    const START: usize = 16;
+
+    /// A tenant's secret is hidden however short it is.
+    pub(crate) fn is_hidden(name: &str, value: &str) -> bool {
+        value.len() >= if name.starts_with(SECRET_PREFIX) { 1 } else { Self::SHORTEST }
+    }
 
     /// From the variables' names and values.
     pub fn new<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let variables = variables.into_iter().filter(|(_, value)| value.len() >= Self::SHORTEST);
-        Self::replacing(variables.flat_map(|(name, value)| {
+        let (mut pairs, mut rests) = (Vec::new(), HashMap::new());
+        for (name, value) in
+            variables.into_iter().filter(|(name, value)| Self::is_hidden(name, value))
+        {
             let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
             let escaped =
                 [format!("{value:?}"), serde_json::Value::from(&**value).to_string()].map(unquoted);
             // Messages indent the lines of a text, and name one broker of a list.
             let parts = value.split(['\n', ',']).map(str::trim);
             let parts = parts.filter(|part| part.len() >= 2 * Self::SHORTEST);
-            let all = parts.map(String::from).chain(escaped).chain([value.clone()]);
-            all.map(move |spelling| (spelling, format!("${{{name}}}")))
-        }))
+            let mut all: Vec<_> =
+                parts.map(String::from).chain(escaped).chain([value.clone()]).collect();
+            let is_secret = name.starts_with(SECRET_PREFIX);
+            // A URL's host comes back in lower case.
+            all.extend(is_secret.then(|| value.to_ascii_lowercase()));
+            for spelling in all {
+                if is_secret && spelling.len() > Self::START {
+                    let (start, rest) = spelling.split_at(spelling.ceil_char_boundary(Self::START));
+                    rests.insert(pairs.len(), rest.to_owned());
+                    pairs.push((start.to_owned(), format!("${{{name}}}")));
+                }
+                pairs.push((spelling, format!("${{{name}}}")));
+            }
+        }
+        Self { rests, ..Self::replacing(pairs.into_iter()) }
     }
 
     /// From texts and their placeholders.
@@ -37,7 +64,8 @@ impl Secrets {
         let (spellings, placeholders): (Vec<_>, Vec<_>) = pairs.unzip();
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
-        Self { finder: (!spellings.is_empty()).then(|| builder.build(spellings)), placeholders }
+        let finder = (!spellings.is_empty()).then(|| builder.build(spellings));
+        Self { finder, placeholders, rests: HashMap::new() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -58,14 +86,20 @@ impl Secrets {
             Some(Ok(finder)) => finder,
             Some(Err(_)) => return "(not shown, as the job's variables cannot be hidden)".into(),
         };
-        let shown: std::collections::HashSet<_> =
-            finder.find_iter(record).map(|found| found.pattern()).collect();
-        let mut hidden = String::new();
-        finder.replace_all_with(text, &mut hidden, |found, value, hidden| {
-            let is_shown = shown.contains(&found.pattern());
-            hidden.push_str(if is_shown { value } else { &self.placeholders[found.pattern()] });
-            true
-        });
-        hidden
+        let shown: HashSet<_> = finder.find_iter(record).map(|found| found.pattern()).collect();
+        let (mut hidden, mut left) = (String::new(), text);
+        while let Some(found) = finder.find(left) {
+            let rest = self.rests.get(&found.pattern().as_usize()).map_or("", String::as_str);
+            let same = left[found.end()..].chars().zip(rest.chars()).take_while(|(a, b)| a == b);
+            let end = found.end() + same.map(|(each, _)| each.len_utf8()).sum::<usize>();
+            match shown.contains(&found.pattern()) {
+                true => hidden += &left[..end],
+                false => {
+                    hidden.extend([&left[..found.start()], &self.placeholders[found.pattern()]])
+                }
+            }
+            left = &left[end..];
+        }
+        hidden + left
     }
 }

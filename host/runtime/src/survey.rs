@@ -54,7 +54,7 @@ struct Surveyor<'a> {
 
 impl Surroundings for Surveyor<'_> {
     fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok()
+        std::env::var(plimsoll_plan::environment_name(name)).ok()
     }
 
     fn resolve(&self, path: &str) -> PathBuf {

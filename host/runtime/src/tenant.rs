@@ -20,3 +20,11 @@ pub struct Resources {
     pub state_files: Quota,
     pub disk: Quota,
 }
+
+impl Resources {
+    /// For one job. It draws on the same share and quotas, and keeps count of its own part.
+    pub fn metered(&self) -> Self {
+        let (cpu, memory, disk) = (self.cpu.metered(), self.memory.metered(), self.disk.metered());
+        Self { cpu, memory, disk, ..self.clone() }
+    }
+}

@@ -19,6 +19,7 @@ use crate::context::{Context, OpenContext};
 use crate::control::STOP_PATIENCE;
 use crate::fault::Fault;
 use crate::figures::Totals;
+use crate::inquiries::Mailbox;
 use crate::mesh::{Mesh, PeerLost};
 use crate::monitor::{STATS_PERIOD, WorkerStats};
 use crate::partitions::{Partitions, Reading};
@@ -104,6 +105,8 @@ struct Worker<'a, 'm> {
     sinks: Option<Sinks>,
     schedule: Option<Schedule>,
     capture: Option<Capture>,
+    /// In a host, for questions about its keys.
+    mailbox: Option<Mailbox>,
     /// Why the sinks or the checkpoints have stopped.
     halt: Option<Ending>,
     /// The first fault that is known, which ends the job when everything before it is written.
@@ -159,6 +162,9 @@ pub(crate) fn run(
         context,
         clock: WallClock::default(),
         partitions,
+        mailbox: context
+            .hosting()
+            .map(|own| own.findings.inquiries.mailbox(context.worker, mesh.waker())),
         mesh,
         stages,
         sinks,
@@ -280,6 +286,10 @@ impl Worker<'_, '_> {
                 }
             }
             self.state_fault = self.stages.maintain(self.context);
+            if let (Some(mailbox), None) = (&mut self.mailbox, &self.state_fault) {
+                let has_input = || !is_held_up && self.partitions.has_news();
+                mailbox.answer(has_input, |step, key| self.stages.copy_key(step, key));
+            }
             let has_work = || self.mesh.is_awaited() || self.partitions.has_news();
             let must_act =
                 self.halt.is_some() || self.state_fault.is_some() || order != Directive::GoOn;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use plimsoll_json::hex;
-use plimsoll_plan::{Guest, Problem, Size};
+use plimsoll_plan::{Guest, LIBRARY_PREFIX, Problem, Size};
 use plimsoll_shares::{Claim, Exceeded, Quota, lock};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
@@ -153,6 +153,12 @@ pub fn read_component(name: &str, path: &Path) -> Result<Vec<u8>, Problem> {
         metadata.is_file().then_some(()).ok_or(std::io::Error::other("it is not a file"))
     };
     path.metadata().and_then(is_file).and_then(read).map_err(|error| {
+        if name.starts_with(LIBRARY_PREFIX) {
+            return Problem::new(
+                format!("`{name}` is in a host's library, which only the host's jobs can use"),
+                "deploy the job with `plimsoll deploy`, or name the component's file here",
+            );
+        }
         Problem::new(
             format!("cannot read `{name}`: {error}"),
             "build it first, with `plimsoll build`; its path is relative to the job file",

@@ -134,5 +134,10 @@ impl Host {
         let jobs: Vec<_> = self.tenants().iter().flat_map(|tenant| tenant.jobs()).collect();
         jobs.iter().for_each(|job| job.begin_to_close());
         jobs.iter().for_each(|job| job.close());
+        self.save_usage();
+    }
+
+    pub fn save_usage(&self) {
+        self.tenants().iter().for_each(|tenant| tenant.save_usage());
     }
 }

@@ -23,7 +23,7 @@ pub use console::report;
 pub use data::{ADMIN_TOKEN, URL_FILE, is_held};
 pub use name::{InvalidName, Name};
 pub use plimsoll_connectors::queue::MAX_POST;
-pub use resources::compile_if_child;
+pub use resources::{MAX_SECRET, compile_if_child};
 pub use savepoints::SAVEPOINT_PIECE;
 pub use serve::{ServerConfig, serve};
 pub use standalone::serve_console;

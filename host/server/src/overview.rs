@@ -94,11 +94,7 @@ impl JobOverview {
     /// Read, late and bad.
     pub fn totals(&self) -> [u64; 3] {
         let total = |count: fn(&StepFigures) -> u64| self.figures.steps.iter().map(count).sum();
-        [
-            total(|step| if step.is_source { step.counts.taken } else { 0 }),
-            total(|step| step.counts.late),
-            total(|step| step.counts.bad),
-        ]
+        [self.figures.read(), total(|step| step.counts.late), total(|step| step.counts.bad)]
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use crate::host::Host;
+use crate::resources::USAGE_PERIOD;
 use crate::{ADMIN_TOKEN, URL_FILE, api, data, listen};
 
 /// Each command, flush and read of results has a thread while it lasts.
@@ -47,6 +48,15 @@ pub fn serve(ServerConfig { data, listen, tls }: ServerConfig) -> anyhow::Result
         .build()
         .context("cannot start threads")?;
     let host = Arc::new(Host::open(&data)?);
+    let accounted = host.clone();
+    let keep_accounts = move || loop {
+        std::thread::sleep(USAGE_PERIOD);
+        accounted.save_usage();
+    };
+    std::thread::Builder::new()
+        .name("usage".into())
+        .spawn(keep_accounts)
+        .context("cannot start threads")?;
     let url_file = host.shared.data.path.join(URL_FILE);
     let served = runtime.block_on(async {
         let cannot_listen = |error| anyhow!("cannot listen on {listen}: {error}\n  choose another address with --listen");

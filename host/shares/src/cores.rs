@@ -3,7 +3,7 @@
 //! by having more threads, and loses nothing to tenants that are idle.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ pub struct CpuScheduler(Arc<Mutex<Scheduler>>);
 
 /// One tenant's share of the cores. Its clones are the same share.
 #[derive(Clone)]
-pub struct Share(Arc<Registration>);
+pub struct Share(Arc<Registration>, Option<Arc<AtomicU64>>);
 
 struct Registration {
     cores: CpuScheduler,
@@ -65,7 +65,7 @@ impl CpuScheduler {
         scheduler.next_id += 1;
         let id = scheduler.next_id;
         scheduler.account(id).weight = 1;
-        Share(Arc::new(Registration { cores: self.clone(), id }))
+        Share(Arc::new(Registration { cores: self.clone(), id }), None)
     }
 
     fn scheduler(&self) -> MutexGuard<'_, Scheduler> {
@@ -154,9 +154,23 @@ impl Share {
         self.0.cores.scheduler().account(self.0.id).weight = weight.max(1);
     }
 
-    /// How long its threads have held permits, in total.
+    /// The same share, which also keeps count of the time that is spent through it and its clones.
+    pub fn metered(&self) -> Self {
+        Self(self.0.clone(), Some(Arc::default()))
+    }
+
+    /// How long its threads have held permits, in total. For a [metered](Self::metered) share, those are only its own.
     pub fn spent(&self) -> Duration {
-        self.0.cores.scheduler().account(self.0.id).spent
+        match &self.1 {
+            Some(nanos) => Duration::from_nanos(nanos.load(Ordering::Relaxed)),
+            None => self.0.cores.scheduler().account(self.0.id).spent,
+        }
+    }
+
+    fn note_spent(&self, time: Duration) {
+        self.1
+            .iter()
+            .for_each(|nanos| _ = nanos.fetch_add(time.as_nanos() as u64, Ordering::Relaxed));
     }
 
     /// How long it has had threads waiting while other shares had cores.
@@ -180,6 +194,7 @@ impl Share {
     pub(crate) fn release(&self, time: Duration) {
         let mut scheduler = self.0.cores.scheduler();
         scheduler.release(self.0.id, time);
+        self.note_spent(time);
         scheduler.grant_free_permits();
     }
 
@@ -187,6 +202,7 @@ impl Share {
     pub(crate) fn renew(&self, time: Duration) {
         let mut scheduler = self.0.cores.scheduler();
         scheduler.release(self.0.id, time);
+        self.note_spent(time);
         let ticket = scheduler.join_queue(self.0.id);
         scheduler.grant_free_permits();
         wait(scheduler, &ticket);

@@ -8,12 +8,32 @@ use plimsoll_plan::Size;
 
 /// Its clones are the same quota. The default has no limit.
 #[derive(Clone)]
-pub struct Quota(Arc<Counter>);
+pub struct Quota(Arc<Counter>, Option<Arc<Gauge>>);
 
 struct Counter {
     name: &'static str,
     limit: AtomicU64,
+    gauge: Gauge,
+}
+
+/// The bytes in use, and the most that there have been since that was last asked.
+#[derive(Default)]
+struct Gauge {
     used: AtomicU64,
+    peak: AtomicU64,
+}
+
+impl Gauge {
+    /// A negative change wraps around.
+    fn add(&self, change: u64) {
+        self.note(self.used.fetch_add(change, Relaxed).wrapping_add(change));
+    }
+
+    fn note(&self, used: u64) {
+        if used > self.peak.load(Relaxed) {
+            self.peak.fetch_max(used, Relaxed);
+        }
+    }
 }
 
 /// A part of a quota, which is given back when this is dropped.
@@ -48,7 +68,18 @@ impl Default for Quota {
 impl Quota {
     /// `name` is what messages call it.
     pub fn unlimited(name: &'static str) -> Self {
-        Self(Arc::new(Counter { name, limit: u64::MAX.into(), used: 0.into() }))
+        Self(Arc::new(Counter { name, limit: u64::MAX.into(), gauge: Gauge::default() }), None)
+    }
+
+    /// The same quota, which also keeps count of the claims that are made through it and its clones.
+    pub fn metered(&self) -> Self {
+        Self(self.0.clone(), Some(Arc::default()))
+    }
+
+    /// The most that has been in use since the last call. For a [metered](Self::metered) quota, that is by its own claims.
+    pub fn take_peak(&self) -> u64 {
+        let Gauge { used, peak } = self.1.as_deref().unwrap_or(&self.0.gauge);
+        peak.swap(0, Relaxed).max(used.load(Relaxed))
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -65,7 +96,7 @@ impl Quota {
     }
 
     pub fn used(&self) -> u64 {
-        self.0.used.load(Relaxed)
+        self.0.gauge.used.load(Relaxed)
     }
 
     pub fn room(&self) -> u64 {
@@ -102,18 +133,19 @@ impl Claim {
             return Ok(());
         };
         let grown = |used: u64| used.checked_add(more).filter(|&used| used <= self.quota.limit());
-        self.quota
-            .0
-            .used
-            .fetch_update(Relaxed, Relaxed, grown)
-            .map_err(|_| self.quota.exceeded())?;
+        let Quota(counter, own) = &self.quota;
+        let before = counter.gauge.used.fetch_update(Relaxed, Relaxed, grown);
+        counter.gauge.note(before.map_err(|_| self.quota.exceeded())? + more);
+        own.iter().for_each(|gauge| gauge.add(more));
         self.held = bytes;
         Ok(())
     }
 
     /// Sets the size even beyond the limit, for bytes that are in use already.
     pub fn set(&mut self, bytes: u64) {
-        self.quota.0.used.fetch_add(bytes.wrapping_sub(self.held), Relaxed);
+        let (Quota(counter, own), change) = (&self.quota, bytes.wrapping_sub(self.held));
+        counter.gauge.add(change);
+        own.iter().for_each(|gauge| gauge.add(change));
         self.held = bytes;
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
 use crate::error::Result;
+use crate::key_copy::KeyCopy;
 use crate::memory::MemoryClaim;
 use crate::snapshot::Snapshot;
 use crate::stored::StoredKey;
@@ -38,6 +39,10 @@ pub trait KeyedState {
 
     /// Takes what a step of the same shape has handed over, in place of its own keys.
     fn take_over(&mut self, keys: LiveKeys) -> Result<()>;
+
+    /// Copies a key at a moment when a snapshot could begin, and reads no file. `None` while some of the key's pages
+    /// may be in a file that is still being written.
+    fn copy_key(&mut self, key: &[u8]) -> Option<KeyCopy>;
 
     fn storage(&self) -> StorageStats;
 }

@@ -1,11 +1,10 @@
 //! Some key groups of a step as they were at one instant.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::error::{Result, StateError};
-use crate::paging::PageSource;
-use crate::store::{Run, SharedRuns};
+use crate::error::Result;
+use crate::key_copy::KeyCopy;
+use crate::store::Run;
 use crate::stored::StoredKey;
 use crate::totals::Totals;
 
@@ -47,13 +46,6 @@ impl Snapshot {
         key: &[u8],
         read: impl FnOnce(&StoredKey) -> Result<T>,
     ) -> Result<Option<T>> {
-        let (runs, mut found) = (Arc::new(SharedRuns::new(self.runs.clone())), None);
-        runs.lock().get_keys(&[key], |_, header, value| {
-            found = Some((header.wakes, value.to_vec()));
-            Ok(())
-        })?;
-        let Some((wakes, value)) = found else { return Ok(None) };
-        let source = Some(PageSource::new(key, &runs));
-        StateError::catch(|| read(&StoredKey { key, wakes, value: &value, source }))?.map(Some)
+        KeyCopy { key: key.into(), runs: self.runs.clone(), in_memory: None }.read(read)
     }
 }

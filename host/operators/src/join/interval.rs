@@ -6,7 +6,7 @@ use plimsoll_time::{Domain, Duration, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::join::pairs::Pairs;
 use crate::join::waiting::Waiting;
 use crate::operator::{Operator, Pending, Wake};
@@ -54,10 +54,9 @@ impl IntervalJoin {
         let Buffers(sides) = stored.state()?;
         let shown =
             [Side::Left, Side::Right].into_iter().zip(&sides).flat_map(|(side, records)| {
-                records
-                    .iter()
-                    .take(MOST_SHOWN)
-                    .map(move |(time, record)| record.show(side, Some(*time)))
+                first_shown(
+                    records.iter().map(move |(time, record)| record.show(side, Some(*time))),
+                )
             });
         Ok(shown.collect())
     }

@@ -9,7 +9,7 @@ use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::join::pairs::Pairs;
 use crate::join::waiting::Waiting;
 use crate::operator::FailedEvent;
@@ -34,7 +34,7 @@ impl Stored for Sides {
 impl Contents for Sides {
     fn show(&self, holdings: &mut Vec<Holding>) {
         for (side, records) in [Side::Left, Side::Right].into_iter().zip(&self.0) {
-            holdings.extend(records.iter().take(MOST_SHOWN).map(|record| record.show(side, None)));
+            holdings.extend(first_shown(records.iter().map(|record| record.show(side, None))));
         }
     }
 }

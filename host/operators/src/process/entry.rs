@@ -5,7 +5,7 @@ use plimsoll_time::{Domain, Now, Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::operator::Wake;
 use crate::process::effects::{Effect, Effects};
 use crate::process::state::KeyState;
@@ -66,7 +66,7 @@ impl KeyEntry {
     pub(super) fn show(&self) -> impl Iterator<Item = Holding> {
         let timers = [Domain::Event, Domain::Processing].into_iter().zip(&self.timers).flat_map(
             |(domain, times)| {
-                times.iter().take(MOST_SHOWN).map(move |(time, ())| Holding::Timer(domain, *time))
+                first_shown(times.iter().map(move |(time, ())| Holding::Timer(domain, *time)))
             },
         );
         self.state.show().chain(self.state_expiry.map(Holding::Expiry)).chain(timers)

@@ -13,7 +13,7 @@ use plimsoll_time::{Domain, Now, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::operator::{FailedEvent, FailedWork, Operator, Pending, Wake};
 use crate::process::caller::Caller;
 use crate::process::effects::{Outcome, Speculation};
@@ -97,10 +97,12 @@ impl Stored for OrderedKey {
 /// A stored key's state, timers and records.
 pub fn show_ordered(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
     let OrderedKey { entry, held } = stored.state()?;
-    let records = held.iter().take(MOST_SHOWN).map(|HeldRecord { time, bytes, .. }| {
-        Holding::Record { side: None, timestamp: Some(*time), bytes: bytes.to_vec() }
+    let records = held.iter().map(|HeldRecord { time, bytes, .. }| Holding::Record {
+        side: None,
+        timestamp: Some(*time),
+        bytes: bytes.to_vec(),
     });
-    Ok(entry.show().chain(records).collect())
+    Ok(entry.show().chain(first_shown(records)).collect())
 }
 
 pub struct OrderedProcess<F> {

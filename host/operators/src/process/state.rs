@@ -8,7 +8,7 @@ use plimsoll_state::{PageVisitor, SortedMap, Stored};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Bytes(SmallVec<[u8; 16]>);
@@ -99,11 +99,11 @@ impl KeyState {
     }
 
     pub(crate) fn show(&self) -> impl Iterator<Item = Holding> {
-        self.entries().take(MOST_SHOWN).map(|(name, value)| Holding::State {
+        first_shown(self.entries().map(|(name, value)| Holding::State {
             name: name.into(),
             value: value.into(),
             version: self.version,
-        })
+        }))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 use crate::sql::packed::{Cells, Packed};
 
 /// A search through more rows than this goes by the index.
@@ -253,10 +253,10 @@ impl<K: Order, V: Stored> Bag<K, V> {
     }
 
     pub fn show(&self, side: Option<Side>, holdings: &mut Vec<Holding>) {
-        holdings.extend(self.iter().take(MOST_SHOWN).map(|entry| Holding::Record {
+        holdings.extend(first_shown(self.iter().map(|entry| Holding::Record {
             side,
             timestamp: entry.order.timestamp(),
             bytes: Cells(&entry.row).shown(),
-        }));
+        })));
     }
 }

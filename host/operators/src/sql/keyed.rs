@@ -13,8 +13,8 @@ use crate::upcoming::Upcoming;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Expiring<S> {
-    state: S,
-    expiry: Option<Timestamp>,
+    pub(super) state: S,
+    pub(super) expiry: Option<Timestamp>,
 }
 
 impl<S: KeyState> Stored for Expiring<S> {

@@ -7,7 +7,7 @@ use plimsoll_state::{List, Stored};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, first_shown};
 
 /// Its [size](Stored::size) is that of what it points to.
 pub trait Contents: Stored {
@@ -58,10 +58,10 @@ pub type KeptRecords = List<Kept>;
 
 impl Contents for KeptRecords {
     fn show(&self, holdings: &mut Vec<Holding>) {
-        holdings.extend(self.iter().take(MOST_SHOWN).map(|Kept { time, bytes }| Holding::Record {
+        holdings.extend(first_shown(self.iter().map(|Kept { time, bytes }| Holding::Record {
             side: None,
             timestamp: Some(*time),
             bytes: bytes.to_vec(),
-        }));
+        })));
     }
 }

@@ -47,6 +47,7 @@ pub use operator::WindowOperator;
 pub use ranking::{Ranked, Ranking};
 pub use result::{BOUND_NAMES, ResultShape, ResultWriter};
 pub use session::SessionWindows;
+pub(crate) use show::show_each;
 pub use show::{Layout, show_contents, show_results};
 pub use sliding::SlidingWindows;
 pub use trigger_function::{Action, TriggerEvent, TriggerFunction};

@@ -9,7 +9,7 @@ use plimsoll_time::{TimeFormat, Timestamp, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
-use crate::holding::Holding;
+use crate::holding::{Holding, first_shown};
 use crate::operator::FailedEvent;
 use crate::window::contents::Contents;
 use crate::window::function::{Arrival, Firing, WindowFunction};
@@ -32,11 +32,11 @@ impl Stored for Ranked {
 
 impl Contents for Vec<Ranked> {
     fn show(&self, holdings: &mut Vec<Holding>) {
-        holdings.extend(self.iter().map(|Ranked { time, row, .. }| Holding::Record {
+        holdings.extend(first_shown(self.iter().map(|Ranked { time, row, .. }| Holding::Record {
             side: None,
             timestamp: Some(*time),
             bytes: row.encode().into(),
-        }));
+        })));
     }
 }
 

@@ -3,7 +3,7 @@
 use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::{Timestamp, Watermark, Window};
 
-use crate::holding::{Holding, MOST_SHOWN};
+use crate::holding::{Holding, MOST_SHOWN, is_enough};
 use crate::window::aggregating::Aggregates;
 use crate::window::assigner::WindowAssigner;
 use crate::window::contents::Contents;
@@ -25,12 +25,30 @@ pub enum Layout<'a> {
     Triggered,
 }
 
-fn show_each<C: Contents>(
+/// Windows can share their records, so all of a key's windows together are bounded too.
+#[derive(Default)]
+struct Tally {
+    counted: usize,
+    bytes: usize,
+}
+
+impl Tally {
+    /// Whether there is room after `holdings`. If not, they are marked as cut short.
+    fn has_room(&mut self, holdings: &mut Vec<Holding>) -> bool {
+        self.bytes += holdings[self.counted..].iter().map(Holding::bytes).sum::<usize>();
+        self.counted = holdings.len();
+        let is_full = is_enough(self.counted, self.bytes);
+        holdings.extend(is_full.then_some(Holding::More));
+        !is_full
+    }
+}
+
+pub(crate) fn show_each<C: Contents>(
     stored: &StoredKey,
     layout: Layout,
     mut show: impl FnMut(Window, Vec<&C>, &mut Vec<Holding>),
 ) -> Result<Vec<Holding>, StateError> {
-    let mut holdings = Vec::new();
+    let (mut holdings, mut tally) = (Vec::new(), Tally::default());
     let in_time = || Ok::<Panes<C>, StateError>(stored.state::<KeyWindows<C>>()?.panes);
     let panes;
     let windows: Vec<_> = match layout {
@@ -52,6 +70,9 @@ fn show_each<C: Contents>(
         }
         Layout::Triggered => {
             for (window, open) in stored.state::<TriggeredKey<C>>()?.ending_from(Timestamp::MIN) {
+                if !tally.has_room(&mut holdings) {
+                    break;
+                }
                 holdings.push(Holding::Window(window));
                 show(window, open.contents.iter().collect(), &mut holdings);
                 let timers = open.timers.iter().map(|&(domain, time)| Holding::Timer(domain, time));
@@ -68,6 +89,9 @@ fn show_each<C: Contents>(
         }
     };
     for (window, covered) in windows {
+        if !tally.has_room(&mut holdings) {
+            break;
+        }
         holdings.push(Holding::Window(window));
         show(window, panes.range(covered).map(|pane| &pane.contents).collect(), &mut holdings);
     }
@@ -79,8 +103,14 @@ pub fn show_contents<C: Contents>(
     stored: &StoredKey,
     layout: Layout,
 ) -> Result<Vec<Holding>, StateError> {
+    let mut tally = Tally::default();
     show_each(stored, layout, |_, panes: Vec<&C>, holdings| {
-        panes.iter().for_each(|pane| pane.show(holdings));
+        for pane in panes {
+            if !tally.has_room(holdings) {
+                break;
+            }
+            pane.show(holdings);
+        }
     })
 }
 

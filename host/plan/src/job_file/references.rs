@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::de::{DeTable, DeValue};
 
-use crate::Language;
 use crate::job_file::section::substitute;
 use crate::schema_files::is_inline;
+use crate::{LIBRARY_PREFIX, Language, SECRET_PREFIX};
 
 const SCHEMA_OPTIONS: [&str; 3] = ["avro.schema", "avro-confluent.schema", "protobuf.schema"];
 
@@ -15,27 +15,36 @@ type Variable<'a> = &'a dyn Fn(&str) -> Option<String>;
 #[derive(Default)]
 pub struct References {
     pub name: Option<String>,
-    /// As the job file names them.
+    /// As the job file names them: those in files, and those in a host's library.
     pub components: BTreeSet<String>,
+    pub library: BTreeSet<String>,
     /// The paths of schemas, without the files that those import.
     pub schemas: BTreeSet<String>,
     /// The variables that the job file names and that are set, with their values.
     pub variables: BTreeMap<String, String>,
+    /// The `NAME` of each `${secret:NAME}`.
+    pub secrets: BTreeSet<String>,
 }
 
 impl References {
     /// It finds what it can in a file that has faults, and reports none.
     pub fn of(text: &str, language: Language, variable: impl Fn(&str) -> Option<String>) -> Self {
-        match language {
+        let mut this = match language {
             Language::Toml => Self::of_toml(text, &variable),
             Language::Sql => Self::of_sql(text, &variable),
-        }
+        };
+        this.library =
+            this.components.extract_if(.., |name| name.starts_with(LIBRARY_PREFIX)).collect();
+        this
     }
 
     /// `text` with its variables filled in, which are noted.
     fn fill(&mut self, text: &str, variable: Variable) -> Option<String> {
         let _ = substitute(text, &mut |name| {
-            self.variables.extend(variable(name).map(|value| (name.into(), value)));
+            match name.strip_prefix(SECRET_PREFIX) {
+                Some(secret) => _ = self.secrets.insert(secret.into()),
+                None => self.variables.extend(variable(name).map(|value| (name.into(), value))),
+            }
             Some(String::new())
         });
         substitute(text, &mut |name| variable(name)).ok()

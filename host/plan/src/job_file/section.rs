@@ -9,6 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::fault::{listed, nearest, suggest};
+use crate::hosted_names::not_set;
 use crate::quantity::{DURATION_FORM, SIZE_FORM, parse_duration, parse_size};
 use crate::{Fault, Problem, Size, Surroundings};
 
@@ -38,10 +39,7 @@ pub(super) fn substitute(
         let (name, rest) = after.split_once('}').ok_or_else(|| {
             Problem::new("`${` is never closed", "write `${NAME}`, or `$${` for a literal `${`")
         })?;
-        result += &variable(name).ok_or_else(|| {
-            let cause = format!("the environment variable `{name}` is not set");
-            Problem::new(cause, "set it for this command, or write the value here")
-        })?;
+        result += &variable(name).ok_or_else(|| not_set(name))?;
         text = rest;
     }
     Ok(result + text)

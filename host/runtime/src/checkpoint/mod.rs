@@ -48,5 +48,6 @@ pub(crate) use self::resume::Resume;
 pub use self::savepoint::Savepoint;
 pub(crate) use self::schedule::{Directive, Schedule};
 pub use self::show::show;
+pub(crate) use self::show::{KeyReader, spellings};
 pub(crate) use self::slots::check_new_slots;
 pub(crate) use self::storage::CheckpointStorage;

@@ -88,7 +88,7 @@ impl Redaction {
         let hiding = |is_used: &dyn Fn(&str) -> bool| {
             let variables = job.variables.iter();
             let used =
-                variables.filter(|(_, value)| value.len() >= Secrets::SHORTEST && is_used(value));
+                variables.filter(|(name, value)| Secrets::is_hidden(name, value) && is_used(value));
             Secrets::replacing(used.map(|(name, value)| {
                 (value.clone(), format!("{}{name}}}", fingerprint(identity, value)))
             }))

@@ -1,6 +1,5 @@
 //! `plimsoll state`: what a checkpoint holds, in words.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use plimsoll_operators::window::{
     Aggregates, KeptRecords, Layout, Ranked, ResultShape, Versioned, show_contents, show_results,
 };
 use plimsoll_operators::{Dedupe, Holding, MOST_SHOWN, process, sql};
-use plimsoll_plan::{Assigner, Computation, Location, Shape};
+use plimsoll_plan::{Assigner, Computation, Computes, Kind, Location, Shape};
 use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::{Domain, TimeFormat, Timestamp, Watermark, Window};
 
@@ -137,32 +136,42 @@ fn sink_section(sink: &SinkState) -> Section {
     )
 }
 
+/// The keys that someone may mean by `typed`, the likeliest first. `7` may be the number or the text.
+pub(crate) fn spellings(typed: &str) -> Vec<Vec<u8>> {
+    let (mut as_json, mut as_text) = (Vec::new(), Vec::new());
+    if let Ok(value) = Value::parse(typed.as_bytes()) {
+        write_canonical(&mut as_json, value);
+    }
+    write_string(&mut as_text, typed);
+    let as_it_is = if as_json == typed.as_bytes() { "" } else { typed };
+    [as_json, as_text, as_it_is.into()].into_iter().filter(|key| !key.is_empty()).collect()
+}
+
 fn key_sections(
     checkpoint: &Checkpoint,
     files: &CheckpointFiles,
     key: &str,
 ) -> Result<Vec<Section>> {
-    // `7` may mean the number or the text.
-    let (mut as_json, mut as_text) = (Vec::new(), Vec::new());
-    Value::parse(key.as_bytes()).into_iter().for_each(|value| write_canonical(&mut as_json, value));
-    write_string(&mut as_text, key);
     let mut sections = Vec::new();
     let folder = Arc::new(LocalFolder::usual(
         None,
         "make room there, or set XDG_CACHE_HOME to another folder",
     ));
-    let spellings = BTreeSet::from([&as_json[..], &as_text, key.as_bytes()]);
+    let mut spellings = spellings(key);
+    spellings.sort();
     for step in &checkpoint.manifest.steps {
         let saved = SavedKeys { checkpoint, step, open: &|name| files.open(name, &folder, None) };
-        for &key in spellings.iter().filter(|key| !key.is_empty()) {
-            let found = saved.look_up(key, |stored| holdings(step, stored));
+        let watermark = step.time.as_ref().map_or(Watermark::NONE, |time| time.watermark);
+        let reader = KeyReader { shape: &step.shape, watermark, planned: None };
+        for key in &spellings {
+            let found = saved.look_up(key, |stored| reader.holdings(stored));
             let found = found.map_err(|cause| {
                 anyhow!("the state of step `{}` cannot be read: {cause}", printable(&step.name))
             })?;
             let Some(holdings) = found else { continue };
             let mut lines: Vec<_> =
-                holdings.iter().map(|each| holding_line(each, &step.shape)).collect();
-            if lines.len() >= MOST_SHOWN {
+                holdings.iter().filter_map(|each| holding_line(each, &step.shape)).collect();
+            if lines.len() < holdings.len() {
                 lines.push(format!(
                     "(no more than the first {MOST_SHOWN} of any list or map are shown)"
                 ));
@@ -180,74 +189,95 @@ fn key_sections(
     Ok(sections)
 }
 
-fn holdings(step: &StepState, stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
-    match &step.shape {
-        Shape { windows: Some(windows), .. } => {
-            in_windows(step, stored, &windows.assigner().ok_or(StateError::Unreadable)?)
-        }
-        Shape { between: Some(_), .. } => IntervalJoin::show(stored),
-        Shape { is_ordered: true, .. } => process::show_ordered(stored),
-        Shape { type_name, .. } => match &**type_name {
-            "dedupe" => Dedupe::show(stored),
-            "group" => sql::show::<sql::GroupState>(stored),
-            "limit" | "intersect" | "intersect-all" | "except" | "except-all" => {
-                sql::show::<sql::RowCounts>(stored)
+/// What it takes to make sense of a step's keys.
+pub(crate) struct KeyReader<'a> {
+    pub shape: &'a Shape,
+    pub watermark: Watermark,
+    /// With this, SQL's aggregates have their values.
+    pub planned: Option<&'a Kind>,
+}
+
+impl KeyReader<'_> {
+    pub fn holdings(&self, stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
+        match self.shape {
+            Shape { windows: Some(windows), .. } => {
+                self.in_windows(stored, &windows.assigner().ok_or(StateError::Unreadable)?)
             }
-            "rank" => sql::show::<sql::RankState>(stored),
-            "normalize" | "materialize" => sql::show::<sql::KeyedRows>(stored),
-            "sort" | "earliest" => sql::show::<sql::SortState>(stored),
-            "over" => sql::show::<sql::OverState>(stored),
-            "sorted-over" => sql::show::<sql::SortedOverState>(stored),
-            "match" => sql::show::<sql::pattern::MatchState>(stored),
-            "regular-join" | "lookup-join" => sql::show::<sql::JoinState>(stored),
-            "temporal-join" => sql::show::<sql::TemporalJoinState>(stored),
-            _ => process::show(stored),
-        },
+            Shape { between: Some(_), .. } => IntervalJoin::show(stored),
+            Shape { is_ordered: true, .. } => process::show_ordered(stored),
+            Shape { type_name, .. } => match &**type_name {
+                "dedupe" => Dedupe::show(stored),
+                "group" if let Some(Kind::Relational(step)) = self.planned => {
+                    sql::show_group(stored, step.operation.calls())
+                }
+                "group" => sql::show::<sql::GroupState>(stored),
+                "limit" | "intersect" | "intersect-all" | "except" | "except-all" => {
+                    sql::show::<sql::RowCounts>(stored)
+                }
+                "rank" => sql::show::<sql::RankState>(stored),
+                "normalize" | "materialize" => sql::show::<sql::KeyedRows>(stored),
+                "sort" | "earliest" => sql::show::<sql::SortState>(stored),
+                "over" => sql::show::<sql::OverState>(stored),
+                "sorted-over" => sql::show::<sql::SortedOverState>(stored),
+                "match" => sql::show::<sql::pattern::MatchState>(stored),
+                "regular-join" | "lookup-join" => sql::show::<sql::JoinState>(stored),
+                "temporal-join" => sql::show::<sql::TemporalJoinState>(stored),
+                _ => process::show(stored),
+            },
+        }
+    }
+
+    fn in_windows(
+        &self,
+        stored: &StoredKey,
+        assigner: &Assigner,
+    ) -> Result<Vec<Holding>, StateError> {
+        let Shape { computes, keys, in_processing_time, has_trigger, .. } = self.shape;
+        // A window that has closed may have lost or merged its panes, if it shares them, and would be shown wrongly.
+        let shares_panes =
+            !matches!(computes, Some(Computation::AggregateFunction { shares_panes: false }));
+        let closed =
+            if shares_panes && !in_processing_time { self.watermark } else { Watermark::NONE };
+        let layout = match assigner {
+            _ if *has_trigger => Layout::Triggered,
+            Assigner::Sliding(windows) => {
+                let ([size, slide, _], _) = windows.measures();
+                Layout::Sliding(windows, if slide < size { closed } else { Watermark::NONE })
+            }
+            Assigner::Cumulating(windows) => Layout::Cumulating(windows, closed),
+            Assigner::Session(sessions) => Layout::Sessions(sessions),
+            Assigner::Count(windows) => Layout::Count(windows),
+            Assigner::Global => Layout::Global,
+        };
+        if let Some(Kind::Window(window)) = self.planned
+            && let Computes::Calls { calls, retracts } = &window.computes
+        {
+            return sql::show_windows(stored, layout, (calls, *retracts));
+        }
+        match computes {
+            Some(Computation::BuiltIn(aggregates)) => {
+                let key_names = keys.first().cloned().unwrap_or_default();
+                let shape = ResultShape {
+                    key_names,
+                    bounds: assigner.has_bounds().then_some(TimeFormat::Rfc3339),
+                };
+                show_results(stored, layout, Aggregates::new(shape, aggregates))
+            }
+            Some(Computation::AggregateFunction { .. }) => {
+                show_contents::<Versioned>(stored, layout)
+            }
+            Some(Computation::WindowFunction) => show_contents::<KeptRecords>(stored, layout),
+            Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout),
+            Some(Computation::Calls { .. }) => show_contents::<sql::Accumulators>(stored, layout),
+            None => show_contents::<Sides>(stored, layout),
+        }
     }
 }
 
-fn in_windows(
-    step: &StepState,
-    stored: &StoredKey,
-    assigner: &Assigner,
-) -> Result<Vec<Holding>, StateError> {
-    let Shape { computes, keys, in_processing_time, .. } = &step.shape;
-    // A window that has closed may have lost or merged its panes, if it shares them, and would be shown wrongly.
-    let shares_panes =
-        !matches!(computes, Some(Computation::AggregateFunction { shares_panes: false }));
-    let time = step.time.as_ref().filter(|_| shares_panes && !in_processing_time);
-    let closed = time.map_or(Watermark::NONE, |time| time.watermark);
-    let layout = match assigner {
-        _ if step.shape.has_trigger => Layout::Triggered,
-        Assigner::Sliding(windows) => {
-            let ([size, slide, _], _) = windows.measures();
-            Layout::Sliding(windows, if slide < size { closed } else { Watermark::NONE })
-        }
-        Assigner::Cumulating(windows) => Layout::Cumulating(windows, closed),
-        Assigner::Session(sessions) => Layout::Sessions(sessions),
-        Assigner::Count(windows) => Layout::Count(windows),
-        Assigner::Global => Layout::Global,
-    };
-    match computes {
-        Some(Computation::BuiltIn(aggregates)) => {
-            let key_names = keys.first().cloned().unwrap_or_default();
-            let shape = ResultShape {
-                key_names,
-                bounds: assigner.has_bounds().then_some(TimeFormat::Rfc3339),
-            };
-            show_results(stored, layout, Aggregates::new(shape, aggregates))
-        }
-        Some(Computation::AggregateFunction { .. }) => show_contents::<Versioned>(stored, layout),
-        Some(Computation::WindowFunction) => show_contents::<KeptRecords>(stored, layout),
-        Some(Computation::Ranking { .. }) => show_contents::<Vec<Ranked>>(stored, layout),
-        Some(Computation::Calls { .. }) => show_contents::<sql::Accumulators>(stored, layout),
-        None => show_contents::<Sides>(stored, layout),
-    }
-}
-
-fn holding_line(holding: &Holding, shape: &Shape) -> String {
+fn holding_line(holding: &Holding, shape: &Shape) -> Option<String> {
     let indent = if shape.windows.is_some() { "  " } else { "" };
-    match holding {
+    Some(match holding {
+        Holding::More => return None,
         Holding::State { name, value, version } => {
             format!("{indent}state {} = {} (version {version})", excerpt(name), excerpt(value))
         }
@@ -272,5 +302,5 @@ fn holding_line(holding: &Holding, shape: &Shape) -> String {
             let time = timestamp.map(|time| format!(" at {time}")).unwrap_or_default();
             format!("{indent}{side}record{time}: {}", excerpt(bytes))
         }
-    }
+    })
 }

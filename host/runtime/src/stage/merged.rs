@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use plimsoll_batch::{Inbox, Label, Moment, Side};
 use plimsoll_plan::{Partition, Plan};
-use plimsoll_state::{LiveKeys, StateError};
+use plimsoll_state::{KeyCopy, LiveKeys, StateError};
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::WorkerSnapshot;
@@ -160,6 +160,12 @@ impl Stages {
         self.each()
             .filter_map(|(step, stage)| Some((name(step), stage.keys()?.hand_over())))
             .collect()
+    }
+
+    /// With the step's watermark. `None` if the key cannot be copied just now.
+    pub fn copy_key(&mut self, step: usize, key: &[u8]) -> Option<(KeyCopy, Watermark)> {
+        let (_, stage) = self.each().find(|(each, _)| *each == step)?;
+        Some((stage.keys()?.copy_key(key)?, stage.channels().merge.current()))
     }
 
     pub fn watermarks(&mut self) -> impl Iterator<Item = (usize, Watermark)> {

@@ -67,8 +67,9 @@ pub(super) async fn deploy(
     let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
     let deployment: Deployment = body::read_json(&tenant, body).await?;
     let replaces = deployment.replaces;
-    let (spec, flags) = into_spec(deployment, &tenant)?;
+    let (mut spec, flags) = into_spec(deployment, &tenant)?;
     let deployed = tenant.command(move |tenant| {
+        spec.pin(&tenant.resources);
         loop {
             let job = tenant.job_or_new(&name)?;
             let mut slot = lock(&job.slot);
@@ -132,6 +133,7 @@ fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Res
         folder: folder.unwrap_or_default(),
         components: components.collect::<Result<_>>()?,
         variables,
+        secrets: Default::default(),
     };
     let flags = jobs::ResumeFlags {
         drop_state,

@@ -5,10 +5,14 @@ mod caller;
 mod components;
 mod entries;
 mod jobs;
+mod keys;
+mod library;
 mod monitoring;
 mod posts;
 mod savepoints;
+mod secrets;
 mod tenants;
+mod usage;
 
 use std::sync::Arc;
 
@@ -59,10 +63,16 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(savepoints::export))
         .routes(routes!(savepoints::upload))
         .routes(routes!(savepoints::delete_upload))
+        .routes(routes!(keys::get))
         .routes(routes!(posts::post))
         .routes(routes!(entries::results))
         .routes(routes!(entries::log))
+        .routes(routes!(secrets::list))
+        .routes(routes!(secrets::set, secrets::remove))
+        .routes(routes!(library::list))
+        .routes(routes!(library::publish))
         .routes(routes!(tenants::usage))
+        .routes(routes!(usage::days))
         .routes(routes!(tenants::list, tenants::add))
         .routes(routes!(tenants::set, tenants::remove))
         .routes(routes!(tenants::add_token, tenants::revoke_all))

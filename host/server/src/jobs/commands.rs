@@ -69,7 +69,7 @@ impl HostedJob {
         }
     }
 
-    fn fail(&self, failure: LastFailure) {
+    pub(super) fn fail(&self, failure: LastFailure) {
         error!(target: OPERATOR, parent: &self.span, "{}", failure.message);
         self.note(|record| (record.wanted, record.failure) = (DesiredState::Failed, Some(failure)));
     }

@@ -144,7 +144,7 @@ impl HostedJob {
             (self.forecast(job, &savepoint, flags)?, savepoint.outline());
         let space = match upload_space {
             None if !is_rewind => {
-                let mut space = self.tenant.quotas.disk.claim();
+                let mut space = self.quotas.disk.claim();
                 space.try_set(outline.bytes).map(|()| Some(space))?
             }
             space => space,

@@ -1,14 +1,16 @@
 //! Turns a spec into a job, with only what its tenant was given.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::{Access, Network, Patience, Root, bucket, kafka, paths, schemas};
 use plimsoll_plan::{
-    BucketPath, Database, Fault, Guest, Language, Limits, MAX_JOB_FILE_BYTES, MAX_PARTITIONS,
-    Object, Patterns, Plan, Problem, SchemaUse, Serialization, Size, Source, Surroundings, Topic,
+    BucketPath, Database, Fault, Guest, LIBRARY_PREFIX, Language, Limits, MAX_JOB_FILE_BYTES,
+    MAX_PARTITIONS, Object, Patterns, Plan, Problem, SchemaUse, Serialization, Size, Source,
+    Surroundings, Topic,
 };
 use plimsoll_runtime::{Job, Sandbox};
 use url::Url;
@@ -44,16 +46,20 @@ pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> R
         let cause = format!("the job file is larger than {}", Size(MAX_JOB_FILE_BYTES));
         return Err(Error::refused(cause, "split it into several jobs"));
     }
-    let _permit = tenant.quotas.cpu.take_seat();
+    let quotas = tenant.usage.resources_of(name);
+    let _permit = quotas.cpu.take_seat();
     let settings = tenant.settings();
     let root = tenant.open_root(&settings)?;
-    let sandbox = Arc::new(Sandbox::for_tenant(tenant.shared.compiler.clone(), tenant.clone()));
+    let sandbox = Arc::new(tenant.sandbox(&quotas.memory));
     let limiting = Some(&*settings).filter(|_| !tenant.is_admin());
     let network = limiting.map_or(Network::Anywhere, |own| Network::Only(own.allow_lists().into()));
+    let mut variables = spec.variables.clone();
+    variables.extend(tenant.secrets.variables(&spec.secrets));
     let surroundings = HostedSurroundings {
         tenant,
         limiting,
         spec,
+        variables: &variables,
         root: &root,
         network: &network,
         sandbox: &sandbox,
@@ -65,7 +71,7 @@ pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> R
         name.as_str(),
         &surroundings,
     )
-    .map_err(|faults| refusal(faults, spec))?;
+    .map_err(|faults| refusal(faults, tenant, spec))?;
     check_plan(&plan, name)?;
     let mut notes = Vec::new();
     if plan.checkpoint.dir.take().is_some() {
@@ -89,13 +95,12 @@ pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> R
                 .push(format!("a tenant's job takes a checkpoint at most every {SHORTEST_PERIOD}"));
         }
     }
-    let job = Job::new(plan, sandbox.clone(), root.clone(), network)
-        .with_variables(spec.variables.clone());
+    let job = Job::new(plan, sandbox.clone(), root.clone(), network).with_variables(variables);
     Ok(Loaded { job: Arc::new(job), root, notes })
 }
 
-fn refusal(mut faults: Vec<Fault>, spec: &Spec) -> Error {
-    let (secrets, count) = (secrets_of([spec]), faults.len());
+fn refusal(mut faults: Vec<Fault>, tenant: &TenantResources, spec: &Spec) -> Error {
+    let (secrets, count) = (secrets_of(tenant, [spec]), faults.len());
     faults.truncate(MOST_FAULTS_SHOWN);
     for Fault { problem: Problem { cause, remedy }, .. } in &mut faults {
         (*cause, *remedy) = (secrets.hide(cause), secrets.hide(remedy));
@@ -154,6 +159,8 @@ struct HostedSurroundings<'a> {
     /// `None` for the administrator's own jobs.
     limiting: Option<&'a Settings>,
     spec: &'a Spec,
+    /// The spec's, and its secrets.
+    variables: &'a BTreeMap<String, String>,
     root: &'a Root,
     network: &'a Network,
     sandbox: &'a Sandbox,
@@ -191,7 +198,7 @@ impl HostedSurroundings<'_> {
 
 impl Surroundings for HostedSurroundings<'_> {
     fn variable(&self, name: &str) -> Option<String> {
-        self.spec.variables.get(name).cloned()
+        self.variables.get(name).cloned()
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
@@ -199,11 +206,10 @@ impl Surroundings for HostedSurroundings<'_> {
     }
 
     fn component(&self, name: &str) -> PathBuf {
-        self.spec
-            .components
-            .get(name)
-            .map(|digest| self.tenant.components.path(digest))
-            .unwrap_or_default()
+        let Some(digest) = self.spec.components.get(name) else { return PathBuf::new() };
+        let mut libraries = self.tenant.libraries().filter(|_| name.starts_with(LIBRARY_PREFIX));
+        let published = libraries.find_map(|library| library.path(digest));
+        published.unwrap_or_else(|| self.tenant.components.path(digest))
     }
 
     fn ceilings(&self) -> Option<Limits> {

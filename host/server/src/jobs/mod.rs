@@ -4,6 +4,8 @@
 
 mod commands;
 mod going_back;
+mod key_json;
+mod keys;
 mod load;
 mod notices;
 mod outputs;
@@ -11,12 +13,14 @@ mod past;
 mod record;
 mod rewind;
 mod runner;
+mod secrets;
 mod slots;
 mod status;
 mod stores;
 mod trial;
 mod trial_watch;
 mod upgrade;
+mod usage;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
@@ -25,7 +29,9 @@ use plimsoll_connectors::queue::Queue;
 use plimsoll_connectors::spool::Spool;
 use plimsoll_connectors::{Waker, paths};
 use plimsoll_plan::{Location, Size, suggest};
-use plimsoll_runtime::{CheckpointManifest, Control, Figures, Hosting, Job, Monitor, Secrets};
+use plimsoll_runtime::{
+    CheckpointManifest, Control, Figures, Hosting, Job, Monitor, Resources, Secrets,
+};
 use plimsoll_shares::{Claim, lock};
 use tokio::sync::watch;
 use tracing::{Span, info};
@@ -52,6 +58,8 @@ pub(crate) type RunnerSlot = Option<Runner>;
 pub(crate) struct HostedJob {
     pub name: Name,
     tenant: Arc<TenantResources>,
+    /// The tenant's, metered for this job.
+    quotas: Resources,
     /// Events in this span go to the job's log.
     span: Span,
     folder: PathBuf,
@@ -103,19 +111,21 @@ impl HostedJob {
             is_retired: false,
         };
         let folder = tenant.jobs_folder().join(name.as_str());
+        let quotas = tenant.usage.resources_of(name);
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             span: log::job_span(tenant.name.as_str(), name.as_str(), this.clone()),
             name: name.clone(),
             tenant: tenant.clone(),
             notices: StoredNotices::open(&folder),
-            past: Past::new(&tenant.quotas.disk),
+            past: Past::new(&quotas.disk),
             folder,
             slot: Mutex::default(),
             state: Mutex::new(state),
             checkpointed: Condvar::new(),
             saving: Mutex::default(),
             changed: watch::Sender::new(()),
-            checkpoint_space: Arc::new(Mutex::new(tenant.quotas.disk.claim())),
+            checkpoint_space: Arc::new(Mutex::new(quotas.disk.claim())),
+            quotas,
         })
     }
 
@@ -141,6 +151,8 @@ impl HostedJob {
         drop(state);
         this.adopt(record);
         this.tidy_past();
+        // A crash may have come between its last checkpoint and the day's file.
+        this.count_records();
         Ok(Some(this))
     }
 
@@ -220,7 +232,7 @@ impl HostedJob {
         queues
             .values()
             .for_each(|queue| if record.takes_posts() { queue.reopen() } else { queue.close() });
-        let secrets = Arc::new(secrets_of(record.specs()));
+        let secrets = Arc::new(secrets_of(&self.tenant, record.specs()));
         let mut state = self.state();
         (state.record, state.secrets) = (Arc::new(record), secrets);
         self.changed.send_replace(());
@@ -229,7 +241,7 @@ impl HostedJob {
     fn open_stores(&self, version: &Version) -> Result<()> {
         let (mut stores, changed) = (self.state().stores.clone(), self.changed.clone());
         let on_growth: Waker = Arc::new(move || changed.send_replace(()));
-        stores.add(version, &self.folder, &self.tenant.quotas, &on_growth).map_err(Error::disk)?;
+        stores.add(version, &self.folder, &self.quotas, &on_growth).map_err(Error::disk)?;
         self.state().stores = stores;
         Ok(())
     }

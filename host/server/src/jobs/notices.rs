@@ -81,7 +81,7 @@ impl HostedJob {
         let earlier = lock(&self.notices.continued).take();
         let earlier =
             earlier.filter(|_| !flags.fresh && !flags.reset_watermarks && flags.from.is_none());
-        let secrets = secrets_of(self.record().specs());
+        let secrets = secrets_of(&self.tenant, self.record().specs());
         let monitor = Monitor::new(plan, workers)
             .hiding(secrets)
             .hosted(&self.tenant.quotas.cpu, earlier.as_deref());

@@ -1,16 +1,17 @@
 //! A job's `job.json`. The serialized form of these types is part of the data folder's format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use plimsoll_plan::{LIBRARY_PREFIX, Language, References, SECRET_PREFIX};
 use plimsoll_runtime::{Duration, Figures, Secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
 use crate::audit::Actor;
 use crate::error::{Error, Result};
-use crate::resources::Digest;
+use crate::resources::{Digest, TenantResources};
 use crate::wire::{TrialState, TrialStatus};
 
 /// How many versions, and how many records that were set aside, it remembers.
@@ -95,6 +96,9 @@ pub(crate) struct Spec {
     pub folder: PathBuf,
     pub components: BTreeMap<String, Digest>,
     pub variables: BTreeMap<String, String>,
+    /// The names of the tenant's secrets that it uses. Their values are read whenever it is loaded.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secrets: BTreeSet<String>,
 }
 
 /// What a version does to the state that it finds.
@@ -166,12 +170,35 @@ impl Counts {
     }
 }
 
-/// The values of these specs' variables, which logs and messages must not show.
-pub(super) fn secrets_of<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> Secrets {
-    Secrets::new(specs.into_iter().flat_map(|spec| &spec.variables))
+/// The values of these specs' variables and secrets, which logs and messages must not show.
+pub(super) fn secrets_of<'a>(
+    tenant: &TenantResources,
+    specs: impl IntoIterator<Item = &'a Spec>,
+) -> Secrets {
+    let specs: Vec<_> = specs.into_iter().collect();
+    let names: BTreeSet<_> = specs.iter().flat_map(|spec| &spec.secrets).collect();
+    let stored = tenant.secrets.recent_values(names.iter().copied());
+    let stored = stored.iter().map(|(name, value)| (name, value));
+    Secrets::new(stored.chain(specs.iter().flat_map(|spec| &spec.variables)))
 }
 
 impl Spec {
+    /// Notes the secrets that it names, and fixes the digest of each component that it takes from the library.
+    pub fn pin(&mut self, tenant: &TenantResources) {
+        let _permit = tenant.quotas.cpu.take_seat();
+        self.variables.retain(|name, _| !name.starts_with(SECRET_PREFIX));
+        self.components.retain(|name, _| !name.starts_with(LIBRARY_PREFIX));
+        let language = Language::of(self.file.as_ref(), &self.text);
+        let References { secrets, library, .. } =
+            References::of(&self.text, language, |name| self.variables.get(name).cloned());
+        self.secrets = secrets;
+        self.components.extend(library.into_iter().filter_map(|name| {
+            let full_name = name.strip_prefix(LIBRARY_PREFIX)?;
+            let digest = tenant.libraries().find_map(|library| library.digest(full_name))?;
+            Some((name, digest))
+        }));
+    }
+
     pub fn folder_shown(&self) -> Option<String> {
         Some(self.folder.display().to_string()).filter(|folder| !folder.is_empty())
     }

@@ -268,6 +268,7 @@ impl Supervisor {
             job.checkpointed.notify_all();
             job.changed.send_replace(());
             job.store_notices();
+            job.note_checkpoint_usage();
             if let Some(AwaitedStart { on_success, verdict }) = lock(&awaited_start).take() {
                 on_success();
                 let _ = verdict.send(Ok(()));
@@ -276,7 +277,7 @@ impl Supervisor {
         let is_admin = self.job.tenant.is_admin();
         Ok(Arc::new(Hosting {
             version: self.launch.version.number,
-            resources: self.job.tenant.quotas.clone(),
+            resources: self.job.quotas.clone(),
             checkpoint_space: self.job.checkpoint_space.clone(),
             queues: stores.queues,
             spools: stores.spools,

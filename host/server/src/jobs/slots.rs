@@ -31,7 +31,7 @@ impl HostedJob {
                     )]
                 }
             };
-            let secrets = secrets_of([&version.spec]);
+            let secrets = secrets_of(&self.tenant, [&version.spec]);
             let notes: Vec<_> =
                 failures.iter().map(|failure| secrets.hide(failure).to_string()).collect();
             notes.iter().for_each(|note| warn!(target: OPERATOR, parent: &self.span, "{note}"));

@@ -49,7 +49,7 @@ impl HostedJob {
             (_, DesiredState::Stopped | DesiredState::Draining) => {
                 (TrialState::Cancelled, "the job was stopped".into())
             }
-            (Some(failure), _) => {
+            (Some(failure), _) if !failure.is_of_stale_secret() => {
                 (TrialState::Reverting, failure.message.lines().next().unwrap_or_default().into())
             }
             _ if has_jumped(*before, counts) => {

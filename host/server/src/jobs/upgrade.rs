@@ -137,8 +137,10 @@ impl HostedJob {
         all_jobs: AllJobs,
         change: Change,
     ) -> Result<Vec<String>> {
-        let (secrets, actor) =
-            (secrets_of(self.record().specs().chain([&change.spec])), change.actor.clone());
+        let (secrets, actor) = (
+            secrets_of(&self.tenant, self.record().specs().chain([&change.spec])),
+            change.actor.clone(),
+        );
         let action = action(change.restores, &change.flags);
         self.upgrade(slot, all_jobs, change).map_err(|mut error| {
             self.tidy_past();
@@ -247,7 +249,7 @@ impl HostedJob {
 
     /// Refuses what it can while the old version runs on. Returns whether the new one is sure to fit
     /// whatever that has done by the cut, and so can take its state as it is.
-    fn check_fit(&self, job: &Job, flags: &ResumeFlags) -> Result<bool> {
+    pub(super) fn check_fit(&self, job: &Job, flags: &ResumeFlags) -> Result<bool> {
         let state = self.state();
         let (Some((old, hosting)), Some(manifest), false) =
             (state.run.clone(), state.manifest.clone(), flags.fresh)

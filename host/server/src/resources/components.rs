@@ -86,7 +86,7 @@ impl Components {
     /// The digest of the stored component at `path`, if there is one.
     pub fn digest_at(&self, path: &Path) -> Option<Digest> {
         let digest = path.file_stem()?.to_str()?.to_owned().try_into().ok()?;
-        self.size(&digest).map(|_| digest)
+        self.size(&digest).map(|_| digest).filter(|digest| self.path(digest) == path)
     }
 
     pub fn add(&self, digest: &Digest, wasm: &[u8]) -> Result<()> {
@@ -109,6 +109,14 @@ impl Components {
             );
         }
         Ok(())
+    }
+
+    /// Deletes all others at once.
+    pub fn keep_only(&self, kept: &BTreeSet<Digest>) {
+        let _writing = lock(&self.writing);
+        lock(&self.stored).retain(|digest, _| {
+            kept.contains(digest) || std::fs::remove_file(self.path(digest)).is_err()
+        });
     }
 
     /// Deletes those that are not in use, and have not been asked for lately.

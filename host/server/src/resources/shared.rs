@@ -1,7 +1,7 @@
 //! The data folder, the cores and the compiler, which all tenants share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use plimsoll_sandbox::Compiler;
 use plimsoll_shares::CpuScheduler;
@@ -9,6 +9,7 @@ use plimsoll_shares::CpuScheduler;
 use crate::audit::Audit;
 use crate::data::DataFolder;
 use crate::resources::compile::CompilerSlots;
+use crate::resources::library::Library;
 
 pub(crate) struct SharedResources {
     pub data: DataFolder,
@@ -16,6 +17,8 @@ pub(crate) struct SharedResources {
     pub cores: CpuScheduler,
     pub compiler: Arc<Compiler>,
     pub compiler_slots: CompilerSlots,
+    /// The administrator's, which is open to all tenants.
+    pub library: OnceLock<Arc<Library>>,
     is_closing: AtomicBool,
 }
 
@@ -27,6 +30,7 @@ impl SharedResources {
             cores: CpuScheduler::new(cores),
             compiler: Arc::new(Compiler::new(Some(data.compiled()))),
             compiler_slots: CompilerSlots::new(cores.max(2)),
+            library: OnceLock::new(),
             is_closing: false.into(),
             data,
         }

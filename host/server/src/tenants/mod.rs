@@ -17,7 +17,7 @@ pub(crate) use self::tokens::{admin_token, draw as draw_token};
 use crate::error::{Error, Result};
 use crate::jobs::HostedJob;
 use crate::resources::{SharedResources, TenantResources};
-use crate::wire::{Ceiling, NewToken, Scope, Settings, TenantStatus, Usage};
+use crate::wire::{Ceiling, DayUsage, NewToken, Scope, Settings, TenantStatus, Usage};
 use crate::{Name, data};
 
 const RECORD: &str = "tenant.json";
@@ -45,6 +45,7 @@ pub(crate) fn no_tenant(name: &Name) -> Error {
 
 impl Tenant {
     pub fn open_admin(shared: &Arc<SharedResources>) -> anyhow::Result<Arc<Self>> {
+        data::create_folder(&shared.data.tenants().join(Name::admin().as_str()))?;
         Self::with_jobs(
             shared,
             &Name::admin(),
@@ -204,7 +205,25 @@ impl Tenant {
     }
 
     pub fn forget(&self, job: &Name) {
+        self.resources.secrets.keep_hiding(job, None);
+        self.resources.usage.forget(job);
         lock(&self.jobs).remove(job);
+        self.save_usage();
+    }
+
+    pub fn save_usage(&self) {
+        if !self.is_removed() {
+            self.jobs().iter().for_each(|job| job.note_state_memory());
+            self.resources.usage.save();
+        }
+    }
+
+    /// It is saved first, so that no crash takes back what has been shown.
+    pub fn usage_by_day(&self, days: u16) -> Vec<DayUsage> {
+        plimsoll_shares::aside(|| self.save_usage());
+        let jobs = self.jobs().into_iter();
+        let running = jobs.filter_map(|job| Some((job.name.clone(), job.running_counters()?)));
+        self.resources.usage.report(&self.name, days, &running.collect::<Vec<_>>())
     }
 
     pub fn sweep_components(&self) {

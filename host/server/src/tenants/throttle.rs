@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 
 const MAX_REQUESTS_AT_ONCE: usize = 512;
 const MAX_COMMANDS_AT_ONCE: usize = 8;
+const MAX_LOOKUPS_AT_ONCE: usize = 4;
 const MAX_BODY_BYTES_AT_ONCE: u64 = 512 << 20;
 
 pub(crate) struct Throttle {
@@ -18,6 +19,8 @@ pub(crate) struct Throttle {
     requests: Arc<Semaphore>,
     /// Further commands wait, and take no thread meanwhile.
     pub commands: Arc<Semaphore>,
+    /// The same for looks at keys and at usage, each of which can take some megabytes.
+    pub lookups: Arc<Semaphore>,
     pub bodies: Quota,
 }
 
@@ -29,6 +32,7 @@ impl Default for Throttle {
             debt: Mutex::new((0.0, Instant::now())),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
             commands: Arc::new(Semaphore::new(MAX_COMMANDS_AT_ONCE)),
+            lookups: Arc::new(Semaphore::new(MAX_LOOKUPS_AT_ONCE)),
             bodies,
         }
     }

@@ -1,16 +1,24 @@
 //! The API's JSON. These comments are the OpenAPI document's descriptions.
 
 mod jobs;
+mod keys;
+mod library;
 mod savepoints;
+mod secrets;
 mod tenants;
+mod usage;
 
 use plimsoll_plan::{Fault, Problem};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::jobs::*;
+pub use self::keys::*;
+pub use self::library::*;
 pub use self::savepoints::*;
+pub use self::secrets::*;
 pub use self::tenants::*;
+pub use self::usage::*;
 
 /// The body of every error.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -106,8 +106,14 @@ impl Store {
 
     /// The runs as they are at a snapshot's cut. Nothing may be [added](Self::add) before the snapshot's own files.
     pub fn cut(&mut self) -> Vec<Run> {
-        self.settle();
+        let runs = self.settled_runs();
         self.fired_since_cut = Some(Fired::default());
+        runs
+    }
+
+    /// The runs, each told what has fired.
+    pub fn settled_runs(&mut self) -> Vec<Run> {
+        self.settle();
         self.runs.lock().iter().cloned().collect()
     }
 

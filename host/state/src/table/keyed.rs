@@ -7,6 +7,7 @@ use plimsoll_time::{Domain, Timestamp};
 
 use crate::error::{Result, StateError, or_raise};
 use crate::index::Slot;
+use crate::key_copy::KeyCopy;
 use crate::keyed_state::{Environment, KeyedState, LiveKeys, SnapshotProgress, StorageStats};
 use crate::prefetch::prefetch;
 use crate::snapshot::Snapshot;
@@ -379,6 +380,10 @@ impl<S: Stored + Default> KeyedState for KeyedTable<S> {
         *self = *old;
         self.keys.store.runs.lock().disk = Some(self.keys.environment.disk.clone());
         Ok(())
+    }
+
+    fn copy_key(&mut self, key: &[u8]) -> Option<KeyCopy> {
+        self.keys.copy(&mut self.entries, key)
     }
 
     fn storage(&self) -> StorageStats {

@@ -4,6 +4,7 @@
 //! a timer needs them.
 
 mod checkpoint;
+mod copy;
 mod entry;
 mod flush;
 mod keyed;

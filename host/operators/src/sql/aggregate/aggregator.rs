@@ -1,6 +1,6 @@
 //! All the aggregates of one step.
 
-use plimsoll_batch::{Datum, Failure};
+use plimsoll_batch::{Cell, Datum, Failure};
 use plimsoll_state::{PageVisitor, Stored, prefetch};
 use plimsoll_time::Now;
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,15 @@ impl Stored for Accumulators {
 impl Accumulators {
     pub(in crate::sql) fn show(&self, holdings: &mut Vec<Holding>) {
         holdings.push(Holding::Rows(self.rows));
+    }
+
+    /// No guest is called, so a guest's value is the one that it last emitted, if that is kept.
+    pub(in crate::sql) fn present_value(&self, place: usize, call: &Call) -> Option<Cell<'_>> {
+        let accumulator = self.each.get(place)?;
+        match accumulator.folded() {
+            Some(folded) => folded.last_value().map(Cell::Json),
+            None => accumulator.result(&call.function, &call.ty).ok(),
+        }
     }
 }
 

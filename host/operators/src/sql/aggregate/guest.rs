@@ -73,6 +73,10 @@ impl Folded {
         self.seen.as_ref().is_none_or(|seen| seen.count(packed) == i64::from(is_retraction))
     }
 
+    pub fn last_value(&self) -> Option<&[u8]> {
+        self.value.as_deref()
+    }
+
     pub fn has_value(&self) -> bool {
         self.value.is_some()
     }

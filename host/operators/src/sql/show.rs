@@ -1,0 +1,53 @@
+//! The present values of one key's SQL aggregates. A checkpoint does not say how to work those out, so this needs the calls.
+
+use plimsoll_batch::{Cell, Datum};
+use plimsoll_json::write_string;
+use plimsoll_state::{StateError, StoredKey};
+use plimsoll_time::TimeFormat;
+
+use crate::holding::Holding;
+use crate::sql::aggregate::{Accumulators, Aggregator, Call};
+use crate::sql::group::GroupState;
+use crate::sql::keyed::Expiring;
+use crate::window::{Layout, show_each};
+
+/// An object with a member for each call. A value that cannot be had, as when a sum has overflowed, is null.
+fn result(calls: &[Call], all: &Accumulators) -> Holding {
+    let mut json = vec![b'{'];
+    for (place, call) in calls.iter().enumerate() {
+        json.extend((place > 0).then_some(b','));
+        write_string(&mut json, &call.name);
+        json.push(b':');
+        let value = all.present_value(place, call).unwrap_or(Cell::Typed(Datum::Null));
+        value.write(&call.ty, TimeFormat::Rfc3339, &mut json);
+    }
+    json.push(b'}');
+    Holding::Result(json)
+}
+
+/// For `GROUP BY` with no window.
+pub fn show_group(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, StateError> {
+    let Expiring { state: GroupState(all), expiry } = stored.state()?;
+    let shown = [Holding::Rows(all.rows), result(calls, &all)];
+    Ok(shown.into_iter().chain(expiry.map(Holding::Expiry)).collect())
+}
+
+/// A key's windows, each with its result so far.
+pub fn show_windows(
+    stored: &StoredKey,
+    layout: Layout,
+    (calls, retracts): (&[Call], bool),
+) -> Result<Vec<Holding>, StateError> {
+    let mut aggregator = Aggregator::new(calls, retracts);
+    show_each(stored, layout, |_, panes: Vec<&Accumulators>, holdings| {
+        let mut merged = Accumulators::default();
+        let total = match panes[..] {
+            [only] => only,
+            _ => {
+                panes.iter().for_each(|pane| aggregator.merge(&mut merged, pane));
+                &merged
+            }
+        };
+        holdings.extend([Holding::Rows(total.rows), result(calls, total)]);
+    })
+}
