@@ -7,8 +7,8 @@ use plimsoll_diagnosis::{Cause, Diagnosis, SetAside};
 use plimsoll_runtime::{Timestamp, Watermark, harmless};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{
-    CheckpointCost, JobList, JobState, JobStatus, JobSummary, Removal, StepStatus, Storage,
-    WaitingPosts,
+    CheckpointCost, JobList, JobState, JobStatus, JobSummary, Removal, SavepointList, StepStatus,
+    Storage, WaitingPosts,
 };
 use tracing::{info, warn};
 use ureq::http::Method;
@@ -195,5 +195,11 @@ pub fn remove(JobFlags { name, client }: &JobFlags) -> Result<(), Status> {
         return print_json(&serde_json::json!({"name": name, "state": "removed"}));
     }
     info!("{name}: removed");
+    let kept = client
+        .connect()?
+        .attempt::<SavepointList>(&Call::new(Method::GET, &["jobs", name.as_str(), "savepoints"]));
+    if kept.is_ok_and(|kept| !kept.savepoints.is_empty()) {
+        info!("  its savepoints stay; `plimsoll savepoints {name}` lists them");
+    }
     Ok(())
 }

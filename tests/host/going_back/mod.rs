@@ -71,6 +71,13 @@ impl Client {
         self.ask("PUT", &format!("jobs/{job}/savepoints/{name}"), "").is(200)
     }
 
+    fn disk_bytes(&self) -> u64 {
+        let usage = self.get("usage");
+        let disk =
+            usage["ceilings"].as_array().unwrap().iter().find(|own| own["resource"] == "disk");
+        disk.unwrap()["used"].as_u64().unwrap()
+    }
+
     /// Takes enough checkpoints to push out those that nothing retains.
     fn pass_checkpoints(&self, job: &str) {
         for _ in 0..2 {

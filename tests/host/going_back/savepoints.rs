@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use crate::follow::following;
-use crate::host::going_back::{comes_to_have, lines_of, pairing, pairs, records, to_file};
+use crate::host::going_back::{
+    comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
+};
 use crate::host::{HTTP, parsed};
 use crate::support::{Host, Job, Live, SOURCE, eventually};
 
@@ -48,11 +50,9 @@ fn a_savepoint_is_kept_until_it_is_deleted_and_its_job_goes_back_to_it() {
     comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..24, 2)]));
 
     sh("plimsoll stop job; plimsoll savepoint job halted").says(&["this is its newest"]);
-    sh("plimsoll remove job; plimsoll savepoints job | cut -c-14").gives(&[
-        "JOB  SAVEPOINT",
-        "job  good     ",
-        "job  halted   ",
-    ]);
+    sh("plimsoll remove job; plimsoll savepoints job | cut -c-14")
+        .says(&["its savepoints stay"])
+        .gives(&["JOB  SAVEPOINT", "job  good     ", "job  halted   "]);
     sh("plimsoll savepoint job good --delete").gives(&[]).says(&["`good` is deleted"]);
     assert_eq!(
         sh("plimsoll savepoints --json").pick(&[
@@ -144,7 +144,7 @@ fn state_in_files_is_shared_on_the_host_and_counts_towards_the_disk_ceiling() {
     acme.post("job", keys(0..8000));
     acme.wait_until("job", "read", 8000);
     acme.ask("POST", "jobs/job/stop", "").is(200);
-    let used = || acme.get("usage")["disk_bytes"].as_u64().unwrap();
+    let used = || acme.disk_bytes();
     let (before, bytes) = (used(), acme.savepoint("job", "one")["bytes"].as_u64().unwrap());
     let with_one = used();
     acme.sh(&job, "plimsoll savepoint job two --out two; ls two | grep -c ^state-").gives(&["1"]);
@@ -154,7 +154,7 @@ fn state_in_files_is_shared_on_the_host_and_counts_towards_the_disk_ceiling() {
     );
 
     small.sh(&job, "plimsoll deploy job.toml --from two").ends(1, &[]).says(&["`disk`"]);
-    assert_eq!(small.get("usage")["disk_bytes"], 0);
+    assert_eq!(small.disk_bytes(), 0);
     acme.sh(&job, "plimsoll remove job; plimsoll savepoint job one --delete; plimsoll savepoint job two --delete").gives(&[]);
     assert_eq!(used(), 0);
     acme.sh(
@@ -229,4 +229,31 @@ fn a_run_goes_back_to_a_copy_of_its_own_checkpoints_and_never_takes_another_jobs
     job.sh("plimsoll run job.toml --checkpoint-dir other; plimsoll run job.toml --checkpoint-dir other --from copy")
         .ends(2, &[])
         .says(&["has the checkpoints of another job"]);
+}
+
+#[test]
+fn a_run_retains_checkpoints_and_goes_back_to_one_of_them() {
+    let text = pairing(&following("in.log"), 1, "type = 'file', path = 'out.jsonl'");
+    let job = Job::new(&[&retaining(&text)]).file("in.log", records(0..8));
+    let mut live = Live::resume(&job, 2);
+    live.wait_for_checkpoint(&job, "read to line 8");
+    live.stop();
+    let (mut live, kept) = (Live::resume(&job, 2), job.checkpoints().pop().unwrap());
+    for end in 9..14 {
+        job.append("in.log", &records(end - 1..end));
+        live.wait_for_checkpoint(&job, &format!("read to line {end}"));
+    }
+    live.stop();
+    // Thinning may have taken that one, but never the oldest.
+    let (kept, cut) = if job.checkpoints().contains(&kept) {
+        (kept, 8)
+    } else {
+        (job.checkpoints().remove(0), 0)
+    };
+    job.edit("* 1 ", "* 2 ");
+    let _live = Live::with_arguments(
+        &job,
+        &["--checkpoint-dir", "state", "--from", &format!("state/{kept}")],
+    );
+    eventually("the file", || lines_of(&job, "out.jsonl") == pairs(&[(0..cut, 1), (cut..13, 2)]));
 }

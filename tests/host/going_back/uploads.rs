@@ -81,10 +81,7 @@ fn a_damaged_savepoint_is_refused_or_runs_and_harms_no_other_job() {
         let refusal = start(join(&blocks, &manifest)).is(422).to_string();
         assert!(refusal.contains(why) && !refusal.contains(".scratch"), "{refusal}");
     }
-    assert_eq!(
-        (acme.get("jobs"), &acme.get("usage")["disk_bytes"]),
-        (json!({"jobs": []}), &json!(0))
-    );
+    assert_eq!((acme.get("jobs"), acme.disk_bytes()), (json!({"jobs": []}), 0));
 
     let (mut numbers, mut random) = (Vec::new(), fastrand::Rng::with_seed(19));
     numbers_in(&manifest, String::new(), &mut numbers);

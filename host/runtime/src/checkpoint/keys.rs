@@ -11,7 +11,7 @@ use crate::checkpoint::section;
 use crate::state::FileName;
 
 /// From this format on, keys are in state files.
-const FIRST_WITH_FILES: u32 = 3;
+pub(super) const FIRST_WITH_FILES: u32 = 3;
 
 pub(crate) struct SavedKeys<'a> {
     pub checkpoint: &'a Checkpoint,

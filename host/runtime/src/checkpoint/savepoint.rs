@@ -2,6 +2,7 @@
 //!
 //! A savepoint's folder is a checkpoint folder that has one checkpoint. Its bytes may be anyone's.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -16,15 +17,18 @@ use plimsoll_plan::Location;
 use plimsoll_sandbox::sha256;
 use plimsoll_shares::lock;
 
-use crate::checkpoint::format::{Checkpoint, Manifest};
-use crate::checkpoint::keys::SavedKeys;
+use crate::checkpoint::format::{Checkpoint, Manifest, Section};
+use crate::checkpoint::keys::FIRST_WITH_FILES;
 use crate::checkpoint::outline::Outline;
 use crate::checkpoint::storage::{self, CheckpointStorage};
-use crate::checkpoint::{CheckpointManifest, Unusable, VERSION};
+use crate::checkpoint::{CheckpointManifest, Unusable, VERSION, section};
 use crate::log::printable;
 use crate::state::{CheckpointFiles, FileName, LocalFolder};
 
 const COPIED_AT_ONCE: u64 = 8 << 20;
+
+/// Compaction keeps far fewer.
+const MOST_FILES_OF_SECTION: usize = 1000;
 
 pub struct Savepoint {
     pub(super) checkpoint: Checkpoint,
@@ -126,14 +130,18 @@ impl Savepoint {
             bail!("the savepoint is damaged: {}", printable(&why));
         }
         let folder = Arc::new(LocalFolder::usual(None, "make room there"));
+        // One section's files are open at a time.
+        let is_readable = |Section { groups, block, files: named }: &Section| {
+            let open = |name: &FileName| files.open(name, &folder, None);
+            groups.start <= groups.end
+                && groups.end <= KEY_GROUPS
+                && named.len() <= MOST_FILES_OF_SECTION
+                && (checkpoint.version < FIRST_WITH_FILES
+                    || section::read((checkpoint.block(*block), named), &(0..KEY_GROUPS), &open)
+                        .is_ok())
+        };
         for step in &manifest.steps {
-            let saved =
-                SavedKeys { checkpoint, step, open: &|name| files.open(name, &folder, None) };
-            let is_within =
-                |groups: &Range<usize>| groups.start <= groups.end && groups.end <= KEY_GROUPS;
-            let is_readable = step.sections.iter().all(|section| is_within(&section.groups))
-                && saved.snapshot(&(0..KEY_GROUPS)).is_ok();
-            if !is_readable {
+            if !step.sections.iter().all(is_readable) {
                 let step = printable(&step.name);
                 bail!("the savepoint is damaged: the state of step `{step}` cannot be read");
             }
@@ -148,7 +156,7 @@ impl Savepoint {
         manifest: &mut Manifest,
         store: &CheckpointStorage,
     ) -> Result<()> {
-        let mut names = std::collections::HashMap::new();
+        let mut names = HashMap::new();
         for file in manifest.files_to_restore() {
             if !names.contains_key(&file.name) {
                 let name = store.files.new_name();

@@ -111,9 +111,11 @@ impl HostedJob {
                 "leave one out",
             ));
         }
+        let mut memory = self.tenant.quotas.memory.claim();
         let (folder, upload_space) = match &point {
             StartingPoint::Upload(id) => {
                 let upload = self.tenant.savepoints.uploads.take(id)?;
+                memory.try_set(upload.memory_needed())?;
                 (upload.folder, Some(upload.claim))
             }
             point => {

@@ -39,6 +39,16 @@ pub(crate) struct Upload {
     used_at: Instant,
 }
 
+impl Upload {
+    /// About what it takes to start from it, as its checkpoint is read, copied and stored.
+    pub fn memory_needed(&self) -> u64 {
+        let entries = self.folder.path().read_dir().into_iter().flatten().flatten();
+        let checkpoints = entries
+            .filter(|entry| entry.file_name().to_str().is_some_and(Savepoint::is_checkpoint_name));
+        3 * checkpoints.filter_map(|entry| Some(entry.metadata().ok()?.len())).max().unwrap_or(0)
+    }
+}
+
 impl Uploads {
     pub(super) fn new(disk: &Quota) -> Self {
         Self { disk: disk.clone(), all: Mutex::default() }
