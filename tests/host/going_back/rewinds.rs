@@ -9,6 +9,7 @@ use crate::follow::following;
 use crate::host::going_back::{
     comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
 };
+use crate::host::upgrades::{assert_unbroken, numbered, probing};
 use crate::host::{HTTP, parsed};
 use crate::support::{Client, Host, Job, Service, eventually, lacks_program, long_or_short, reply};
 
@@ -250,4 +251,26 @@ fn after_kills_among_rewinds_the_file_is_that_of_one_pass() {
     assert_eq!(admin.ask("POST", "jobs/j/stop?drain=true", "").is(200)["read"], end);
     assert_eq!(lines_of(&job, "out.jsonl"), pairs(&[(0..50, 1), (50..end, 2)]));
     eventually("a tidy folder", || !host.data().join("tenants/admin/jobs/j/going-back").exists());
+}
+
+#[test]
+fn windows_timers_and_guests_state_go_back_together_even_to_another_parallelism() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let admin = host.admin();
+    let deploy = |workers: usize| {
+        let text = probing(0).replace("type = \"stdout\"", "type = 'file', path = 'out.jsonl'");
+        let text = format!("parallelism = {workers}\n{}", retaining(&text));
+        admin.try_deploy_with("j", &text, json!({"folder": job.path("")})).is(200)
+    };
+    deploy(1);
+    admin.post("j", numbered(0..45));
+    let time = mark(&admin, "j");
+    admin.post("j", numbered(45..80));
+    deploy(3);
+    // The final watermark is taken back too.
+    admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    admin.ask("POST", &format!("jobs/j/rewind?to={time}"), "").is(200);
+    admin.post("j", numbered(80..100));
+    assert_eq!(admin.ask("POST", "jobs/j/stop?drain=true", "").is(200)["read"], 100);
+    assert_unbroken(&parsed(&lines_of(&job, "out.jsonl")), 100);
 }

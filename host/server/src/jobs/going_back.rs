@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use plimsoll_connectors::paths;
 use plimsoll_plan::Location;
-use plimsoll_runtime::{CheckpointOptions, Forecast, GoingBack, Job, Savepoint};
+use plimsoll_runtime::{
+    CheckpointManifest, CheckpointOptions, Forecast, GoingBack, Job, Savepoint,
+};
 use plimsoll_shares::lock;
 
 use crate::error::{Error, Result};
@@ -176,7 +178,12 @@ impl HostedJob {
             return Ok(job);
         }
         let load = || load::load(&self.tenant, &self.name, &version.spec).map(|loaded| loaded.job);
-        let job = job.map_or_else(load, Ok)?;
+        let job = job.map_or_else(load, Ok).inspect_err(|_| {
+            // Before a crash, the savepoint may have become the newest checkpoint already.
+            let current =
+                self.current().and_then(|own| load::load(&self.tenant, &self.name, &own.spec));
+            current.iter().for_each(|loaded| _ = self.undo_going_back(&loaded.job));
+        })?;
         let savepoint =
             Savepoint::open(&Location::Folder(self.folder.join(GOING_BACK))).map_err(refusal)?;
         self.with_going_back((&job, &savepoint), flags, |going, at| going.carry_out(at))?;
@@ -189,10 +196,10 @@ impl HostedJob {
     pub(super) fn undo_going_back(&self, job: &Job) -> bool {
         let is_undone = job.undo_going_back(&Location::Folder(self.checkpoints())).unwrap_or(false);
         lock(&self.checkpoint_space).set(paths::folder_bytes(&self.checkpoints()));
-        let state = self.state();
-        for (source, place) in
-            state.manifest.iter().filter(|_| is_undone).flat_map(|own| own.places())
-        {
+        let newest = CheckpointManifest::of_newest(&Location::Folder(self.checkpoints()));
+        let mut state = self.state();
+        state.manifest = newest.clone();
+        for (source, place) in newest.iter().flat_map(CheckpointManifest::places) {
             state.stores.queues.get(source).inspect(|queue| queue.rewind(place));
         }
         is_undone

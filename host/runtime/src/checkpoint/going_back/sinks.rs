@@ -155,7 +155,8 @@ fn rewind(
             effect
         }
         Target::Webhook(_) => again(", under new idempotency keys"),
-        Target::Stdout | Target::Kafka(_) | Target::Postgres(_) => again(""),
+        Target::Stdout => (Effect::Repeats, "it gets the results since then again".into()),
+        Target::Kafka(_) | Target::Postgres(_) => again(""),
     })
 }
 
