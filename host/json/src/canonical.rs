@@ -10,16 +10,24 @@ const PLAIN_PLACES: i64 = 40;
 /// Writes `value` with no spaces, members sorted, the fewest escapes and the shortest numbers.
 #[inline]
 pub fn write_canonical(out: &mut Vec<u8>, value: Value) {
+    write_at(out, value, 0)
+}
+
+#[inline]
+fn write_at(out: &mut Vec<u8>, value: Value, depth: usize) {
     match value.bytes() {
         text @ [b'"', ..] if !text.contains(&b'\\') => {
             out.extend_from_slice(text);
         }
-        _ => write_any(out, value),
+        _ => write_any(out, value, depth),
     }
 }
 
-fn write_any(out: &mut Vec<u8>, value: Value) {
+fn write_any(out: &mut Vec<u8>, value: Value, depth: usize) {
+    /// No record nests so deeply, but the state in a savepoint may be anyone's.
+    const DEEPEST: usize = 512;
     match value.kind() {
+        _ if depth > DEEPEST => out.extend_from_slice(value.bytes()),
         Kind::Null | Kind::Boolean => out.extend_from_slice(value.bytes()),
         Kind::Number => write_number(out, value.bytes()),
         Kind::Text => match value.text() {
@@ -32,7 +40,7 @@ fn write_any(out: &mut Vec<u8>, value: Value) {
                 if index > 0 {
                     out.push(b',');
                 }
-                write_canonical(out, element);
+                write_at(out, element, depth + 1);
             }
             out.push(b']');
         }
@@ -40,7 +48,7 @@ fn write_any(out: &mut Vec<u8>, value: Value) {
             let mut members = BTreeMap::new();
             for (name, member) in value.members() {
                 let mut canonical_name = Vec::new();
-                write_canonical(&mut canonical_name, name);
+                write_at(&mut canonical_name, name, depth + 1);
                 members.insert(canonical_name, member);
             }
             out.push(b'{');
@@ -50,7 +58,7 @@ fn write_any(out: &mut Vec<u8>, value: Value) {
                 }
                 out.extend_from_slice(&name);
                 out.push(b':');
-                write_canonical(out, member);
+                write_at(out, member, depth + 1);
             }
             out.push(b'}');
         }

@@ -33,7 +33,7 @@ pub(super) enum Accumulator {
     /// For `COUNT(DISTINCT ...)`, where none is taken back.
     Set(Box<Distinct>),
     /// The values that have been seen, and an accumulator that has each of them once.
-    Distinct(Box<(Counts, Accumulator)>),
+    Distinct(#[serde(deserialize_with = "super::nesting::once")] Box<(Counts, Accumulator)>),
     Guest(Box<Folded>),
 }
 

@@ -5,6 +5,7 @@ mod aggregator;
 mod call;
 mod counts;
 mod guest;
+mod nesting;
 mod sum;
 mod values;
 mod window;
