@@ -1,6 +1,7 @@
 //! Taking and exporting savepoints, and starting from them.
 
 use std::fs;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -9,7 +10,7 @@ use crate::host::going_back::{
     comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
 };
 use crate::host::{HTTP, parsed};
-use crate::support::{Host, Job, Live, SOURCE, eventually};
+use crate::support::{Host, Job, Live, SOURCE, eventually, long_or_short};
 
 const STDOUT: &str = "type = 'stdout'";
 
@@ -256,4 +257,71 @@ fn a_run_retains_checkpoints_and_goes_back_to_one_of_them() {
         &["--checkpoint-dir", "state", "--from", &format!("state/{kept}")],
     );
     eventually("the file", || lines_of(&job, "out.jsonl") == pairs(&[(0..cut, 1), (cut..13, 2)]));
+}
+
+#[test]
+fn after_kills_each_savepoint_that_was_acknowledged_is_there_and_all_that_are_there_are_whole() {
+    let (mut host, mut random) = (Host::running(), fastrand::Rng::with_seed(5));
+    let text = pairing(HTTP, 1, STDOUT);
+    host.admin().deploy("j", &text);
+    host.admin().post("j", records(0..8));
+    let mut acknowledged = vec![host.admin().savepoint("j", "first")["name"].clone()];
+    for kill in 0..long_or_short(100, 6) {
+        let client = host.admin();
+        let taking = std::thread::spawn(move || {
+            let take = |n| {
+                client
+                    .try_ask("PUT", &format!("jobs/j/savepoints/gone{kill}-{n}"), &[], b"")?
+                    .is(200);
+                client
+                    .try_ask("DELETE", &format!("jobs/j/savepoints/gone{kill}-{n}"), &[], b"")?
+                    .is(204);
+                let kept =
+                    client.try_ask("PUT", &format!("jobs/j/savepoints/s{kill}-{n}"), &[], b"")?;
+                Some(kept.is(200)["name"].clone())
+            };
+            Vec::from_iter((0..3).map_while(take))
+        });
+        std::thread::sleep(Duration::from_millis(random.u64(..60)));
+        host.kill();
+        acknowledged.extend(taking.join().unwrap());
+        host.start();
+    }
+    let (admin, expected) = (host.admin(), parsed(&pairs(&[(0..12, 1)])[3..]));
+    let listed = admin.get("savepoints")["savepoints"].as_array().unwrap().clone();
+    let listed: Vec<_> = listed.iter().map(|savepoint| &savepoint["name"]).collect();
+    assert!(
+        acknowledged.iter().all(|name| listed.contains(&name)) && !host.said().contains("left out")
+    );
+    for name in listed {
+        admin.try_deploy_with("twin", &text, json!({"from": name})).is(200);
+        admin.post("twin", records(8..12));
+        assert_eq!(admin.results("twin", 3), expected);
+        admin.ask("DELETE", "jobs/twin", "").is(204);
+    }
+}
+
+#[test]
+fn a_job_that_has_finished_goes_back_and_finishes_again() {
+    let text = |factor| retaining(&pairing(SOURCE, factor, "type = 'file', path = 'out.csv'"));
+    let (host, job) = (Host::running(), Job::new(&[&text(1)]).file("in.jsonl", records(0..6)));
+    let admin = host.admin();
+    admin.sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    admin.wait_until("job", "state", "finished");
+    admin.sh(&job, "plimsoll savepoint job end --out end").gives(&[]);
+    admin.sh(job.edit("* 1 ", "* 2 "), "plimsoll deploy job.toml").gives(&[]);
+    admin.wait_until("job", "state", "finished");
+    assert_eq!(job.read("out.csv"), "k,total\n0,3\n1,5\n2,7\n");
+    admin.sh(&job, "plimsoll rewind job --to checkpoint:1").says(&["rewound"]);
+    admin.wait_until("job", "state", "finished");
+    assert_eq!(job.read("out.csv"), "k,total\n0,6\n1,10\n2,14\n");
+
+    fs::write(job.path("job.toml"), pairing(SOURCE, 1, STDOUT).replace("in.jsonl", "*.jsonl"))
+        .unwrap();
+    job.append("more.jsonl", &records(6..12));
+    job.sh("plimsoll run job.toml --from end").gives(&[
+        r#"{"k":0,"total":15}"#,
+        r#"{"k":1,"total":17}"#,
+        r#"{"k":2,"total":19}"#,
+    ]);
 }
