@@ -26,6 +26,7 @@ const TONES = {
   active: "good",
   starting: "info",
   draining: "info",
+  waiting: "info",
   finished: "info",
   restarting: "warn",
   empty: "warn",

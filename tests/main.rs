@@ -21,6 +21,7 @@ mod formats;
 mod guest_sources;
 mod guest_windows;
 mod guests;
+mod history;
 mod host;
 mod input;
 mod job_file;

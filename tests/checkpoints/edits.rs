@@ -4,7 +4,7 @@ use crate::checkpoints::{ASCENDING, MILLIS, STDIN, SUMS, TO_FILE, event, forty, 
 use crate::support::{Job, Live, SOURCE, out};
 
 #[test]
-fn a_step_with_state_keeps_its_name_type_key_time_windows_and_aggregates() {
+fn a_step_with_state_keeps_its_name_type_key_time_and_windows() {
     let changes = [
         ("sums", "totals", "step `sums` is gone"),
         ("key = 'k'", "key = 'ts'", r#"its key from ["k"] to ["ts"]"#),
@@ -12,7 +12,11 @@ fn a_step_with_state_keeps_its_name_type_key_time_windows_and_aggregates() {
         ("'10ms'", "'20ms'", "its windows from 10ms long to 20ms long"),
         ("'10ms'", "'10ms', offset = '1ms'", "to 10ms long offset by 1ms"),
         ("'tumbling', size", "'session', gap", "to sessions with a gap of 10ms"),
-        ("'count'", "'sum(ts)'", r#"its aggregates from { n = "count" } to { n = "sum(ts)" }"#),
+        (
+            "aggregate = { n = 'count' }",
+            "component = 'GUESTS/sampler.wasm', kind = 'window'",
+            r#"its aggregates from { n = "count" } to a window function"#,
+        ),
         (
             SUMS,
             "operators.sums = { type = 'map', input = 'timed', component = 'GUESTS/toolbox.wasm' }",
@@ -43,7 +47,7 @@ fn a_step_with_state_keeps_its_name_type_key_time_windows_and_aggregates() {
 }
 
 /// Feeds `lines`, and stops once they are in a checkpoint.
-fn feed(job: &Job, flags: &[&str], lines: &[String]) -> crate::support::Run {
+pub(super) fn feed(job: &Job, flags: &[&str], lines: &[String]) -> crate::support::Run {
     let mut live = Live::with_arguments(
         job,
         &[&["--checkpoint-dir", "state", "--checkpoint-every", "10ms"], flags].concat(),

@@ -1,5 +1,6 @@
 //! Stopping and resuming a job over files. Every [`Job::run`] does so too.
 
+mod aggregates;
 pub mod crashes;
 mod damage;
 mod edits;

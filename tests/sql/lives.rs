@@ -37,11 +37,9 @@ fn a_timestamp_can_become_an_instant_across_a_checkpoint() {
 
 #[test]
 fn what_a_window_keeps_cannot() {
-    for (from, to, phrase) in [
-        ("SUM(v)", "SUM(v + 1)", "its aggregates"),
-        ("v INT", "v DOUBLE", "its contents"),
-        ("'10' SECOND", "'5' SECOND", "its windows"),
-    ] {
+    for (from, to, phrase) in
+        [("k STRING", "k BOOLEAN", "its contents"), ("'10' SECOND", "'5' SECOND", "its windows")]
+    {
         stopped().edit(from, to).resume(&[]).ends(2, &[]).says(&[
             "step `result:window` has changed",
             phrase,
@@ -83,7 +81,6 @@ fn a_host_swaps_a_query_with_its_windows_open() {
     host.start();
     tenant.post("sums", rows(&[("a", 6, 10_001), ("a", 1, 20_000)]));
     assert_eq!(tenant.results("sums", 2)[1], json!({"k": "a", "total": "mid"}));
-    tenant.try_deploy("sums", &hosted("band(MAX(v))")).refuses(422, "has changed its aggregates");
 }
 
 #[test]

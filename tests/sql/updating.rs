@@ -233,7 +233,6 @@ fn a_checkpoint_is_refused_if_a_step_would_keep_something_else() {
     for (query, from, to) in [
         (&*of_totals, "total > 1", "total > 70"),
         (&joined, "total * 2", "total * 3"),
-        (TOTALS, "SUM", "MAX"),
         (top, "LIMIT 3", "LIMIT 4"),
         (top, "SELECT v", "SELECT v, k"),
         (RUNNING, "BY ts", "BY ts ROWS 2 PRECEDING"),

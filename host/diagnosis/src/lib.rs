@@ -50,6 +50,7 @@ pub fn diagnose(job: &Snapshot, audience: Audience, mut findings: Vec<Finding>) 
         (false, 1) => "One thing is in the way.".into(),
         (false, many) => format!("{many} things are in the way."),
     };
+    summary.extend(sources::waiting(job));
     summary += &leaps(job);
     summary.extend(waiting::without_time(job));
     let waiting = waits.iter().map(|wait| wait.described(job)).collect();

@@ -1,7 +1,7 @@
 //! Sources that give no records.
 
 use plimsoll_plan::{Kind, Source};
-use plimsoll_runtime::Snapshot;
+use plimsoll_runtime::{PartitionStatus, Snapshot};
 use plimsoll_time::Duration;
 
 use crate::words::span;
@@ -10,12 +10,37 @@ use crate::{Audience, Cause, Finding};
 /// A rotation leaves a path without a file for less than this.
 const LONG_ABSENCE: Duration = Duration(2000);
 
+/// The source that is being read while this one waits for it.
+fn awaited(job: &Snapshot, source: usize) -> Option<usize> {
+    let open = || job.partitions.iter().filter(|each| each.status != PartitionStatus::Ended);
+    let is_open =
+        |&earlier: &usize| open().any(|each| job.registry.get(each.number).source == earlier);
+    job.plan.predecessors(source).filter(is_open).last()
+}
+
+/// A sentence on each source that has not started.
+pub(crate) fn waiting(job: &Snapshot) -> impl Iterator<Item = String> {
+    (0..job.plan.steps.len()).filter(|_| !job.has_ended).filter_map(|source| {
+        let [own, after, read] = [source, job.plan.after[source]?, awaited(job, source)?]
+            .map(|step| &job.plan.steps[step].name);
+        Some(match after == read {
+            true => {
+                format!(" Source `{own}` starts when `{after}` has ended, which is being read.")
+            }
+            false => format!(" Source `{own}` starts when `{after}` has ended."),
+        })
+    })
+}
+
 /// Followed sources whose path matches no file.
 pub(crate) fn without_files(job: &Snapshot, audience: Audience) -> Vec<Finding> {
     let steps = job.plan.steps.iter().zip(&job.steps).enumerate();
     let findings = steps.filter_map(|(index, (step, stats))| {
         let since = stats.files.absent_since.filter(|&since| job.now - since >= LONG_ABSENCE)?;
         let Kind::Source(Source::Followed(patterns, _)) = &step.kind else { return None };
+        if awaited(job, index).is_some() {
+            return None;
+        }
         let globs: Vec<_> = patterns.globs.iter().map(|glob| format!("`{glob}`")).collect();
         let is_relative = patterns.globs.iter().any(|glob| !glob.starts_with('/'));
         let folder = match is_relative && patterns.folder.is_absolute() {

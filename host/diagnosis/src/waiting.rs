@@ -81,7 +81,8 @@ impl<'a> Wait<'a> {
                 BTreeSet::new()
             };
             let is_open = |each: &&PartitionStats| {
-                makers.contains(&each.step) && each.status != PartitionStatus::Ended
+                makers.contains(&each.step)
+                    && !matches!(each.status, PartitionStatus::Ended | PartitionStatus::Waiting)
             };
             let mut partitions: Vec<_> = job.partitions.iter().filter(is_open).collect();
             partitions.sort_by_key(|each| (each.progress, each.heard.last_at));

@@ -6,6 +6,7 @@
 
 mod collector;
 mod dedupe;
+mod edit;
 mod field_watch;
 mod holding;
 pub mod join;
@@ -21,6 +22,7 @@ pub mod window;
 
 pub use collector::{Collector, Log};
 pub use dedupe::Dedupe;
+pub use edit::{Computed, Rewrite};
 pub use field_watch::field_names;
 pub use holding::{Holding, MOST_SHOWN};
 pub use key::write_key;

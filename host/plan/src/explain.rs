@@ -127,10 +127,10 @@ fn of_step(plan: &Plan, index: usize, step: &Step, shape: &Shape) -> Facts {
         )
     };
     match &step.kind {
-        Kind::Source(source) => facts.push((
-            "reads",
-            source.described(plan.partitions.iter().filter(|each| each.source == index)),
-        )),
+        Kind::Source(source) => facts.extend([
+            ("reads", source.described(plan.partitions.iter().filter(|each| each.source == index))),
+            ("after", list(plan.after[index].map(|earlier| &plan.steps[earlier].name), "")),
+        ]),
         Kind::Timestamps(rules) => facts.extend(of_timestamps(rules)),
         Kind::Map(_) => {}
         Kind::Lookup(lookup) => facts.extend([

@@ -4,6 +4,7 @@
 
 mod bucket;
 mod decoding;
+mod edit;
 mod explain;
 mod fault;
 mod given_table;
@@ -35,6 +36,7 @@ pub use bucket::{Bucket, BucketPath, Cloud, Credentials, Object};
 pub use decoding::{
     ColumnType, ColumnTypes, Decimal, Decoding, Format, NestedCells, Uses, extension,
 };
+pub use edit::AggregateEdit;
 pub use explain::explain;
 pub use fault::{Fault, Problem, render, suggest};
 pub use given_table::GivenTable;

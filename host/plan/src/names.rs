@@ -42,12 +42,17 @@ pub(crate) fn function_name(function: Function) -> &'static str {
 }
 
 /// Writes the aggregate as a job file would, such as `total = "sum(value)"`.
-pub(crate) fn spell_aggregate(Aggregate { name, function, field }: &Aggregate) -> String {
+pub(crate) fn spell_aggregate(aggregate: &Aggregate) -> String {
+    format!("{} = \"{}\"", aggregate.name, spell_function(aggregate))
+}
+
+/// Such as `sum(value)`.
+pub(crate) fn spell_function(Aggregate { function, field, .. }: &Aggregate) -> String {
     let word = function_name(*function);
     let field = match (function, field) {
         (Function::Percentile(Fraction(fraction)), Some(field)) => format!("({field}, {fraction})"),
         (_, Some(field)) => format!("({field})"),
         (_, None) => String::new(),
     };
-    format!("{name} = \"{word}{field}\"")
+    format!("{word}{field}")
 }

@@ -41,6 +41,8 @@ pub struct Plan {
     pub partitions: Vec<Partition>,
     /// For each step. It matters only for sources.
     pub read_order: Vec<ReadOrder>,
+    /// For each step that is a source, the source that must have ended before it starts.
+    pub after: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -231,6 +233,26 @@ impl Plan {
     /// Whether a source's records are merged with those of others, and not read before them.
     pub fn is_merged(&self, source: usize) -> bool {
         self.read_order[source] == ReadOrder::Merged
+    }
+
+    /// The sources that end before this one starts, the last first.
+    pub fn predecessors(&self, source: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.after[source], |&earlier| self.after[earlier])
+    }
+
+    /// Whether another source comes after it.
+    pub fn is_history(&self, source: usize) -> bool {
+        self.after.contains(&Some(source))
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.after.iter().any(Option::is_some)
+    }
+
+    /// Whether a source's partitions take their places as in a finite job, and not by the rounds that read them. Files
+    /// that are read first do so with history, to stay before it.
+    pub fn merges_by_watermark(&self, source: usize) -> bool {
+        !self.is_live || self.is_history(source) || (!self.is_merged(source) && self.has_history())
     }
 
     /// Each source, with its step's name.

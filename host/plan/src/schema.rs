@@ -83,6 +83,12 @@ fn on_error() -> Keys {
     )]
 }
 
+fn any_source() -> Keys {
+    let after =
+        text("The source that must have ended before this one starts. The watermark carries on.");
+    [vec![("after", after)], on_error()].concat()
+}
+
 fn component() -> Keys {
     vec![
         (
@@ -277,18 +283,18 @@ fn sources() -> Value {
         vec![
             (
                 "file",
-                [path, decoding(), schemas(), arrival.clone(), on_error()].concat(),
+                [path, decoding(), schemas(), arrival.clone(), any_source()].concat(),
                 &["path"],
             ),
-            ("stdin", [decoding(), schemas(), arrival, on_error()].concat(), &[]),
-            ("component", [component(), partitions, on_error()].concat(), &["component"]),
+            ("stdin", [decoding(), schemas(), arrival, any_source()].concat(), &[]),
+            ("component", [component(), partitions, any_source()].concat(), &["component"]),
             (
                 "kafka",
-                [topic(), consuming, decoding(), schemas(), registry(), on_error()].concat(),
+                [topic(), consuming, decoding(), schemas(), registry(), any_source()].concat(),
                 &["brokers", "topic"],
             ),
-            ("postgres", [database_table(), replication, on_error()].concat(), &["url", "table"]),
-            ("http", on_error(), &[]),
+            ("postgres", [database_table(), replication, any_source()].concat(), &["url", "table"]),
+            ("http", any_source(), &[]),
         ],
     )
 }

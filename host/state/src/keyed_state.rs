@@ -21,7 +21,7 @@ pub struct Environment {
     pub groups: Range<usize>,
 }
 
-pub trait KeyedState {
+pub trait KeyedState: Any {
     /// Takes the cut, which costs nothing per key. Call this only when nothing is due or prepared.
     fn begin_snapshot(&mut self);
 
@@ -55,7 +55,19 @@ pub enum SnapshotProgress {
 }
 
 /// A step's keys on one worker with their files, on their way to the step's next version.
-pub struct LiveKeys(pub(crate) Box<dyn Any + Send>);
+pub struct LiveKeys(pub(crate) Box<dyn KeyedState + Send>);
+
+impl LiveKeys {
+    /// Writes them out, for a step that cannot take them over as they are.
+    pub fn into_snapshot(mut self) -> Result<Snapshot> {
+        self.0.begin_snapshot();
+        loop {
+            if let SnapshotProgress::Done(snapshot) = self.0.continue_snapshot(usize::MAX, true)? {
+                return Ok(snapshot);
+            }
+        }
+    }
+}
 
 /// Where state is, and how often it had to be fetched.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

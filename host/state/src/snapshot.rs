@@ -1,10 +1,12 @@
 //! Some key groups of a step as they were at one instant.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Result, StateError};
 use crate::key_copy::KeyCopy;
-use crate::store::Run;
+use crate::paging::PageSource;
+use crate::store::{Run, SharedRuns, scan_keys};
 use crate::stored::StoredKey;
 use crate::totals::Totals;
 
@@ -38,6 +40,17 @@ impl Snapshot {
         }
         runs.sort_by_key(|(with_later, _)| std::cmp::Reverse(*with_later));
         Self { runs: runs.into_iter().map(|(_, run)| run).collect(), ..all }
+    }
+
+    /// Hands each of its keys to `read`.
+    pub fn for_each_key(&self, mut read: impl FnMut(&StoredKey) -> Result<()>) -> Result<()> {
+        let runs = Arc::new(SharedRuns::new(self.runs.clone()));
+        StateError::catch(|| {
+            scan_keys(&self.runs, |key, header, value| {
+                let source = (!header.pages.is_empty()).then(|| PageSource::new(key, &runs));
+                read(&StoredKey { key, wakes: header.wakes, value, source })
+            })
+        })?
     }
 
     /// Hands the key to `read`, if there is such a key.

@@ -116,6 +116,18 @@ impl<'a> StoredKey<'a> {
         }
         Ok(state)
     }
+
+    /// Reads all of its state, and hands `take` the same key with what `change` has made of that.
+    pub fn rewrite<Old: Stored, New: Stored>(
+        &self,
+        change: impl FnOnce(Old) -> Result<New>,
+        take: &mut dyn FnMut(&StoredKey) -> Result<()>,
+    ) -> Result<()> {
+        let (mut state, mut value) = (self.state::<Old>()?, Vec::new());
+        state.visit_pages(&mut PageVisitor(Visit::Detach));
+        append(&mut value, &change(state)?);
+        take(&StoredKey { key: self.key, wakes: self.wakes, value: &value, source: None })
+    }
 }
 
 #[inline]

@@ -14,7 +14,7 @@ use crate::sql::packed::Cells;
 use crate::sql::results::{Results, changes, push_all};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct GroupState(pub(super) Accumulators);
+pub struct GroupState(pub(crate) Accumulators);
 
 impl Stored for GroupState {
     fn versions(&self, note: &mut impl FnMut(u32)) {

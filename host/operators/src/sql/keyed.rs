@@ -37,6 +37,16 @@ impl<S: KeyState> Stored for Expiring<S> {
     }
 }
 
+/// Hands `take` the key with what `change` has made of its state.
+pub(crate) fn rewrite<S: KeyState>(
+    stored: &StoredKey,
+    change: impl FnOnce(S) -> S,
+    take: &mut dyn FnMut(&StoredKey) -> Result<(), StateError>,
+) -> Result<(), StateError> {
+    let change = |Expiring { state, expiry }| Ok(Expiring { state: change(state), expiry });
+    stored.rewrite(change, take)
+}
+
 /// What a stored key holds.
 pub fn show<S: KeyState>(stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
     let (Expiring::<S> { state, expiry }, mut holdings) = (stored.state()?, Vec::new());

@@ -28,6 +28,7 @@ pub use aggregate::{
 pub use counting::{FirstRows, RowCounts, SetOperation};
 pub use group::{Group, GroupState};
 pub use join::{Join, JoinState};
+pub(crate) use keyed::rewrite;
 pub use keyed::{Keyed, show};
 pub use logic::{KeyState, Logic};
 pub use normalize::{KeyedRows, Materialize, Normalize};

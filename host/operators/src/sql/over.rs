@@ -1,6 +1,6 @@
 //! `OVER` in the order of time: each row with aggregates of the rows before it.
 
-use plimsoll_batch::{Failure, RowKind};
+use plimsoll_batch::{Cell, Datum, Failure, RowKind};
 use plimsoll_state::{PageVisitor, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::sql::aggregate::{Accumulators, Aggregator, Call, Guests};
 use crate::sql::bag::Bag;
 use crate::sql::logic::{Input, KeyState, Logic};
 use crate::sql::operation::Frame;
-use crate::sql::packed::Cells;
+use crate::sql::packed::{Cells, pack};
 use crate::sql::results::{ROW, Results, carrying, push_all};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,6 +58,32 @@ impl KeyState for OverState {
     fn show(&self, holdings: &mut Vec<Holding>) {
         self.accumulators.show(holdings);
         self.rows.show(None, holdings);
+    }
+}
+
+impl OverState {
+    /// For the step after an edit. `origins` are the calls' old places, and `arguments` those of their arguments,
+    /// of which there were `old_arguments`.
+    pub(crate) fn edited(
+        self,
+        frame: Frame,
+        (calls, origins): (&[Call], &[Option<usize>]),
+        (old_arguments, arguments): (usize, &[Option<usize>]),
+    ) -> Self {
+        let (mut rows, mut row) = (Bag::default(), Vec::new());
+        for entry in self.rows.iter() {
+            row.clear();
+            for place in arguments {
+                let kept = place.and_then(|place| Cells(&entry.row).nth(place));
+                pack(&kept.unwrap_or(Cell::Typed(Datum::Null)), &mut row);
+            }
+            row.extend_from_slice(Cells(&entry.row).after(old_arguments).0);
+            rows.insert(entry.order, row[..].into(), ());
+        }
+        let last = self.rows.last().map_or(Timestamp::MIN, |last| last.order);
+        let until = frame.is_bounded().then_some(last);
+        let accumulators = self.accumulators.edited(calls, origins, frame.is_bounded(), until);
+        Self { rows, accumulators, ..self }
     }
 }
 
@@ -117,9 +143,11 @@ impl Over {
                 )
             });
         }
-        // A row that could not be taken back is still in the accumulators.
-        if applied.is_err() {
-            *accumulators = Accumulators::default();
+        // A row that could not be taken back is still in the accumulators. And a call that an edit has added gets its
+        // first value once the rows from before have left.
+        let first = rows.get(0).map_or(time, |first| first.order);
+        if applied.is_err() || (self.frame.is_bounded() && accumulators.misses_only_before(first)) {
+            self.aggregator.clear(accumulators, first);
             for entry in rows.range(0..*framed) {
                 self.aggregator.apply_packed(
                     accumulators,

@@ -40,6 +40,8 @@ pub(super) enum Accumulator {
     Histogram(Box<Histogram>),
     HyperLogLog(Box<HyperLogLog>),
     List(Box<ValueList>),
+    /// The aggregate was added after some of the records had come. It is null, and so is all that it is merged with.
+    Missing,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -284,6 +286,7 @@ impl Accumulator {
         let any_time = Timestamp::MIN;
         match (&mut *self, other) {
             (Self::Count(count), Self::Count(more)) => *count += more,
+            (_, Self::Missing) => *self = Self::Missing,
             (Self::Sum { .. } | Self::LargeSum(_), _) => self.add_to_sum(other.sum()),
             (_, Self::Extreme(_, best)) if let Some(number) = best.get() => {
                 self.offer_number(number)

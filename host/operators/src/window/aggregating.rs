@@ -28,7 +28,7 @@ pub struct Aggregates {
 
 /// The first two lie in the pane itself, which saves a wait for memory.
 #[derive(Serialize, Deserialize)]
-pub struct Accumulators(SmallVec<[Accumulator; 2]>);
+pub struct Accumulators(pub(super) SmallVec<[Accumulator; 2]>);
 
 impl Contents for Accumulators {}
 

@@ -42,6 +42,12 @@ impl CumulatingWindows {
         Self { shares_panes: false, ..self }
     }
 
+    /// For each window that has any of `panes`, the span of a pane of its own and the panes that it covers.
+    pub(super) fn separate_spans<C>(&self, panes: &Panes<C>) -> Vec<(Span, Range<usize>)> {
+        let windows = self.open_windows(panes, Watermark::NONE);
+        windows.map(|(Window { end, .. }, covered)| (span_of(end, end), covered)).collect()
+    }
+
     /// The step that holds `time`, and its period.
     fn step_at(&self, time: Timestamp) -> (Range<Timestamp>, Window) {
         let period = self.periods.latest_window_by(time);

@@ -63,7 +63,7 @@ impl Distinct {
         }
     }
 
-    fn for_each(&self, mut take: impl FnMut(&[u8])) {
+    pub fn for_each(&self, mut take: impl FnMut(&[u8])) {
         for word in &self.short {
             take(&word.to_le_bytes()[..size_of::<u64>() - word.leading_zeros() as usize / 8]);
         }

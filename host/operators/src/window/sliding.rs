@@ -59,16 +59,29 @@ impl SlidingWindows {
         self.window(self.last_edge_by(time, Duration::ZERO))
     }
 
+    /// For each window that has any of `panes`, the span of a pane of its own and the panes that it covers.
+    pub(super) fn separate_spans<C>(&self, panes: &Panes<C>) -> Vec<(Span, Range<usize>)> {
+        let (mut spans, mut next) = (Vec::new(), i64::MIN);
+        for pane in panes.iter() {
+            let numbers = next.max(pane.span.first)..=pane.span.last;
+            spans.extend(numbers.map(|number| (self.own_span(number), panes_in(panes, number))));
+            next = next.max(pane.span.last + 1);
+        }
+        spans
+    }
+
+    fn own_span(&self, number: i64) -> Span {
+        let max = self.window(number).max_timestamp();
+        Span { first: number, last: number, first_max: max, last_max: max }
+    }
+
     fn separate_places<C>(
         &self,
         panes: &Panes<C>,
         span: Span,
         is_late: impl Fn(Timestamp) -> bool,
     ) -> Vec<PaneIndex> {
-        let own_spans = (span.first..=span.last).rev().map(|number| {
-            let max = self.window(number).max_timestamp();
-            Span { first: number, last: number, first_max: max, last_max: max }
-        });
+        let own_spans = (span.first..=span.last).rev().map(|number| self.own_span(number));
         own_spans
             .take_while(|own| !is_late(own.last_max))
             .map(|own| PaneIndex::find(panes, own))

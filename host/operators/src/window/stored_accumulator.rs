@@ -28,6 +28,7 @@ enum StoredAccumulator<'a> {
     HyperLogLog(Cow<'a, HyperLogLog>),
     List(Cow<'a, ValueList>),
     FineExtreme(Extreme, i64, u32),
+    Missing,
 }
 
 impl Serialize for Accumulator {
@@ -49,6 +50,7 @@ impl Serialize for Accumulator {
             Self::Histogram(histogram) => Stored::Histogram(Cow::Borrowed(histogram)),
             Self::HyperLogLog(counted) => Stored::HyperLogLog(Cow::Borrowed(counted)),
             Self::List(list) => Stored::List(Cow::Borrowed(list)),
+            Self::Missing => Stored::Missing,
         };
         stored.serialize(serializer)
     }
@@ -71,6 +73,7 @@ impl<'a> Deserialize<'a> for Accumulator {
             Stored::Histogram(histogram) => Self::Histogram(histogram.into_owned().into()),
             Stored::HyperLogLog(counted) => Self::HyperLogLog(counted.into_owned().into()),
             Stored::List(list) => Self::List(list.into_owned().into()),
+            Stored::Missing => Self::Missing,
         })
     }
 }

@@ -105,6 +105,19 @@ impl<C> TriggeredKey<C> {
         self.windows.is_empty()
     }
 
+    /// The same windows with other contents.
+    pub(super) fn try_map<D, E>(
+        self,
+        mut change: impl FnMut(C) -> Result<D, E>,
+    ) -> Result<TriggeredKey<D>, E> {
+        let windows = self.windows.into_iter().map(|(bounds, open)| {
+            let OpenWindow { contents, state, timers, chain } = open;
+            let contents = contents.map(&mut change).transpose()?;
+            Ok((bounds, OpenWindow { contents, state, timers, chain }))
+        });
+        Ok(TriggeredKey { windows: windows.collect::<Result<_, E>>()?, next: self.next })
+    }
+
     pub(super) fn get(&self, window: Window) -> Option<&OpenWindow<C>> {
         self.windows.get(&bounds(window))
     }

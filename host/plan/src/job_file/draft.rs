@@ -25,6 +25,10 @@ pub(super) struct Draft {
     pub sends_watermarks: bool,
     pub gives_timestamps: bool,
     pub partitions: Vec<(String, Feed)>,
+    /// The source that a source comes after.
+    pub after: Option<(String, Span)>,
+    /// Whether a `timestamps` step has the `interval` that it has for want of any other.
+    pub has_usual_interval: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +70,14 @@ impl Draft {
             sends_watermarks: false,
             gives_timestamps: false,
             partitions: Vec::new(),
+            after: None,
+            has_usual_interval: false,
         }
+    }
+
+    pub fn of_source(name: String, section: &mut Section) -> Self {
+        let after = section.get("after", Reader::text).map(|name| (name, section.span_of("after")));
+        Self { placement: Placement::Source, after, ..Self::new(name, section) }
     }
 
     /// Its name, or that of the `sql` step that it is a part of.

@@ -10,7 +10,7 @@ use crate::job_file::functions;
 use crate::job_file::read_order::read_order;
 use crate::job_file::section::{Reader, Span};
 use crate::job_file::settings::{Settings, Time};
-use crate::job_file::{sink_schema, timestamps};
+use crate::job_file::{after, sink_schema, timestamps};
 use crate::{FolderValue, Input, Kind, OnError, Partition, Plan, Problem, Process, Sink, Step};
 
 /// Unions of unions can multiply records. This many routes from the sources to one step is refused.
@@ -53,6 +53,7 @@ pub(super) fn connect(
     let links: Vec<_> = drafts.iter().map(|draft| resolve_all(&draft.inputs)).collect();
     let sinks: Vec<_> =
         sinks.into_iter().map(|(sink, references)| (sink, resolve_all(&references))).collect();
+    let predecessors = after::resolve(reader, &settings, &drafts);
     let order = running_order(reader, &drafts, &links)?;
 
     let mut flows = vec![Flow::default(); drafts.len()];
@@ -95,6 +96,7 @@ pub(super) fn connect(
     };
     let mut assembly = Assembly { steps: Vec::new(), placed: vec![(0, 0); drafts.len()] };
     let mut partitions = Vec::new();
+    let usual_intervals: Vec<_> = drafts.iter().map(|draft| draft.has_usual_interval).collect();
     let mut drafts: Vec<_> = drafts.into_iter().map(Some).collect();
     for index in order {
         let Draft { name, kind, placement, partitions: own, .. } = drafts[index].take()?;
@@ -116,6 +118,13 @@ pub(super) fn connect(
         }
     }
     functions::fit_steps(reader, &mut assembly.steps, &settings)?;
+    let (mut after, mut is_usual) =
+        (vec![None; assembly.steps.len()], vec![false; assembly.steps.len()]);
+    for (draft, &(_, step)) in assembly.placed.iter().enumerate() {
+        after[step] = predecessors[draft].map(|earlier| assembly.placed[earlier].1);
+        is_usual[step] = usual_intervals[draft];
+    }
+    after::fit_intervals(&mut assembly.steps, &after, &is_usual);
     partitions.sort_by(|a, b| assembly.steps[a.source].name.cmp(&assembly.steps[b.source].name));
     let read_order = read_order(&assembly.steps, &mut partitions, settings.clock);
     let mut sinks: Vec<_> = sinks
@@ -149,6 +158,7 @@ pub(super) fn connect(
         sinks,
         partitions,
         read_order,
+        after,
     })
 }
 

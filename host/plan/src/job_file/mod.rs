@@ -1,5 +1,6 @@
 //! Reads a job file into a [`Plan`], or into all of its faults.
 
+mod after;
 mod aggregate;
 mod assigner;
 mod bucket;

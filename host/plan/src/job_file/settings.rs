@@ -42,7 +42,7 @@ pub(super) struct Settings {
     pub clock: Clock,
     pub is_live: bool,
     pub reads_stdin: bool,
-    interval: Option<Interval>,
+    pub interval: Option<Interval>,
 }
 
 impl Settings {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use plimsoll_time::Duration;
 
-use crate::job_file::draft::{Draft, Placement};
+use crate::job_file::draft::Draft;
 use crate::job_file::section::{Reader, Section};
 use crate::job_file::settings::Settings;
 use crate::job_file::{bucket, decoding, guest, kafka, postgres, serialization};
@@ -35,8 +35,7 @@ pub(super) fn read_all(sections: Vec<(String, Section)>, settings: &mut Settings
         settings.clock = Clock::Replay;
     }
     let read = |(name, mut section): (String, Section)| {
-        let mut draft = Draft::new(name, &mut section);
-        draft.placement = Placement::Source;
+        let mut draft = Draft::of_source(name, &mut section);
         match section.required_choice("type", &types) {
             Some(read) => {
                 draft.know_outputs(&[]);

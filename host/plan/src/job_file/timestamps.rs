@@ -20,6 +20,7 @@ pub(super) fn read(section: &mut Section, settings: &Settings, draft: &mut Draft
     let strategy = read_strategy(section);
     let stamp = read_stamp(section, strategy, settings);
     draft.keeps_timestamps = matches!(stamp, Some(Stamp::Previous));
+    draft.has_usual_interval = !section.has("interval") && settings.interval.is_none();
     let behind = [("keep", Behind::Keep), ("drop", Behind::Drop), ("fail", Behind::Fail)];
     Some(Kind::Timestamps(Timestamps {
         interval: section.get("interval", read_interval).unwrap_or(settings.default_interval()),

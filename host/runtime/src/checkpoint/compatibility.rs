@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow};
 use plimsoll_connectors::input::Position;
 use plimsoll_operators::sql::filed_version;
-use plimsoll_plan::{Clock, Feed, FunctionName, Plan, Shape, Step, suggest};
+use plimsoll_plan::{AggregateEdit, Clock, Feed, FunctionName, Plan, Step, suggest};
 
 use crate::Job;
 use crate::checkpoint::{
@@ -25,11 +25,13 @@ pub(super) fn adapt(
     if manifest.replay_clock.is_some() != (job.plan.clock == Clock::Replay) {
         misfits.push("only one of the two is a replay\n    put `arrival` back as it was".into());
     }
+    let spoilt = spoilt_by_nulls(manifest, &job.plan, &options.drop_state);
     for saved in manifest.steps.iter().filter(|step| !options.drop_state.contains(&step.name)) {
-        misfits.extend(misfit(saved, job).map(|misfit| {
-                let name = &saved.name;
-                format!("step `{name}` {misfit}\n    change it back, or give up its state with --drop-state {name}")
-            }));
+        let name = &saved.name;
+        let own = || Some(format!("{}\n    change it back", misfit(saved, manifest, job)?));
+        misfits.extend(spoilt.get(name).cloned().or_else(own).map(|misfit| {
+            format!("step `{name}` {misfit}, or give up its state with --drop-state {name}")
+        }));
     }
     let is_unsent = |sink: &&SinkState| {
         let (is_open, is_closed) = sink
@@ -133,18 +135,51 @@ fn files_at_risk(manifest: &Manifest, job: &Job, options: &CheckpointOptions) ->
     at_risk.collect()
 }
 
+/// The steps that keep their state though their aggregates have changed, each with its index in the plan.
+fn edits<'a>(
+    manifest: &'a Manifest,
+    plan: &'a Plan,
+    dropped: &'a [String],
+) -> impl Iterator<Item = (usize, AggregateEdit)> + 'a {
+    let kept = manifest.steps.iter().filter(|saved| !dropped.contains(&saved.name));
+    kept.filter_map(|saved| {
+        let step = plan.steps.iter().position(|step| step.filed_name() == saved.name)?;
+        Some((step, AggregateEdit::between(&saved.shape, &plan.steps[step].kind).ok()??))
+    })
+}
+
+/// What becomes of each aggregate that has been added, changed, renamed or removed.
+pub(crate) fn notes(manifest: &Manifest, plan: &Plan, dropped: &[String]) -> Vec<String> {
+    edits(manifest, plan, dropped).flat_map(|(step, edit)| edit.notes(plan, step)).collect()
+}
+
+/// By name, the steps whose state would go wrong on the nulls of a new aggregate before them, with cause and remedy.
+fn spoilt_by_nulls(
+    manifest: &Manifest,
+    plan: &Plan,
+    dropped: &[String],
+) -> HashMap<String, String> {
+    edits(manifest, plan, dropped).flat_map(|(step, edit)| edit.spoilt_steps(plan, step)).collect()
+}
+
 /// Words that follow the step's name.
-fn misfit(saved: &StepState, job: &Job) -> Option<String> {
+fn misfit(saved: &StepState, manifest: &Manifest, job: &Job) -> Option<String> {
     if saved.shape.is_stateless() {
         return None;
     }
     let Some(step) = job.plan.steps.iter().find(|step| step.filed_name() == saved.name) else {
-        return Some("is gone".into());
+        return match saved.histories.is_empty() {
+            true => Some("is gone".into()),
+            false if manifest.is_done_with(saved) => None,
+            false => Some("is gone, and its history has not been read to its end".into()),
+        };
     };
-    if let Some(change) = saved.shape.change_to(&Shape::of(&step.kind)) {
-        return Some(change);
-    }
-    let mut unread: Vec<u32> = saved.versions.iter().copied().collect();
+    let versions = saved.versions.iter().copied();
+    let mut unread: Vec<u32> = match AggregateEdit::between(&saved.shape, &step.kind) {
+        Ok(None) => versions.collect(),
+        Ok(Some(edit)) => versions.filter_map(|filed| edit.refiled(filed)).collect(),
+        Err(change) => return Some(change),
+    };
     unread.first()?;
     let mut readers = Vec::new();
     for (place, guest) in job.plan.storing_guests(step).enumerate() {

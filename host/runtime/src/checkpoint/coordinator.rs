@@ -357,7 +357,11 @@ fn step_state(
         name: guest.name.clone(),
         sha256: context.sandbox().digest(guest).unwrap_or_default(),
     });
+    let (plan, sources) = (context.plan(), context.wiring().sources(index));
+    let is_history = sources.iter().all(|&source| plan.is_history(source));
+    let histories = sources.iter().filter(|_| is_history).map(|&source| &plan.steps[source].name);
     StepState {
+        histories: histories.cloned().collect(),
         name: step.filed_name(),
         shape: Shape::of(&step.kind),
         component,

@@ -59,6 +59,12 @@ impl Manifest {
         })
     }
 
+    /// Whether the step has only had history, and all of that has been read and handled.
+    pub fn is_done_with(&self, step: &StepState) -> bool {
+        let mut own = self.partitions.iter().filter(|each| step.histories.contains(&each.source));
+        !step.histories.is_empty() && own.all(|each| each.has_ended && each.unmerged_from.is_none())
+    }
+
     /// The state files that it needs, each once.
     pub fn files(&self) -> BTreeMap<&str, &FileName> {
         let outboxes =
@@ -116,6 +122,9 @@ pub(crate) struct StepState {
     /// For a source of cells. They outlast the files that settled them.
     #[serde(default)]
     pub types: Option<SourceTypes>,
+    /// Its sources, if others come after all of those. Once they have been read, the step may be removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub histories: Vec<String>,
 }
 
 /// The keys of a range of key groups, as one worker wrote them. A restore reads only the sections that have
@@ -189,7 +198,7 @@ pub(crate) struct PartitionState {
     pub index: Option<i32>,
     pub has_ended: bool,
     pub position: Option<Position>,
-    /// Only for people to read.
+    /// For people to read, and for the source that comes after it.
     pub watermark: Option<Watermark>,
     /// What it did from here on has not reached the steps that merge it.
     pub unmerged_from: Option<LocalMoment>,

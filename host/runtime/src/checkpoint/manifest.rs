@@ -10,7 +10,7 @@ use plimsoll_operators::sql::filed_version;
 use plimsoll_plan::{Location, Plan, Problem, Sink};
 use plimsoll_time::Timestamp;
 
-use crate::checkpoint::{CheckpointStorage, Manifest, compatibility};
+use crate::checkpoint::{CheckpointStorage, Manifest, compatibility, redaction};
 use crate::{CheckpointOptions, Figures, Job, is_of_sink};
 
 #[derive(Clone)]
@@ -92,9 +92,19 @@ impl CheckpointManifest {
     /// The steps with state that `job` does not have.
     pub fn steps_missing_from(&self, job: &Job) -> Vec<String> {
         let is_missing = |name: &str| job.plan.steps.iter().all(|step| step.filed_name() != name);
-        let missing =
-            self.0.steps.iter().filter(|step| !step.shape.is_stateless() && is_missing(&step.name));
+        let missing = self.0.steps.iter().filter(|step| {
+            !step.shape.is_stateless() && !self.0.is_done_with(step) && is_missing(&step.name)
+        });
         missing.map(|step| step.name.clone()).collect()
+    }
+
+    /// If `job` went on from here: a sentence on each aggregate that would start out null, be renamed or be dropped.
+    pub fn edit_notes(&self, job: &Job, drop_state: &[String]) -> Vec<String> {
+        let mut manifest = Manifest::clone(&self.0);
+        redaction::undo(&mut manifest, job);
+        let (notes, secrets) =
+            (compatibility::notes(&manifest, &job.plan, drop_state), job.secrets());
+        notes.iter().map(|note| secrets.hide(note)).collect()
     }
 
     /// Whether `job` could go on from here, and with `running` from any later cut of that job too. The

@@ -58,6 +58,11 @@ impl Resume {
         &self.checkpoint.manifest
     }
 
+    /// What becomes of the aggregates that have been edited.
+    pub fn edit_notes(&self, plan: &Plan) -> Vec<String> {
+        compatibility::notes(self.manifest(), plan, &self.options.drop_state)
+    }
+
     pub fn step(&self, step: &Step) -> Option<&StepState> {
         let name = step.filed_name();
         self.manifest().steps.iter().find(|saved| saved.name == name)

@@ -64,6 +64,8 @@ pub enum PartitionStatus {
     /// By `max_drift`.
     Paused,
     Ended,
+    /// For the end of the source that it comes `after`.
+    Waiting,
 }
 
 /// A partition's records in this run, by the wall clock.

@@ -37,6 +37,6 @@ impl Slowest {
         let drifts = partition
             .max_drift
             .is_some_and(|drift| partition.progress().is_some_and(|own| ahead(own) > drift));
-        drifts || partition.number() > self.first_unread
+        drifts || (!partition.is_ranked && partition.number() > self.first_unread)
     }
 }

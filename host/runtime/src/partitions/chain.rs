@@ -39,6 +39,15 @@ impl OperatorChain {
         }
     }
 
+    /// Takes note of the watermark that the partition's history has reached.
+    pub fn inherit(&mut self, watermark: Watermark) {
+        for (_, state) in &mut self.states {
+            if let State::Timestamps(state) = state {
+                state.inherited = watermark;
+            }
+        }
+    }
+
     /// The watermarks that decide the merge, each with its step.
     pub fn watermarks(&self) -> Vec<(usize, Watermark)> {
         self.times().filter_map(|(step, state)| Some((step, state.merge_watermark()?))).collect()

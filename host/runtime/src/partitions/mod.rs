@@ -3,6 +3,7 @@
 mod alignment;
 mod chain;
 mod feeds;
+mod histories;
 mod journal;
 mod partition;
 mod pipeline;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use self::alignment::Slowest;
 use self::feeds::{Feeds, Found};
+use self::histories::{Ends, OUT_OF_TURN, WaitingSources};
 use self::partition::Partition;
 use self::pipeline::Pipeline;
 use self::recording::Replay;
@@ -58,6 +60,7 @@ pub(crate) struct Reading {
     /// Whether a pipe has more just now.
     pub has_pipe_backlog: bool,
     slowest: Slowest,
+    ends: Ends,
     /// In order.
     found: Vec<Found>,
 }
@@ -72,6 +75,7 @@ impl Reading {
             all_read: self.all_read && other.all_read,
             has_pipe_backlog: self.has_pipe_backlog || other.has_pipe_backlog,
             slowest: self.slowest.min(other.slowest),
+            ends: self.ends.merge(other.ends),
             found: self.found,
         }
     }
@@ -89,8 +93,11 @@ pub(crate) struct Partitions {
     feeds: Feeds,
     /// The files that have not ended, the next in the merge first.
     files: BinaryHeap<Reverse<(Moment, usize)>>,
-    /// Those that can be silent and have not ended; in a live job, all that have not ended.
+    /// Those that can be silent or are read by rounds, and have not ended. Neither list has those that wait for `after`.
     pipes: Vec<usize>,
+    waiting: WaitingSources,
+    /// Kept only in a job with history.
+    ends: Ends,
     /// In a live job, the place in `pipes` of the one whose turn it is.
     turn: usize,
     /// On all workers, as of the last round.
@@ -123,6 +130,8 @@ impl Partitions {
             feeds: Feeds::new(opening, waker),
             files: BinaryHeap::new(),
             pipes: Vec::new(),
+            waiting: WaitingSources::new(context.plan()),
+            ends: Ends::default(),
             turn: 0,
             slowest: Slowest::unknown(context.plan()),
             pipeline: Pipeline::new(context),
@@ -160,21 +169,57 @@ impl Partitions {
             return;
         }
         let opened = Partition::open(opening, number, &mut self.feeds, &mut self.pipeline, clock);
-        let partition = match opened {
+        let mut partition = match opened {
             Ok(partition) => partition,
             Err(error) => return self.fail(&error),
         };
         if let Some((replay, latest)) = self.replay.as_mut().zip(partition.latest_arrival()) {
             replay.horizon = replay.horizon.max(latest);
         }
-        let index = self.partitions.len();
-        match partition.can_be_silent() || self.context.plan().is_live {
-            _ if partition.is_over() => {}
+        if partition.is_ranked && self.context.plan().has_history() {
+            self.ends.note_open(partition.source());
+            partition
+                .reached()
+                .into_iter()
+                .for_each(|seam| self.ends.note_end(partition.source(), seam));
+            partition.raise_rank(OUT_OF_TURN + 1);
+        }
+        partition.is_waiting = self.waiting.contains(partition.source());
+        self.unread += usize::from(!partition.is_read());
+        self.partitions.push(partition);
+        self.schedule(self.partitions.len() - 1);
+    }
+
+    fn schedule(&mut self, index: usize) {
+        let partition = &self.partitions[index];
+        match partition.can_be_silent() || !partition.is_ranked {
+            _ if partition.is_over() || partition.is_waiting => {}
             true => self.pipes.push(index),
             false => self.files.push(Reverse((partition.next_moment(), index))),
         }
-        self.unread += usize::from(!partition.is_read());
-        self.partitions.push(partition);
+    }
+
+    /// Whether any partitions merge by watermark: in a finite job, or in a live one that has history left.
+    fn has_ranks(&self) -> bool {
+        self.pipeline.round.is_none_or(|round| round == OUT_OF_TURN)
+    }
+
+    /// Starts the sources whose history has ended, and a live job's rounds once all history is merged.
+    fn cross_seams(&mut self, cut: &mut Label, reading: &Reading) {
+        for (source, seam) in self.waiting.start(self.context.plan(), &reading.ends, cut) {
+            for index in 0..self.partitions.len() {
+                if self.partitions[index].source() == source {
+                    self.partitions[index].stop_waiting(seam, reading.wall_clock);
+                    self.schedule(index);
+                }
+            }
+            self.fresh_bytes += 1;
+        }
+        let is_merged = reading.ends.have_all_come() && cut.moment == Moment::UNHELD;
+        if is_merged && self.pipeline.round == Some(OUT_OF_TURN) {
+            self.pipeline.round = Some(0);
+            self.fresh_bytes += 1;
+        }
     }
 
     /// Fails the job at once.
@@ -217,6 +262,11 @@ impl Partitions {
         }
         let cost = partition.advance(wanted, now, self.replay.as_mut(), &mut self.pipeline).max(1);
         self.unread -= usize::from(partition.is_read() && !was_read);
+        if let Some(seam) =
+            partition.reached().filter(|_| partition.is_ranked && self.context.plan().has_history())
+        {
+            self.ends.note_end(partition.source(), seam);
+        }
         if partition.is_over() {
             self.pipes.retain(|&pipe| pipe != index);
         } else if is_file {
@@ -243,8 +293,15 @@ impl Partitions {
             return None;
         }
         let now = self.clock.now();
-        if self.context.plan().is_live {
+        if !self.has_ranks() {
             return Some((Moment::FIRST, self.choose_live(now)?));
+        }
+        // History keeps half of each round.
+        if self.context.plan().is_live
+            && self.fresh_bytes <= self.round_bytes / 2
+            && let Some(index) = self.choose_live(now)
+        {
+            return Some((Moment::FIRST, index));
         }
         let first_file = self.files.peek().map(|Reverse((_, index))| *index);
         let end = self.replay.as_ref().map_or(Moment::LAST, Replay::end);
@@ -252,7 +309,7 @@ impl Partitions {
         let fault = self.pipeline.fault.as_ref().map_or(Moment::LAST, |fault| fault.label.moment);
         let candidates =
             first_file.into_iter().chain(self.pipes.iter().copied()).filter_map(|index| {
-                let partition = &mut self.partitions[index];
+                let partition = Some(&mut self.partitions[index]).filter(|each| each.is_ranked)?;
                 partition.wake(now);
                 let start = partition.next_moment().min(end);
                 let is_wanted = start <= fault && (has_room || start <= self.cut);
@@ -273,8 +330,9 @@ impl Partitions {
             self.turn %= self.pipes.len();
             let partition = &mut self.partitions[self.pipes[self.turn]];
             partition.wake(now);
-            if (!partition.is_silent() && !self.slowest.holds_back(partition))
-                || partition.is_due(now)
+            if !partition.is_ranked
+                && ((!partition.is_silent() && !self.slowest.holds_back(partition))
+                    || partition.is_due(now))
             {
                 return Some(self.pipes[self.turn]);
             }
@@ -287,7 +345,7 @@ impl Partitions {
     /// next in the merge gets more each time.
     fn chunk_bytes(&mut self, index: usize) -> usize {
         let most = self.round_bytes.div_ceil(CHUNKS_PER_ROUND);
-        let rounds = if self.context.plan().is_live { 1 } else { ROUNDS_SHARED };
+        let rounds = if self.partitions[index].is_ranked { ROUNDS_SHARED } else { 1 };
         let shared = self.round_bytes.saturating_mul(rounds);
         let share = (shared / self.partitions.len()).max(SMALLEST_SHARE_BYTES);
         let bytes = if self.streak.0 == index { self.streak.1 * 2 } else { share };
@@ -302,10 +360,9 @@ impl Partitions {
 
     /// When a partition that is not being read next needs a tick, or goes idle.
     pub fn next_deadline(&mut self) -> Option<Timestamp> {
-        let is_live = self.context.plan().is_live;
         let deadlines = self.pipes.iter().filter_map(|&index| {
             let partition = &mut self.partitions[index];
-            (is_live || partition.is_silent()).then(|| partition.next_deadline())?
+            (!partition.is_ranked || partition.is_silent()).then(|| partition.next_deadline())?
         });
         deadlines.min()
     }
@@ -314,6 +371,7 @@ impl Partitions {
     pub fn publish(&mut self) -> (Vec<RoutedBatch>, Label, Option<Fault>) {
         self.fresh_bytes = 0;
         let mut frontier = Label::at(match &mut self.pipeline.round {
+            Some(OUT_OF_TURN) => self.ranked_frontier().unwrap_or(Moment::UNHELD),
             Some(_)
                 if self.context.drains()
                     && self.pipes.is_empty()
@@ -326,11 +384,7 @@ impl Partitions {
                 *round += 1;
                 Moment::new(*round, Phase::Tick, 0, 0)
             }
-            None => {
-                let files = self.files.peek().map(|Reverse((moment, _))| *moment);
-                let pipes = self.pipes.iter().map(|&index| self.partitions[index].holds_back_to());
-                pipes.chain(files).min().unwrap_or(Moment::LAST)
-            }
+            None => self.ranked_frontier().unwrap_or(Moment::LAST),
         });
         if let Some(fault) = &self.pipeline.fault {
             frontier = frontier.min(fault.label.clone());
@@ -338,10 +392,17 @@ impl Partitions {
         (std::mem::take(&mut self.pipeline.routed), frontier, self.pipeline.fault.clone())
     }
 
+    /// How far the merge by watermark can go without this worker's partitions. `None` if it has none left.
+    fn ranked_frontier(&self) -> Option<Moment> {
+        let files = self.files.peek().map(|Reverse((moment, _))| *moment);
+        let pipes = self.pipes.iter().map(|&index| &self.partitions[index]);
+        pipes.filter(|pipe| pipe.is_ranked).map(Partition::holds_back_to).chain(files).min()
+    }
+
     pub fn reading(&mut self, wall_clock: Timestamp) -> Reading {
-        let open = self.pipes.iter().map(|&index| &self.partitions[index]);
-        let slowest =
-            Slowest::of(open.filter(|_| self.context.plan().is_live), self.context.plan());
+        let open = self.pipes.iter().chain(self.files.iter().map(|Reverse((_, index))| index));
+        let open = open.take_while(|_| self.context.plan().is_live);
+        let slowest = Slowest::of(open.map(|&index| &self.partitions[index]), self.context.plan());
         let is_stopping = self.context.control().is_stopping();
         Reading {
             wall_clock,
@@ -350,6 +411,7 @@ impl Partitions {
             has_pipe_backlog: is_stopping
                 && self.pipes.iter().any(|&index| self.partitions[index].has_pipe_backlog()),
             slowest,
+            ends: self.ends.clone(),
             found: std::mem::take(&mut self.feeds.found),
         }
     }
@@ -388,11 +450,15 @@ impl Partitions {
                 self.start_clock(Timestamp(cut.moment.rank));
             }
         }
+        let had_ranks = self.has_ranks();
+        if had_ranks {
+            self.cross_seams(&mut cut, reading);
+        }
         self.slowest = reading.slowest;
         self.cut = cut.moment;
         self.ahead.retain(|(start, _)| *start > self.cut);
         self.ahead_bytes = self.ahead.iter().map(|(_, bytes)| bytes).sum();
-        if self.context.stores_checkpoints() && !self.context.plan().is_live {
+        if self.context.stores_checkpoints() && had_ranks {
             self.partitions.iter_mut().for_each(|partition| partition.forget_before(self.cut));
         }
         cut
@@ -414,7 +480,7 @@ impl Partitions {
     pub fn watermarks(&self) -> impl Iterator<Item = (usize, Watermark)> {
         self.partitions
             .iter()
-            .filter(|each| !each.is_over())
+            .filter(|each| !each.is_over() && !each.is_waiting)
             .flat_map(|each| each.chain().watermarks())
     }
 

@@ -18,6 +18,7 @@ use crate::decode_queue::Decode;
 use crate::fault::{self, Fault, Subject};
 use crate::log::printable;
 use crate::partitions::chain::{OperatorChain, State};
+use crate::partitions::histories::OUT_OF_TURN;
 use crate::partitions::ranking::Rise;
 use crate::partitions::timestamps::Timestamps;
 use crate::partitions::work::{BatchBuilder, Unread, Work, WorkUnit, spans};
@@ -50,7 +51,7 @@ pub(super) struct Pipeline {
     pub routed: Vec<RoutedBatch>,
     pub rises: Vec<Rise>,
     pub fault: Option<Fault>,
-    /// In a live job, the round that what is read now belongs to.
+    /// In a live job, the round that what is read now belongs to. Rounds are not counted while there is history.
     pub round: Option<i64>,
     /// Whether a drain has come to the end of a partition.
     pub has_drained: bool,
@@ -110,7 +111,10 @@ impl Pipeline {
             routed: Vec::new(),
             rises: Vec::new(),
             fault: None,
-            round: context.plan().is_live.then_some(0),
+            round: context
+                .plan()
+                .is_live
+                .then(|| if context.plan().has_history() { OUT_OF_TURN } else { 0 }),
             has_drained: false,
             records: 0,
         }
@@ -141,7 +145,11 @@ impl Pipeline {
                 ),
                 Step::Timestamps(timestamps) => {
                     let inputs = reached.into_iter().filter(|&is_reached| is_reached).count();
-                    State::Timestamps(Box::new(timestamps.state(partition, inputs, can_be_silent)))
+                    State::Timestamps(Box::new(timestamps.state(
+                        (source, partition),
+                        inputs,
+                        can_be_silent,
+                    )))
                 }
                 Step::Source(..) | Step::AfterMerge => continue,
             };

@@ -4,7 +4,7 @@ use plimsoll_batch::{Moment, Phase};
 use plimsoll_operators::process::KeyState;
 use plimsoll_plan::{Clock, Plan, Stamp, Timestamps};
 use plimsoll_time::watermark::leap::{self, Leaps};
-use plimsoll_time::watermark::{AheadGuard, Due, Interval, PartitionTime, Strategy};
+use plimsoll_time::watermark::{AheadGuard, Due, Interval, PartitionTime, Silences, Strategy};
 use plimsoll_time::{Duration, Now, StreamOrder, Timestamp, Watermark};
 
 use crate::TimestampStats;
@@ -25,6 +25,10 @@ pub(super) struct TimeState {
     pub has_clock: bool,
     /// Whether it can be silent in a job that is not live.
     pub is_pipe: bool,
+    /// Whether another source comes after its own.
+    pub is_history: bool,
+    /// What `advance_after` goes on from if the partition has had no record: the watermark of its history.
+    pub inherited: Watermark,
     /// `None` if no local time occurs twice.
     pub order: Option<StreamOrder>,
     /// The highest time that has been given a year, until `time` has a highest timestamp.
@@ -44,12 +48,15 @@ impl TimeState {
     pub fn new(
         plan: &Plan,
         rules: &Timestamps,
-        partition: u32,
+        (source, partition): (usize, u32),
         inputs: usize,
         can_be_silent: bool,
     ) -> Self {
         let Timestamps { strategy, interval, silences, max_ahead, max_drift, .. } = *rules;
         let is_on_wall = plan.clock == Clock::Wall;
+        let (is_history, is_live) = (plan.is_history(source), !plan.merges_by_watermark(source));
+        // Time must not go on without history, as the source that comes after it does not count yet.
+        let silences = if is_history { Silences::default() } else { silences };
         let period = match interval {
             _ if strategy == Strategy::Punctuated => None,
             Interval::Every(period) => Some(period),
@@ -60,12 +67,14 @@ impl TimeState {
             partition,
             time: PartitionTime::new(period, silences),
             guest_state: KeyState::default(),
-            guard: max_ahead.filter(|_| is_on_wall && !plan.is_live).map(AheadGuard::new),
+            guard: max_ahead.filter(|_| is_on_wall && !is_live).map(AheadGuard::new),
             leaps: (max_ahead.is_none() && strategy != Strategy::Clock).then(Leaps::default),
-            has_clock: plan.is_live || !is_on_wall,
-            is_pipe: can_be_silent && is_on_wall && !plan.is_live,
+            has_clock: is_live || !is_on_wall,
+            is_pipe: can_be_silent && is_on_wall && !is_live,
             order: matches!(&rules.stamp, Stamp::Field(_, reader) if reader.has_repeated_hours())
                 .then(StreamOrder::default),
+            is_history,
+            inherited: Watermark::NONE,
             early_highest: None,
             released: Moment::FIRST,
             inputs,

@@ -48,6 +48,9 @@ pub(super) fn find_checkpoint(
             manifest.number, manifest.taken_at
         )));
     }
+    for note in resume.edit_notes(&job.plan).iter().filter(|_| !manifest.is_finished) {
+        warn(note);
+    }
     for name in options.checkpoints.drop_state.iter().filter(|_| !manifest.is_finished) {
         warn(&format!("the state of `{name}` is dropped"));
     }

@@ -9,11 +9,13 @@ use plimsoll_time::watermark::{Advance, Signal, Status, TimeChange, WatermarkMer
 
 use crate::checkpoint::{Channel, InputTime, Time};
 use crate::context::Context;
+use crate::stream::seams::Seams;
 
 const NEW: Channel = (Watermark::NONE, Status::Counts, None);
 
 pub(crate) struct Channels {
     pub merge: WatermarkMerge,
+    seams: Seams,
     inputs: Vec<Inflow>,
 }
 
@@ -25,6 +27,8 @@ struct Inflow {
     /// For a stream that is still in partitions, each one's place in `advance`, or else in the merge.
     partitions: Option<HashMap<u32, usize, foldhash::fast::RandomState>>,
     advance: Option<Box<Advance>>,
+    /// Those of the merge in `advance`.
+    seams: Seams,
 }
 
 fn stream_name(context: &Context, input: &Input) -> (String, usize, usize) {
@@ -41,13 +45,19 @@ impl Channels {
     ) -> Self {
         let plan = context.plan();
         let new_merge = || WatermarkMerge::new(plan.clock == Clock::Replay);
-        let mut this = Self { merge: new_merge(), inputs: Vec::new() };
+        let mut this = Self { merge: new_merge(), seams: Seams::default(), inputs: Vec::new() };
         for &input in inputs {
             let (sender, name) = (&plan.steps[input.step], stream_name(context, &input));
             let saved =
                 saved.and_then(|time| time.inputs.iter().find(|saved| saved.stream == name));
             if !input.holds_watermark {
-                this.inputs.push(Inflow { input, whole: None, partitions: None, advance: None });
+                this.inputs.push(Inflow {
+                    input,
+                    whole: None,
+                    partitions: None,
+                    advance: None,
+                    seams: Seams::default(),
+                });
                 continue;
             }
             let is_partitioned = merges_partitions && sender.per_partition;
@@ -58,6 +68,9 @@ impl Channels {
                 let (watermark, status, _) = saved.and_then(|saved| saved.whole).unwrap_or(NEW);
                 this.merge.add_input(watermark, status)
             });
+            if whole.is_some() && merges_partitions && plan.has_history() {
+                this.seams.add(plan, &this.merge, input.side, context.wiring().sources(input.step));
+            }
             if is_partitioned
                 && !context.drains()
                 && context.wiring().has_live_source(plan, input.step)
@@ -65,12 +78,13 @@ impl Channels {
                 advance.as_mut().map_or(&mut this.merge, |advance| &mut advance.merge).keep_open();
             }
             let partitions = is_partitioned.then(HashMap::default);
-            let mut inflow = Inflow { input, whole, partitions, advance };
+            let mut inflow = Inflow { input, whole, partitions, advance, seams: Seams::default() };
             if is_partitioned {
-                inflow.add_first_partitions(context, saved, &mut this.merge);
+                inflow.add_first_partitions(context, saved, (&mut this.merge, &mut this.seams));
             }
             this.inputs.push(inflow);
         }
+        this.settle_seams();
         if let Some(saved) = saved {
             this.merge.resume_at(saved.watermark);
         }
@@ -79,12 +93,42 @@ impl Channels {
 
     pub fn add_partition(&mut self, context: &Context, number: u32, partition: &Partition) {
         for inflow in &mut self.inputs {
-            inflow.add(context, number, partition, NEW, &mut self.merge);
+            inflow.add(context, number, partition, NEW, (&mut self.merge, &mut self.seams));
+        }
+        self.settle_seams();
+    }
+
+    fn settle_seams(&mut self) {
+        self.seams.settle(&mut self.merge);
+        for Inflow { advance, seams, .. } in &mut self.inputs {
+            advance.iter_mut().for_each(|advance| seams.settle(&mut advance.merge));
+        }
+    }
+
+    /// Lets the inputs take over that have waited for this signal.
+    #[inline(never)]
+    fn cross_seams(&mut self, input: usize, moment: Moment, signal: Signal) {
+        let Inflow { whole, partitions, advance, seams, .. } = &mut self.inputs[input];
+        let own = partitions.as_ref().and_then(|places| places.get(&moment.partition())).copied();
+        let (place, signal) = match (advance, own) {
+            (Some(advance), Some(own)) => {
+                seams.prepare(&mut advance.merge, own, signal);
+                // Only the end of its last partition is that of the input.
+                let is_passed_on = signal != Signal::End || advance.merge.has_one_open();
+                (*whole, if is_passed_on { signal } else { Signal::Active })
+            }
+            (_, own) => (own.or(*whole), signal),
+        };
+        if let Some(place) = place {
+            self.seams.prepare(&mut self.merge, place, signal);
         }
     }
 
     #[inline]
     pub fn handle(&mut self, input: usize, moment: Moment, signal: Signal) -> TimeChange {
+        if !self.seams.is_empty() {
+            self.cross_seams(input, moment, signal);
+        }
         let Inflow { whole, partitions, advance, .. } = &mut self.inputs[input];
         let own = partitions.as_ref().and_then(|places| places.get(&moment.partition())).copied();
         match (advance, own, *whole) {
@@ -115,7 +159,7 @@ impl Inflow {
         &mut self,
         context: &Context,
         saved: Option<&InputTime>,
-        merge: &mut WatermarkMerge,
+        (merge, seams): (&mut WatermarkMerge, &mut Seams),
     ) {
         let known = saved.iter().flat_map(|saved| &saved.partitions);
         let known: HashMap<_, _> =
@@ -123,7 +167,13 @@ impl Inflow {
         for number in 0..context.shared.first_partitions {
             let partition = context.registry().get(number);
             let name = (&context.plan().steps[partition.source].name, &partition.name);
-            self.add(context, number, &partition, known.get(&name).copied().unwrap_or(NEW), merge);
+            self.add(
+                context,
+                number,
+                &partition,
+                known.get(&name).copied().unwrap_or(NEW),
+                (merge, seams),
+            );
         }
         if let Some((advance, watermark)) =
             self.advance.as_mut().zip(saved.and_then(|saved| saved.merged))
@@ -138,7 +188,7 @@ impl Inflow {
         number: u32,
         partition: &Partition,
         (watermark, status, quiet_since): Channel,
-        merge: &mut WatermarkMerge,
+        (merge, seams): (&mut WatermarkMerge, &mut Seams),
     ) {
         if let Some(places) = &mut self.partitions
             && context.wiring().reaches(partition.source, self.input.step)
@@ -148,6 +198,13 @@ impl Inflow {
                 None => merge.add_input(watermark, status),
             };
             places.insert(number, place);
+            if context.plan().has_history() {
+                let (merge, seams) = match &self.advance {
+                    Some(advance) => (&advance.merge, &mut self.seams),
+                    None => (&*merge, seams),
+                };
+                seams.add(context.plan(), merge, self.input.side, &[partition.source].into());
+            }
         }
     }
 

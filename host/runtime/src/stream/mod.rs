@@ -4,6 +4,7 @@ mod channels;
 mod needs;
 mod pace;
 mod router;
+mod seams;
 mod step_output;
 mod uses;
 mod wiring;

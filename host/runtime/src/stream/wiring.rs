@@ -100,6 +100,11 @@ impl Wiring {
         &self.readers[step]
     }
 
+    /// Those that the step's records come from.
+    pub fn sources(&self, step: usize) -> &BTreeSet<usize> {
+        &self.sources[step]
+    }
+
     pub fn reaches(&self, source: usize, step: usize) -> bool {
         self.sources[step].contains(&source)
     }

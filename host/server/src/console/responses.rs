@@ -114,7 +114,7 @@ pub(crate) struct Edge {
 pub(crate) struct Partition {
     pub name: String,
     pub step: String,
-    /// `active`, `empty`, `silent`, `idle`, `paused` or `ended`.
+    /// `active`, `empty`, `silent`, `idle`, `paused`, `waiting` or `ended`.
     pub state: &'static str,
     pub watermark: Option<i64>,
     /// Its highest timestamp.

@@ -170,7 +170,13 @@ fn nodes(job: &Snapshot, figures: &[StepFigures], hide: Hide) -> Vec<Node> {
 fn partitions(job: &Snapshot, view: &View, hide: Hide) -> Vec<Partition> {
     let mut all: Vec<_> = job.partitions.iter().collect();
     all.sort_by_key(|each| {
-        (matches!(each.status, PartitionStatus::Ended | PartitionStatus::Idle), each.progress)
+        (
+            matches!(
+                each.status,
+                PartitionStatus::Ended | PartitionStatus::Idle | PartitionStatus::Waiting
+            ),
+            each.progress,
+        )
     });
     let shown = all.into_iter().take(MOST_PARTITIONS).map(|each| {
         let name = hide(&job.name_of(each));
@@ -180,6 +186,7 @@ fn partitions(job: &Snapshot, view: &View, hide: Hide) -> Vec<Partition> {
                 PartitionStatus::Ended => "ended",
                 PartitionStatus::Idle => "idle",
                 PartitionStatus::Paused => "paused",
+                PartitionStatus::Waiting => "waiting",
                 PartitionStatus::Exhausted if each.heard.records == 0 && each.highest.is_none() => {
                     "empty"
                 }

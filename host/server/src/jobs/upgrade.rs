@@ -195,6 +195,9 @@ impl HostedJob {
             && self.check_fit(&job, &flags)?
             && flags.trial.is_none()
             && record.current().is_some_and(|old| old.workers == version.workers);
+        if let Some(manifest) = self.state().manifest.clone().filter(|_| !flags.fresh) {
+            notes.extend(manifest.edit_notes(&job, &flags.drop_state));
+        }
         self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
         let handover = match slot.take() {
             Some(runner) if can_hand_over => runner.hand_over(),

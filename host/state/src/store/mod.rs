@@ -20,5 +20,6 @@ pub(crate) use self::fences::eight_bytes;
 pub use self::file::StateFile;
 pub use self::run::{Fired, Run};
 pub(crate) use self::runs::SharedRuns;
+pub(crate) use self::scan::scan_keys;
 pub(crate) use self::tree::{Footprint, Store};
 pub(crate) use self::writer::FileOptions;

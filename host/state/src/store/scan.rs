@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::store::block::{self, BlockCursor, Extent};
-use crate::store::entry::Section;
+use crate::store::entry::{Header, Section, split_page_key};
 use crate::store::run::Run;
 
 /// A scan reads twice as much each time, up to this.
@@ -155,4 +155,22 @@ impl MergedScan {
             }
         }
     }
+}
+
+/// Calls `found` for each key that exists, with its state's bytes. `runs` come oldest first.
+pub(crate) fn scan_keys(
+    runs: &[Run],
+    mut found: impl FnMut(&[u8], Header, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut scan = MergedScan::new(runs.iter(), Section::Keys)?;
+    while let Some(ScannedEntry { key, value, run }) = scan.peek() {
+        if !value.is_empty() && split_page_key(key).is_none() {
+            let (header, state) = Header::split(value)?;
+            if !run.fired.has_outdated(key, &header) {
+                found(key, header, state)?;
+            }
+        }
+        scan.advance()?;
+    }
+    Ok(())
 }

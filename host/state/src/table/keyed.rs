@@ -375,6 +375,7 @@ impl<S: Stored + Default> KeyedState for KeyedTable<S> {
     }
 
     fn take_over(&mut self, LiveKeys(keys): LiveKeys) -> Result<()> {
+        let keys: Box<dyn std::any::Any> = keys;
         let mut old: Box<Self> = keys.downcast().map_err(|_| StateError::Unreadable)?;
         std::mem::swap(&mut self.keys.environment, &mut old.keys.environment);
         *self = *old;

@@ -119,6 +119,27 @@ impl WatermarkMerge {
         self.open += 1;
     }
 
+    /// The input counts as idle until it [takes over](Self::take_over). That moves no watermark.
+    pub fn suspend(&mut self, input: usize) {
+        if let (watermark, Status::Counts | Status::CatchingUp) = self.inputs[input] {
+            self.update(input, watermark, Status::Idle);
+            self.active -= 1;
+        }
+    }
+
+    /// The input counts from now on, and has reached at least `watermark`. The next signal takes that into account.
+    pub fn take_over(&mut self, input: usize, watermark: Watermark) {
+        if let (own, Status::Idle) = self.inputs[input] {
+            self.update(input, own.max(watermark), Status::Counts);
+            self.active += 1;
+        }
+    }
+
+    /// Whether the next input to end is the last.
+    pub fn has_one_open(&self) -> bool {
+        self.open == 1
+    }
+
     /// Goes on from a checkpoint. Call it once the inputs of that time have been added.
     pub fn resume_at(&mut self, watermark: Watermark) {
         (self.current, self.is_idle) = (watermark, self.active == 0 && !self.inputs.is_empty());

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use plimsoll_batch::{Cell, Datum, Failure, Type};
 use plimsoll_state::{PageVisitor, Stored};
+use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::aggregate::call::{Call, Function};
@@ -35,6 +36,16 @@ pub(super) enum Accumulator {
     /// The values that have been seen, and an accumulator that has each of them once.
     Distinct(#[serde(deserialize_with = "super::nesting::once")] Box<(Counts, Accumulator)>),
     Guest(Box<Folded>),
+    Missing(Missing),
+}
+
+/// The call was added after some of the rows had come. It is null, and so is all that it is merged with.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Missing {
+    /// It then keeps its place among the step's guests.
+    pub is_guest: bool,
+    /// The time of the last of those rows, if they will leave an `OVER`'s frame.
+    pub until: Option<Timestamp>,
 }
 
 /// One row's arguments for one call.
@@ -162,7 +173,10 @@ impl Accumulator {
                 }
             }
             (Self::Guest(folded), _) => folded.see(packed(values, buffer), sign),
-            (Self::Count(_) | Self::Sum(_) | Self::Winner(_) | Self::Set(_), _) => {}
+            (
+                Self::Count(_) | Self::Sum(_) | Self::Winner(_) | Self::Set(_) | Self::Missing(_),
+                _,
+            ) => {}
         }
     }
 
@@ -189,6 +203,7 @@ impl Accumulator {
                     }
                 }
             }
+            (own, Self::Missing(missing)) => *own = Self::Missing(*missing),
             (own, Self::Winner(winner)) if !winner.is_empty() => {
                 own.apply_packed(function, Cells(winner), buffer)
             }
@@ -203,6 +218,15 @@ impl Accumulator {
         if let Self::Guest(folded) = self { Some(folded) } else { None }
     }
 
+    #[inline]
+    pub fn misses_only_before(&self, time: Timestamp) -> bool {
+        matches!(self, Self::Missing(Missing { until: Some(until), .. }) if *until < time)
+    }
+
+    pub fn is_of_guest(&self) -> bool {
+        matches!(self, Self::Guest(_) | Self::Missing(Missing { is_guest: true, .. }))
+    }
+
     /// The result of a built-in function. A guest has to be asked for its own.
     #[inline]
     pub fn result(&self, function: &Function, ty: &Type) -> Result<Cell<'_>, Failure> {
@@ -215,7 +239,7 @@ impl Accumulator {
             Self::Sequence(sequence) => of_sequence(function, sequence, ty)?,
             Self::Set(set) => Datum::Integer(set.len() as i64),
             Self::Distinct(both) => return both.1.result(function, ty),
-            Self::Guest(_) => Datum::Null,
+            Self::Guest(_) | Self::Missing(_) => Datum::Null,
         }))
     }
 
@@ -223,7 +247,7 @@ impl Accumulator {
     #[inline]
     pub fn size(&self) -> usize {
         match self {
-            Self::Count(_) | Self::Sum(_) | Self::Moments(_) => 0,
+            Self::Count(_) | Self::Sum(_) | Self::Moments(_) | Self::Missing(_) => 0,
             Self::Winner(winner) => winner.size(),
             Self::Counts(counts) => counts.size(),
             Self::Sequence(sequence) => size_of::<Bag<()>>() + sequence.size(),
@@ -248,6 +272,7 @@ impl Accumulator {
             | Self::Sum(_)
             | Self::Moments(_)
             | Self::Winner(_)
+            | Self::Missing(_)
             | Self::Rank { .. } => {}
         }
     }

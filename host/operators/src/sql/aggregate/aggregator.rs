@@ -2,7 +2,7 @@
 
 use plimsoll_batch::{Cell, Datum, Failure};
 use plimsoll_state::{PageVisitor, Stored, prefetch};
-use plimsoll_time::Now;
+use plimsoll_time::{Now, Timestamp};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -18,13 +18,14 @@ use crate::sql::packed::{pack, pack_datum};
 pub struct Accumulators {
     pub(in crate::sql) rows: i64,
     /// One for each call, once there has been a row. The first two lie here, which saves a wait for memory.
-    each: SmallVec<[Accumulator; 2]>,
+    pub(super) each: SmallVec<[Accumulator; 2]>,
 }
 
 impl Stored for Accumulators {
     fn versions(&self, note: &mut impl FnMut(u32)) {
-        for (place, folded) in self.each.iter().filter_map(Accumulator::folded).enumerate() {
-            folded.versions().for_each(|version| note(filed_version(place, version)));
+        for (place, each) in self.each.iter().filter(|each| each.is_of_guest()).enumerate() {
+            let versions = each.folded().into_iter().flat_map(Folded::versions);
+            versions.for_each(|version| note(filed_version(place, version)));
         }
     }
 
@@ -47,6 +48,12 @@ impl Stored for Accumulators {
 }
 
 impl Accumulators {
+    /// Whether a call is null only for rows from before `time`, which have left the frame.
+    #[inline]
+    pub(in crate::sql) fn misses_only_before(&self, time: Timestamp) -> bool {
+        self.each.iter().any(|each| each.misses_only_before(time))
+    }
+
     pub(in crate::sql) fn show(&self, holdings: &mut Vec<Holding>) {
         holdings.push(Holding::Rows(self.rows));
     }
@@ -102,6 +109,16 @@ impl Aggregator {
         all
     }
 
+    /// Readies them for being given the rows from `time` on again. A call stays null if it has missed any of those.
+    pub fn clear(&self, all: &mut Accumulators, time: Timestamp) {
+        all.rows = 0;
+        for (call, each) in self.calls.iter().zip(&mut all.each) {
+            if !matches!(each, Accumulator::Missing(_)) || each.misses_only_before(time) {
+                *each = Accumulator::new(call, self.retracts);
+            }
+        }
+    }
+
     /// Adds a row, or takes it back. `arguments` are all that the step has. After a failure nothing has changed.
     #[inline]
     pub fn apply(
@@ -152,6 +169,12 @@ impl Aggregator {
         let mut changes = Vec::new();
         for (place, call) in self.calls.iter().enumerate() {
             let Some(function) = call.guest() else { continue };
+            if panes
+                .iter()
+                .any(|pane| matches!(pane.each.get(place), Some(Accumulator::Missing(_))))
+            {
+                continue;
+            }
             let (mut caller, mut change) =
                 (Caller::new(function, &mut self.guests)?, Change::default());
             let mut each = panes.iter().filter_map(|pane| pane.each.get(place)?.folded());

@@ -4,6 +4,7 @@ mod accumulator;
 mod aggregator;
 mod call;
 mod counts;
+mod edit;
 mod guest;
 mod nesting;
 mod sum;

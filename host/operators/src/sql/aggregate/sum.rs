@@ -47,6 +47,18 @@ impl Sum {
         self.floats = if self.float_count == 0 { 0.0 } else { self.floats + floats };
     }
 
+    /// Of `count` numbers, none of which will be taken out.
+    pub fn of_parts(digits: i128, floats: Option<f64>, count: i64) -> Self {
+        let float_count = floats.is_some().into();
+        Self { digits, wraps: 0, floats: floats.unwrap_or_default(), float_count, count }
+    }
+
+    /// As [`of_parts`](Self::of_parts) takes them. What has wrapped counts among the floats.
+    pub fn parts(self) -> (i128, Option<f64>, i64) {
+        let floats = self.floats + self.wraps as f64 * 2_f64.powi(128);
+        (self.digits, (self.float_count != 0 || self.wraps != 0).then_some(floats), self.count)
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.add_digits(other.digits);
         self.add_floats(other.floats, other.float_count);

@@ -13,7 +13,7 @@ use plimsoll_time::watermark::Strategy;
 use self::keys::Keys;
 use self::options::{SinkKeys, TableKeys};
 use crate::GivenTable;
-use crate::job_file::draft::{Draft, Placement, Reference};
+use crate::job_file::draft::{Draft, Reference};
 use crate::job_file::functions;
 use crate::job_file::section::Reader;
 use crate::job_file::settings::Settings;
@@ -123,8 +123,10 @@ fn read_sources(
     let mut drafts = source::read_all(sections.collect(), settings);
     for (place, (table, keys)) in sources.iter().enumerate() {
         if let Some(datagen) = &keys.datagen {
-            let mut draft =
-                Draft::new(table.name.clone(), &mut keys.source.section(reader, &title(table)));
+            let mut draft = Draft::of_source(
+                table.name.clone(),
+                &mut keys.source.section(reader, &title(table)),
+            );
             if settings.clock == Clock::Replay {
                 let cause = "generated rows have no arrival, and 'arrival' makes this job a replay";
                 reader.fault(
@@ -135,8 +137,7 @@ fn read_sources(
             }
             settings.is_live |= datagen.rows.is_none();
             draft.know_outputs(&[]);
-            (draft.placement, draft.partitions) =
-                (Placement::Source, vec![(table.name.clone(), Feed::Generated)]);
+            draft.partitions = vec![(table.name.clone(), Feed::Generated)];
             draft.kind = Some(Kind::Source(Source::Datagen(datagen.clone())));
             drafts.insert(place, draft);
         }

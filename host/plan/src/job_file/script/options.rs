@@ -155,6 +155,7 @@ pub(super) fn source<'s>(reader: &Reader, table: &'s Table, set: &Set) -> Option
             source.duration(&["list_every"], interval);
         }
     }
+    options.copy(&mut source, &[("after", "after")]);
     if source.has("table") {
         options.copy(&mut source, &[("on_error", "on_error")]);
     } else {

@@ -45,16 +45,20 @@ impl Partition {
         };
         let can_be_silent = !matches!(&input, Input::Reader(reader) if !reader.can_be_silent());
         let chain = pipeline.chain(number, described.source, can_be_silent);
+        let is_ranked = plan.merges_by_watermark(described.source);
         let mut this = Self {
-            max_drift: chain.max_drift().filter(|_| plan.is_live),
+            is_ranked,
+            is_waiting: false,
+            max_drift: chain.max_drift().filter(|_| !is_ranked),
             chain,
             ahead: None,
             input,
             recording: arrival.map(Recording::new).map(Box::new),
-            journal: (context.stores_checkpoints() && !plan.is_live).then(Journal::default),
+            journal: (context.stores_checkpoints() && is_ranked).then(Journal::default),
             last: Moment::new(i64::MIN, Phase::Record, number, 0),
             is_read: false,
             has_ended: false,
+            ended_at: None,
             drains: context.drains(),
             is_drained: false,
             failed_at: None,
@@ -131,6 +135,7 @@ impl Partition {
             self.end_after_last(clock.unwrap_or(Timestamp::MIN), pipeline);
         }
         self.is_read = self.has_ended;
+        self.ended_at = state.watermark.filter(|_| state.has_ended && !resets);
         if let Some(now) = clock.filter(|_| !is_replay) {
             self.chain.start(now);
         }
@@ -191,19 +196,11 @@ impl Partition {
             let first = part.unmerged.entry(self.number()).or_insert(failed_at);
             *first = failed_at.min(*first);
         }
-        let own =
-            if let Input::Guest(polling) = &self.input { Some(polling.watermark) } else { None };
         part.partitions.push(PartitionSnapshot {
             number: self.number(),
             has_ended,
             position,
-            watermark: self
-                .chain
-                .watermarks()
-                .into_iter()
-                .map(|(_, watermark)| watermark)
-                .min()
-                .or(own),
+            watermark: self.lowest_watermark(),
             versions,
             // Writing to a `Vec` cannot fail.
             bytes: postcard::to_stdvec(&saved).unwrap_or_default(),

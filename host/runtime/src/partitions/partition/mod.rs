@@ -14,6 +14,7 @@ use crate::Activity;
 use crate::context::Context;
 use crate::decode_queue::{Decode, ReadAhead};
 use crate::partitions::chain::OperatorChain;
+use crate::partitions::histories::Seam;
 use crate::partitions::journal::Journal;
 use crate::partitions::pipeline::Pipeline;
 use crate::partitions::polling::Polling;
@@ -45,11 +46,17 @@ pub(super) struct Partition {
     ahead: Option<ReadAhead>,
     chain: OperatorChain,
     recording: Option<Box<Recording>>,
-    /// Kept while a finite job takes checkpoints.
+    /// Kept if it merges by watermark, and the job takes checkpoints.
     journal: Option<Journal>,
     last: Moment,
+    /// Whether it merges by watermark, and not by the round that reads it.
+    pub is_ranked: bool,
+    /// Whether the source that it comes after has yet to end.
+    pub is_waiting: bool,
     is_read: bool,
     has_ended: bool,
+    /// Its last watermark, if it ended in an earlier run. Its steps have forgotten that.
+    ended_at: Option<Watermark>,
     /// Whether it is to end once it has nothing more, and whether that is why it has.
     drains: bool,
     is_drained: bool,
@@ -91,6 +98,42 @@ impl Partition {
     pub fn start(&mut self, clock: Timestamp) {
         self.chain.start(clock);
         self.journal.iter_mut().for_each(|journal| journal.forget_before(Moment::LAST, false));
+    }
+
+    /// Nothing that it does from now on has a lower one.
+    pub fn raise_rank(&mut self, rank: i64) {
+        self.last.rank = self.last.rank.max(rank);
+    }
+
+    /// Its history has ended. Its silence is counted from `now`.
+    pub fn stop_waiting(&mut self, seam: Seam, now: Timestamp) {
+        (self.is_waiting, self.heard) = (false, Activity::nothing(now));
+        self.chain.start(now);
+        self.chain.inherit(seam.watermark);
+        if self.is_ranked {
+            self.raise_rank(seam.rank);
+        }
+    }
+
+    /// `None` until it has ended.
+    pub fn reached(&self) -> Option<Seam> {
+        self.has_ended.then(|| Seam {
+            rank: self.last.rank.saturating_add(1),
+            watermark: self.lowest_watermark().unwrap_or(Watermark::NONE),
+        })
+    }
+
+    /// Of its steps, or else of its source function.
+    fn lowest_watermark(&self) -> Option<Watermark> {
+        let own =
+            if let Input::Guest(polling) = &self.input { Some(polling.watermark) } else { None };
+        let of_steps = self.chain.watermarks().into_iter().map(|(_, watermark)| watermark).min();
+        of_steps.or(own).max(self.ended_at)
+    }
+
+    /// `None` if it merges by watermark.
+    fn round(&self, pipeline: &Pipeline) -> Option<i64> {
+        pipeline.round.filter(|_| !self.is_ranked)
     }
 
     pub fn forget_before(&mut self, cut: Moment) {
@@ -299,7 +342,7 @@ impl Partition {
     fn fail(&mut self, cause: &str, pipeline: &mut Pipeline) {
         // In a live job, after all that this round has read.
         let mut moment = self.last.next_beat();
-        moment.rank = pipeline.round.unwrap_or(moment.rank);
+        moment.rank = self.round(pipeline).unwrap_or(moment.rank);
         pipeline.fail_reading(&self.chain, moment, cause);
         self.failed_at = Some(moment);
     }
@@ -431,7 +474,13 @@ impl Partition {
     }
 
     fn end_after_last(&mut self, now: Timestamp, pipeline: &mut Pipeline) -> usize {
-        let last = self.last.next_beat();
+        let (mut last, plan) = (self.last.next_beat(), pipeline.plan());
+        if plan.is_history(self.source()) && plan.is_merged(self.source()) {
+            // So the partition that has got furthest ends last, and its watermark is the one to carry on.
+            let lowest =
+                self.chain.watermarks().into_iter().map(|(_, watermark)| watermark.0).min();
+            last.rank = last.rank.max(lowest.unwrap_or(i64::MIN).min(i64::MAX - 1));
+        }
         self.run_unit(WorkUnit { work: Work::End(last), ticking: Ticking::No, now, last }, pipeline)
     }
 
@@ -446,7 +495,7 @@ impl Partition {
         let (first_routed, is_end) = (pipeline.routed.len(), matches!(unit.work, Work::End(_)));
         self.last = unit.last;
         let mut fault = pipeline.run(&mut self.chain, unit);
-        let ranks = match pipeline.round {
+        let ranks = match self.round(pipeline) {
             Some(round) => Some(Ranks::constant(round)),
             None if watermarks.is_empty() => None,
             None => Some(Ranks::new(fixed, watermarks, &mut pipeline.rises)),

@@ -11,6 +11,7 @@ impl Partition {
     pub fn stats(&mut self, is_held: bool, now: Timestamp, all: &mut Vec<PartitionStats>) {
         let status = match self.is_over() {
             true => PartitionStatus::Ended,
+            false if self.is_waiting => PartitionStatus::Waiting,
             false if self.supply() == Supply::Exhausted => PartitionStatus::Exhausted,
             false if is_held => PartitionStatus::Paused,
             false => PartitionStatus::Supplied,

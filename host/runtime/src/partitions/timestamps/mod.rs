@@ -14,7 +14,7 @@ use plimsoll_batch::{
 };
 use plimsoll_plan::{Behind, Clock, Stamp};
 use plimsoll_time::watermark::leap::{self, Leaps};
-use plimsoll_time::watermark::{AheadGuard, Due, Signal};
+use plimsoll_time::watermark::{AheadGuard, Due, Interval, Signal};
 use plimsoll_time::{Now, TimeReader, Timestamp, Watermark, likelier_format};
 
 use crate::context::Context;
@@ -54,8 +54,8 @@ impl Timestamps {
         }
     }
 
-    /// `inputs` counts the step's inputs that the partition reaches.
-    pub fn state(&self, partition: u32, inputs: usize, can_be_silent: bool) -> TimeState {
+    /// `partition` is a source and a number. `inputs` counts the step's inputs that the partition reaches.
+    pub fn state(&self, partition: (usize, u32), inputs: usize, can_be_silent: bool) -> TimeState {
         TimeState::new(self.out.context.plan(), &self.rules, partition, inputs, can_be_silent)
     }
 
@@ -391,6 +391,10 @@ impl Pass<'_> {
             self.state.guard.iter_mut().for_each(AheadGuard::end);
             self.release_held(clock)?;
             self.believe_last_leaps(clock);
+            if self.state.is_history && self.rules.interval != Interval::EachRecord {
+                // The next source goes on from this watermark, and no final one will make up for a missed tick.
+                self.tick(clock)?;
+            }
             self.out.output.signal(Signal::End);
         }
         Ok(())
@@ -428,7 +432,14 @@ impl Pass<'_> {
         match due {
             Due::Tick => return self.tick(clock),
             Due::Idleness => self.out.output.signal(self.state.time.go_idle()),
-            Due::Quiet => self.out.output.signal(self.state.time.say_quiet(clock)),
+            Due::Quiet => {
+                if self.state.time.highest().is_none()
+                    && self.state.inherited > self.state.time.watermark()
+                {
+                    self.advance(self.state.inherited, clock);
+                }
+                self.out.output.signal(self.state.time.say_quiet(clock));
+            }
         }
         Ok(())
     }

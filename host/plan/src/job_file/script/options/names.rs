@@ -17,6 +17,7 @@ pub(super) const TIME: Names = &[
     "scan.watermark.alignment.max-drift",
     "scan.watermark.alignment.group",
 ];
+const AFTER: Names = &["after"];
 const DECODING: Names =
     &["format", "on_error", "encoding", "records", "pattern", "multiline", "decimal", "footer"];
 const CSV: Names = &[
@@ -188,6 +189,7 @@ pub(super) const CONNECTORS: [Connector; 11] = [
             JSON,
             DEBEZIUM,
             SERIALIZED,
+            AFTER,
             TIME,
             TUNING,
             FILES_TUNING,
@@ -204,6 +206,7 @@ pub(super) const CONNECTORS: [Connector; 11] = [
             JSON,
             DEBEZIUM,
             SERIALIZED,
+            AFTER,
             TIME,
             TUNING,
             TOPIC_TUNING,
@@ -212,17 +215,17 @@ pub(super) const CONNECTORS: [Connector; 11] = [
     },
     Connector {
         name: "upsert-kafka",
-        options: &[TOPIC, &["on_error"], CSV, JSON, SERIALIZED, TIME, TUNING, TOPIC_TUNING],
+        options: &[TOPIC, &["on_error"], CSV, JSON, SERIALIZED, AFTER, TIME, TUNING, TOPIC_TUNING],
         required: &["topic", "properties.bootstrap.servers", "key.format", "value.format"],
     },
     Connector {
         name: "jdbc",
-        options: &[JDBC, TIME, TUNING, JDBC_TUNING],
+        options: &[JDBC, AFTER, TIME, TUNING, JDBC_TUNING],
         required: &["url", "table-name"],
     },
     Connector {
         name: "postgres-cdc",
-        options: &[POSTGRES_CDC, TIME, TUNING, POSTGRES_CDC_TUNING],
+        options: &[POSTGRES_CDC, AFTER, TIME, TUNING, POSTGRES_CDC_TUNING],
         required: &["hostname", "username", "database-name", "table-name"],
     },
     Connector {
@@ -232,17 +235,22 @@ pub(super) const CONNECTORS: [Connector; 11] = [
     },
     Connector {
         name: "stdin",
-        options: &[&["arrival"], DECODING, CSV, JSON, DEBEZIUM, SERIALIZED, TIME],
+        options: &[&["arrival"], DECODING, CSV, JSON, DEBEZIUM, SERIALIZED, AFTER, TIME],
         required: &[],
     },
     Connector {
         name: "http",
-        options: &[&["format", "on_error", "json.ignore-parse-errors"], TIME],
+        options: &[&["format", "on_error", "json.ignore-parse-errors"], AFTER, TIME],
         required: &[],
     },
     Connector {
         name: "datagen",
-        options: &[&["rows-per-second", "number-of-rows", "fields.", "on_error"], TIME, TUNING],
+        options: &[
+            &["rows-per-second", "number-of-rows", "fields.", "on_error"],
+            AFTER,
+            TIME,
+            TUNING,
+        ],
         required: &[],
     },
     Connector {
