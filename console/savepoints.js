@@ -46,8 +46,9 @@ export class SavepointsCard {
   /** @returns {Promise<Past>} */
   async #load() {
     const [path, tenant] = [jobPath(this.job.name), query({ tenant: this.job.tenant })];
-    const list = await ask("GET", `${path}/savepoints${tenant}`);
-    return { ...list, trial: (await ask("GET", path + tenant)).trial };
+    const both = [`${path}/savepoints`, path].map((route) => ask("GET", route + tenant));
+    const [list, { trial }] = await Promise.all(both);
+    return { ...list, trial };
   }
 
   /** For the top of the page. */
