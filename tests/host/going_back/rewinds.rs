@@ -274,3 +274,23 @@ fn windows_timers_and_guests_state_go_back_together_even_to_another_parallelism(
     assert_eq!(admin.ask("POST", "jobs/j/stop?drain=true", "").is(200)["read"], 100);
     assert_unbroken(&parsed(&lines_of(&job, "out.jsonl")), 100);
 }
+
+#[test]
+fn an_aggregate_that_was_added_since_is_null_only_in_the_windows_that_were_open_at_that_point() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let (admin, text) = (host.admin(), to_file(1, "out.jsonl"));
+    let deploy =
+        |text: &str| admin.try_deploy_with("j", text, json!({"folder": job.path("")})).is(200);
+    deploy(&text);
+    admin.feed("j", 0..1);
+    admin.savepoint("j", "s");
+    admin.feed("j", 1..6);
+    deploy(&text.replace("'sum(v)'", "'sum(v)', top = 'max(v)'"));
+    admin.ask("POST", "jobs/j/rewind?to=s", "").is(200);
+    admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    let pair = |k: u8, total: u8, top: Option<u8>| json!({"k": k, "total": total, "top": top});
+    assert_eq!(
+        parsed(&lines_of(&job, "out.jsonl")),
+        [pair(0, 3, None), pair(1, 5, Some(4)), pair(2, 7, Some(5))]
+    );
+}
