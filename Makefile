@@ -22,7 +22,6 @@ demo-postgres: binary
 	tools/demo-postgres
 
 demo-host: binary
-	tools/build-guests tests/guests/rust/probe-unruly tests/guests/rust/probe-process
 	tools/demo-host
 
 test: guests

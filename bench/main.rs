@@ -53,6 +53,7 @@ fn main() {
         ("cycles", host::cycles),
         ("deploys", host::deploys),
         ("swaps", host::swaps),
+        ("shadows", host::shadows),
         ("latency", host::latency),
         ("fairness", host::fairness),
         ("console", host::console),

@@ -12,6 +12,8 @@ import { icon, prose } from "./parts.js";
 /** After this long without a key, the form finds what the text needs. */
 const TYPING_PAUSE = 250;
 
+const SHADOW_HELP = "It runs beside the live version, on the same records, and writes nothing.";
+
 /**
  * @param {{ session: Session, tenant: string | null, name: string | null }} target
  * @param {(status: JobStatus, isOpen: boolean) => void} done
@@ -30,6 +32,7 @@ export function openDeploy({ session, tenant, name }, done) {
       !name && nameField(),
       session.is_admin && !tenant && folderField(),
       details(),
+      name && checkbox("Try it as a shadow", SHADOW_HELP, tryAsShadow),
       flagFields(draft.flags),
     ],
     subject: () => ({
@@ -39,10 +42,17 @@ export function openDeploy({ session, tenant, name }, done) {
     async submit() {
       const status = await draft.send();
       done(status, dialog.isOpen);
-      return [`Deployed version ${status.version} of \`${status.name}\`.`, ...(status.notes ?? [])];
+      const what = draft.isShadow ? "a shadow" : `version ${status.version}`;
+      return [`Deployed ${what} of \`${status.name}\`.`, ...(status.notes ?? [])];
     },
   });
   if (name) dialog.attempt(() => draft.loadCurrent());
+
+  /** @param {boolean} isShadow */
+  function tryAsShadow(isShadow) {
+    draft.isShadow = isShadow;
+    dialog.draw();
+  }
 
   function inspectSoon() {
     clearTimeout(typing);
@@ -95,7 +105,7 @@ export function openDeploy({ session, tenant, name }, done) {
   function details() {
     const { current, needs } = draft;
     const effect = current
-      ? `This replaces version ${current.version} of \`${draft.name}\`.`
+      ? `This ${draft.isShadow ? "runs beside" : "replaces"} version ${current.version} of \`${draft.name}\`.`
       : `This starts a new job, \`${draft.name}\`.`;
     const variables = needs.variables.map((variable) => {
       const change = (/** @type {string} */ value) => {

@@ -25,6 +25,7 @@ export class Draft {
   assigned = new Map();
   /** @type {{ fresh?: boolean, reset_watermarks?: boolean, allow_repeats?: boolean, drop_state?: string[], folder?: string }} */
   flags = {};
+  isShadow = false;
   /** Where the text came from, until the user edits it. @type {File | null} */
   #picked = null;
   /** The name of that file. Without it, the host tells the language from the text. @type {string | undefined} */
@@ -148,7 +149,8 @@ export class Draft {
       ...this.flags,
       folder: this.flags.folder?.trim() || undefined,
     };
-    return ask("PUT", jobPath(name) + this.whose, deployment).catch(async (error) => {
+    const path = jobPath(name) + (this.isShadow ? "/shadow" : "");
+    return ask("PUT", path + this.whose, deployment).catch(async (error) => {
       if (Failure.of(error).status === 409) await this.#lookUp();
       throw error;
     });

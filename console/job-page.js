@@ -10,6 +10,7 @@ import { button, empty, failureNotice, heading, loading, stateBadge } from "./pa
 import { Poll } from "./poll.js";
 import { jobsLink } from "./routes.js";
 import { SavepointsCard } from "./savepoints.js";
+import { ShadowCard } from "./shadow.js";
 
 /** @import { Session, View } from "./shapes.js" */
 
@@ -28,6 +29,7 @@ export function jobPage(session, name, tenant, draw) {
   /** @type {Poll<View>} */
   const poll = new Poll(1000, load, draw);
   const savepoints = new SavepointsCard(name, tenant, draw, poll.refresh);
+  const shadow = new ShadowCard(name, tenant, draw, poll.refresh);
 
   /** @param {View} view */
   function commands(view) {
@@ -72,6 +74,7 @@ export function jobPage(session, name, tenant, draw) {
       ),
       failureNotice(why, "This is the last that it said."),
       savepoints.trialNotice(),
+      shadow.sketch(view, session.scope === "deploy"),
       jobView.sketch(view, session.scope === "read" && !session.only_job),
       !session.only_job && keyCard.sketch(view),
       !session.only_job && savepoints.sketch(view.now, session.scope === "deploy", !failure),
@@ -80,6 +83,7 @@ export function jobPage(session, name, tenant, draw) {
 
   function close() {
     poll.stop();
+    shadow.close();
     jobView.close();
     savepoints.close();
   }

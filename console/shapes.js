@@ -8,7 +8,8 @@
  *   read: number, written: number, late: number, bad: number, state_bytes: number,
  *   storage: Storage | null, read_rate: number, written_rate: number, diagnosis: Diagnosis, nodes: Step[],
  *   partitions: Partition[], partition_count: number, pictured: string[], pictures: Picture[],
- *   feeds: Feeds, versions: Version[], http_sources: string[], can_skip: boolean }} View
+ *   feeds: Feeds, versions: Version[], http_sources: string[], can_skip: boolean,
+ *   has_shadow: boolean }} View
  *
  * @typedef {{ memory_bytes: number, disk_bytes: number, hit_rate: number | null,
  *   checkpoint: CheckpointCost | null }} Storage

@@ -14,10 +14,10 @@ use crate::host::{COUNTER, IN_AND_OUT, keys, percentile, small_job};
 use crate::support::timed;
 
 /// `plimsoll tail`, and when each of its lines came.
-struct Tail(Child, JoinHandle<Vec<(Instant, String)>>);
+pub struct Tail(Child, JoinHandle<Vec<(Instant, String)>>);
 
 impl Tail {
-    fn start(client: &Client, flags: &[&str]) -> Self {
+    pub fn start(client: &Client, flags: &[&str]) -> Self {
         let end = client.get("jobs/j/sinks/out?last=0")["next"].as_str().unwrap().to_owned();
         let mut child = client
             .command(&["tail", "j", "out", "--after", &end])
@@ -33,7 +33,7 @@ impl Tail {
         )
     }
 
-    fn finish(Self(mut child, lines): Self) -> Vec<(Instant, Value)> {
+    pub fn finish(Self(mut child, lines): Self) -> Vec<(Instant, Value)> {
         std::thread::sleep(Duration::from_millis(200));
         child.kill().and_then(|()| child.wait()).unwrap();
         lines
@@ -45,7 +45,7 @@ impl Tail {
     }
 }
 
-fn millis(time: Duration) -> f64 {
+pub fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1000.0
 }
 

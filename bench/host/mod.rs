@@ -4,6 +4,7 @@ mod console;
 mod density;
 mod fairness;
 mod latency;
+mod shadows;
 #[allow(dead_code)]
 #[path = "../../tests/support/host.rs"]
 pub mod support;
@@ -15,6 +16,7 @@ pub use self::console::console;
 pub use self::density::{cycles, density};
 pub use self::fairness::fairness;
 pub use self::latency::{deploys, latency, swaps};
+pub use self::shadows::shadows;
 use self::support::Client;
 
 const IN_AND_OUT: &str =

@@ -11,7 +11,7 @@ use crate::host::{HTTP, counted, counting, events, parsed, summing};
 use crate::support::{Client, Host, Job, long_or_short};
 
 /// Returns how many records were acknowledged. A post that gets no answer is tried again.
-fn post_until(client: &Client, job: &str, is_done: &AtomicBool) -> usize {
+pub fn post_until(client: &Client, job: &str, is_done: &AtomicBool) -> usize {
     let posts = (0..).take_while(|&post| post == 0 || !is_done.load(Ordering::Relaxed)).map(
         |post: usize| {
             let (route, key, body) = (

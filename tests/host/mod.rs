@@ -13,6 +13,7 @@ mod posts;
 mod results;
 mod roots;
 mod secrets;
+mod shadows;
 mod swapped_steps;
 mod upgrades;
 mod usage;

@@ -310,23 +310,6 @@ fn watch_builds_and_swaps_on_each_save_and_outlives_a_refusal() {
 }
 
 #[test]
-fn the_demo_counts_on_across_its_swap() {
-    let counts = crate::support::Run::of(&mut std::process::Command::new(
-        checkout().join("tools/demo-host"),
-    ))
-    .pick(&["/count", "/on"]);
-    let first: u64 = counts[0].parse().unwrap();
-    assert_eq!(
-        counts[1..],
-        [
-            format!("{}", first + 1),
-            format!("{} record", first + 2),
-            format!("{} record", first + 3)
-        ]
-    );
-}
-
-#[test]
 fn a_fresh_start_that_fails_leaves_the_files_and_results_of_the_old_version() {
     let (host, job) = (
         Host::running(),

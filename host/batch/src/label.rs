@@ -138,4 +138,18 @@ impl Label {
         append(&mut self.path, key);
         self.path.push(0);
     }
+
+    /// The key of the timer that has caused this, if one on the clock or one at `time` has. A path does not say where
+    /// its parts begin, so a part that looks like that time can mislead it.
+    pub fn timer_key(&self, time: Option<Timestamp>) -> Option<&[u8]> {
+        let start = match self.moment.local().phase == Phase::Timers as u8 {
+            true if *self.path.first()? < LONG_NUMBER => 1,
+            true => 9,
+            false => {
+                let time = (time?.0 ^ i64::MIN).to_be_bytes();
+                self.path.windows(time.len()).position(|part| part == time)?
+            }
+        };
+        self.path.get(start + size_of::<i64>()..)?.split(|&byte| byte == 0).next()
+    }
 }

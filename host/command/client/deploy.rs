@@ -13,7 +13,7 @@ use ureq::http::{Method, StatusCode};
 use crate::checkpoint_flags::ResumeFlags;
 use crate::client::connection::{Call, Connection, RequestError};
 use crate::client::savepoints::Origin;
-use crate::client::{ClientFlags, jobs};
+use crate::client::{ClientFlags, jobs, shadows};
 use crate::flag_values::period;
 use crate::load::refuse;
 use crate::{Status, WRONG_INPUT, fail, watch};
@@ -31,6 +31,12 @@ pub struct Deploy {
     /// Go back, state included, if the new version fails or its share of bad records jumps within this time
     #[arg(long, value_name = "DURATION", value_parser = period, conflicts_with_all = ["fresh", "from"])]
     trial: Option<Duration>,
+    /// Run it beside the live version, on the same records, and write nothing; see `diff` and `promote`
+    #[arg(long, conflicts_with_all = ["fresh", "from", "trial"])]
+    shadow: bool,
+    /// Say what would be kept, dropped and read again, and change nothing
+    #[arg(long, conflicts_with = "shadow")]
+    dry_run: bool,
     #[command(flatten)]
     resume: ResumeFlags,
     #[command(flatten)]
@@ -86,10 +92,14 @@ impl Deploy {
             from_upload: origin.upload.clone(),
             trial: self.trial.map(|time| time.to_string()),
         };
-        jobs::confirm(
-            &self.client,
-            &host.call(&Call::new(Method::PUT, &["jobs", name.as_str()]).with_json(&deployment))?,
-        )
+        let name = name.as_str();
+        if self.dry_run {
+            let call = Call::new(Method::POST, &["jobs", name, "dry-run"]).with_json(&deployment);
+            return shadows::report_dry_run(&self.client, &host.call(&call)?);
+        }
+        let route = ["jobs", name, "shadow"];
+        let call = Call::new(Method::PUT, if self.shadow { &route } else { &route[..2] });
+        jobs::confirm(&self.client, &host.call(&call.with_json(&deployment))?)
     }
 }
 

@@ -7,8 +7,8 @@ use plimsoll_diagnosis::{Cause, Diagnosis, SetAside};
 use plimsoll_runtime::{Timestamp, Watermark, harmless};
 use plimsoll_server::Name;
 use plimsoll_server::wire::{
-    CheckpointCost, JobList, JobState, JobStatus, JobSummary, Removal, SavepointList, StepStatus,
-    Storage, WaitingPosts,
+    CheckpointCost, JobList, JobState, JobStatus, JobSummary, Removal, SavepointList, ShadowStatus,
+    StepStatus, Storage, WaitingPosts,
 };
 use tracing::{info, warn};
 use ureq::http::Method;
@@ -115,6 +115,19 @@ fn cost_in_words(cost: &CheckpointCost) -> String {
     format!(": {all}, of which {new} were new, in {:.0}ms", cost.seconds * 1000.0)
 }
 
+fn shadow_in_words(JobStatus { shadow, summary, .. }: &JobStatus) -> Option<String> {
+    let ShadowStatus { deployed_at, backlog_bytes, error, .. } = shadow.as_ref()?;
+    let behind = format!(", and is {} behind", HumanBytes(*backlog_bytes));
+    let behind = if *backlog_bytes > 1 << 20 { &behind } else { "" };
+    Some(match error {
+        Some(error) => format!("its shadow has failed: {}", error.replace('\n', "\n  ")),
+        None => format!(
+            "a shadow has run since {deployed_at}{behind}; `plimsoll diff {}` compares the two",
+            summary.name
+        ),
+    })
+}
+
 fn in_words(mut status: JobStatus) -> String {
     // The error has a line of its own.
     status.diagnosis.findings.retain(|finding| finding.cause != Cause::Failed);
@@ -135,6 +148,7 @@ fn in_words(mut status: JobStatus) -> String {
             format!("last checkpoint at {time}{}", cost.map(cost_in_words).unwrap_or_default())
         }),
         status.trial.as_ref().map(ToString::to_string),
+        shadow_in_words(&status),
         (*restarts > 0).then(|| format!("restarted {}", counted(*restarts, "time"))),
         summary.error.as_ref().map(|error| format!("last error: {}", error.replace('\n', "\n  "))),
     ];
@@ -170,7 +184,8 @@ pub fn confirm(client: &ClientFlags, status: &JobStatus) -> Result<(), Status> {
     info!("{}", headline(&status.summary));
     let on_trial = status.trial.iter().filter(|trial| trial.version == status.summary.version);
     on_trial.for_each(|trial| info!("  {}", harmless(&trial.to_string())));
-    status.notes.iter().for_each(|note| info!("  {}", harmless(note)));
+    let notes = shadow_in_words(status).into_iter().chain(status.notes.iter().cloned());
+    notes.for_each(|note| info!("  {}", harmless(&note)));
     Ok(())
 }
 

@@ -11,6 +11,7 @@ mod rewind;
 mod savepoints;
 mod secrets;
 mod send;
+mod shadows;
 mod show;
 mod tenants;
 mod usage;
@@ -23,6 +24,7 @@ use self::deploy::Deploy;
 use self::follow::Range;
 use self::rewind::RewindCommand;
 use self::savepoints::SavepointCommand;
+use self::shadows::Promote;
 use self::tenants::TenantCommand;
 use crate::Status;
 
@@ -108,8 +110,18 @@ pub enum ClientCommand {
     },
     /// Go back to an earlier time, and handle the input since again
     Rewind(RewindCommand),
+    /// Compare the results of a job's shadow with those of the live version
+    Diff(JobFlags),
+    /// Make a job's shadow the live version, with its state
+    Promote(Promote),
     /// Delete a job and its state
-    Remove(JobFlags),
+    Remove {
+        #[command(flatten)]
+        job: JobFlags,
+        /// Delete only its shadow
+        #[arg(long)]
+        shadow: bool,
+    },
     /// Show what the tenant uses against its ceilings, and what it and its jobs have used by day
     Usage(usage::Usage),
     /// Store the secrets that jobs use as ${secret:NAME}
@@ -180,11 +192,14 @@ pub fn run(command: ClientCommand) -> Result<(), Status> {
         ClientCommand::Savepoint(command) => command.run(),
         ClientCommand::Savepoints { name, client } => savepoints::list(name.as_ref(), &client),
         ClientCommand::Rewind(command) => command.run(),
-        ClientCommand::Remove(job) => jobs::remove(&job),
         ClientCommand::Usage(usage) => usage.run(),
         ClientCommand::Secret(command) => secrets::run(command),
         ClientCommand::Publish(publish) => publish.run(),
         ClientCommand::Library(client) => library::list(&client),
+        ClientCommand::Diff(job) => shadows::diff(&job),
+        ClientCommand::Promote(promote) => promote.run(),
+        ClientCommand::Remove { job, shadow: true } => shadows::remove(&job),
+        ClientCommand::Remove { job, shadow: false } => jobs::remove(&job),
         ClientCommand::Tenant(command) => tenants::run(*command),
     }
 }

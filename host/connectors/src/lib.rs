@@ -2,6 +2,7 @@
 
 pub mod bucket;
 mod client;
+pub mod frames;
 mod globs;
 mod http;
 pub mod input;

@@ -10,14 +10,17 @@ use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Patience, Root};
 use plimsoll_plan::{Kind, PartitionRegistry, Plan, Role, Sink};
 use plimsoll_sandbox::{Sandbox, Setup};
-use plimsoll_shares::{Exceeded, Stopwatch};
+use plimsoll_shares::{Exceeded, Stopwatch, lock};
+use plimsoll_time::Timestamp;
 
 use crate::checkpoint::{CoordinatorHandle, Redaction, Resume};
+use crate::clock::WallClock;
 use crate::cluster::Requests;
 use crate::connections::Connections;
 use crate::decode_queue::DecodeQueue;
 use crate::log::{Bucket, StepLog};
 use crate::set_aside::DeadLetters;
+use crate::shadow::{Recording, Replay};
 use crate::state::StateResources;
 use crate::stream::Wiring;
 use crate::{Control, Hosting, Monitor, Options, Secrets};
@@ -58,6 +61,12 @@ pub(crate) struct Shared {
     pub decode_queue: DecodeQueue,
     /// Set once rows have been dropped for want of memory. Nothing may be written after that.
     pub overflow: OnceLock<Exceeded>,
+    /// The clock from which its partitions count their silence.
+    pub started_at: OnceLock<Timestamp>,
+    /// In a job that has a shadow. Workers take a change up at their next cut.
+    pub recording: Mutex<Option<Arc<Recording>>>,
+    /// In a shadow.
+    pub replay: Option<Arc<Replay>>,
 }
 
 #[derive(Clone)]
@@ -123,7 +132,28 @@ impl Context {
     }
 
     pub fn drains(&self) -> bool {
-        self.hosting().is_some_and(|hosting| hosting.drains)
+        match self.replay() {
+            Some(replay) => replay.mark.drains,
+            None => self.hosting().is_some_and(|hosting| hosting.drains),
+        }
+    }
+
+    pub fn recording(&self) -> Option<Arc<Recording>> {
+        lock(&self.shared.recording).clone()
+    }
+
+    pub fn replay(&self) -> Option<&Arc<Replay>> {
+        self.shared.replay.as_ref()
+    }
+
+    pub fn started_at(&self) -> Timestamp {
+        *self.shared.started_at.get_or_init(|| WallClock::default().now())
+    }
+
+    /// The numbers of the partitions that the run starts with.
+    pub fn first_partitions(&self) -> impl Iterator<Item = u32> {
+        let is_gone = |number: &u32| self.replay().is_some_and(|own| own.gone.contains(number));
+        (0..self.shared.first_partitions).filter(move |number| !is_gone(number))
     }
 
     /// Whether the step has failed on this before, and the user has said to set it aside.

@@ -9,6 +9,8 @@ use plimsoll_connectors::Waker;
 use plimsoll_plan::Sink;
 use plimsoll_shares::{Stopwatch, lock};
 
+use crate::shadow::ShadowLog;
+
 /// Work that has gone on this long is given up for a stop.
 pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -22,6 +24,7 @@ pub struct Control {
     /// By what they write to, the time for which each sink is waited for.
     sink_waits: Mutex<BTreeMap<String, Arc<Stopwatch>>>,
     waker: Mutex<Option<Waker>>,
+    shadow_log: Mutex<Option<Arc<ShadowLog>>>,
 }
 
 impl Control {
@@ -47,6 +50,16 @@ impl Control {
         if !self.has_waiting_reader.swap(true, Ordering::Relaxed) {
             self.wake();
         }
+    }
+
+    /// From its next checkpoint on, the job records its rounds for a shadow, until the log is closed.
+    pub fn record_in(&self, log: Arc<ShadowLog>) {
+        *lock(&self.shadow_log) = Some(log);
+        self.checkpoint_now();
+    }
+
+    pub(crate) fn shadow_log(&self) -> Option<Arc<ShadowLog>> {
+        lock(&self.shadow_log).clone()
     }
 
     /// What the job is waiting to write to just now, such as "standard output".

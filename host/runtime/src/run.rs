@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow};
 use plimsoll_batch::Port;
 use plimsoll_peers::Link;
+use plimsoll_plan::Plan;
 use plimsoll_shares::lock;
 
 use crate::checkpoint::{CheckpointCoordinator, Resume};
@@ -13,22 +14,14 @@ use crate::cluster::{
     FollowerMessage, LeaderMessage, Requests, RunSettings, follow_first, listen_to_followers,
 };
 use crate::context::{Context, OpenContext};
+use crate::shadow::ShadowLog;
 use crate::start::{self, Start};
 use crate::{CheckpointOptions, Ending, Job, Options, StepCounts, Summary, mesh, sinks, worker};
 
 impl Job {
     /// Runs until the input ends, the output closes, it is stopped or something fails.
     pub fn run(&self, options: Options) -> Summary {
-        let steps = vec![StepCounts::default(); self.plan.steps.len()];
-        let mut summary = Summary {
-            ending: Ending::Finished,
-            steps,
-            written: 0,
-            refused: 0,
-            guest_memory: 0,
-            plain_calls: 0,
-            checkpoint: None,
-        };
+        let mut summary = self.empty_summary();
         let (monitor, peers) = (options.monitor.clone(), options.peers.clone());
         let CheckpointOptions { dir, from, .. } = &options.checkpoints;
         let goes_back_in = from.as_ref().and(dir.clone().or(self.plan.checkpoint.dir.clone()));
@@ -52,6 +45,36 @@ impl Job {
             peers.part();
         }
         summary
+    }
+
+    /// Runs as the shadow of the version whose plan is `live`, until it is stopped, fails or has handed its state over.
+    pub fn run_as_shadow(
+        &self,
+        live: &Arc<Plan>,
+        log: &Arc<ShadowLog>,
+        options: Options,
+    ) -> Ending {
+        let has_handed_over = || options.hosting.iter().any(|own| lock(&own.handover).is_some());
+        loop {
+            let start = start::prepare_shadow(self, (live, log), options.clone());
+            match start.and_then(|start| run_from(start, &mut self.empty_summary())) {
+                // Each run of the live job has one of the shadow's.
+                Ok(Ending::Stopped) if !has_handed_over() => {}
+                Ok(ending) | Err(ending) => return ending,
+            }
+        }
+    }
+
+    fn empty_summary(&self) -> Summary {
+        Summary {
+            ending: Ending::Finished,
+            steps: vec![StepCounts::default(); self.plan.steps.len()],
+            written: 0,
+            refused: 0,
+            guest_memory: 0,
+            plain_calls: 0,
+            checkpoint: None,
+        }
     }
 }
 

@@ -27,4 +27,17 @@ impl Resources {
         let (cpu, memory, disk) = (self.cpu.metered(), self.memory.metered(), self.disk.metered());
         Self { cpu, memory, disk, ..self.clone() }
     }
+
+    /// For work that must never make the tenant's other jobs fail or wait. Its `state_memory` starts with no room.
+    pub fn spare(&self) -> Self {
+        Self {
+            cpu: self.cpu.in_background(),
+            memory: self.memory.spare(),
+            state: self.state.spare(),
+            state_memory: MemoryPool::new(0),
+            state_folder: self.state_folder.clone(),
+            state_files: self.state_files.spare(),
+            disk: self.disk.spare(),
+        }
+    }
 }

@@ -4,6 +4,8 @@
 //! before which all input is known. Then each step in turn handles its input up to the cut and
 //! hands on its output. Between two rounds, every step has seen exactly what comes before the cut.
 
+mod shadow;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -11,6 +13,7 @@ use std::time::{Duration, Instant};
 use plimsoll_batch::{Batch, Label, Moment};
 use plimsoll_plan::Clock;
 use plimsoll_shares::{Claim, Exceeded, lock};
+use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Capture, Directive, Resume, Schedule, WorkerSnapshot};
@@ -23,6 +26,7 @@ use crate::inquiries::Mailbox;
 use crate::mesh::{Mesh, PeerLost};
 use crate::monitor::{STATS_PERIOD, WorkerStats};
 use crate::partitions::{Partitions, Reading};
+use crate::shadow::{Round, Witness};
 use crate::sinks::{CheckpointUrgency, CutReason, Sinks};
 use crate::stage::{Inbound, Stages};
 use crate::stream::RoutedBatch;
@@ -49,6 +53,8 @@ struct Status {
     order: Directive,
     /// How soon the sinks in the processes after the first need a checkpoint.
     urgency: CheckpointUrgency,
+    /// In a shadow, the live job's round that comes next.
+    replayed: Option<Arc<Round>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,6 +74,7 @@ impl Status {
             reading: None,
             order: Directive::GoOn,
             urgency: CheckpointUrgency::None,
+            replayed: None,
         }
     }
 
@@ -85,6 +92,7 @@ impl Status {
             reading: self.reading.into_iter().chain(other.reading).reduce(Reading::merge),
             order: self.order.max(other.order),
             urgency: self.urgency.min(other.urgency),
+            replayed: self.replayed.or(other.replayed),
         }
     }
 }
@@ -107,6 +115,8 @@ struct Worker<'a, 'm> {
     capture: Option<Capture>,
     /// In a host, for questions about its keys.
     mailbox: Option<Mailbox>,
+    /// The first worker has one in a job that has a shadow, and in that shadow.
+    witness: Option<Witness>,
     /// Why the sinks or the checkpoints have stopped.
     halt: Option<Ending>,
     /// The first fault that is known, which ends the job when everything before it is written.
@@ -116,6 +126,8 @@ struct Worker<'a, 'm> {
     /// For each step, the label before which its output is complete on all workers.
     frontiers: Vec<Label>,
     cut: Moment,
+    /// The clock of the last round.
+    round_clock: Timestamp,
     /// The job's state on all workers, as of the last exchange.
     state_bytes: usize,
     /// In a host, this worker's extractors' state as of the last round, and all its state's part of the tenant's.
@@ -157,7 +169,7 @@ pub(crate) fn run(
     if let Err(error) = stages.restore(opening) {
         partitions.fail(&error);
     }
-    drop(resume);
+    let resets_watermarks = resume.is_some_and(|resume| resume.options.reset_watermarks);
     let mut worker = Worker {
         context,
         clock: WallClock::default(),
@@ -173,11 +185,13 @@ pub(crate) fn run(
             .coordinator()
             .and_then(|coordinator| coordinator.take_sender(context.worker))
             .map(|coordinator| Capture::new(context, coordinator)),
+        witness: None,
         halt,
         fault: None,
         state_fault: None,
         frontiers: vec![Label::at(Moment::FIRST); context.plan().steps.len()],
         cut: Moment::FIRST,
+        round_clock: Timestamp::MIN,
         state_bytes: 0,
         extractor_bytes: 0,
         state_claim: context.hosting().map(|hosting| hosting.resources.state.claim()),
@@ -185,8 +199,10 @@ pub(crate) fn run(
         busy: Duration::ZERO,
         reported_at: Instant::now(),
     };
+    worker.open_shadow(resets_watermarks);
+    let work = if context.replay().is_some() { Worker::replay } else { Worker::work };
     let ending = loop {
-        if let Err(ending) = worker.work() {
+        if let Err(ending) = work(&mut worker) {
             break ending;
         }
     };
@@ -197,10 +213,13 @@ impl Worker<'_, '_> {
     /// Runs a round, and takes a checkpoint if one is called for. The error is why the job ends.
     fn work(&mut self) -> Result<(), Ending> {
         let order = self.wait_for_work();
-        let order = self.round(order)?;
+        if order == Directive::Checkpoint {
+            self.choose_recording();
+        }
+        let order = self.round(order, None)?;
         if order != Directive::GoOn && self.cut != Moment::LAST {
             // A second round sends on what was read while the workers waited for each other.
-            self.round(Directive::GoOn)?;
+            self.round(Directive::GoOn, None)?;
         }
         if let Some(hosting) = self.context.hosting() {
             let totals = self.totals();
@@ -224,18 +243,26 @@ impl Worker<'_, '_> {
     }
 
     /// Returns what any worker has ordered.
-    fn round(&mut self, order: Directive) -> Result<Directive, Ending> {
+    fn round(&mut self, order: Directive, replayed: Option<&Round>) -> Result<Directive, Ending> {
+        replayed.inspect(|round| self.begin_replay(round));
+        let before = (self.partitions.rank(), self.partitions.registered());
         while self.partitions.advance() {}
         if self.state_claim.is_some() {
             self.extractor_bytes = self.partitions.state_bytes();
         }
-        let (routed, frontier, fault) = self.partitions.publish();
+        let (routed, mut frontier, fault) = self.partitions.publish();
+        if let (Some(round), None) = (replayed, &fault) {
+            frontier = Label::at(round.cut);
+        }
         let fault = fault.into_iter().chain(self.state_fault.take()).min();
-        let reading = Some(self.partitions.reading(self.clock.now()));
+        let clock = replayed.map_or_else(|| self.clock.now(), |round| round.clock);
+        let reading = Some(self.partitions.reading(clock));
         let Status { mut frontiers, reading, order, .. } =
             self.exchange(routed, Status { reading, order, ..Status::at(vec![frontier], fault) })?;
-        let (frontier, reading) = frontiers.pop().zip(reading).ok_or_else(peer_lost)?;
+        let (frontier, mut reading) = frontiers.pop().zip(reading).ok_or_else(peer_lost)?;
+        replayed.inspect(|round| self.partitions.find_as_in(round, &mut reading));
         let now = self.clock.catch_up(reading.wall_clock());
+        self.round_clock = now;
         self.partitions.is_paused |= order != Directive::GoOn;
         if let Some(schedule) = &mut self.schedule {
             (schedule.has_news, schedule.has_pipe_backlog) = (true, reading.has_pipe_backlog);
@@ -254,7 +281,7 @@ impl Worker<'_, '_> {
             }
             let complete = self.frontiers.iter().min().unwrap_or(&cut).clone();
             if let (Some(sinks), None) = (&mut self.sinks, &self.halt) {
-                self.halt = sinks.write(&complete).err();
+                self.halt = sinks.write(&complete, self.witness.as_mut()).err();
             }
             if let Some(fault) = self.fault.take_if(|fault| fault.label <= complete) {
                 if let Some(hosting) = self.context.hosting() {
@@ -264,6 +291,8 @@ impl Worker<'_, '_> {
                 return Err(Ending::Failed(fault.message));
             }
             if complete == cut {
+                let witnessed = self.witness_round(cut.moment, before);
+                self.halt = self.halt.take().or(witnessed.err().map(Ending::from));
                 self.cut = cut.moment;
                 return Ok(order);
             }
@@ -456,10 +485,10 @@ impl Worker<'_, '_> {
     fn begin_capture(&mut self, order: Directive, is_finished: bool) {
         let paused_at = Instant::now();
         while self.advance_capture(true) {}
-        let totals = self.totals();
-        let Some(capture) = self.capture.as_mut().filter(|_| self.halt.is_none()) else { return };
-        let is_last = is_finished || order >= Directive::Stop;
+        let (totals, is_last) = (self.totals(), is_finished || order >= Directive::Stop);
         let mut part = WorkerSnapshot { is_last, is_finished, totals, ..WorkerSnapshot::default() };
+        self.save_shadow(order, &mut part);
+        let Some(capture) = self.capture.as_mut().filter(|_| self.halt.is_none()) else { return };
         let reason = match order {
             _ if is_finished => CutReason::End,
             Directive::HandOver => CutReason::Handover,

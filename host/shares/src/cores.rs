@@ -15,7 +15,20 @@ pub struct CpuScheduler(Arc<Mutex<Scheduler>>);
 
 /// One tenant's share of the cores. Its clones are the same share.
 #[derive(Clone)]
-pub struct Share(Arc<Registration>, Option<Arc<AtomicU64>>);
+pub struct Share {
+    registration: Arc<Registration>,
+    priority: Priority,
+    /// For a metered share, the nanoseconds that its own threads have used.
+    meter: Option<Arc<AtomicU64>>,
+}
+
+/// Among one share's threads.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Priority {
+    #[default]
+    Foreground,
+    Background,
+}
 
 struct Registration {
     cores: CpuScheduler,
@@ -41,6 +54,8 @@ struct Account {
     virtual_time: u128,
     spent: Duration,
     running: usize,
+    /// How many of those are in the background.
+    in_background: usize,
     waiting: VecDeque<Arc<Ticket>>,
     /// How long it has waited while other accounts ran, apart from the wait that began at `held_since`.
     held_back: Duration,
@@ -50,6 +65,7 @@ struct Account {
 /// Threads are not parked here, as that would use up the wake-ups that their other waits rely on.
 #[derive(Default)]
 struct Ticket {
+    priority: Priority,
     is_granted: AtomicBool,
     granted: Condvar,
 }
@@ -65,7 +81,8 @@ impl CpuScheduler {
         scheduler.next_id += 1;
         let id = scheduler.next_id;
         scheduler.account(id).weight = 1;
-        Share(Arc::new(Registration { cores: self.clone(), id }), None)
+        let registration = Arc::new(Registration { cores: self.clone(), id });
+        Share { registration, priority: Priority::Foreground, meter: None }
     }
 
     fn scheduler(&self) -> MutexGuard<'_, Scheduler> {
@@ -84,21 +101,26 @@ impl Scheduler {
         account.virtual_time = account.virtual_time.max(least);
     }
 
-    fn release(&mut self, id: u64, time: Duration) {
+    fn release(&mut self, id: u64, priority: Priority, time: Duration) {
         self.limit_credit(id);
         let account = self.account(id);
         account.virtual_time += time.as_nanos() / u128::from(account.weight);
         (account.spent, account.running) = (account.spent + time, account.running - 1);
+        account.in_background -= usize::from(priority == Priority::Background);
         self.running -= 1;
     }
 
-    fn join_queue(&mut self, id: u64) -> Arc<Ticket> {
+    fn join_queue(&mut self, id: u64, priority: Priority) -> Arc<Ticket> {
         self.limit_credit(id);
         if !self.active.contains(&id) {
             self.active.push(id);
         }
-        let ticket = Arc::<Ticket>::default();
-        self.account(id).waiting.push_back(ticket.clone());
+        let (ticket, waiting) =
+            (Arc::new(Ticket { priority, ..Ticket::default() }), &mut self.account(id).waiting);
+        let goes_first = |own: &Arc<Ticket>| {
+            own.priority == Priority::Foreground || priority == Priority::Background
+        };
+        waiting.insert(waiting.partition_point(goes_first), ticket.clone());
         ticket
     }
 
@@ -106,6 +128,7 @@ impl Scheduler {
         let account = self.account(id);
         let Some(ticket) = account.waiting.pop_front() else { return };
         account.running += 1;
+        account.in_background += usize::from(ticket.priority == Priority::Background);
         let virtual_time = account.virtual_time;
         (self.max_virtual_time, self.running) =
             (self.max_virtual_time.max(virtual_time), self.running + 1);
@@ -135,13 +158,17 @@ impl Scheduler {
         }
     }
 
-    /// A mostly idle tenant gets an extra permit at once, and the busy tenant soon gives one up.
+    /// A mostly idle tenant gets an extra permit at once, and the busy tenant soon gives one up. So does a thread that would wait
+    /// for its own share's background.
     fn may_preempt(&self, id: u64) -> bool {
         let own = &self.accounts[&id];
         let is_ahead = |other: &Account| other.running > 0 && other.virtual_time > own.virtual_time;
-        own.running == 0
-            && self.running < 2 * self.cores
-            && self.active.iter().any(|id| is_ahead(&self.accounts[id]))
+        let is_in_foreground =
+            own.waiting.front().is_some_and(|next| next.priority == Priority::Foreground);
+        let is_owed =
+            || own.running == 0 && self.active.iter().any(|id| is_ahead(&self.accounts[id]));
+        let displaces = own.in_background > self.running.saturating_sub(self.cores);
+        is_in_foreground && self.running < 2 * self.cores && (displaces || is_owed())
     }
 }
 
@@ -150,39 +177,44 @@ fn wait(scheduler: MutexGuard<Scheduler>, ticket: &Ticket) {
 }
 
 impl Share {
+    /// The same share, for threads that give way to its others.
+    pub fn in_background(&self) -> Self {
+        Self { priority: Priority::Background, ..self.clone() }
+    }
+
     pub fn set_weight(&self, weight: u32) {
-        self.0.cores.scheduler().account(self.0.id).weight = weight.max(1);
+        self.registration.cores.scheduler().account(self.registration.id).weight = weight.max(1);
     }
 
     /// The same share, which also keeps count of the time that is spent through it and its clones.
     pub fn metered(&self) -> Self {
-        Self(self.0.clone(), Some(Arc::default()))
+        Self { meter: Some(Arc::default()), ..self.clone() }
     }
 
     /// How long its threads have held permits, in total. For a [metered](Self::metered) share, those are only its own.
     pub fn spent(&self) -> Duration {
-        match &self.1 {
+        match &self.meter {
             Some(nanos) => Duration::from_nanos(nanos.load(Ordering::Relaxed)),
-            None => self.0.cores.scheduler().account(self.0.id).spent,
+            None => self.registration.cores.scheduler().account(self.registration.id).spent,
         }
     }
 
     fn note_spent(&self, time: Duration) {
-        self.1
+        self.meter
             .iter()
             .for_each(|nanos| _ = nanos.fetch_add(time.as_nanos() as u64, Ordering::Relaxed));
     }
 
     /// How long it has had threads waiting while other shares had cores.
     pub fn held_back(&self) -> Duration {
-        let mut scheduler = self.0.cores.scheduler();
-        let account = scheduler.account(self.0.id);
+        let mut scheduler = self.registration.cores.scheduler();
+        let account = scheduler.account(self.registration.id);
         account.held_back + account.held_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub(crate) fn acquire(&self) {
-        let (mut scheduler, id) = (self.0.cores.scheduler(), self.0.id);
-        let ticket = scheduler.join_queue(id);
+        let (mut scheduler, id) = (self.registration.cores.scheduler(), self.registration.id);
+        let ticket = scheduler.join_queue(id, self.priority);
         scheduler.grant_free_permits();
         if scheduler.may_preempt(id) {
             scheduler.grant(id);
@@ -192,18 +224,18 @@ impl Share {
     }
 
     pub(crate) fn release(&self, time: Duration) {
-        let mut scheduler = self.0.cores.scheduler();
-        scheduler.release(self.0.id, time);
+        let mut scheduler = self.registration.cores.scheduler();
+        scheduler.release(self.registration.id, self.priority, time);
         self.note_spent(time);
         scheduler.grant_free_permits();
     }
 
     /// Releases the permit and queues for the next in one step, so that a tenant that has used more cannot slip in between.
     pub(crate) fn renew(&self, time: Duration) {
-        let mut scheduler = self.0.cores.scheduler();
-        scheduler.release(self.0.id, time);
+        let mut scheduler = self.registration.cores.scheduler();
+        scheduler.release(self.registration.id, self.priority, time);
         self.note_spent(time);
-        let ticket = scheduler.join_queue(self.0.id);
+        let ticket = scheduler.join_queue(self.registration.id, self.priority);
         scheduler.grant_free_permits();
         wait(scheduler, &ticket);
     }
@@ -224,7 +256,7 @@ mod tests {
         let mut scheduler = Scheduler { cores, ..Scheduler::default() };
         for (id, &(weight, threads)) in (0..).zip(tenants) {
             scheduler.account(id).weight = weight;
-            (0..threads).for_each(|_| drop(scheduler.join_queue(id)));
+            (0..threads).for_each(|_| drop(scheduler.join_queue(id, Priority::Foreground)));
         }
         scheduler.grant_free_permits();
         for _ in 0..10_000 {
@@ -233,8 +265,8 @@ mod tests {
                 ids.flat_map(|id| vec![id; scheduler.accounts[&id].running]).collect();
             assert_eq!(permits.len(), cores);
             for id in permits {
-                scheduler.release(id, Duration::from_millis(10));
-                scheduler.join_queue(id);
+                scheduler.release(id, Priority::Foreground, Duration::from_millis(10));
+                scheduler.join_queue(id, Priority::Foreground);
                 scheduler.grant_free_permits();
             }
         }
@@ -249,6 +281,14 @@ mod tests {
         assert_eq!(shares(1, &[(10, 20), (30, 1)]), [25, 75]);
         assert_eq!(shares(2, &[(1, 2), (99, 2)]), [1, 99]);
         assert_eq!(shares(2, &[(5, 9), (5, 3), (10, 1)]), [25, 25, 50]);
+    }
+
+    #[test]
+    fn the_foreground_never_waits_for_its_own_background() {
+        let share = CpuScheduler::new(1).share();
+        share.in_background().acquire();
+        share.acquire();
+        assert_eq!(share.registration.cores.scheduler().running, 2);
     }
 
     #[test]

@@ -14,6 +14,8 @@ struct Counter {
     name: &'static str,
     limit: AtomicU64,
     gauge: Gauge,
+    /// The quota whose room is its limit.
+    above: Option<Quota>,
 }
 
 /// The bytes in use, and the most that there have been since that was last asked.
@@ -68,7 +70,15 @@ impl Default for Quota {
 impl Quota {
     /// `name` is what messages call it.
     pub fn unlimited(name: &'static str) -> Self {
-        Self(Arc::new(Counter { name, limit: u64::MAX.into(), gauge: Gauge::default() }), None)
+        Self(
+            Arc::new(Counter {
+                name,
+                limit: u64::MAX.into(),
+                gauge: Gauge::default(),
+                above: None,
+            }),
+            None,
+        )
     }
 
     /// The same quota, which also keeps count of the claims that are made through it and its clones.
@@ -82,12 +92,26 @@ impl Quota {
         peak.swap(0, Relaxed).max(used.load(Relaxed))
     }
 
+    /// A quota that has whatever this one does not use. So its claims never make one of this quota's fail.
+    pub fn spare(&self) -> Self {
+        let above = Some(self.clone());
+        Self(
+            Arc::new(Counter {
+                name: self.0.name,
+                limit: 0.into(),
+                gauge: Gauge::default(),
+                above,
+            }),
+            None,
+        )
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn limit(&self) -> u64 {
-        self.0.limit.load(Relaxed)
+        self.0.above.as_ref().map_or_else(|| self.0.limit.load(Relaxed), Self::room)
     }
 
     /// What is already held stays held.
@@ -104,7 +128,10 @@ impl Quota {
     }
 
     pub fn exceeded(&self) -> Exceeded {
-        Exceeded { name: self.0.name, limit: Size(self.limit() as usize) }
+        Exceeded {
+            name: self.0.name,
+            limit: Size(self.0.above.as_ref().unwrap_or(self).limit() as usize),
+        }
     }
 
     /// A new claim of zero bytes.
@@ -166,4 +193,13 @@ fn claims_add_up_and_are_given_back() {
     assert!(other.try_set(2).is_ok() && other.try_set(3).is_err());
     drop(one);
     assert_eq!((quota.used(), quota.room()), (2, 8));
+}
+
+#[test]
+fn a_spare_quota_gives_way() {
+    let quota = Quota::unlimited("state");
+    quota.set_limit(10);
+    let (mut own, mut spare) = (quota.claim(), quota.spare().claim());
+    assert!(own.try_set(4).is_ok() && spare.try_set(7).is_err() && spare.try_set(5).is_ok());
+    assert!(own.try_set(10).is_ok() && spare.try_set(6).is_err());
 }

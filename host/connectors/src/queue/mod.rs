@@ -159,6 +159,12 @@ impl Queue {
         lock(&self.state).backlog()
     }
 
+    /// The offsets of the posts that have been accepted and not read.
+    pub fn unread(&self) -> std::ops::Range<u64> {
+        let state = lock(&self.state);
+        state.read_to..state.read_to + state.backlog()
+    }
+
     /// Whether it still holds posts that the job has read.
     pub fn has_read_posts(&self) -> bool {
         let state = lock(&self.state);

@@ -16,6 +16,7 @@ use plimsoll_shares::lock;
 use plimsoll_time::Timestamp;
 
 use crate::Hosting;
+use crate::checkpoint::savepoint::Savepoint;
 use crate::checkpoint::storage::KEPT;
 use crate::checkpoint::thinning::Retention;
 use crate::checkpoint::{
@@ -27,6 +28,7 @@ use crate::clock::WallClock;
 use crate::cluster::LeaderMessage;
 use crate::context::Context;
 use crate::monitor::CheckpointStats;
+use crate::shadow::ShadowMark;
 
 const EARLIER_ARE_WHOLE: &str =
     "the checkpoints before it are whole; mend that, and run the job again to resume";
@@ -102,8 +104,12 @@ impl CheckpointCoordinator {
         let manifest = assemble(context, number, parts, states, &mut pending);
         if let Some((keys, hosting)) = live_keys.zip(context.hosting()) {
             let checkpoint = pending.into_checkpoint(manifest);
-            *lock(&hosting.handover) =
-                self.storage.take().map(|storage| Handover { storage, checkpoint, keys });
+            *lock(&hosting.handover) = self.storage.take().map(|storage| Handover {
+                storage,
+                checkpoint,
+                keys,
+                owed: Vec::new(),
+            });
             return Ok(());
         }
         let manifest = Arc::new(manifest);
@@ -129,6 +135,7 @@ impl CheckpointCoordinator {
                 hosting.findings.discards.delete(context.root(), &context.shared.patience.warn);
                 (hosting.on_checkpoint)(CheckpointManifest(manifest.clone()));
             }
+            tell_shadow(context, storage, &manifest);
             if publish(context, number, sinks, &publishers)? {
                 storage.mark_published(number)?;
             }
@@ -198,6 +205,24 @@ fn publish(
     Ok(has_published)
 }
 
+/// A live job's checkpoint lets its shadow read on, and the shadow's own lets the log go.
+fn tell_shadow(context: &Context, storage: &CheckpointStorage, manifest: &Manifest) {
+    let Some(mark) = manifest.shadow_mark() else { return };
+    if let Some(replay) = context.replay() {
+        replay.log.release(mark.position);
+    } else if let Some(log) = context.control().shadow_log().filter(|log| log.id == mark.id) {
+        if let (false, Location::Folder(folder)) = (log.has_begun(), &storage.location) {
+            // The shadow starts from this one, and shares its files.
+            let linked = Savepoint::numbered(folder, manifest.number)
+                .and_then(|first| Ok(first.link_into(&log.checkpoints())?));
+            if let Err(cause) = linked {
+                return log.close(&format!("the live job's state cannot be copied: {cause}"));
+            }
+        }
+        log.commit(mark.position);
+    }
+}
+
 fn sync_set_aside(context: &Context, positions: &BTreeMap<String, u64>) -> Result<()> {
     let spools = context.shared.set_aside.spools();
     let mut spools = spools.iter().filter(|(name, _)| positions.contains_key(*name));
@@ -222,7 +247,11 @@ fn settle_space(context: &Context, storage: &CheckpointStorage) {
 fn retention(context: &Context, now: Timestamp) -> Option<Retention> {
     let disk = context.hosting().map(|hosting| &hosting.resources.disk);
     let is_short_of_disk = disk.is_some_and(|disk| disk.room() < disk.limit() / 4);
-    Some(Retention { period: context.plan().checkpoint.retain?, now, is_short_of_disk })
+    Some(Retention {
+        period: context.plan().checkpoint.retain.filter(|_| context.replay().is_none())?,
+        now,
+        is_short_of_disk,
+    })
 }
 
 fn release_posts(
@@ -290,7 +319,14 @@ fn assemble(
     }
     let (rank, is_finished) = (parts[0].rank, parts[0].is_finished);
     let set_aside = std::mem::take(&mut parts[0].set_aside);
+    let mut numbers: Vec<_> =
+        parts.iter().flat_map(|part| &part.partitions).map(|own| own.number).collect();
+    numbers.sort_unstable();
+    let shadow = parts[0].shadow.take().map(|mark| ShadowMark { numbers, ..mark });
+    let comparison = parts[0].comparison.take().map(|bytes| pending.add([bytes]));
     let hosted = context.hosting().map(|hosting| Hosted {
+        shadow,
+        comparison,
         version: hosting.version,
         is_drained: hosting.findings.was_drained.load(Ordering::Relaxed)
             || parts.iter().any(|part| part.is_drained),

@@ -15,6 +15,7 @@ use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::Figures;
+use crate::shadow::ShadowMark;
 use crate::state::FileName;
 
 pub(crate) const VERSION: u32 = 3;
@@ -65,6 +66,10 @@ impl Manifest {
         !step.histories.is_empty() && own.all(|each| each.has_ended && each.unmerged_from.is_none())
     }
 
+    pub fn shadow_mark(&self) -> Option<&ShadowMark> {
+        self.hosted.as_ref()?.shadow.as_ref()
+    }
+
     /// The state files that it needs, each once.
     pub fn files(&self) -> BTreeMap<&str, &FileName> {
         let outboxes =
@@ -100,6 +105,12 @@ pub(crate) struct Hosted {
     /// Whether a drain had ended a partition, so that watermarks may be final though the input goes on.
     pub is_drained: bool,
     pub figures: Figures,
+    /// In a checkpoint of a job that has a shadow, and in one of that shadow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<ShadowMark>,
+    /// In a shadow's: how its results compare so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Block>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -379,6 +390,12 @@ impl Checkpoint {
     pub fn with_manifest(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {
         PendingCheckpoint { pieces: vec![self.bytes.clone()], length: self.bytes.len() }
             .finish(manifest)
+    }
+
+    /// For one that is not to be stored.
+    pub fn add_block(&mut self, bytes: &[u8]) -> Block {
+        self.bytes.extend_from_slice(bytes);
+        Block(self.bytes.len() - bytes.len(), bytes.len())
     }
 
     /// As it was stored, whatever has been done to its manifest since.

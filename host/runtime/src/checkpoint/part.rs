@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::format::{Block, PendingCheckpoint, SinkState, Time};
 use crate::checkpoint::section::SectionPart;
 use crate::figures::Totals;
+use crate::shadow::ShadowMark;
 use crate::state::FileName;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +38,9 @@ pub(crate) struct WorkerSnapshot {
     /// How far each spool of records that are set aside goes.
     pub set_aside: BTreeMap<String, u64>,
     pub totals: Totals,
+    /// The first worker has these two, as [`Hosted`](super::Hosted) describes them.
+    pub shadow: Option<ShadowMark>,
+    pub comparison: Option<Vec<u8>>,
     /// What could not be stored, and why.
     pub failure: Option<String>,
     /// How long the worker stood still for the cut, and how long its files took to reach the store.

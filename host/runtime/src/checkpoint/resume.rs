@@ -10,8 +10,8 @@ use plimsoll_time::watermark::Status;
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::{
-    Checkpoint, CheckpointOptions, HandedKeys, Manifest, PartitionState, SinkState, StepState,
-    Time, compatibility,
+    Checkpoint, CheckpointOptions, HandedKeys, Manifest, Owed, PartitionState, SinkState,
+    StepState, Time, compatibility,
 };
 use crate::{Ending, Job};
 
@@ -21,6 +21,9 @@ pub(crate) struct Resume {
     /// The last checkpoint that the sinks are known to have published.
     pub published: u64,
     pub options: CheckpointOptions,
+    /// Whether no time has passed since the checkpoint, so that a partition which was idle still is.
+    pub is_seamless: bool,
+    pub owed: Owed,
     /// By source and name.
     partitions: HashMap<(String, String), usize>,
     handed_keys: Option<Mutex<HandedKeys>>,
@@ -29,7 +32,27 @@ pub(crate) struct Resume {
 impl Resume {
     /// The error says what about the job does not fit.
     pub fn new(
-        mut checkpoint: Checkpoint,
+        checkpoint: Checkpoint,
+        handed_keys: Option<HandedKeys>,
+        published: u64,
+        job: &Job,
+        options: &CheckpointOptions,
+    ) -> Result<Self, Ending> {
+        let is_replay = checkpoint.manifest.replay_clock.is_some();
+        Self::fit((checkpoint, is_replay), handed_keys, published, job, options)
+    }
+
+    /// For a shadow, which goes on as if the run that took the checkpoint had never stopped.
+    pub fn seamless(
+        checkpoint: Checkpoint,
+        job: &Job,
+        options: &CheckpointOptions,
+    ) -> Result<Self, Ending> {
+        Self::fit((checkpoint, !options.reset_watermarks), None, u64::MAX, job, options)
+    }
+
+    fn fit(
+        (mut checkpoint, is_seamless): (Checkpoint, bool),
         handed_keys: Option<HandedKeys>,
         published: u64,
         job: &Job,
@@ -41,14 +64,15 @@ impl Resume {
         if !manifest.is_finished {
             compatibility::check_inputs(manifest, job)?;
         }
-        let is_replay = manifest.replay_clock.is_some();
-        manifest.times().for_each(|time| restart(time, is_replay, options.reset_watermarks));
+        manifest.times().for_each(|time| restart(time, is_seamless, options.reset_watermarks));
         let names = manifest.partitions.iter().map(|each| (each.source.clone(), each.name.clone()));
         let partitions = names.zip(0..).collect();
         Ok(Self {
             checkpoint,
             published,
             options: options.clone(),
+            is_seamless,
+            owed: Vec::new(),
             partitions,
             handed_keys: handed_keys.map(Mutex::new),
         })
@@ -109,7 +133,7 @@ impl Resume {
     }
 }
 
-fn restart(time: &mut Time, is_replay: bool, resets: bool) {
+fn restart(time: &mut Time, is_seamless: bool, resets: bool) {
     let reset = |watermark: &mut Watermark| {
         if resets {
             *watermark = Watermark::NONE;
@@ -126,7 +150,7 @@ fn restart(time: &mut Time, is_replay: bool, resets: bool) {
                 // Each partition that has ended says so again, which steps that are new need to hear.
                 Status::Ended if !resets => (*status, *quiet_since) = (Status::Idle, None),
                 // Records may have piled up while the job was down, and must not become late.
-                _ if !is_replay => (*status, *quiet_since) = (Status::Counts, None),
+                _ if !is_seamless => (*status, *quiet_since) = (Status::Counts, None),
                 Status::CatchingUp | Status::Ended if resets => *status = Status::Counts,
                 _ => {}
             }

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Resume;
 use crate::context::{Context, OpenContext};
+use crate::partitions::visits::NoReader;
 use crate::stream::uses_of_source;
 
 /// With more partitions than this, files are closed between reads.
@@ -26,10 +27,10 @@ const MAX_OPEN_FILES: usize = 64;
 /// A partition that has come while the job runs.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Found {
-    source: usize,
+    pub source: usize,
     /// In a topic.
-    index: Option<i32>,
-    name: String,
+    pub index: Option<i32>,
+    pub name: String,
 }
 
 impl Found {
@@ -73,7 +74,7 @@ impl Feeds {
         });
         let decodings: BTreeMap<_, _> = decodings.collect();
         let own = plan.steps.iter().enumerate().skip(context.worker).step_by(context.workers());
-        let followers = own.filter_map(|(index, step)| {
+        let followers = own.filter(|_| context.replay().is_none()).filter_map(|(index, step)| {
             let Kind::Source(Source::Followed(patterns, _)) = &step.kind else {
                 return None;
             };
@@ -112,6 +113,9 @@ impl Feeds {
         let (source, step) = (partition.source, &self.context.plan().steps[partition.source]);
         let watch = self.context.watches().find(|(step, _)| *step == source);
         let reader = match (&step.kind, &partition.feed, watch) {
+            _ if self.context.replay().is_some() => {
+                return Ok(Some(Box::new(NoReader::new(self.context.plan(), partition))));
+            }
             (Kind::Source(Source::Datagen(datagen)), ..) => {
                 Some(input::generate(&step.name, datagen, self.options.max_record, position))
             }

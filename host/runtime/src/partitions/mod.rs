@@ -11,9 +11,11 @@ mod polling;
 mod ranking;
 mod recording;
 mod saved;
+mod shadow;
 mod stamping;
 mod time_state;
 mod timestamps;
+mod visits;
 mod work;
 
 use std::cmp::Reverse;
@@ -33,6 +35,8 @@ use self::histories::{Ends, OUT_OF_TURN, WaitingSources};
 use self::partition::Partition;
 use self::pipeline::Pipeline;
 use self::recording::Replay;
+pub(crate) use self::saved::with_steps_of;
+use self::shadow::Recorded;
 use crate::checkpoint::WorkerSnapshot;
 use crate::clock::WallClock;
 use crate::context::{Context, OpenContext};
@@ -118,6 +122,8 @@ pub(crate) struct Partitions {
     fresh_bytes: usize,
     /// Nothing is read while a checkpoint's cut is being reached.
     pub is_paused: bool,
+    /// While the job has a shadow.
+    recorded: Option<Recorded>,
 }
 
 impl Partitions {
@@ -147,9 +153,11 @@ impl Partitions {
             fresh_bytes: 1,
             // A host needs a checkpoint of the job as it was given, whatever the next record does.
             is_paused: context.hosting().is_some(),
+            recorded: None,
         };
-        let clock = if this.replay.is_some() { replay_clock } else { Some(this.clock.now()) };
-        (0..this.registered).for_each(|number| this.open(opening, number, clock));
+        let now = this.clock.catch_up(context.started_at());
+        let clock = if this.replay.is_some() { replay_clock } else { Some(now) };
+        context.first_partitions().for_each(|number| this.open(opening, number, clock));
         // What has just been done again was counted by the run that first did it.
         this.pipeline.forget_counts();
         this
@@ -364,25 +372,21 @@ impl Partitions {
             let partition = &mut self.partitions[index];
             (!partition.is_ranked || partition.is_silent()).then(|| partition.next_deadline())?
         });
-        deadlines.min()
+        deadlines.chain(self.recorded.as_ref().map(|own| own.next_heartbeat)).min()
     }
 
     /// What is ready to send, the label before which that is all, and this worker's first fault.
     pub fn publish(&mut self) -> (Vec<RoutedBatch>, Label, Option<Fault>) {
         self.fresh_bytes = 0;
+        self.publish_visits();
         let mut frontier = Label::at(match &mut self.pipeline.round {
             Some(OUT_OF_TURN) => self.ranked_frontier().unwrap_or(Moment::UNHELD),
-            Some(_)
-                if self.context.drains()
-                    && self.pipes.is_empty()
-                    && self.feeds.found.is_empty() =>
-            {
-                Moment::LAST
-            }
             // Live input is in the order of the rounds in which it was read.
             Some(round) => {
                 *round += 1;
-                Moment::new(*round, Phase::Tick, 0, 0)
+                let has_more = !self.pipes.is_empty() || !self.feeds.found.is_empty();
+                let is_drained = self.context.drains() && !has_more;
+                if is_drained { Moment::LAST } else { Moment::new(*round, Phase::Tick, 0, 0) }
             }
             None => self.ranked_frontier().unwrap_or(Moment::LAST),
         });

@@ -57,6 +57,8 @@ pub(super) struct Pipeline {
     pub has_drained: bool,
     /// How many its sources have read.
     pub records: u64,
+    /// While the job has a shadow, this round's [visits](super::visits).
+    pub visits: Option<Vec<u8>>,
 }
 
 impl Step {
@@ -117,6 +119,7 @@ impl Pipeline {
                 .then(|| if context.plan().has_history() { OUT_OF_TURN } else { 0 }),
             has_drained: false,
             records: 0,
+            visits: None,
         }
     }
 

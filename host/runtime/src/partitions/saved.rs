@@ -136,6 +136,12 @@ impl<'a> SavedPartition<'a> {
     }
 }
 
+/// A partition's block, with the state of the steps from another block of that partition at the same cut.
+pub(crate) fn with_steps_of(own: &[u8], other: &[u8]) -> Option<Vec<u8>> {
+    let [own, other] = [own, other].map(|block| postcard::from_bytes::<SavedPartition>(block).ok());
+    postcard::to_stdvec(&SavedPartition { input: own?.input, ..other? }).ok()
+}
+
 impl<'a> SavedLine<'a> {
     pub fn of(entry: &'a Entry, bytes: &'a [u8]) -> Self {
         Self { line: entry.line, bytes: &bytes[entry.place.clone()], fault: entry.fault.as_deref() }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use plimsoll_batch::{Inbox, Label, Merged};
+use plimsoll_batch::{Inbox, Label, Merged, Moment, Record, RowKind};
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::output::Encoder;
 use plimsoll_connectors::spool::Spool;
@@ -37,6 +37,7 @@ use self::topic::{TopicCut, TopicSink};
 use crate::checkpoint::{Committable, PendingCheckpoint, Resume, SinkState};
 use crate::context::{Context, OpenContext};
 use crate::fault::Subject;
+use crate::shadow::Witness;
 use crate::stream::Channels;
 use crate::{Ending, Notice};
 
@@ -164,6 +165,36 @@ pub(crate) fn publish_what_is_owed(context: &Context, resume: &Resume) -> Result
     Ok(())
 }
 
+impl Sink {
+    /// Returns 1, or 0 if the sink has refused the record. `index` is the sink's own.
+    #[inline(always)]
+    fn write(
+        &mut self,
+        (context, index): (&Context, usize),
+        files: &mut [Lines],
+        record: &Record,
+        kind: RowKind,
+    ) -> Result<u64, Ending> {
+        let Self { encoder, outlet, tap, .. } = self;
+        let written = match outlet {
+            Outlet::Lines(file) => files[*file].record(encoder, record, kind),
+            Outlet::Bucket(bucket) => bucket.record(encoder, record, kind),
+            Outlet::Topic(topic) => topic.record(encoder, record, kind),
+            Outlet::Remote(remote) => {
+                remote.record(record, kind);
+                Ok(())
+            }
+            Outlet::Nowhere => Ok(()),
+        };
+        match written {
+            Ok(()) => tap.as_mut().map_or(Ok(()), |tap| tap.record(record, kind)).map(|()| 1),
+            Err(cause) => {
+                refuse(context, index, Subject::Record(record), &cause.to_string()).map(|()| 0)
+            }
+        }
+    }
+}
+
 impl Sinks {
     pub fn open(
         opening @ OpenContext { context, resume }: OpenContext,
@@ -173,7 +204,8 @@ impl Sinks {
         // No file is touched until every sink is known to be able to start.
         let own = || {
             plan.sinks.iter().enumerate().map(|(index, sink)| {
-                Some(sink).filter(|_| context.process() < context.writers_of(index))
+                let writes = context.process() < context.writers_of(index);
+                Some(sink).filter(|_| writes && context.replay().is_none())
             })
         };
         let starts =
@@ -231,7 +263,7 @@ impl Sinks {
         })?;
         let kept = context.wiring().kept().iter().map(|&(step, port)| Kept::new(step, port));
         let inbox = context.wiring().inbox(plan.steps.len());
-        Ok(Self {
+        let mut this = Self {
             inbox,
             context: context.clone(),
             sinks,
@@ -239,7 +271,13 @@ impl Sinks {
             files,
             merged: Merged::default(),
             written: vec![0; plan.sinks.len()],
-        })
+        };
+        for (index, output) in resume.iter().flat_map(|resume| &resume.owed) {
+            let (sink, files) = (&mut this.sinks[*index], &mut this.files);
+            this.written[*index] +=
+                sink.write((context, *index), files, &output.record(), output.kind)?;
+        }
+        Ok(this)
     }
 
     pub fn add_partition(&mut self, number: u32, partition: &Partition) {
@@ -249,7 +287,12 @@ impl Sinks {
     }
 
     /// Writes all that comes before `until`. An error is why the job must stop.
-    pub fn write(&mut self, until: &Label) -> Result<(), Ending> {
+    pub fn write(
+        &mut self,
+        until: &Label,
+        mut witness: Option<&mut Witness>,
+    ) -> Result<(), Ending> {
+        let mut label = Label::at(Moment::FIRST);
         loop {
             let taken = self.inbox.take(until, ROWS_AT_ONCE, &mut self.merged);
             if taken == 0 {
@@ -263,42 +306,23 @@ impl Sinks {
             for pick in self.merged.picks() {
                 let (input, row) = (self.merged.inlet(pick).index, self.merged.row(pick));
                 let index = self.context.wiring().sink_of(input);
-                let Some(Sink { encoder, channels, first_input, outlet, tap }) =
-                    self.sinks.get_mut(index)
-                else {
-                    if !row.element.is_signal() {
+                if let Some(witness) = witness.as_mut().filter(|_| !row.element.is_signal()) {
+                    self.merged.copy_label(pick, &mut label);
+                    witness.add(index, &label, &row.record(), row.kind())?;
+                }
+                let Some(sink) = self.sinks.get_mut(index) else {
+                    if !row.element.is_signal() && self.context.replay().is_none() {
                         self.kept[index - self.sinks.len()].record(&self.context, &row.record());
                     }
                     continue;
                 };
                 match row.element.signal() {
                     None => {
-                        let (record, kind) = (row.record(), row.kind());
-                        let written = match outlet {
-                            Outlet::Lines(index) => {
-                                self.files[*index].record(encoder, &record, kind)
-                            }
-                            Outlet::Bucket(bucket) => bucket.record(encoder, &record, kind),
-                            Outlet::Topic(topic) => topic.record(encoder, &record, kind),
-                            Outlet::Remote(remote) => {
-                                remote.record(&record, kind);
-                                Ok(())
-                            }
-                            Outlet::Nowhere => Ok(()),
-                        };
-                        if let Err(cause) = written {
-                            refuse(
-                                &self.context,
-                                index,
-                                Subject::Record(&record),
-                                &cause.to_string(),
-                            )?;
-                            continue;
-                        }
-                        tap.as_mut().map_or(Ok(()), |tap| tap.record(&record, kind))?;
-                        self.written[index] += 1;
+                        let (own, files) = ((&self.context, index), &mut self.files);
+                        self.written[index] += sink.write(own, files, &row.record(), row.kind())?;
                     }
                     Some(signal) => {
+                        let Sink { encoder, channels, first_input, outlet, tap } = sink;
                         let (input, moment) = (input - *first_input, row.element.moment);
                         let change = channels
                             .as_mut()

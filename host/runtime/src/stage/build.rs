@@ -45,6 +45,7 @@ pub(crate) fn build(
             planned,
             context.shared.connections.lookups[step].clone()?,
             context.monitor().map(|monitor| monitor.lookup_wait(step)).unwrap_or_default(),
+            (context, step),
         )),
         Kind::Process(process) => {
             let function = ProcessFunction::new(context.guest(step)?);

@@ -61,6 +61,7 @@ pub(super) struct Driver<O: Operator> {
     broken: Option<StateError>,
     timer_label: Label,
     tracer: Option<Box<Tracer>>,
+    raise: Option<(Label, Watermark)>,
 }
 
 enum Event {
@@ -120,6 +121,7 @@ impl<O: Operator> Driver<O> {
             broken: None,
             timer_label: Label::at(Moment::FIRST),
             tracer: Tracer::new(context, step),
+            raise: None,
         }
     }
 
@@ -388,6 +390,18 @@ impl<O: Operator> Driver<O> {
         self.tasks.push_back(Task::PassOn { under: under(SIGNALS), change });
     }
 
+    /// `None` unless its watermark was to be raised before `until`.
+    #[cold]
+    fn begin_raise(&mut self, until: &Label) -> Option<()> {
+        let (at, to) = self.raise.take_if(|(at, _)| *at < *until)?;
+        (to > self.watermark).then(|| {
+            self.channels.merge.resume_at(to);
+            (self.last_moment, self.out.output.cause) = (at.moment, at);
+            self.out.output.begin();
+            self.handle_time(TimeChange { watermark: Some(to), status: None });
+        })
+    }
+
     fn pass_on(&mut self, change: TimeChange) {
         let lag = self.operator.watermark_lag();
         let watermark = change.watermark.map(|watermark| watermark.behind_by(lag));
@@ -483,7 +497,7 @@ impl<O: Operator> Driver<O> {
         let handled = match self.events.pop_front_if(|(before, ..)| *before == self.next) {
             Some((_, pick, event)) => self.handle_event(pick, event, bounds),
             None if let Some(rest) = self.rest_of_segment() => self.process_records(rest, bounds),
-            None => return Err(Stopped::Reached),
+            None => return self.begin_raise(bounds.until).ok_or(Stopped::Reached),
         };
         handled.map_err(Stopped::Failed)
     }
@@ -589,6 +603,14 @@ impl<O: Operator> Stage for Driver<O> {
     #[inline]
     fn next_wake(&self) -> Option<Timestamp> {
         self.keys.next_wake(Domain::Processing).filter(|_| !self.has_ended)
+    }
+
+    fn output_watermark(&self) -> Watermark {
+        self.watermark.behind_by(self.operator.watermark_lag())
+    }
+
+    fn raise_watermark(&mut self, at: Label, to: Watermark) {
+        self.raise = Some((at, to));
     }
 
     fn state_bytes(&self) -> usize {

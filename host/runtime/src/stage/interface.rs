@@ -5,8 +5,8 @@ use std::time::Instant;
 use plimsoll_batch::{Inbox, Label};
 use plimsoll_shares::Exceeded;
 use plimsoll_state::{KeyedState, StateError};
-use plimsoll_time::Timestamp;
 use plimsoll_time::watermark::WatermarkMerge;
+use plimsoll_time::{Timestamp, Watermark};
 
 use crate::control::Control;
 use crate::fault::Fault;
@@ -60,6 +60,12 @@ pub(crate) trait Stage {
 
     /// When the clock may next make something due.
     fn next_wake(&self) -> Option<Timestamp>;
+
+    /// The watermark that it has passed on.
+    fn output_watermark(&self) -> Watermark;
+
+    /// Moves its watermark up to `to` at that label, which must come after all its input in the round.
+    fn raise_watermark(&mut self, at: Label, to: Watermark);
 
     fn state_bytes(&self) -> usize;
 

@@ -4,6 +4,7 @@ mod from_savepoint;
 mod needs;
 mod partitions;
 mod resuming;
+mod shadow;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -19,6 +20,7 @@ use plimsoll_shares::lock;
 use self::needs::{USUAL_PERIOD, go_without_checkpoints, period};
 use self::partitions::{Watches, find_partitions};
 use self::resuming::find_checkpoint;
+pub(crate) use self::shadow::prepare_shadow;
 use crate::checkpoint::{
     Checkpoint, CheckpointCoordinator, CheckpointStorage, CoordinatorHandle, Handover, Redaction,
     Resume, check_new_slots, new_identity,
@@ -28,6 +30,7 @@ use crate::connections::Connections;
 use crate::context::Shared;
 use crate::log::{Bucket, LogLine, StepLog, printable};
 use crate::set_aside::{DeadLetters, kept_outputs};
+use crate::shadow::Recording;
 use crate::state::{CheckpointFiles, StateResources};
 use crate::stream::Wiring;
 use crate::{Ending, Job, Monitor, Options, Secrets};
@@ -56,8 +59,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     }
     let (mut storage, handed) =
         match options.hosting.as_ref().and_then(|hosting| lock(&hosting.handover).take()) {
-            Some(Handover { storage, checkpoint, keys }) => {
-                (Some(storage), Some((checkpoint, keys)))
+            Some(Handover { storage, checkpoint, keys, owed }) => {
+                (Some(storage), Some((checkpoint, keys, owed)))
             }
             None => (location.map(CheckpointStorage::hold).transpose()?, None),
         };
@@ -293,6 +296,11 @@ fn set_up(
     let keeps = plan.is_live || reads_pipes || is_storing;
     let kept = if keeps { kept_outputs(&plan, options.hosting.is_some()) } else { Vec::new() };
     let identity = identity.unwrap_or_else(new_identity);
+    let begun = options.control.shadow_log().filter(|log| log.is_open() && log.has_begun());
+    let recording = begun.map(|log| {
+        log.rewind(resume.as_ref().and_then(|resume| resume.manifest().shadow_mark()));
+        Recording::new(log, options.workers)
+    });
     let shared = Shared {
         guests: steps()
             .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))
@@ -319,6 +327,9 @@ fn set_up(
         coordinator: handle,
         root: job.root.clone(),
         overflow: OnceLock::new(),
+        started_at: OnceLock::new(),
+        recording: recording.into(),
+        replay: None,
         decode_queue: Default::default(),
         plan,
         options,

@@ -63,7 +63,8 @@ impl Disk for StepDisk {
     }
 
     fn compacted(&self, file: &Arc<dyn File>, checksum: u32) -> Result<(), StateError> {
-        let files = self.run.files.as_ref().filter(|_| file.length() >= STORED_AHEAD_BYTES);
+        let files = self.run.files.as_ref();
+        let files = files.filter(|own| own.stores_ahead() && file.length() >= STORED_AHEAD_BYTES);
         files.map_or(Ok(()), |files| {
             files.store(file, checksum, self.run.checkpoint_space.as_deref())
         })

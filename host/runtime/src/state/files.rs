@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use plimsoll_connectors::store::Objects;
@@ -61,6 +61,7 @@ pub(crate) struct CheckpointFiles {
     verifying: Arc<Mutex<()>>,
     /// Why a file that was restored cannot be relied on.
     failure: Arc<OnceLock<StateError>>,
+    stores_ahead: AtomicBool,
 }
 
 impl CheckpointFiles {
@@ -74,7 +75,17 @@ impl CheckpointFiles {
             opened: Mutex::default(),
             verifying: Arc::default(),
             failure: Arc::default(),
+            stores_ahead: true.into(),
         })
+    }
+
+    /// For a shadow, whose compactions go on after a promotion has deleted its store.
+    pub fn store_nothing_ahead(&self) {
+        self.stores_ahead.store(false, Ordering::Relaxed);
+    }
+
+    pub fn stores_ahead(&self) -> bool {
+        self.stores_ahead.load(Ordering::Relaxed)
     }
 
     pub fn place_of(&self, name: &str) -> String {

@@ -164,7 +164,7 @@ impl Inflow {
         let known = saved.iter().flat_map(|saved| &saved.partitions);
         let known: HashMap<_, _> =
             known.map(|(source, name, channel)| ((source, name), *channel)).collect();
-        for number in 0..context.shared.first_partitions {
+        for number in context.first_partitions() {
             let partition = context.registry().get(number);
             let name = (&context.plan().steps[partition.source].name, &partition.name);
             self.add(

@@ -16,8 +16,9 @@ use utoipa::IntoParams;
 use crate::Name;
 use crate::api::caller::Caller;
 use crate::api::{PathParams, QueryParams, TenantQuery, blocking, body, on_cpu_share};
+use crate::audit::Actor;
 use crate::error::{Error, Result};
-use crate::jobs::{self, HostedJob, RunnerSlot, Spec};
+use crate::jobs::{self, Change, HostedJob, RunnerSlot, Spec};
 use crate::tenants::Tenant;
 use crate::wire::{Deployment, JobList, JobState, JobStatus, Removal, Scope};
 
@@ -64,29 +65,50 @@ pub(super) async fn deploy(
     QueryParams(query): QueryParams<TenantQuery>,
     body: Body,
 ) -> Result<Json<JobStatus>> {
-    let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
-    let deployment: Deployment = body::read_json(&tenant, body).await?;
-    let replaces = deployment.replaces;
-    let (mut spec, flags) = into_spec(deployment, &tenant)?;
+    let tenant = caller.tenant(Scope::Deploy, query.tenant)?;
+    let change = read_change(&tenant, caller.actor(), body).await?;
     let deployed = tenant.command(move |tenant| {
-        spec.pin(&tenant.resources);
-        loop {
-            let job = tenant.job_or_new(&name)?;
-            let mut slot = lock(&job.slot);
-            if job.is_retired() {
-                continue;
-            }
-            let notes = job.deploy(&mut slot, &|| tenant.jobs(), actor, spec, flags, replaces);
-            if !job.exists() {
-                job.retire(&mut slot);
-                tenant.forget(&name);
-            }
-            tenant.sweep_components();
-            let notes = notes?;
-            return Ok(JobStatus { notes, ..job.status()? });
-        }
+        with_job_or_new(tenant, &name, |job, slot| {
+            let notes = job.deploy(slot, &|| tenant.jobs(), change)?;
+            Ok(JobStatus { notes, ..job.status()? })
+        })
     });
     deployed.await.map(Json)
+}
+
+/// Runs `work` once no other command holds the job. A new job is forgotten again unless `work` gives it a version.
+pub(super) fn with_job_or_new<T>(
+    tenant: &Tenant,
+    name: &Name,
+    work: impl FnOnce(&Arc<HostedJob>, &mut RunnerSlot) -> Result<T>,
+) -> Result<T> {
+    loop {
+        let job = tenant.job_or_new(name)?;
+        let mut slot = lock(&job.slot);
+        if job.is_retired() {
+            continue;
+        }
+        let outcome = work(&job, &mut slot);
+        if !job.exists() {
+            job.retire(&mut slot);
+            tenant.forget(name);
+        }
+        tenant.sweep_components();
+        return outcome;
+    }
+}
+
+pub(super) async fn read_change(tenant: &Arc<Tenant>, actor: Actor, body: Body) -> Result<Change> {
+    let deployment: Deployment = body::read_json(tenant, body).await?;
+    let expected = deployment.replaces;
+    let (mut spec, flags) = into_spec(deployment, tenant)?;
+    let resources = tenant.resources.clone();
+    let spec = blocking(move || {
+        spec.pin(&resources);
+        Ok(spec)
+    });
+    let spec = spec.await?;
+    Ok(Change { expected, ..Change::new(spec, flags, actor) })
 }
 
 fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::ResumeFlags)> {
@@ -142,6 +164,7 @@ fn into_spec(deployment: Deployment, tenant: &Tenant) -> Result<(Spec, jobs::Res
         fresh,
         from: jobs::StartingPoint::parse(from, from_upload)?,
         is_rewind: false,
+        is_promotion: false,
         trial: trial.as_deref().map(jobs::parse_trial).transpose()?,
     };
     Ok((spec, flags))

@@ -11,6 +11,7 @@ mod monitoring;
 mod posts;
 mod savepoints;
 mod secrets;
+mod shadows;
 mod tenants;
 mod usage;
 
@@ -64,6 +65,10 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
         .routes(routes!(savepoints::upload))
         .routes(routes!(savepoints::delete_upload))
         .routes(routes!(keys::get))
+        .routes(routes!(shadows::deploy, shadows::remove))
+        .routes(routes!(shadows::diff))
+        .routes(routes!(shadows::promote))
+        .routes(routes!(shadows::dry_run))
         .routes(routes!(posts::post))
         .routes(routes!(entries::results))
         .routes(routes!(entries::log))

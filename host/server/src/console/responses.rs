@@ -55,6 +55,7 @@ pub(crate) struct View {
     pub http_sources: Vec<String>,
     /// Whether it failed on something that a start can set aside.
     pub can_skip: bool,
+    pub has_shadow: bool,
 }
 
 #[derive(Default, Serialize)]

@@ -53,6 +53,7 @@ impl JobOverview {
             versions: Vec::new(),
             http_sources: Vec::new(),
             can_skip: false,
+            has_shadow: false,
         };
         let Some((monitor, job)) = self.run else { return view };
         (view.seconds, view.is_live) = (job.age.as_secs_f64(), job.plan.is_live);

@@ -22,7 +22,13 @@ fn stop_runner(slot: &mut RunnerSlot) -> bool {
 impl HostedJob {
     /// Resumes the job, or finishes its interrupted upgrade. Called before the host takes requests.
     pub fn recover(self: Arc<Self>) {
-        if self.commit_if_checkpointed() || self.record().pending.is_none() {
+        let is_promoting =
+            |record: &JobRecord| record.pending.iter().any(|own| own.flags.is_promotion);
+        if !self.commit_if_checkpointed() && is_promoting(&self.record()) {
+            self.give_up_pending();
+        }
+        self.settle_shadow();
+        if self.record().pending.is_none() {
             let mut slot = lock(&self.slot);
             self.watch_trials();
             return self.resume(&mut slot, None);
@@ -158,6 +164,8 @@ impl HostedJob {
         if stop_runner(&mut slot) && !self.tenant.shared.is_closing() {
             self.resume(&mut slot, None);
         }
+        self.stop_shadow();
+        self.settle_shadow();
     }
 
     /// Asks the job to stop and does not wait, so that many jobs can stop at once.
@@ -168,12 +176,14 @@ impl HostedJob {
     /// Stops the job without changing its desired state, so that it runs again with the host.
     pub fn close(&self) {
         stop_runner(&mut lock(&self.slot));
+        self.stop_shadow();
     }
 
     /// It takes no more commands, and its files stay.
     pub fn retire(&self, slot: &mut RunnerSlot) {
         self.state().is_retired = true;
         stop_runner(slot);
+        self.stop_shadow();
         let queues = self.state().stores.queues.clone();
         queues.values().for_each(|queue| queue.close());
         self.changed.send_replace(());
@@ -183,7 +193,7 @@ impl HostedJob {
     pub fn wipe(&self) -> Result<()> {
         self.adopt(JobRecord::default());
         let mut state = self.state();
-        (state.stores, state.manifest) = (Stores::default(), None);
+        (state.stores, state.manifest, state.shadow) = (Stores::default(), None, None);
         drop(state);
         lock(&self.checkpoint_space).set(0);
         self.tidy_past();

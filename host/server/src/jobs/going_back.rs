@@ -156,9 +156,9 @@ impl HostedJob {
         *lock(&self.past.incoming_space) = space;
         keep(folder, &self.folder.join(GOING_BACK)).map_err(Error::disk)?;
         let whose = if is_rewind {
-            "it has gone back to its state"
+            "it starts from its own state"
         } else {
-            "it has another job's state, as"
+            "it starts from another job's state, as"
         };
         let sinks = sinks.iter().map(|each| format!("sink `{}`: {}", each.sink, each.words));
         Ok([format!("{whose} of {}", outline.taken_at)]

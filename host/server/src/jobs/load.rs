@@ -12,7 +12,7 @@ use plimsoll_plan::{
     MAX_PARTITIONS, Object, Patterns, Plan, Problem, SchemaUse, Serialization, Size, Source,
     Surroundings, Topic,
 };
-use plimsoll_runtime::{Job, Sandbox};
+use plimsoll_runtime::{Job, Resources, Sandbox};
 use url::Url;
 
 use crate::Name;
@@ -42,11 +42,28 @@ pub(super) struct Loaded {
 
 /// Compiles and opens every component, on the tenant's time.
 pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> Result<Loaded> {
+    load_with(tenant, &tenant.usage.resources_of(name), name, spec)
+}
+
+/// Its guests get only the memory that the tenant's live jobs leave.
+pub(super) fn load_shadow(
+    tenant: &Arc<TenantResources>,
+    name: &Name,
+    spec: &Spec,
+) -> Result<Loaded> {
+    load_with(tenant, &tenant.spare_for(name), name, spec)
+}
+
+fn load_with(
+    tenant: &Arc<TenantResources>,
+    quotas: &Resources,
+    name: &Name,
+    spec: &Spec,
+) -> Result<Loaded> {
     if spec.text.len() > MAX_JOB_FILE_BYTES {
         let cause = format!("the job file is larger than {}", Size(MAX_JOB_FILE_BYTES));
         return Err(Error::refused(cause, "split it into several jobs"));
     }
-    let quotas = tenant.usage.resources_of(name);
     let _permit = quotas.cpu.take_seat();
     let settings = tenant.settings();
     let root = tenant.open_root(&settings)?;
@@ -148,10 +165,18 @@ pub(super) fn patience(tenant: &TenantResources) -> Patience {
 }
 
 /// Contacts each server, so that a wrong address is found while the old version still runs.
-pub(super) fn check_servers(tenant: &TenantResources, job: &Job) -> Result<()> {
+/// Unless the job `will_write`, no topic is created, so one that cannot be found is only a note.
+pub(super) fn check_servers(
+    tenant: &TenantResources,
+    job: &Job,
+    will_write: bool,
+) -> Result<Option<String>> {
     let patience = patience(tenant);
-    let probed = job.probe(&patience).and_then(|()| job.probe_topics(true, &patience));
-    probed.map_err(|Problem { cause, remedy }| Error::refused(cause, remedy))
+    job.probe(&patience)?;
+    match job.probe_topics(will_write, &patience) {
+        Err(problem) if will_write => Err(problem.into()),
+        probed => Ok(probed.err().map(|problem| problem.cause)),
+    }
 }
 
 struct HostedSurroundings<'a> {

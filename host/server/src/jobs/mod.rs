@@ -3,6 +3,7 @@
 //! Commands run one at a time. Between them, only the job's [runner] changes anything.
 
 mod commands;
+mod dry_run;
 mod going_back;
 mod key_json;
 mod keys;
@@ -14,6 +15,7 @@ mod record;
 mod rewind;
 mod runner;
 mod secrets;
+mod shadow;
 mod slots;
 mod status;
 mod stores;
@@ -42,8 +44,11 @@ use self::past::Past;
 use self::record::{DesiredState, JobRecord, Version, secrets_of};
 pub(crate) use self::record::{ResumeFlags, Spec, StartingPoint};
 use self::runner::Runner;
+pub(crate) use self::shadow::Promotion;
+use self::shadow::Shadow;
 use self::stores::Stores;
 pub(crate) use self::trial::parse_trial;
+pub(crate) use self::upgrade::Change;
 use crate::error::{Error, Result};
 use crate::log::{self, JobLog, OPERATOR};
 use crate::resources::{Digest, TenantResources};
@@ -85,6 +90,7 @@ struct State {
     restarts: u32,
     control: Option<Arc<Control>>,
     run: Option<(Arc<Job>, Arc<Hosting>)>,
+    shadow: Option<Arc<Shadow>>,
     /// The monitor of the present run, or of the last.
     monitor: Option<Arc<Monitor>>,
     /// Of the newest checkpoint.
@@ -105,6 +111,7 @@ impl HostedJob {
             restarts: 0,
             control: None,
             run: None,
+            shadow: None,
             monitor: None,
             manifest: None,
             figures: Figures::default(),
@@ -298,7 +305,10 @@ impl HostedJob {
 
     /// The workers that it may have; 0 if it has no version, and none is pending.
     pub fn workers(&self) -> usize {
-        self.record().active_versions().map(|version| version.workers).max().unwrap_or(0)
+        let record = self.record();
+        let shadow = record.shadow.iter().filter(|shadow| shadow.failure.is_none());
+        let own = record.active_versions().map(|version| version.workers).max().unwrap_or(0);
+        own + shadow.map(|shadow| shadow.version.workers).sum::<usize>()
     }
 }
 

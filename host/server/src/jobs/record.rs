@@ -33,6 +33,9 @@ pub(super) struct JobRecord {
     /// The job's counters as the current version found them.
     #[serde(default)]
     pub counts_at_start: Counts,
+    /// It belongs to the current version.
+    #[serde(default)]
+    pub shadow: Option<ShadowRecord>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +66,16 @@ pub(super) enum DesiredState {
 pub(super) struct Pending {
     pub version: Arc<Version>,
     pub flags: ResumeFlags,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ShadowRecord {
+    pub id: u64,
+    pub version: Arc<Version>,
+    pub flags: ResumeFlags,
+    /// Until then its deploy has not been answered, and a crash takes it back.
+    pub has_started: bool,
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -114,6 +127,9 @@ pub(crate) struct ResumeFlags {
     /// Whether `rewind` has asked for it, so that it has the current version's code.
     #[serde(default)]
     pub is_rewind: bool,
+    /// Whether its state comes from the shadow.
+    #[serde(default)]
+    pub is_promotion: bool,
     #[serde(default)]
     pub trial: Option<Duration>,
 }
@@ -233,7 +249,8 @@ impl JobRecord {
 
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {
         let pending = self.pending.as_ref().map(|pending| &pending.version);
-        self.versions.iter().chain(pending).map(|version| &version.spec)
+        let shadow = self.shadow.as_ref().map(|shadow| &shadow.version);
+        self.versions.iter().chain(pending).chain(shadow).map(|version| &version.spec)
     }
 
     pub fn takes_posts(&self) -> bool {

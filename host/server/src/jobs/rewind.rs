@@ -11,7 +11,7 @@ use crate::Name;
 use crate::audit::Actor;
 use crate::error::{Error, Result};
 use crate::jobs::record::{ResumeFlags, StartingPoint};
-use crate::jobs::upgrade::AllJobs;
+use crate::jobs::upgrade::{AllJobs, Change};
 use crate::jobs::{HostedJob, RunnerSlot, load};
 use crate::wire::{Rewind, SinkRewind};
 
@@ -110,7 +110,7 @@ impl HostedJob {
         flags: ResumeFlags,
     ) -> Result<u64> {
         let spec = self.current()?.spec.clone();
-        self.deploy(slot, all_jobs, actor, spec, flags, None)?;
+        self.deploy(slot, all_jobs, Change::new(spec, flags, actor))?;
         Ok(self.current()?.number)
     }
 }

@@ -21,7 +21,7 @@ use crate::log::{JobLog, OPERATOR};
 use crate::wire::JobState;
 
 /// Less than a job has on its own, as the records of a round count towards their tenant's memory.
-const ROUND_BYTES: usize = 256 << 10;
+pub(super) const ROUND_BYTES: usize = 256 << 10;
 
 /// The pause before each restart. After the last, the job counts as failed.
 const PAUSES: [Duration; 3] =
@@ -89,6 +89,7 @@ impl Runner {
         awaited_start: Option<AwaitedStart>,
     ) -> Result<Self, Error> {
         let control = Arc::<Control>::default();
+        job.shadow_log(launch.version.number).into_iter().for_each(|log| control.record_in(log));
         job.state().control = Some(control.clone());
         let supervisor = Supervisor {
             job: job.clone(),

@@ -38,9 +38,11 @@ fn is_as_admitted(old: &Plan, new: &Plan) -> bool {
 }
 
 impl HostedJob {
-    /// Whether its present version does, or one that is being deployed.
+    /// Whether its present version does, or its shadow, or one that is being deployed.
     pub fn uses_secret(&self, name: &str) -> bool {
-        self.record().active_versions().any(|version| version.spec.secrets.contains(name))
+        let record = self.record();
+        let shadow = record.shadow.iter().map(|shadow| &shadow.version);
+        record.active_versions().chain(shadow).any(|version| version.spec.secrets.contains(name))
     }
 
     /// Call this as soon as a secret has changed.
@@ -53,6 +55,10 @@ impl HostedJob {
     /// `None` if the job does not use that secret. It waits for any other command, which may have read the old value.
     pub fn take_secret(self: &Arc<Self>, name: &str) -> Option<SecretUptake> {
         let mut slot = lock(&self.slot);
+        if self.record().shadow.iter().any(|own| own.version.spec.secrets.contains(name)) {
+            self.stop_shadow();
+            self.settle_shadow();
+        }
         let version = self.current().ok().filter(|own| own.spec.secrets.contains(name))?;
         let running = self.state().run.as_ref().map(|(job, _)| job.clone());
         let uptake = |outcome, error| Some(SecretUptake { job: self.name.clone(), outcome, error });
@@ -99,7 +105,7 @@ impl HostedJob {
                 "deploy the job again",
             ));
         }
-        load::check_servers(&self.tenant, &job)?;
+        load::check_servers(&self.tenant, &job, true)?;
         let can_hand_over = self.check_fit(&job, &ResumeFlags::default())?;
         let handover = match slot.take() {
             Some(runner) if can_hand_over => runner.hand_over(),

@@ -83,6 +83,7 @@ impl HostedJob {
             checkpoint_at,
             trial: record.trial.as_ref().map(|trial| trial.status.clone()),
             steps: overview.figures.steps.iter().cloned().map(step_status).collect(),
+            shadow: self.shadow_status(),
             diagnosis: overview.diagnosis.clone(),
             notes: Vec::new(),
         };
@@ -104,7 +105,7 @@ impl HostedJob {
         Some(sum)
     }
 
-    fn components_of<C: FromIterator<(String, String)>>(&self, version: &Version) -> C {
+    pub(super) fn components_of<C: FromIterator<(String, String)>>(&self, version: &Version) -> C {
         version
             .spec
             .components
@@ -131,6 +132,7 @@ impl HostedJob {
         view.versions = versions.collect();
         view.http_sources = self.current()?.http_sources.clone();
         view.can_skip = record.can_skip();
+        view.has_shadow = self.shadow_status().is_some();
         view.feeds = Feeds::of(self.notices.all());
         view.feeds.read_results(&stores.spools);
         stores.log.iter().for_each(|log| view.feeds.read_log(log));

@@ -11,7 +11,7 @@ use plimsoll_connectors::Root;
 use plimsoll_plan::{Location, Sink};
 use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Handover, Job};
 use plimsoll_shares::lock;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::info;
 
 use crate::audit::Actor;
@@ -25,7 +25,7 @@ use crate::jobs::{HostedJob, RunnerSlot};
 use crate::log::JobLog;
 use crate::now;
 
-const UNTOUCHED: &str = "the job is as it was before";
+pub(super) const UNTOUCHED: &str = "the job is as it was before";
 
 /// How long a check waits for a checkpoint that it has asked for.
 const CHECKPOINT_WAIT: Duration = Duration::from_secs(5);
@@ -33,13 +33,30 @@ const CHECKPOINT_WAIT: Duration = Duration::from_secs(5);
 /// Lists the tenant's jobs, which share its ceilings and must not share output files.
 pub(super) type AllJobs<'a> = &'a dyn Fn() -> Vec<Arc<HostedJob>>;
 
-struct Change {
-    spec: Spec,
-    flags: ResumeFlags,
-    actor: Actor,
-    restores: Option<u64>,
+pub(crate) struct Change {
+    pub spec: Spec,
+    pub flags: ResumeFlags,
+    pub actor: Actor,
+    pub restores: Option<u64>,
     /// The version that the user means to replace, or in a rollback to restore.
-    expected: Option<u64>,
+    pub expected: Option<u64>,
+}
+
+impl Change {
+    pub fn new(spec: Spec, flags: ResumeFlags, actor: Actor) -> Self {
+        Self { spec, flags, actor, restores: None, expected: None }
+    }
+}
+
+/// A version that has passed the checks of its own, and fits the job's state.
+pub(super) struct Checked {
+    pub version: Arc<Version>,
+    pub flags: ResumeFlags,
+    pub job: Arc<Job>,
+    pub root: Root,
+    /// For the user.
+    pub notes: Vec<String>,
+    pub can_hand_over: bool,
 }
 
 /// What the audit log calls it.
@@ -47,6 +64,7 @@ fn action(restores: Option<u64>, flags: &ResumeFlags) -> &'static str {
     match restores {
         Some(_) => "rollback",
         None if flags.is_rewind => "rewind",
+        None if flags.is_promotion => "promote",
         None => "deploy",
     }
 }
@@ -57,27 +75,10 @@ impl HostedJob {
         self: &Arc<Self>,
         slot: &mut RunnerSlot,
         all_jobs: AllJobs,
-        actor: Actor,
-        mut spec: Spec,
-        flags: ResumeFlags,
-        replaces: Option<u64>,
+        change: Change,
     ) -> Result<Vec<String>> {
-        if self.tenant.is_admin() && spec.folder.as_os_str().is_empty() {
-            spec.folder = match self.current() {
-                Ok(current) => current.spec.folder.clone(),
-                Err(_) => std::env::current_dir().map_err(|error| {
-                    Error::refused(
-                        format!("the host has no folder of its own: {error}"),
-                        "give `folder`",
-                    )
-                })?,
-            };
-        }
-        self.change(
-            slot,
-            all_jobs,
-            Change { spec, flags, actor, restores: None, expected: replaces },
-        )
+        let action = action(change.restores, &change.flags);
+        self.audited(action, change, |change| self.upgrade(slot, all_jobs, change))
     }
 
     pub fn roll_back(
@@ -97,7 +98,11 @@ impl HostedJob {
         };
         let flags = ResumeFlags { drop_state, ..ResumeFlags::default() };
         let (spec, restores) = (earlier.spec.clone(), Some(earlier.number));
-        self.change(slot, all_jobs, Change { spec, flags, actor, restores, expected: to })
+        self.deploy(
+            slot,
+            all_jobs,
+            Change { restores, expected: to, ..Change::new(spec, flags, actor) },
+        )
     }
 
     /// Goes back to the version and the state from before the current version's trial.
@@ -111,7 +116,7 @@ impl HostedJob {
         let (spec, actor, restores) =
             (earlier.spec.clone(), tried.deployed.clone(), Some(earlier.number));
         // Its workers and its files have been kept from other jobs.
-        self.change(slot, &Vec::new, Change { spec, flags, actor, restores, expected: None })
+        self.deploy(slot, &Vec::new, Change { spec, flags, actor, restores, expected: None })
     }
 
     /// Another deploy may have landed since the user looked at the job.
@@ -131,18 +136,18 @@ impl HostedJob {
         Err(Error::conflict(cause, "nothing was changed; look at the job again before you go on"))
     }
 
-    fn change(
-        self: &Arc<Self>,
-        slot: &mut RunnerSlot,
-        all_jobs: AllJobs,
+    /// Notes a refusal in the audit log, and keeps secrets out of it.
+    pub(super) fn audited<T>(
+        &self,
+        action: &str,
         change: Change,
-    ) -> Result<Vec<String>> {
+        work: impl FnOnce(Change) -> Result<T>,
+    ) -> Result<T> {
         let (secrets, actor) = (
             secrets_of(&self.tenant, self.record().specs().chain([&change.spec])),
             change.actor.clone(),
         );
-        let action = action(change.restores, &change.flags);
-        self.upgrade(slot, all_jobs, change).map_err(|mut error| {
+        work(change).map_err(|mut error| {
             self.tidy_past();
             let failure = &mut *error.failure;
             (failure.cause, failure.remedy) =
@@ -157,11 +162,45 @@ impl HostedJob {
         self: &Arc<Self>,
         slot: &mut RunnerSlot,
         all_jobs: AllJobs,
-        Change { spec, mut flags, actor, restores, expected }: Change,
+        change: Change,
     ) -> Result<Vec<String>> {
+        let Checked { version, flags, job, root, mut notes, can_hand_over } =
+            self.check(change, true)?;
+        self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
+        if self.record().shadow.is_some() {
+            notes
+                .push("its shadow is removed, as that was compared with the version before".into());
+        }
+        let handover = match slot.take() {
+            Some(runner) if can_hand_over => runner.hand_over(),
+            runner => runner.map(Runner::stop).and(None),
+        };
+        let (drop_old_slots, plan) = (self.slot_dropper(), job.plan.clone());
+        self.apply_pending(slot, Some(job), handover)?;
+        notes.extend(drop_old_slots(Some(&plan)));
+        Ok(notes)
+    }
+
+    /// It changes nothing of the job. Only if the version `will_write` are its sinks' topics created.
+    pub(super) fn check(
+        &self,
+        Change { mut spec, mut flags, actor, restores, expected }: Change,
+        will_write: bool,
+    ) -> Result<Checked> {
+        if self.tenant.is_admin() && spec.folder.as_os_str().is_empty() {
+            spec.folder = match self.current() {
+                Ok(current) => current.spec.folder.clone(),
+                Err(_) => std::env::current_dir().map_err(|error| {
+                    Error::refused(
+                        format!("the host has no folder of its own: {error}"),
+                        "give `folder`",
+                    )
+                })?,
+            };
+        }
         expected.map_or(Ok(()), |expected| self.check_version(expected, restores))?;
         let Loaded { job, root, mut notes } = load::load(&self.tenant, &self.name, &spec)?;
-        load::check_servers(&self.tenant, &job)?;
+        notes.extend(load::check_servers(&self.tenant, &job, will_write)?);
         let (plan, record) = (&job.plan, self.record());
         let files = plan
             .sinks
@@ -195,18 +234,10 @@ impl HostedJob {
             && self.check_fit(&job, &flags)?
             && flags.trial.is_none()
             && record.current().is_some_and(|old| old.workers == version.workers);
-        if let Some(manifest) = self.state().manifest.clone().filter(|_| !flags.fresh) {
-            notes.extend(manifest.edit_notes(&job, &flags.drop_state));
-        }
-        self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
-        let handover = match slot.take() {
-            Some(runner) if can_hand_over => runner.hand_over(),
-            runner => runner.map(Runner::stop).and(None),
-        };
-        let (drop_old_slots, plan) = (self.slot_dropper(), job.plan.clone());
-        self.apply_pending(slot, Some(job), handover)?;
-        notes.extend(drop_old_slots(Some(&plan)));
-        Ok(notes)
+        let manifest =
+            self.state().manifest.clone().filter(|_| !flags.fresh && !flags.is_promotion);
+        notes.extend(manifest.iter().flat_map(|own| own.edit_notes(&job, &flags.drop_state)));
+        Ok(Checked { version, flags, job, root, notes, can_hand_over })
     }
 
     /// A rollback gives up the steps that came later, unless one holds posts that were accepted.
@@ -283,11 +314,30 @@ impl HostedJob {
             .map_err(|cause| Error::refused(cause.to_string(), UNTOUCHED))
     }
 
-    /// Holds the version to the tenant's ceilings and to its own files, and makes it the pending one.
-    fn admit(&self, all_jobs: AllJobs, pending: Pending, job: &Job, root: &Root) -> Result<()> {
-        let _admitting = lock(&self.tenant.admitting);
-        let (settings, version) = (self.tenant.settings(), pending.version.clone());
-        let mut others = all_jobs();
+    /// Makes the version the pending one, if there is room for it.
+    pub(super) fn admit(
+        &self,
+        all_jobs: AllJobs,
+        pending: Pending,
+        job: &Job,
+        root: &Root,
+    ) -> Result<()> {
+        let (_admitting, version) = (lock(&self.tenant.admitting), pending.version.clone());
+        self.check_room(all_jobs, (&version, 0), job, root, &pending.flags)?;
+        self.save(|record| record.pending = Some(pending))?;
+        self.open_stores(&version).inspect_err(|_| self.give_up_pending())
+    }
+
+    /// Holds the version to the tenant's ceilings and to its own files. The job keeps `beside` workers beside it.
+    pub(super) fn check_room(
+        &self,
+        all_jobs: AllJobs,
+        (version, beside): (&Version, usize),
+        job: &Job,
+        root: &Root,
+        flags: &ResumeFlags,
+    ) -> Result<()> {
+        let (settings, mut others) = (self.tenant.settings(), all_jobs());
         others.retain(|other| other.name != self.name && other.workers() > 0);
         let ceiling = |name: &str, most: u32| {
             Error::refused(
@@ -298,8 +348,9 @@ impl HostedJob {
         if !self.exists() && others.len() >= settings.max_jobs as usize {
             return Err(ceiling("jobs", settings.max_jobs));
         }
-        let workers = version.workers + others.iter().map(|other| other.workers()).sum::<usize>();
-        if workers > settings.max_workers as usize && version.workers > self.workers() {
+        let own = version.workers + beside;
+        let workers = own + others.iter().map(|other| other.workers()).sum::<usize>();
+        if workers > settings.max_workers as usize && own > self.workers() {
             return Err(ceiling("workers", settings.max_workers));
         }
         for other in others {
@@ -310,12 +361,8 @@ impl HostedJob {
                 return Err(Error::refused(cause, "write to another file, or remove that job"));
             }
         }
-        self.check_files(job, root, &pending.flags)?;
-        if self.tenant.shared.is_closing() {
-            return Err(Error::closing());
-        }
-        self.save(|record| record.pending = Some(pending))?;
-        self.open_stores(&version).inspect_err(|_| self.give_up_pending())
+        self.check_files(job, root, flags)?;
+        if self.tenant.shared.is_closing() { Err(Error::closing()) } else { Ok(()) }
     }
 
     /// Starts the pending version, or failing that goes back to how things were.
@@ -341,6 +388,7 @@ impl HostedJob {
         let failure = match Runner::start_and_wait(self, launch, move || this.commit()) {
             Ok(runner) => {
                 *slot = Some(runner);
+                self.settle_shadow();
                 return Ok(());
             }
             Err(failure) => failure,
@@ -355,6 +403,7 @@ impl HostedJob {
         }
         self.resume(slot, None);
         if has_committed {
+            self.settle_shadow();
             Ok(())
         } else if !is_untouched && self.exists() {
             let remedy = "a sink's file had been cut back by then, so the job has gone back, with the code that it had";
@@ -377,11 +426,13 @@ impl HostedJob {
         has_committed.then(|| self.commit()).is_some()
     }
 
-    fn commit(&self) {
-        let Some(pending) = self.record().pending.clone() else { return };
-        let Pending { version, flags } = &pending;
-        let Version { number, deployed, restores, spec, .. } = &**version;
-        let facts = json!({
+    /// What the audit log says of a version.
+    pub(super) fn facts_of(
+        &self,
+        Version { number, spec, .. }: &Version,
+        flags: &ResumeFlags,
+    ) -> Value {
+        json!({
             "job": self.name,
             "version": number,
             "job_file": plimsoll_runtime::sha256(spec.text.as_bytes()),
@@ -390,8 +441,14 @@ impl HostedJob {
             "fresh": flags.fresh,
             "started_from": flags.from,
             "trial": flags.trial.map(|time| time.to_string()),
-        });
-        self.tenant.shared.audit.note(deployed, action(*restores, flags), &self.tenant.name, facts);
+        })
+    }
+
+    fn commit(&self) {
+        let Some(pending) = self.record().pending.clone() else { return };
+        let Pending { version, flags } = &pending;
+        let Version { number, deployed, restores, .. } = &**version;
+        self.tenant.audit(deployed, action(*restores, flags), self.facts_of(version, flags));
         self.state().restarts = 0;
         let (before, start, mut ended) =
             (self.counts_before_trial(*number), self.counts(false), None);
@@ -402,6 +459,7 @@ impl HostedJob {
             record.versions.drain(..(record.versions.len() + 1).saturating_sub(KEPT_VERSIONS));
             record.versions.push(version.clone());
             record.skips.retain(|_| !flags.fresh);
+            record.shadow = None;
             (record.wanted, record.pending, record.failure) = (DesiredState::Running, None, None);
         });
         self.tidy(version);
@@ -413,7 +471,7 @@ impl HostedJob {
             .for_each(|own| self.report_trial(&own));
     }
 
-    fn give_up_pending(&self) {
+    pub(super) fn give_up_pending(&self) {
         match self.current() {
             Ok(current) => {
                 self.note(|record| record.pending = None);

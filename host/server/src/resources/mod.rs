@@ -42,11 +42,16 @@ use crate::wire::Settings;
 /// One tenant's state files get this part of the files that the host may have open.
 const PART_FOR_STATE_FILES: usize = 8;
 
+/// Shadows get this part again of the memory for state, so that they push no live key to the disk.
+const PART_FOR_SHADOWS: usize = 4;
+
 pub(crate) struct TenantResources {
     pub shared: Arc<SharedResources>,
     pub name: Name,
     pub folder: PathBuf,
     pub quotas: Resources,
+    /// For shadows: what the live jobs leave of those.
+    spare: Resources,
     pub components: Components,
     pub savepoints: Savepoints,
     pub library: Arc<Library>,
@@ -80,6 +85,7 @@ impl TenantResources {
             library: Arc::new(Library::open(&name, &folder, &quotas.disk)),
             secrets: SecretStore::open(&folder, &quotas.disk),
             usage: UsageLedger::open(&folder, &quotas),
+            spare: quotas.spare(),
             quotas,
             settings: Mutex::default(),
             compiling: Mutex::default(),
@@ -95,6 +101,11 @@ impl TenantResources {
             this.shared.library.get_or_init(|| this.library.clone());
         }
         this
+    }
+
+    /// For the shadow of a job, whose time counts as that job's.
+    pub fn spare_for(&self, job: &Name) -> Resources {
+        Resources { cpu: self.usage.resources_of(job).cpu.in_background(), ..self.spare.clone() }
     }
 
     pub fn is_admin(&self) -> bool {
@@ -156,6 +167,7 @@ impl TenantResources {
         memory.set_limit(settings.max_memory_bytes);
         state.set_limit(settings.max_state_bytes);
         state_memory.set_limit(settings.max_state_memory_bytes as usize);
+        self.spare.state_memory.set_limit(state_memory.limit() / PART_FOR_SHADOWS);
         disk.set_limit(settings.max_disk_bytes);
         *lock(&self.settings) = Arc::new(settings);
     }

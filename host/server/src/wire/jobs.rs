@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use crate::Name;
 use crate::wire::savepoints::TrialStatus;
+use crate::wire::shadows::ShadowStatus;
 
 /// A version of a job.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -144,6 +145,8 @@ pub struct JobStatus {
     #[serde(default)]
     pub trial: Option<TrialStatus>,
     pub steps: Vec<StepStatus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<ShadowStatus>,
     #[serde(default)]
     pub diagnosis: Diagnosis,
     /// In the answer to a command: what else it did, or left undone.

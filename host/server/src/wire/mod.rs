@@ -5,6 +5,7 @@ mod keys;
 mod library;
 mod savepoints;
 mod secrets;
+mod shadows;
 mod tenants;
 mod usage;
 
@@ -17,6 +18,7 @@ pub use self::keys::*;
 pub use self::library::*;
 pub use self::savepoints::*;
 pub use self::secrets::*;
+pub use self::shadows::*;
 pub use self::tenants::*;
 pub use self::usage::*;
 

@@ -112,6 +112,8 @@ impl GoingBack<'_> {
         let saved = manifest.hosted.take();
         // No version has the number 0, so this checkpoint commits no deploy.
         manifest.hosted = self.queues.map(|_| Hosted {
+            shadow: None,
+            comparison: None,
             version: 0,
             is_drained: saved.as_ref().is_some_and(|saved| saved.is_drained),
             figures: saved

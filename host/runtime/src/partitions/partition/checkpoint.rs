@@ -104,7 +104,7 @@ impl Partition {
             _ => {}
         }
         saved.steps.retain(|(name, _)| !resume.options.drop_state.contains(name));
-        self.chain.restore(pipeline.plan(), saved.steps, !is_replay);
+        self.chain.restore(pipeline.plan(), saved.steps, !resume.is_seamless);
         self.last = Moment::at(saved.last, number);
         // Under the wall clock, an edited job may rank the same record differently.
         let key = |place: LocalMoment| {
@@ -136,7 +136,7 @@ impl Partition {
         }
         self.is_read = self.has_ended;
         self.ended_at = state.watermark.filter(|_| state.has_ended && !resets);
-        if let Some(now) = clock.filter(|_| !is_replay) {
+        if let Some(now) = clock.filter(|_| !resume.is_seamless) {
             self.chain.start(now);
         }
     }

@@ -1,6 +1,7 @@
 //! One partition: gives each of its records, ticks and its end a moment in the job's order.
 
 mod checkpoint;
+mod shadow;
 mod stats;
 
 use anyhow::Result;
@@ -20,6 +21,7 @@ use crate::partitions::pipeline::Pipeline;
 use crate::partitions::polling::Polling;
 use crate::partitions::ranking::Ranks;
 use crate::partitions::recording::{Recording, Replay};
+use crate::partitions::visits::Visit;
 use crate::partitions::work::{Ticking, Work, WorkUnit};
 
 /// What a partition's first chunk is limited to, until it is known how much the steps make of it.
@@ -377,16 +379,7 @@ impl Partition {
         let (read, decoded) =
             wanted.map_or((Read::Silent, None), |wanted| self.read(wanted, pipeline));
         let supply = if matches!(read, Read::Silent) { self.supply() } else { Supply::Ready };
-        let is_quiet = supply == Supply::Exhausted;
-        let mut cost = 0;
-        if !self.is_over()
-            && !self.is_read
-            && self.chain.next_due(is_quiet).is_some_and(|due| due <= now)
-        {
-            let last = self.last.next_beat();
-            let ticking = Ticking::Wall { moment: last, is_quiet };
-            cost += self.run_unit(WorkUnit { work: Work::Nothing, ticking, now, last }, pipeline);
-        }
+        let cost = self.tick(now, supply == Supply::Exhausted, pipeline);
         let is_poll_due =
             matches!(self.input, Input::Guest(_)) && supply == Supply::Ready && wanted.is_some();
         cost + match read {
@@ -410,6 +403,22 @@ impl Partition {
             }
             Read::End => self.end_after_last(now, pipeline),
         }
+    }
+
+    /// Does what the clock has made due.
+    fn tick(&mut self, now: Timestamp, is_quiet: bool, pipeline: &mut Pipeline) -> usize {
+        if self.is_over() || self.is_read {
+            return 0;
+        }
+        if let Some(visits) = &mut pipeline.visits {
+            Visit::Clock { now, is_quiet }.write(self.number(), visits);
+        }
+        if self.chain.next_due(is_quiet).is_none_or(|due| due > now) {
+            return 0;
+        }
+        let last = self.last.next_beat();
+        let ticking = Ticking::Wall { moment: last, is_quiet };
+        self.run_unit(WorkUnit { work: Work::Nothing, ticking, now, last }, pipeline)
     }
 
     fn advance_replay(
@@ -488,6 +497,9 @@ impl Partition {
     fn run_unit(&mut self, unit: WorkUnit, pipeline: &mut Pipeline) -> usize {
         if let Some(journal) = &mut self.journal {
             journal.note(&unit, self.last, &self.chain);
+        }
+        if let Some(visits) = &mut pipeline.visits {
+            Visit::write_unit(&unit, self.number(), self.is_drained, visits);
         }
         let fixed = if matches!(unit.work, Work::Rows(..)) { self.last } else { unit.last };
         let is_merged = self.recording.is_none() && pipeline.plan().is_merged(self.chain.source);

@@ -1,0 +1,189 @@
+//! All that a live job, its shadow and their host share: the log of the live job's rounds, and how far each has got in it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use plimsoll_connectors::Waker;
+use plimsoll_connectors::frames::FrameLog;
+use plimsoll_plan::Size;
+use plimsoll_shares::{Quota, lock};
+use plimsoll_time::Watermark;
+
+use crate::shadow::diff::Diff;
+use crate::shadow::entries::ShadowMark;
+use crate::shadow::output::Output;
+
+/// A shadow whose log grows longer than this is given up.
+const MOST_BEHIND: Size = Size(2 << 30);
+
+pub struct ShadowLog {
+    pub(crate) id: u64,
+    folder: PathBuf,
+    pub(super) frames: FrameLog,
+    /// It is read for each result, so it needs no lock.
+    is_closed: AtomicBool,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// The position at the live job's newest checkpoint. The shadow reads no further, as a crash would take that back.
+    pub committed: Option<u64>,
+    /// How far `diff` goes.
+    pub compared: Option<u64>,
+    pub diff: Diff,
+    pub promotion: Option<Promotion>,
+    /// What a shadow that is promoted has made, and the live job had yet to make.
+    pub owed: Vec<(usize, Output)>,
+    failure: Option<String>,
+    waker: Option<Waker>,
+}
+
+/// The live job has stopped at `position`, with these watermarks. They are by the steps' names.
+#[derive(Clone)]
+pub(super) struct Promotion {
+    pub position: u64,
+    pub watermarks: Vec<(String, Watermark)>,
+}
+
+impl ShadowLog {
+    /// `id` must differ from those of the job's earlier shadows.
+    pub fn open(folder: &Path, id: u64, disk: &Quota) -> io::Result<Self> {
+        Ok(Self {
+            id,
+            folder: folder.into(),
+            frames: FrameLog::open(&folder.join("log"), disk)?,
+            is_closed: false.into(),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        })
+    }
+
+    /// The folder of the shadow's own checkpoints.
+    pub fn checkpoints(&self) -> PathBuf {
+        self.folder.join("checkpoints")
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(super) fn update(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state();
+        change(&mut state);
+        let waker = state.waker.clone();
+        drop(state);
+        waker.inspect(|wake| wake());
+        self.changed.notify_all();
+    }
+
+    pub(super) fn wake_with(&self, waker: Waker) {
+        self.state().waker = Some(waker);
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.is_closed.load(Ordering::Relaxed)
+    }
+
+    /// The live job records no more, and the shadow stops. Only the first cause is kept.
+    pub fn close(&self, cause: &str) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.update(|state| _ = state.failure.get_or_insert_with(|| cause.into()));
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.state().failure.clone()
+    }
+
+    /// The live job goes on whatever becomes of this.
+    pub(super) fn append(&self, kind: u8, payload: &[u8]) {
+        let span = self.frames.span();
+        if span.end - span.start > MOST_BEHIND.0 as u64 {
+            self.close(&format!(
+                "it has fallen {MOST_BEHIND} of records and results behind the live job\n  give it more workers, or try it when the job has less to do"
+            ));
+        } else if self.is_open() {
+            self.check(self.frames.append(kind, payload));
+        }
+    }
+
+    fn check(&self, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
+            self.close(&format!("the records for it cannot be kept: {error}"));
+        }
+    }
+
+    /// Whether the checkpoint that the shadow starts from has been taken.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.state().committed.is_some()
+    }
+
+    /// Goes back to where a new run of the live job starts.
+    pub(crate) fn rewind(&self, mark: Option<&ShadowMark>) {
+        let committed = self.state().committed;
+        match mark.filter(|mark| mark.id == self.id && Some(mark.position) >= committed) {
+            Some(mark) => self.check(self.frames.cut_back(mark.position)),
+            None => self.close("the live job has gone back to an earlier state"),
+        }
+    }
+
+    /// Forgets the rounds of a run that has ended before the shadow's first checkpoint.
+    pub(crate) fn clear(&self) {
+        self.check(self.frames.cut_back(0));
+    }
+
+    pub(crate) fn commit(&self, position: u64) {
+        self.update(|state| state.committed = Some(position));
+    }
+
+    /// The shadow has a checkpoint at `position`.
+    pub(crate) fn release(&self, position: u64) {
+        self.check(self.frames.delete_before(position));
+    }
+
+    /// For a log that is closed, once the shadow has stopped. What is left goes with the shadow's folder.
+    pub fn delete_files(&self) {
+        let _ = self.frames.cut_back(0);
+        let _ = std::fs::remove_dir_all(self.checkpoints());
+    }
+
+    /// How much the live job has recorded.
+    pub fn end(&self) -> u64 {
+        self.frames.span().end
+    }
+
+    /// The bytes that checkpoints have passed, and the shadow has not.
+    pub fn backlog(&self) -> u64 {
+        let state = self.state();
+        state.committed.unwrap_or(0).saturating_sub(state.compared.unwrap_or(0))
+    }
+
+    /// `None` before the checkpoint that the shadow starts from.
+    pub fn committed(&self) -> Option<u64> {
+        self.state().committed
+    }
+
+    /// Waits until a checkpoint has reached `position`, or the log is closed. Returns whether one has.
+    pub fn await_commit(&self, position: u64, most: Duration) -> bool {
+        self.wait(most, |state| state.committed >= Some(position))
+    }
+
+    /// The same until the comparison has reached `position`.
+    pub fn await_comparison(&self, position: u64, most: Duration) -> bool {
+        self.wait(most, |state| state.compared >= Some(position))
+    }
+
+    fn wait(&self, most: Duration, is_met: impl Fn(&State) -> bool) -> bool {
+        let goes_on = |state: &mut State| !is_met(state) && state.failure.is_none();
+        drop(self.changed.wait_timeout_while(self.state(), most, goes_on));
+        is_met(&self.state())
+    }
+
+    pub fn diff(&self) -> Diff {
+        self.state().diff.clone()
+    }
+}

@@ -1,0 +1,33 @@
+//! Whatever sees each result on its way to a sink.
+
+use anyhow::Result;
+use plimsoll_batch::{Label, Record, RowKind};
+
+use crate::shadow::output::Output;
+use crate::shadow::recorder::Recorder;
+use crate::shadow::replayer::Replayer;
+
+pub(crate) enum Witness {
+    /// In a job that has a shadow.
+    Recorder(Recorder),
+    /// In that shadow.
+    Replayer(Box<Replayer>),
+}
+
+impl Witness {
+    /// `sink` counts the outputs that are set aside after the sinks.
+    pub fn add(
+        &mut self,
+        sink: usize,
+        label: &Label,
+        record: &Record,
+        kind: RowKind,
+    ) -> Result<()> {
+        let output = Output::new(label, record, kind);
+        match self {
+            Self::Recorder(recorder) => recorder.add_result(sink, &output),
+            Self::Replayer(replayer) => replayer.add_result(sink, &output)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! A worker of a job that has a shadow, and a worker of that shadow.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use plimsoll_batch::{Label, Moment, Phase, Side};
+use plimsoll_shares::lock;
+use plimsoll_time::Watermark;
+
+use crate::Ending;
+use crate::checkpoint::{Directive, WorkerSnapshot};
+use crate::shadow::{Begin, Next, Recorder, Recording, Replayer, Round, ShadowMark, Witness};
+use crate::worker::{Status, Worker};
+
+/// The shadow gets only what a checkpoint has passed, so this much brings the next one forward.
+const MOST_UNCOMMITTED_BYTES: u64 = 64 << 20;
+
+impl Worker<'_, '_> {
+    /// Call this before the first round.
+    pub(super) fn open_shadow(&mut self, resets_watermarks: bool) {
+        let context = self.context;
+        self.take_up_recording();
+        if let Some(Witness::Recorder(recorder)) = &mut self.witness {
+            let (partitions, drains) = (self.partitions.named(0), context.drains());
+            let clock = context.started_at();
+            recorder.begin_run(&Begin { clock, drains, resets_watermarks, partitions });
+            self.round_clock = clock;
+        }
+        let Some((replay, hosting)) = context.replay().zip(context.hosting()) else { return };
+        self.round_clock = replay.mark.clock;
+        self.partitions.set_rank(replay.mark.rank);
+        if context.worker == 0 {
+            let memory = &hosting.resources.memory;
+            match Replayer::new(replay, context.plan(), memory, self.mesh.waker()) {
+                Ok(replayer) => self.witness = Some(Witness::Replayer(replayer.into())),
+                Err(cause) => self.halt = Some(cause.into()),
+            }
+        }
+    }
+
+    /// Before it orders a checkpoint, the first worker says whether the rounds after that are recorded.
+    pub(super) fn choose_recording(&self) {
+        let wanted = self.context.control().shadow_log().filter(|log| log.is_open());
+        let mut recording = lock(&self.context.shared.recording);
+        if recording.as_ref().map(|own| own.log.id) != wanted.as_ref().map(|log| log.id) {
+            wanted.iter().for_each(|log| log.clear());
+            *recording = wanted.map(|log| Recording::new(log, self.context.workers()));
+        }
+    }
+
+    fn take_up_recording(&mut self) {
+        let recording = self.context.recording();
+        self.partitions.record_in(recording.clone());
+        if self.context.worker == 0 && self.context.replay().is_none() {
+            self.witness = recording.map(Recorder::new).map(Witness::Recorder);
+        }
+    }
+
+    /// Call this at each cut.
+    pub(super) fn save_shadow(&mut self, order: Directive, part: &mut WorkerSnapshot) {
+        self.take_up_recording();
+        let (log, position) = match (&self.witness, self.context.replay()) {
+            (Some(Witness::Recorder(Recorder { recording, .. })), _) => {
+                (&recording.log, recording.log.end())
+            }
+            (Some(Witness::Replayer(replayer)), Some(replay)) => {
+                part.comparison = (order != Directive::HandOver).then(|| replayer.save());
+                (&replay.log, replayer.position)
+            }
+            _ => return,
+        };
+        part.shadow = Some(ShadowMark {
+            id: log.id,
+            position,
+            clock: self.round_clock,
+            rank: self.partitions.rank(),
+            drains: self.context.drains(),
+            registered: self.partitions.registered(),
+            numbers: Vec::new(),
+        });
+    }
+
+    /// Call this when the round's results are written. It has had that `rank`, and has begun with `known` partitions.
+    pub(super) fn witness_round(&mut self, cut: Moment, (rank, known): (i64, u32)) -> Result<()> {
+        if self.witness.is_none() {
+            return Ok(());
+        }
+        let watermarks = self.sink_watermarks();
+        match &mut self.witness {
+            Some(Witness::Replayer(replayer)) => return replayer.end_round(&watermarks),
+            Some(Witness::Recorder(recorder)) => {
+                let (found, empty) =
+                    (self.partitions.named(known), Round::empty(rank, self.round_clock));
+                recorder.end_round(Round { cut, found, watermarks, ..empty });
+                let log = &recorder.recording.log;
+                if log.end() > log.committed().unwrap_or(0) + MOST_UNCOMMITTED_BYTES {
+                    self.context.control().checkpoint_soon();
+                }
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// For each sink, the lowest watermark that has come to it through a step with keys.
+    fn sink_watermarks(&mut self) -> Vec<Option<Watermark>> {
+        let plan = self.context.plan();
+        let mut by_step = vec![None; plan.steps.len()];
+        for (step, stage) in self.stages.each() {
+            let planned = &plan.steps[step];
+            let follows_keys = planned.kind.key(Side::Left).is_some()
+                || planned.inputs.iter().any(|input| by_step[input.step].is_some());
+            by_step[step] = follows_keys.then(|| stage.output_watermark());
+        }
+        let of_sink = |inputs: &[plimsoll_plan::Input]| {
+            inputs.iter().filter_map(|input| by_step[input.step]).min()
+        };
+        plan.sinks.iter().map(|sink| of_sink(&sink.inputs)).collect()
+    }
+
+    /// As [`work`](Self::work), in a shadow. The first worker reads the log, and tells the others.
+    pub(super) fn replay(&mut self) -> Result<(), Ending> {
+        let (order, replayed) = match self.wait_for_log() {
+            Some(Next::Round(round)) => (Directive::GoOn, Some(Arc::new(round))),
+            Some(Next::Checkpoint) => (Directive::Checkpoint, None),
+            Some(Next::Restart) => (Directive::Stop, None),
+            Some(Next::HandOver) => (Directive::HandOver, None),
+            None => (Directive::GoOn, None),
+        };
+        let status = Status { order, replayed, ..Status::at(Vec::new(), self.state_fault.take()) };
+        let Status { order, replayed, .. } = self.exchange(Vec::new(), status)?;
+        match replayed {
+            Some(round) => self.round(Directive::GoOn, Some(&round)).map(drop)?,
+            None => self.fault.take().map_or(Ok(()), |fault| Err(Ending::Failed(fault.message)))?,
+        }
+        if order == Directive::GoOn {
+            self.advance_capture(false);
+            return Ok(());
+        }
+        self.begin_capture(order, false);
+        if order == Directive::Checkpoint { Ok(()) } else { Err(Ending::Stopped) }
+    }
+
+    /// `None` on the other workers, and if the shadow cannot go on.
+    fn wait_for_log(&mut self) -> Option<Next> {
+        loop {
+            self.state_fault = self.stages.maintain(self.context);
+            let idle = Round::empty(self.partitions.rank(), self.round_clock);
+            if let (Some(Witness::Replayer(replayer)), Some(coordinator), None) =
+                (&mut self.witness, self.context.coordinator(), &self.halt)
+            {
+                self.halt = coordinator.failure().cloned().map(Ending::Failed);
+                match replayer.next(!coordinator.is_busy(), idle) {
+                    _ if self.context.control().is_stopping() => {
+                        self.halt = Some(Ending::Interrupted)
+                    }
+                    Ok(None) => {}
+                    Ok(next) => return next,
+                    Err(cause) => self.halt = Some(cause.into()),
+                }
+            }
+            if self.halt.is_some() || self.state_fault.is_some() || self.mesh.is_awaited() {
+                return None;
+            }
+            let has_worked = self.advance_capture(false);
+            self.mesh.wait(has_worked.then_some(std::time::Duration::ZERO));
+        }
+    }
+
+    pub(super) fn begin_replay(&mut self, round: &Round) {
+        self.partitions.replay(round);
+        for (step, stage) in self.stages.each() {
+            // After all that the steps before it make of theirs.
+            let at = Label::at(Moment::new(round.rank, Phase::End, 0, step as u64));
+            let raise = round.raises.iter().find(|(own, _)| *own == step);
+            raise.inspect(|(_, watermark)| stage.raise_watermark(at, *watermark));
+        }
+    }
+}

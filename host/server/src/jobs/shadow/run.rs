@@ -1,0 +1,149 @@
+//! The thread that runs a shadow. A shadow that fails is not tried again.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use plimsoll_plan::Plan;
+use plimsoll_runtime::{
+    CheckpointOptions, Control, Ending, Findings, Handover, Hosting, Options, ShadowLog,
+};
+use plimsoll_shares::lock;
+use tracing::warn;
+
+use crate::data;
+use crate::error::{Error, Result};
+use crate::jobs::record::ShadowRecord;
+use crate::jobs::runner::ROUND_BYTES;
+use crate::jobs::{HostedJob, load};
+use crate::log::JobLog;
+
+/// What a shadow that has failed had found.
+pub(super) const LAST_DIFF: &str = "diff.json";
+
+pub(in crate::jobs) struct Shadow {
+    pub log: Arc<ShadowLog>,
+    /// With what the thread sends as it ends.
+    thread: Mutex<Option<(Arc<Control>, Receiver<Option<Handover>>)>>,
+    /// Those whose look at the diff is in the audit log.
+    pub(super) viewers: Mutex<BTreeSet<String>>,
+}
+
+impl Shadow {
+    pub(super) fn new(log: ShadowLog) -> Self {
+        Self { log: log.into(), thread: Mutex::default(), viewers: Mutex::default() }
+    }
+
+    pub(super) fn stop(&self) {
+        drop(self.finish(Duration::ZERO));
+    }
+
+    /// Gives it that long to hand its state over, and then stops it.
+    pub(super) fn finish(&self, patience: Duration) -> Option<Handover> {
+        let (control, outcome) = lock(&self.thread).take()?;
+        let stopped = |_| {
+            control.stop();
+            outcome.recv()
+        };
+        let handover = outcome.recv_timeout(patience).or_else(stopped);
+        handover.ok().flatten()
+    }
+}
+
+impl HostedJob {
+    /// Does nothing if it runs already.
+    pub(super) fn run_shadow(self: &Arc<Self>, shadow: &Shadow, record: ShadowRecord) {
+        let mut thread = lock(&shadow.thread);
+        if thread.is_some() {
+            return;
+        }
+        let (control, (sender, outcome), id) = (Arc::<Control>::default(), channel(), record.id);
+        *thread = Some((control.clone(), outcome));
+        let (this, log) = (self.clone(), shadow.log.clone());
+        let work = move || {
+            let ran = catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, &control)));
+            let ran = ran.unwrap_or_else(|_| Err(Error::bug().in_words()));
+            let is_wanted = !control.is_stopping() && !this.tenant.shared.is_closing();
+            let handover =
+                ran.inspect_err(|cause| _ = is_wanted.then(|| this.fail_shadow(id, cause)));
+            let _ = sender.send(handover.ok());
+        };
+        if let Err(error) = std::thread::Builder::new().name("shadow".into()).spawn(work) {
+            self.fail_shadow(id, &format!("the host cannot start a thread: {error}"));
+        }
+    }
+
+    fn replay(
+        self: &Arc<Self>,
+        log: &Arc<ShadowLog>,
+        ShadowRecord { version, flags, .. }: &ShadowRecord,
+        control: &Arc<Control>,
+    ) -> Result<Handover, String> {
+        let prepare = || {
+            let live = load::load(&self.tenant, &self.name, &self.current()?.spec)?;
+            let live: Arc<Plan> = live.job.plan.clone();
+            let job = load::load_shadow(&self.tenant, &self.name, &version.spec)?.job;
+            Ok::<_, Error>((live, job, self.shadow_hosting(version.number)?))
+        };
+        let (live, job, hosting) = prepare().map_err(|error| error.in_words())?;
+        let logged = self.clone();
+        let options = Options {
+            workers: version.workers,
+            round_bytes: ROUND_BYTES,
+            log: Arc::new(move |line| logged.append(&format!("shadow: {line}"))),
+            checkpoints: CheckpointOptions {
+                drop_state: flags.drop_state.clone(),
+                reset_watermarks: flags.reset_watermarks,
+                ..CheckpointOptions::default()
+            },
+            control: control.clone(),
+            hosting: Some(hosting.clone()),
+            ..Options::default()
+        };
+        match job.run_as_shadow(&live, log, options) {
+            Ending::Failed(cause) | Ending::Refused(cause) => Err(cause),
+            _ => lock(&hosting.handover).take().ok_or_else(|| "it was stopped".into()),
+        }
+    }
+
+    fn shadow_hosting(&self, version: u64) -> Result<Arc<Hosting>> {
+        let resources = self.tenant.spare_for(&self.name);
+        Ok(Arc::new(Hosting {
+            version,
+            checkpoint_space: Arc::new(resources.disk.claim().into()),
+            resources,
+            queues: Default::default(),
+            spools: Default::default(),
+            set_aside: self.state().stores.set_aside.clone().ok_or_else(Error::bug)?,
+            holds: Default::default(),
+            shortest_period: Duration::ZERO,
+            has_run: true,
+            skips: Vec::new(),
+            drains: false,
+            reopens: false,
+            on_checkpoint: Box::new(drop),
+            handover: Mutex::default(),
+            findings: Findings::default(),
+        }))
+    }
+
+    /// Keeps only its diff and the cause.
+    pub(super) fn fail_shadow(&self, id: u64, cause: &str) {
+        let (cause, folder) = (self.hide(cause), self.shadow_folder());
+        let shadow = self.state().shadow.clone();
+        if let Some(log) = shadow.as_ref().map(|shadow| &shadow.log) {
+            log.close(&cause);
+            let _ = data::write_json(&folder.join(LAST_DIFF), &log.diff());
+        }
+        warn!(parent: &self.span, "its shadow has failed, and the live version goes on: {cause}");
+        self.note(|record| {
+            let own = record.shadow.iter_mut().filter(|own| own.id == id);
+            own.for_each(|own| own.failure = Some(cause.clone()));
+        });
+        if let Some(log) = shadow.as_ref().map(|shadow| &shadow.log) {
+            log.delete_files();
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A promotion writes each result once, whichever version's watermark is ahead.
+
+use crate::checkpoints::sum;
+use crate::host::shadows::filtering;
+use crate::host::{HTTP, events, parsed, summing};
+use crate::support::{Host, Job};
+
+fn waiting(delay: &str) -> String {
+    let bounded = format!("watermarks = 'bounded', max_delay = '{delay}'");
+    summing(HTTP).replace("watermarks = 'ascending'", &bounded)
+}
+
+#[test]
+fn the_shadows_state_goes_on_at_any_parallelism() {
+    for (old, new) in [(1, 1), (1, 3), (2, 1)] {
+        let host = Host::running();
+        let admin = host.admin();
+        admin.deploy_and_feed(
+            &format!("parallelism = {old}\n{}", filtering("true")),
+            &events("a", [1]),
+        );
+        admin.shadow("j", &format!("parallelism = {new}\n{}", filtering("ts <> 3")));
+        admin.post("j", events("a", [2, 3]));
+        admin.wait_until("j", "read", 3);
+        let promoted = admin.ask("POST", "jobs/j/promote", "").is(200);
+        assert!(
+            promoted["version"] == 2 && promoted["workers"] == new && promoted["shadow"].is_null()
+        );
+        admin.post("j", events("a", [4, 10]));
+        // An upgrade would have counted the record at 3.
+        assert_eq!(admin.results("j", 1), parsed(&[sum("a", 0, 3)]));
+        assert_eq!(admin.ask("POST", "jobs/j/rollback", "").is(200)["version"], 3);
+    }
+}
+
+#[test]
+fn windows_that_only_the_shadow_has_closed_are_written_at_the_promotion() {
+    let mut host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &waiting("30ms"));
+    admin.shadow("j", &waiting("5ms"));
+    admin.post("j", events("a", [1, 11, 12, 21, 41]));
+    // The old watermark is at 10, and the new one at 35.
+    assert_eq!(admin.await_diff([1, 0, 0, 0])["sinks"]["out"]["waiting"], 2);
+    host.kill();
+    host.start();
+    let admin = host.admin();
+    admin.ask("POST", "jobs/j/promote", "").is(200);
+    admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    let expected = [(0, 1), (10, 2), (20, 1), (40, 1)].map(|(start, n)| sum("a", start, n));
+    assert_eq!(admin.results("j", 4), parsed(&expected));
+}
+
+#[test]
+fn windows_that_only_the_old_version_has_closed_fire_again_only_if_that_is_allowed() {
+    for (flag, starts) in
+        [("", &[0, 10, 20, 40][..]), ("--allow-repeats", &[0, 10, 20, 10, 20, 40])]
+    {
+        let host = Host::running();
+        let admin = host.admin();
+        admin.deploy("j", &waiting("5ms"));
+        admin.shadow("j", &format!("parallelism = 2\n{}", waiting("30ms")));
+        admin.post("j", events("a", [1, 11, 21, 41]));
+        assert_eq!(admin.await_diff([1, 0, 0, 0])["sinks"]["out"]["waiting"], 2);
+        admin.sh(&Job::new(&[]), &format!("plimsoll promote j {flag}")).says(&["version 2"]);
+        admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+        let expected: Vec<_> = starts.iter().map(|&start| sum("a", start, 1)).collect();
+        assert_eq!(admin.results("j", expected.len()), parsed(&expected));
+    }
+}
+
+#[test]
+fn a_window_that_one_version_closes_later_still_pairs() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &waiting("5ms"));
+    admin.shadow("j", &waiting("30ms"));
+    admin.post("j", [events("a", [1]), events("b", [2, 20])].concat());
+    assert_eq!(admin.await_diff([0; 4])["sinks"]["out"]["waiting"], 2);
+    // Only the old version finds this one late, and sends it to the sink as it is.
+    admin.post("j", [events("b", [3]), events("c", [41])].concat());
+    let diff = admin.await_diff([1, 1, 1, 0]);
+    assert_eq!(
+        diff["set_aside"]["sums.late"],
+        serde_json::json!({"old": 1, "new": 0, "example": null})
+    );
+}
+
+#[test]
+fn the_shadow_of_a_job_that_has_stopped_can_be_promoted() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &filtering("true"));
+    admin.shadow("j", &filtering("ts <> 2"));
+    admin.post("j", events("a", [1, 2]));
+    admin.wait_until("j", "read", 2);
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    admin.post("j", events("a", [3, 10]));
+    assert_eq!(admin.ask("POST", "jobs/j/promote", "").is(200)["state"], "running");
+    assert_eq!(admin.results("j", 1), parsed(&[sum("a", 0, 2)]));
+}
+
+#[test]
+fn a_promotion_on_trial_goes_back_to_the_old_version_and_its_state() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &filtering("true"));
+    admin.shadow(
+        "j",
+        &filtering("ts <> 2 AND 10 / (ts - 3) <> 99")
+            .replace("'map',", "'map', on_error = 'fail',"),
+    );
+    admin.post("j", events("a", [1, 2]));
+    admin.wait_until("j", "read", 2);
+    admin.sh(&Job::new(&[]), "plimsoll promote j --trial 5m").says(&["version 2", "trial"]);
+    admin.post("j", events("a", [3, 10]));
+    assert_eq!(admin.results("j", 1), parsed(&[sum("a", 0, 3)]));
+    admin.wait_until("j", "version", 3);
+}
