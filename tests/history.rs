@@ -293,6 +293,33 @@ fn posts_wait_for_the_history_and_why_says_so() {
 }
 
 #[test]
+fn a_drain_reads_the_history_and_then_the_posts() {
+    let host = Host::running();
+    let ([_, apart, _], admin) = (wirings(""), host.admin());
+    let (files, later) = (years(5000), 14_998..15_000);
+    let job = Job::new(&[]).file("0.jsonl", events(files[2].iter().copied()));
+    let history =
+        format!("sources.history = {{ type = 'file', path = {:?} }}", job.path("0.jsonl"));
+    let posted = "sources.in = { type = 'http', after = 'history' }";
+    admin.deploy("all", &[MILLIS, &history, posted, &apart, &out("'sums'")].join("\n"));
+    admin.post("all", events(later));
+    assert_eq!(admin.ask("POST", "jobs/all/stop?drain=true", "").is(200)["read"], 5002);
+    assert_eq!(
+        admin.results("all", 1000)[999],
+        json!({"k": "a", "window_start": 14_990, "window_end": 15_000, "n": 7})
+    );
+}
+
+#[test]
+fn several_processes_cross_the_seam_together() {
+    let [shared, ..] = wirings("");
+    let (job, results, _) = long_history(&shared, 2000);
+    let mut processes = job.start_processes(2, &["--parallelism", "2"]);
+    processes[0].wait_for("all results", |_| written(&job) >= results.len());
+    assert_eq!(job.read("out.jsonl"), results);
+}
+
+#[test]
 fn what_could_never_start_is_refused() {
     let refusal = |from: &str, to: &str| -> Run {
         let job = with_history(Job::new(&[HISTORY, FOLLOWED, &out("['history', 'in']")]));

@@ -207,7 +207,10 @@ fn checkpoints_of_older_formats_can_be_edited() {
             .resume(&["--parallelism", "2"])
             .gives(&[])
             .says(&["the new aggregate `added` is null"]);
-        let [found, whole] = [resumed, whole].map(|job| parsed(&job.read(output)));
+        // One of the two sinks writes a trace.
+        let record = |line: Value| line.get("value").cloned().unwrap_or(line);
+        let [found, whole] = [resumed, whole]
+            .map(|job| Vec::from_iter(parsed(&job.read(output)).into_iter().map(record)));
         assert_eq!(found.len(), whole.len());
         assert!(found.iter().any(|each| each.get("added") == Some(&Value::Null)));
         for (mut found, whole) in found.into_iter().zip(whole) {
@@ -315,6 +318,57 @@ fn a_sql_window_keeps_its_state_whichever_way_it_computes() {
             [&kept, &sqls_own, &format!("{kept}, MAX(v) AS top, AVG(id) AS mean")],
         );
     }
+}
+
+#[test]
+fn however_a_query_groups_its_aggregates_are_told_from_its_keys() {
+    let tumble = "TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '25' SECOND))";
+    let sessions = "TABLE(SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), INTERVAL '5' SECOND))";
+    for (keys, from) in [
+        ("k", format!("{tumble} GROUP BY window_start, window_end, ROLLUP (k, ok)")),
+        (
+            "k",
+            format!("{tumble} WHERE window_start IS NOT NULL GROUP BY window_start, window_end, k"),
+        ),
+        ("k", format!("{sessions} GROUP BY k, window_start, window_end")),
+        ("window_end", format!("{tumble} GROUP BY window_start, window_end")),
+        ("k", "t GROUP BY CUBE (k, ok)".into()),
+    ] {
+        let query =
+            format!("SELECT {keys}, COLUMNS, MIN(id) AS `first`, COUNT(*) AS n FROM {from}");
+        assert_edits(
+            &query,
+            ["MAX(k) AS m", "SUM(DISTINCT v) AS d, MAX(k) AS m", "MAX(k) AS m, SUM(v) AS s"],
+        );
+    }
+}
+
+#[test]
+fn a_group_of_rows_that_change_is_whole_again_once_it_has_been_empty() {
+    let query =
+        "SELECT n, SUM(n) AS total FROM (SELECT k, COUNT(*) AS n FROM t GROUP BY k) GROUP BY n";
+    let job = Job::sql(&[TABLE, query]);
+    feed(&job, &[], &[event("a", 1)]);
+    let run = finish(
+        job.edit("AS total", "AS total, COUNT(*) AS c"),
+        &[],
+        &[event("a", 2), event("b", 3)],
+    );
+    assert_eq!(
+        run.pick(&["/op", "/row/n", "/row/total", "/row/c"]),
+        ["-D 1 1 null", "+I 2 2 1", "+I 1 1 1"]
+    );
+}
+
+#[test]
+fn a_query_on_fields_of_no_declared_type_keeps_its_state() {
+    let step = "operators.q = { type = 'sql', input = 'timed', query = \"\"\"SELECT SUM(ts) AS s, MIN(ts) AS m, COUNT(ts) AS c, MAX(k) AS x
+        FROM TABLE(TUMBLE(TABLE timed, DESCRIPTOR(rowtime), INTERVAL '1' SECOND)) GROUP BY window_start, window_end\"\"\" }";
+    let job = Job::new(&[STDIN, ASCENDING, step, &out("'q'")]);
+    feed(&job, &[], &[event("b", 5)]);
+    feed(job.edit("AS x", "AS x, LISTAGG(k) AS l"), &[], &[event("c", 6)]);
+    let run = finish(job.edit("LISTAGG(k)", "MAX(ts)"), &[], &[event("a", 7), event("a", 1000)]);
+    assert_eq!(run.pick(&["/s", "/m", "/c", "/x", "/l"]), ["18 5 3 c null", "1000 1000 1 a 1000"]);
 }
 
 #[test]

@@ -212,3 +212,24 @@ fn a_topic_is_read_by_several_processes_and_each_result_is_sent_once() {
     }
     assert_eq!(crate::kafka::values(broker, &to), expected);
 }
+
+#[test]
+fn a_topic_comes_after_files_and_after_a_topic_that_ends() {
+    let Some(broker) = broker() else { return };
+    let (old, new) = (broker.topic(2, &[]), broker.topic(2, &[]));
+    broker.send(&old, 0, &[event("a", 14), event("a", 31)]);
+    broker.send(&old, 1, &[event("a", 15)]);
+    (0..2).for_each(|partition| broker.send(&new, partition, &[event("a", 32), event("a", 40)]));
+    let job = Job::new(&[
+        MILLIS,
+        "sources.files = { type = 'file', path = 'in.jsonl' }",
+        &source(broker, &old, &format!("{FINITE}, after = 'files'"))
+            .replace("sources.in", "sources.old"),
+        &source(broker, &new, ", after = 'old'"),
+        &ASCENDING.replace("'in'", "['files', 'old', 'in']"),
+        SUMS,
+        &out("['sums', 'sums.late']"),
+    ]);
+    let job = job.input(&[&event("a", 1), &event("a", 13)]);
+    Live::start(&job, 3).gives(&[&sum("a", 0, 1), &sum("a", 10, 3), &sum("a", 30, 3)]);
+}

@@ -194,3 +194,36 @@ fn split_list(text: &str) -> Vec<&str> {
     parts.extend((!text.is_empty()).then(|| &text[start..]));
     parts
 }
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_batch::Type;
+    use plimsoll_expr::{Expr, Field};
+    use proptest::prelude::*;
+
+    use super::{of_calls, split_list};
+
+    proptest! {
+        #[test]
+        fn calls_are_told_apart_whatever_their_names_and_texts_hold(
+            parts in prop::collection::vec(("[a(), '`\"\\\\]{1,8}", "[a(), '`\"\\\\]{0,8}"), 1..5),
+        ) {
+            let spell = |(name, text): &(String, String)| {
+                [Expr::field(Field::own(name), Type::Text), Expr::text(text)].map(|each| each.to_string())
+            };
+            let calls: Vec<_> = parts.iter().map(|each| format!("LISTAGG({})", spell(each).join(", "))).collect();
+            let listed = calls.join(", ");
+            prop_assert_eq!(split_list(&listed), calls.iter().collect::<Vec<_>>());
+            let arguments = parts.iter().flat_map(spell).map(|text| format!("{text} STRING"));
+            let held = of_calls(&calls, &arguments.collect::<Vec<_>>()).unwrap();
+            for (held, part) in held.iter().zip(&parts) {
+                prop_assert_eq!(&held.identity.arguments, &spell(part).map(|text| format!("{text} STRING")));
+            }
+        }
+
+        #[test]
+        fn no_text_of_a_checkpoint_is_a_panic(text in "[aé(), '`\"\\\\]{0,12}") {
+            of_calls(std::slice::from_ref(&text), std::slice::from_ref(&text));
+        }
+    }
+}

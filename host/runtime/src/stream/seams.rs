@@ -24,6 +24,8 @@ struct Group {
     sources: BTreeSet<usize>,
     places: Vec<usize>,
     open: usize,
+    /// How many of its places have been told to wait.
+    suspended: usize,
     /// The groups that end before it starts.
     predecessors: Vec<usize>,
     is_waiting: bool,
@@ -53,7 +55,15 @@ impl Seams {
         let index = known.unwrap_or_else(|| {
             let (places, predecessors, index) = (Vec::new(), Vec::new(), self.groups.len());
             let sources = sources.clone();
-            let mut new = Group { side, sources, places, open: 0, predecessors, is_waiting: true };
+            let mut new = Group {
+                side,
+                sources,
+                places,
+                open: 0,
+                suspended: 0,
+                predecessors,
+                is_waiting: true,
+            };
             for (other, group) in self.groups.iter_mut().enumerate() {
                 new.predecessors.extend(group.precedes(&new, plan).then_some(other));
                 group.predecessors.extend(new.precedes(group, plan).then_some(index));
@@ -73,9 +83,11 @@ impl Seams {
     pub fn settle(&mut self, merge: &mut WatermarkMerge) {
         for index in 0..self.groups.len() {
             let is_waiting = self.groups[index].is_waiting && self.has_open_predecessor(index);
-            self.groups[index].is_waiting = is_waiting;
+            let group = &mut self.groups[index];
+            group.is_waiting = is_waiting;
             if is_waiting {
-                self.groups[index].places.iter().for_each(|&place| merge.suspend(place));
+                group.places[group.suspended..].iter().for_each(|&place| merge.suspend(place));
+                group.suspended = group.places.len();
             }
         }
     }
