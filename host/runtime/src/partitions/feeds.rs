@@ -73,7 +73,8 @@ impl Feeds {
             Some((index, types.unwrap_or_default().bind(&decoding)))
         });
         let decodings: BTreeMap<_, _> = decodings.collect();
-        let own = plan.steps.iter().enumerate().skip(context.worker).step_by(context.workers());
+        let is_own = |(index, _): &(usize, &Step)| context.worker_for(*index) == context.worker;
+        let own = plan.steps.iter().enumerate().filter(is_own);
         let followers = own.filter(|_| context.replay().is_none()).filter_map(|(index, step)| {
             let Kind::Source(Source::Followed(patterns, _)) = &step.kind else {
                 return None;
