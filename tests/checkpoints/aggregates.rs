@@ -202,9 +202,10 @@ fn checkpoints_of_older_formats_can_be_edited() {
             assert!(text.contains(from));
             job.file("job.toml", text.replace(from, &format!("{from}{added}")))
         });
-        whole.run_on(1).gives(&[]);
+        // One of the two reads a pipe, of which it had read 48 lines.
+        whole.sh("cat in*.jsonl | plimsoll run job.toml").gives(&[]);
         resumed
-            .resume(&["--parallelism", "2"])
+            .sh("tail -qn +49 in*.jsonl | plimsoll run job.toml --checkpoint-dir state --parallelism 2")
             .gives(&[])
             .says(&["the new aggregate `added` is null"]);
         // One of the two sinks writes a trace.
@@ -362,7 +363,7 @@ fn a_group_of_rows_that_change_is_whole_again_once_it_has_been_empty() {
 
 #[test]
 fn a_query_on_fields_of_no_declared_type_keeps_its_state() {
-    let step = "operators.q = { type = 'sql', input = 'timed', query = \"\"\"SELECT SUM(ts) AS s, MIN(ts) AS m, COUNT(ts) AS c, MAX(k) AS x
+    let step = "operators.q = { type = 'sql', input = 'timed', rowtime = 'rowtime', query = \"\"\"SELECT SUM(ts) AS s, MIN(ts) AS m, COUNT(ts) AS c, MAX(k) AS x
         FROM TABLE(TUMBLE(TABLE timed, DESCRIPTOR(rowtime), INTERVAL '1' SECOND)) GROUP BY window_start, window_end\"\"\" }";
     let job = Job::new(&[STDIN, ASCENDING, step, &out("'q'")]);
     feed(&job, &[], &[event("b", 5)]);
