@@ -186,6 +186,11 @@ fn each_kind_of_refusal_leaves_the_old_version_running() {
         ("key = 'k', comp", "key = 'ts', comp", "step `p` has changed its key"),
         ("size =", "time = 'processing', size =", "its time from `event` to `processing`"),
         ("'10ms'", "'20ms'", "its windows from 10ms long to 20ms long"),
+        (
+            "aggregate = { n = 'count' }",
+            "component = 'GUESTS/sampler.wasm', kind = 'window'",
+            "its aggregates",
+        ),
         ("toolbox.wasm'", "sampler.wasm'", "has state of version 7"),
         (".type = 'http'", " = { type = 'file', path = 'nowhere' }", "no file matches"),
         (
