@@ -42,7 +42,7 @@ describe("a host that is shared", { concurrency: 3 }, () => {
     await lookUp(odd);
     await shows(
       card.getByRole("row"),
-      /09:00:00.000Z to .*09:00:10.000Z[^]*"<b>\/a<\/b>".*"visits":2/,
+      /09:00:00Z to .*09:00:10Z[^]*"<b>\/a<\/b>".*"visits":2/,
     );
     await assertFits(page);
     await lookUp("9007199254740993");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::checkpoints::ASCENDING;
 use crate::host::{HTTP, counting, events};
-use crate::support::{Client, Host, Job, out};
+use crate::support::{Client, Host, Job, eventually, out};
 
 impl Client {
     /// `key` must need no escaping.
@@ -30,6 +30,12 @@ fn keyed(settings: &str, steps: &[(&str, &str)]) -> String {
     let names: Vec<_> = steps.iter().map(|(name, _)| format!("'{name}'")).collect();
     let sink = out(&format!("[{}]", names.join(", ")));
     ["time_format = 'millis'", settings, HTTP, &timed, &lines.collect::<String>(), &sink].join("\n")
+}
+
+/// The name of the job's first step of that type.
+fn step_of(status: &Value, kind: &str) -> String {
+    let mut steps = status["steps"].as_array().unwrap().iter();
+    steps.find(|step| step["type"] == kind).unwrap()["name"].as_str().unwrap().into()
 }
 
 /// The values at those places in each item of a list.
@@ -169,17 +175,24 @@ fn sql_shows_its_aggregates_values_and_its_rows() {
         (
             "SELECT a.v, b.v FROM `in` a JOIN `in` b ON a.k = b.k",
             "regular-join",
-            "/records/3/side",
-            json!("right"),
+            "/records/3",
+            json!({"side": "right", "record": {"v": 7}}),
+        ),
+        (
+            "SELECT SUM(v) OVER (PARTITION BY k ORDER BY ts) FROM `in`",
+            "over",
+            "/result/SUM(v)",
+            json!(12),
         ),
     ];
     let host = Host::running();
     let admin = host.admin();
     for (query, kind, pointer, expected) in queries {
-        let status = admin.deploy(kind, &format!("{script}\n{query}"));
-        let mut steps = status["steps"].as_array().unwrap().iter();
-        let step = steps.find(|step| step["type"] == kind).unwrap()["name"].as_str().unwrap();
-        admin.post(kind, "{\"k\":\"a\",\"v\":5,\"ts\":1}\n{\"k\":\"a\",\"v\":7,\"ts\":2}");
+        let step = &step_of(&admin.deploy(kind, &format!("{script}\n{query}")), kind);
+        admin.post(kind, "{\"k\":\"a\",\"v\":5,\"ts\":1}\n{\"k\":\"a\",\"v\":7,\"ts\":2}\n{\"k\":\"b\",\"ts\":9}");
+        if kind == "over" {
+            eventually("the watermark", || admin.get("jobs/over")["written"].as_u64() >= Some(2));
+        }
         let live = admin.key(kind, step, "a");
         admin.ask("POST", &format!("jobs/{kind}/stop"), "").is(200);
         for shown in [live, admin.key(kind, step, "a")] {
@@ -232,5 +245,52 @@ fn a_huge_key_is_cut_short_and_says_so() {
         assert_eq!(shown["state"]["history"][70].as_str().map(str::trim_end), Some("70"));
         assert_eq!((&shown["live"], &shown["truncated"]), (&json!(true), &json!(part > 0)));
         assert!(shown.to_string().len() < 5 << 20);
+    }
+}
+
+#[test]
+fn a_job_that_has_failed_answers_from_its_checkpoint() {
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &counting("x").replace("key = 'k'", "key = 'k', on_error = 'fail'"));
+    admin.post("j", events("a", [1, 2]));
+    admin.results("j", 2);
+    admin.post("j", r#"{"k":"a","do":"error"}"#);
+    admin.wait_until("j", "state", "restarting");
+    let shown = admin.key("j", "p", "a");
+    assert_eq!((&shown["live"], &shown["state"]), (&json!(false), &json!({"count": 2})));
+}
+
+#[test]
+fn an_aggregate_that_was_added_is_null_in_a_window_that_was_open() {
+    let sums = "type = 'window', window = 'tumbling', size = '10ms', aggregate = { n = 'count' }";
+    let group = "CREATE TABLE `in` (k STRING, ts BIGINT) WITH ('connector' = 'http'); SELECT k, COUNT(*) FROM `in` GROUP BY k";
+    let jobs = [
+        (
+            "window",
+            keyed("", &[("sums", sums)]),
+            ["{ n =", "{ top = 'max(ts)', n ="],
+            "/windows/0/result",
+            ["n", "top"],
+        ),
+        (
+            "group",
+            group.into(),
+            ["COUNT(*)", "MAX(ts), COUNT(*)"],
+            "/result",
+            ["COUNT(*)", "MAX(ts)"],
+        ),
+    ];
+    let host = Host::running();
+    let admin = host.admin();
+    for (kind, job, [old, new], pointer, [kept, added]) in jobs {
+        admin.deploy(kind, &job);
+        admin.post(kind, events("a", [1]));
+        admin.wait_until(kind, "read", 1);
+        let step = step_of(&admin.deploy(kind, &job.replace(old, new)), kind);
+        admin.post(kind, events("a", [2]));
+        let shown = admin.key(kind, &step, "a");
+        let result = shown.pointer(pointer).unwrap();
+        assert_eq!((&result[kept], result.get(added)), (&json!(2), Some(&Value::Null)), "{shown}");
     }
 }

@@ -34,8 +34,8 @@ fn a_secret_is_set_used_listed_and_removed_by_its_tenant_alone() {
     sh("plimsoll secret set api-key </dev/null").ends(2, &[]).says(&["the value is empty"]);
     sh(r"printf '\377' | plimsoll secret set api-key").ends(2, &[]).says(&["not UTF-8"]);
     sh("yes | plimsoll secret set api-key").ends(2, &[]).says(&["limit of 64KiB"]);
-    sh(r"printf ' a ${B} \047\042\n\r\n' | plimsoll secret set api-key; plimsoll deploy job.toml")
-        .says(&["api-key: stored", "running, version 1"]);
+    sh(r"printf '\357\273\277 a ${B} \047\042\n\r\n' | plimsoll secret set api-key; plimsoll deploy job.toml")
+        .says(&["ends with white space", "api-key: stored", "running, version 1"]);
     host.kill();
     host.start();
     acme.post("job", events("a", [1]));
@@ -182,6 +182,14 @@ fn a_job_that_cannot_take_a_value_says_so_and_no_route_or_other_file_has_any() {
         json!({"ts": 1_748_768_400_000_u64, "log": format!("it is {}", &long[..50])}).to_string(),
     );
     acme.wait_until("j", "read", 1);
+    // Neither a log nor a look at a key tells how far a guess is right.
+    acme.post(
+        "j",
+        json!({"ts": 1_748_768_400_000_u64, "log": format!("or {}?", &long[..20])}).to_string(),
+    );
+    acme.wait_until("j", "read", 2);
+    assert!(acme.get("jobs/j/logs").to_string().contains("[m] or ${secret:word}\""));
+    assert_eq!(acme.key("j", "d", "73519ms")["key"], "73519ms");
     let routes = "secrets jobs jobs/j jobs/j/why jobs/j/logs usage usage/days jobs/j/steps/d/state";
     let routes = routes.split(' ').map(|route| format!("/v1/{route}"));
     for route in routes.chain(["/metrics", "/console/text?name=j"].map(String::from)) {
@@ -222,4 +230,15 @@ fn outside_a_host_a_secret_comes_from_the_environment() {
     }
     job.sh("PLIMSOLL_SECRET_API_KEY=local plimsoll run job.toml")
         .gives(&[r#"{"key":"a","count":1,"label":"local"}"#]);
+}
+
+#[test]
+fn a_secret_that_a_guest_has_stored_is_shown_by_its_name() {
+    let step = "operators.p = { type = 'process', input = 'in', key = 'k', component = 'GUESTS/ledger.wasm', config.word = '${secret:word}' }";
+    let host = Host::running();
+    let admin = host.admin();
+    admin.set_secret("word", "swordfish");
+    admin.deploy("j", &[HTTP, step, &out("'p'")].join("\n"));
+    admin.post("j", r#"{"k":"a","name":1,"text":"Bearer swordfish"}"#);
+    assert_eq!(admin.key("j", "p", "a")["state"]["history"], json!(["Bearer ${secret:word}"]));
 }

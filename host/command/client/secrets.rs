@@ -6,7 +6,7 @@ use clap::Subcommand;
 use plimsoll_runtime::harmless;
 use plimsoll_server::wire::{SecretChange, SecretInfo, SecretList, SecretUptake, Uptake};
 use plimsoll_server::{MAX_SECRET, Name};
-use tracing::{error, info};
+use tracing::{error, info, warn};
 use ureq::http::Method;
 
 use crate::client::connection::Call;
@@ -58,17 +58,17 @@ pub fn run(command: SecretCommand) -> Result<(), Status> {
     }
 }
 
-/// Without the line end that `echo` and editors add.
+/// Without the line end and the byte order mark that `echo` and editors add.
 fn read_value(name: &Name) -> io::Result<Vec<u8>> {
     if io::stdin().is_terminal() {
         return prompt::hidden_line(&format!("The value of {name} (not shown): "));
     }
     let mut value = Vec::new();
-    io::stdin().take((MAX_SECRET.0 + "\r\n".len() + 1) as u64).read_to_end(&mut value)?;
+    io::stdin().take(2 * MAX_SECRET.0 as u64).read_to_end(&mut value)?;
     if value.pop_if(|last| *last == b'\n').is_some() {
         value.pop_if(|last| *last == b'\r');
     }
-    Ok(value)
+    Ok(value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&value).into())
 }
 
 fn set(name: &Name, client: &ClientFlags) -> Result<(), Status> {
@@ -81,6 +81,9 @@ fn set(name: &Name, client: &ClientFlags) -> Result<(), Status> {
             ),
         )
     })?;
+    if body.trim_ascii() != body {
+        warn!("the value starts or ends with white space, which is stored as part of it");
+    }
     let change: SecretChange =
         host.call(&Call { body, ..Call::new(Method::PUT, &["secrets", name.as_str()]) })?;
     if client.json {

@@ -6,9 +6,10 @@ use std::time::Instant;
 use anyhow::anyhow;
 use plimsoll_batch::worker_of_key;
 use plimsoll_connectors::Warn;
+use plimsoll_json::{Value, write_string};
 use plimsoll_operators::Holding;
-use plimsoll_plan::{Computation, Location, Plan, Problem, Shape, suggest};
-use plimsoll_state::StateError;
+use plimsoll_plan::{Computation, Kind, Location, Plan, Problem, Shape, suggest};
+use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::{CheckpointStorage, KeyReader, SavedKeys, spellings};
@@ -40,6 +41,36 @@ impl From<anyhow::Error> for LookupError {
     fn from(error: anyhow::Error) -> Self {
         Self::Unreadable(error)
     }
+}
+
+/// SQL's own steps keep a row as a list of values. With the plan, each gets its column's name.
+fn read_named(reader: &KeyReader, stored: &StoredKey) -> Result<Vec<Holding>, StateError> {
+    let mut holdings = reader.holdings(stored)?;
+    let Some(Kind::Relational(step)) = reader.planned else { return Ok(holdings) };
+    let names = [0, 1].map(|side| {
+        let of_side = step.inputs(side).into_iter().flat_map(|inputs| {
+            let carried = inputs.carried.iter().map(|(name, _)| name.clone());
+            inputs.arguments.iter().map(ToString::to_string).chain(carried)
+        });
+        of_side.collect::<Vec<_>>()
+    });
+    for holding in &mut holdings {
+        let Holding::Record { side, bytes, .. } = holding else { continue };
+        let Ok(row) = Value::parse(bytes) else { continue };
+        let (names, mut object) = (&names[side.map_or(0, |side| side as usize)], vec![b'{']);
+        for (place, (name, value)) in names.iter().zip(row.elements()).enumerate() {
+            // A column can be both an argument and carried.
+            if !names[..place].contains(name) {
+                object.extend((place > 0).then_some(b','));
+                write_string(&mut object, name);
+                object.push(b':');
+                object.extend(value.bytes());
+            }
+        }
+        object.push(b'}');
+        *bytes = object;
+    }
+    Ok(holdings)
 }
 
 impl KeyLookup<'_> {
@@ -109,11 +140,11 @@ impl KeyLookup<'_> {
             let question = (worker_of_key(key, workers), Some((step, key.to_vec())));
             let (copy, watermark) = inquiries.ask([question].into_iter(), deadline)?.pop()??;
             let reader = KeyReader { shape, watermark, planned: Some(&plan.steps[step].kind) };
-            Some((copy.read(|stored| reader.holdings(stored)), watermark))
+            Some((copy.read(|stored| read_named(&reader, stored)), watermark))
         })
     }
 
-    /// In the newest whole checkpoint. `plan` is called only if the step has SQL's aggregates.
+    /// In the newest whole checkpoint. `plan` is called only for SQL's own steps and aggregates.
     pub fn in_checkpoint(
         &self,
         location: &Location,
@@ -129,9 +160,9 @@ impl KeyLookup<'_> {
             manifest.steps.iter().map(|step| (&*step.name, !step.shape.keys.is_empty())).collect();
         let step = &manifest.steps[self.find_step(&steps)?];
         let shape = &step.shape;
-        let has_calls =
-            shape.type_name == "group" || matches!(shape.computes, Some(Computation::Calls { .. }));
-        let plan = has_calls.then(plan).flatten();
+        let is_relational = !["window", "join", "process", "dedupe"].contains(&&*shape.type_name);
+        let has_calls = matches!(shape.computes, Some(Computation::Calls { .. }));
+        let plan = (is_relational || has_calls).then(plan).flatten();
         let planned = plan.iter().flat_map(|plan| &plan.steps).find(|planned| {
             planned.filed_name() == step.name && Shape::of(&planned.kind) == *shape
         });
@@ -143,7 +174,7 @@ impl KeyLookup<'_> {
         let open = |name: &_| storage.files.open(name, &folder, None);
         let saved = SavedKeys { checkpoint: &checkpoint, step, open: &open };
         let found = self.first_found(shape, |key| {
-            Some((saved.look_up(key, |stored| reader.holdings(stored)), watermark))
+            Some((saved.look_up(key, |stored| read_named(&reader, stored)), watermark))
         })?;
         Ok(FoundKey { checkpoint_at: Some(manifest.taken_at), ..found.ok_or_else(none)? })
     }

@@ -1,6 +1,6 @@
 //! Keeps the values of `${VAR}` out of messages and logs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
 use plimsoll_plan::SECRET_PREFIX;
@@ -14,15 +14,16 @@ pub struct Secrets {
     finder: Option<Result<AhoCorasick, BuildError>>,
     /// The placeholder, such as `${TOKEN}`, that replaces each spelling.
     placeholders: Vec<String>,
-    /// For the spellings that are the start of a longer one, by their index, all that may follow.
-    rests: HashMap<usize, String>,
+    /// The indices of the spellings that are only the start of one.
+    starts: HashSet<usize>,
 }
 
 impl Secrets {
     /// Hiding a shorter value would garble every number and word that has it.
     const SHORTEST: usize = 4;
 
-    /// Messages cut long texts short, so this much of a secret's start is enough to hide what there is of it.
+    /// Messages cut long texts short, so this much of a secret's start hides the rest of its line. To hide only as far as
+    /// the text agrees with the secret would let someone guess it a letter at a time.
     const START: usize = 16;
 
     /// A tenant's secret is hidden however short it is.
@@ -32,7 +33,19 @@ impl Secrets {
 
     /// From the variables' names and values.
     pub fn new<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let (mut pairs, mut rests) = (Vec::new(), HashMap::new());
+        Self::of(variables, true)
+    }
+
+    /// For data, in which nothing has been cut short.
+    pub fn whole<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
+        Self::of(variables, false)
+    }
+
+    fn of<'a>(
+        variables: impl IntoIterator<Item = (&'a String, &'a String)>,
+        may_be_cut: bool,
+    ) -> Self {
+        let (mut pairs, mut starts) = (Vec::new(), HashSet::new());
         for (name, value) in
             variables.into_iter().filter(|(name, value)| Self::is_hidden(name, value))
         {
@@ -48,15 +61,15 @@ impl Secrets {
             // A URL's host comes back in lower case.
             all.extend(is_secret.then(|| value.to_ascii_lowercase()));
             for spelling in all {
-                if is_secret && spelling.len() > Self::START {
-                    let (start, rest) = spelling.split_at(spelling.ceil_char_boundary(Self::START));
-                    rests.insert(pairs.len(), rest.to_owned());
+                let start = &spelling[..spelling.ceil_char_boundary(Self::START)];
+                if is_secret && may_be_cut && start != spelling {
+                    starts.insert(pairs.len());
                     pairs.push((start.to_owned(), format!("${{{name}}}")));
                 }
                 pairs.push((spelling, format!("${{{name}}}")));
             }
         }
-        Self { rests, ..Self::replacing(pairs.into_iter()) }
+        Self { starts, ..Self::replacing(pairs.into_iter()) }
     }
 
     /// From texts and their placeholders.
@@ -65,7 +78,7 @@ impl Secrets {
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
         let finder = (!spellings.is_empty()).then(|| builder.build(spellings));
-        Self { finder, placeholders, rests: HashMap::new() }
+        Self { finder, placeholders, starts: HashSet::new() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -89,16 +102,16 @@ impl Secrets {
         let shown: HashSet<_> = finder.find_iter(record).map(|found| found.pattern()).collect();
         let (mut hidden, mut left) = (String::new(), text);
         while let Some(found) = finder.find(left) {
-            let rest = self.rests.get(&found.pattern().as_usize()).map_or("", String::as_str);
-            let same = left[found.end()..].chars().zip(rest.chars()).take_while(|(a, b)| a == b);
-            let end = found.end() + same.map(|(each, _)| each.len_utf8()).sum::<usize>();
-            match shown.contains(&found.pattern()) {
-                true => hidden += &left[..end],
-                false => {
-                    hidden.extend([&left[..found.start()], &self.placeholders[found.pattern()]])
+            let (before, mut rest) = left.split_at(found.end());
+            if shown.contains(&found.pattern()) {
+                hidden += before;
+            } else {
+                hidden.extend([&before[..found.start()], &self.placeholders[found.pattern()]]);
+                if self.starts.contains(&found.pattern().as_usize()) {
+                    rest = rest.trim_start_matches(|each| each != '\n');
                 }
             }
-            left = &left[end..];
+            left = rest;
         }
         hidden + left
     }

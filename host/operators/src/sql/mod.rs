@@ -36,7 +36,7 @@ pub use operation::{Frame, Operation, Ranks, SetOperator, Ties, TopRanks};
 pub use over::{Over, OverState};
 pub use rank::{Rank, RankState};
 pub use results::{RANK, ROW};
-pub use show::{show_group, show_windows};
+pub use show::{show_group, show_over, show_windows};
 pub use sort::{EarliestRow, Sort, SortState};
 pub use sorted_over::{SortedOver, SortedOverState};
 pub use temporal_join::{TemporalJoin, TemporalJoinState};

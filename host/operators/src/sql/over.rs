@@ -20,7 +20,7 @@ pub struct OverState {
     /// The first `framed` are in the accumulators, and will be taken out again. The others wait for their time.
     rows: Bag<Timestamp>,
     framed: usize,
-    accumulators: Accumulators,
+    pub(super) accumulators: Accumulators,
     /// The time of the last row that has been emitted.
     emitted: Option<Timestamp>,
     /// When a range has long passed all the rows.

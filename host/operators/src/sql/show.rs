@@ -9,6 +9,8 @@ use crate::holding::Holding;
 use crate::sql::aggregate::{Accumulators, Aggregator, Call};
 use crate::sql::group::GroupState;
 use crate::sql::keyed::Expiring;
+use crate::sql::logic::KeyState;
+use crate::sql::over::OverState;
 use crate::window::{Layout, show_each};
 
 /// An object with a member for each call. A value that cannot be had, as when a sum has overflowed, is null.
@@ -30,6 +32,15 @@ pub fn show_group(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, St
     let Expiring { state: GroupState(all), expiry } = stored.state()?;
     let shown = [Holding::Rows(all.rows), result(calls, &all)];
     Ok(shown.into_iter().chain(expiry.map(Holding::Expiry)).collect())
+}
+
+/// The result is of the rows that are in the frame now.
+pub fn show_over(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, StateError> {
+    let Expiring::<OverState> { state, expiry } = stored.state()?;
+    let mut holdings = vec![result(calls, &state.accumulators)];
+    state.show(&mut holdings);
+    holdings.extend(expiry.map(Holding::Expiry));
+    Ok(holdings)
 }
 
 /// A key's windows, each with its result so far.

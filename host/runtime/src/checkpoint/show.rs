@@ -217,6 +217,9 @@ impl KeyReader<'_> {
                 "rank" => sql::show::<sql::RankState>(stored),
                 "normalize" | "materialize" => sql::show::<sql::KeyedRows>(stored),
                 "sort" | "earliest" => sql::show::<sql::SortState>(stored),
+                "over" if let Some(Kind::Relational(step)) = self.planned => {
+                    sql::show_over(stored, step.operation.calls())
+                }
                 "over" => sql::show::<sql::OverState>(stored),
                 "sorted-over" => sql::show::<sql::SortedOverState>(stored),
                 "match" => sql::show::<sql::pattern::MatchState>(stored),

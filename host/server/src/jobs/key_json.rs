@@ -32,6 +32,11 @@ fn to_json(value: &impl Serialize) -> Json {
     to_raw_value(value).unwrap_or_default()
 }
 
+/// A guest can store any bytes. Those that are not JSON become a string.
+fn as_json(text: &str) -> Json {
+    serde_json::from_str(text).unwrap_or_else(|_| to_json(&text))
+}
+
 impl Writer<'_> {
     /// Bytes that are not UTF-8 are escaped. `None` if there is no room for it.
     fn text(&mut self, bytes: &[u8]) -> Option<String> {
@@ -42,9 +47,8 @@ impl Writer<'_> {
         Some(self.secrets.hide_beside(&text, &[]))
     }
 
-    /// A guest can store any bytes. Those that are not JSON become a string.
     fn json(&mut self, bytes: &[u8]) -> Option<Json> {
-        self.text(bytes).map(|text| serde_json::from_str(&text).unwrap_or_else(|_| to_json(&text)))
+        self.text(bytes).map(|text| as_json(&text))
     }
 
     fn add_entry(&mut self, entries: &mut Entries, name: &[u8], value: &[u8]) -> Option<()> {
@@ -94,7 +98,8 @@ fn by_name(entries: Entries) -> BTreeMap<String, Json> {
 pub(super) fn key_state(job: &Name, step: &str, found: FoundKey, secrets: &Secrets) -> KeyState {
     let FoundKey { shape, key, holdings, watermark, checkpoint_at } = found;
     let mut writer = Writer { secrets, room: MOST_BYTES, is_truncated: false };
-    let (key, is_found) = (writer.json(&key).unwrap_or_default(), !holdings.is_empty());
+    // The key is the caller's own text. To hide it would confirm a guess at a secret.
+    let (key, is_found) = (as_json(&String::from_utf8_lossy(&key)), !holdings.is_empty());
     // The first stands for the key itself.
     let mut parts = vec![(OpenWindow::default(), Entries::new())];
     let (mut passed, mut fires_after, mut expires_at) = (Vec::new(), None, None);

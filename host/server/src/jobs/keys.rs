@@ -36,7 +36,7 @@ impl HostedJob {
             ),
         })?;
         let values = self.tenant.secrets.recent_values(version.spec.secrets.iter());
-        let secrets = Secrets::new(values.iter().map(|(name, value)| (name, value)));
+        let secrets = Secrets::whole(values.iter().map(|(name, value)| (name, value)));
         Ok(key_state(&self.name, lookup.step, found, &secrets))
     }
 

@@ -32,7 +32,7 @@ pub struct KeyState {
     pub timers: Vec<KeyTimer>,
     /// Those that the step keeps, or that wait for the watermark.
     pub records: Vec<KeptRecord>,
-    /// For SQL's `GROUP BY`: its aggregates' present values.
+    /// For SQL's `GROUP BY` and `OVER`: their aggregates' present values.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub result: Option<Box<RawValue>>,
@@ -90,7 +90,7 @@ pub struct KeptRecord {
     pub side: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<String>,
-    /// In SQL's own steps, a list of the columns that later steps read.
+    /// In SQL's own steps, only the columns that later steps read.
     #[schema(value_type = Value)]
     pub record: Box<RawValue>,
 }
