@@ -215,6 +215,35 @@ fn a_finite_job_reads_a_chain_of_sources_in_order() {
 }
 
 #[test]
+fn a_source_beside_the_two_is_merged_with_them_in_one_order() {
+    let steps = [
+        HISTORY,
+        "sources.in = { type = 'file', path = 'new/*.jsonl', after = 'history' }",
+        "sources.other = { type = 'file', path = 'other.jsonl' }",
+        &format!("operators.timed = {{ {RULES}, input = ['history', 'in', 'other'] }}"),
+        "sinks.out = { type = 'file', path = 'out.jsonl', input = 'timed', trace = true }",
+    ];
+    let job = || {
+        let job = with_history(Job::new(&steps)).file("other.jsonl", events((0..60).step_by(6)));
+        job.file("new/a.jsonl", events([36, 44, 50])).file("new/b.jsonl", events([37, 43]))
+    };
+    let whole = job();
+    whole.run().gives(&[]);
+    let trace = whole.sh("cat out.jsonl").times();
+    // The new files start at the rank 35, where they tie and so go by path.
+    let records: Vec<_> = trace.split(' ').filter(|each| each.starts_with('t')).collect();
+    assert_eq!(
+        records.join(" "),
+        "t1 t3 t21 t0 t6 t2 t35 t11 t12 t12 t18 t24 t30 t36 t36 t44 t37 t42 t43 t48 t50 t54"
+    );
+    for records in (6..21).step_by(2) {
+        let job = job();
+        job.stop_after(records).resume(&["--parallelism", "3"]).gives(&[]);
+        assert_eq!(job.read("out.jsonl"), whole.read("out.jsonl"), "stopped after {records}");
+    }
+}
+
+#[test]
 fn history_can_be_removed_once_it_has_been_read() {
     let [_, apart, _] = wirings("");
     let job = Job::new(&[

@@ -186,6 +186,22 @@ fn a_deploy_keeps_the_state_and_says_what_is_null() {
 }
 
 #[test]
+fn a_shadow_can_try_a_new_aggregate() {
+    let host = Host::running();
+    let admin = host.admin();
+    let job = [MILLIS, "sources.in.type = 'http'", ASCENDING, SUMS, &out("'sums'")].join("\n");
+    admin.deploy("j", &job);
+    admin.post("j", event("a", 1));
+    eventually("the record", || admin.get("jobs/j")["read"] == 1);
+    admin.shadow("j", &job.replace("n = 'count'", "last = 'max(ts)', n = 'count'"));
+    admin.post("j", [event("a", 2), event("b", 3)].join("\n"));
+    admin.ask("POST", "jobs/j/promote", "").is(200);
+    admin.post("j", event("a", 10));
+    let figures = admin.results("j", 2).into_iter().map(|each| json!([each["n"], each["last"]]));
+    assert_eq!(Vec::from_iter(figures), [json!([2, null]), json!([1, 3])]);
+}
+
+#[test]
 fn checkpoints_of_older_formats_can_be_edited() {
     for (name, output, from, added) in [
         ("checkpoint-1/files", "out.jsonl", "[operators.sums.aggregate]\n", "added = 'count(k)'\n"),
