@@ -40,10 +40,7 @@ describe("a host that is shared", { concurrency: 3 }, () => {
       await button(card, "Look up").click();
     };
     await lookUp(odd);
-    await shows(
-      card.getByRole("row"),
-      /09:00:00Z to .*09:00:10Z[^]*"<b>\/a<\/b>".*"visits":2/,
-    );
+    await shows(card.getByRole("row"), /09:00:00Z to .*09:00:10Z[^]*"<b>\/a<\/b>".*"visits":2/);
     await assertFits(page);
     await lookUp("9007199254740993");
     await shows(card.getByRole("status"), "holds this for the key 9007199254740993.");
