@@ -16,7 +16,7 @@ use crate::{FAILED, Status, fail, print, print_json};
 pub struct RewindCommand {
     #[command(flatten)]
     job: JobFlags,
-    /// An instant such as 2025-06-01T09:00:00Z, a duration ago such as 1h, or a savepoint's name
+    /// An instant such as 2025-06-01T09:00:00Z, a duration ago such as 1h, a savepoint's name, or checkpoint:N
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     to: String,
     /// Go on without the state of this step, or of this sink as sinks.NAME; may be repeated

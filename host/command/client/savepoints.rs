@@ -25,6 +25,7 @@ use crate::{FAILED, Status, WRONG_INPUT, fail, print, print_json};
 pub struct SavepointCommand {
     #[command(flatten)]
     job: JobFlags,
+    /// The savepoint's name
     savepoint: Name,
     /// Also copy it into this new folder; a savepoint that has the name already is copied as it is
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]

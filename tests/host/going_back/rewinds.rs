@@ -1,13 +1,14 @@
 //! `retain` and `rewind`.
 
 use std::fs;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::follow::following;
 use crate::host::going_back::{
-    comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
+    KEYS, comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
 };
 use crate::host::upgrades::{assert_unbroken, numbered, probing};
 use crate::host::{HTTP, parsed};
@@ -293,4 +294,93 @@ fn an_aggregate_that_was_added_since_is_null_only_in_the_windows_that_were_open_
         parsed(&lines_of(&job, "out.jsonl")),
         [pair(0, 3, None), pair(1, 5, Some(4)), pair(2, 7, Some(5))]
     );
+}
+
+#[test]
+fn a_rewind_is_refused_for_a_followed_file_that_came_later_and_would_not_be_found_again() {
+    let (host, job) = (Host::running(), Job::new(&[]).file("in.log", ""));
+    let admin = host.admin();
+    let text = pairing(&following("in.log"), 1, "type = 'file', path = 'out.jsonl'");
+    admin.try_deploy_with("j", &text, json!({"folder": job.path("")})).is(200);
+    admin.savepoint("j", "s");
+    let rewind = || admin.ask("POST", "jobs/j/rewind?to=s", "");
+    let read = |numbers: Range<usize>| {
+        job.append("in.log", &records(numbers.clone()));
+        admin.wait_until("j", "read", numbers.end);
+        admin.pass_checkpoints("j");
+    };
+
+    // Only a job that has seen the file move knows it under this name.
+    read(0..6);
+    fs::rename(job.path("in.log"), job.path("in.1")).unwrap();
+    read(6..12);
+    rewind().refuses(422, "has been rotated away or deleted");
+    fs::rename(job.path("in.1"), job.path("in.log.1")).unwrap();
+    job.sh("touch -d '2 minutes ago' in.log.1").gives(&[]);
+
+    // The job forgets a file that was emptied, and a restart does not bring it back.
+    job.sh(": > in.log").gives(&[]);
+    read(12..18);
+    eventually("a checkpoint without the file", || {
+        admin.pass_checkpoints("j");
+        job.sh(&format!("grep -rqa '\"gone\":1' {}", host.data().display())).status == 0
+    });
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    admin.ask("POST", "jobs/j/start", "").is(200);
+    admin.pass_checkpoints("j");
+    rewind().refuses(422, "in.log has been rotated away or deleted");
+    assert_eq!(lines_of(&job, "out.jsonl"), pairs(&[(0..18, 1)]));
+
+    fs::rename(job.path("in.log.1"), job.path("in.log.2")).unwrap();
+    fs::write(job.path("in.log.1"), records(6..12)).unwrap();
+    job.sh("touch -d '1 minute ago' in.log.1").gives(&[]);
+    rewind().is(200);
+    admin.wait_until("j", "read", 18);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..18, 1)]));
+}
+
+#[test]
+fn retained_checkpoints_and_posts_make_room_for_new_posts_on_a_full_disk() {
+    let host = Host::running();
+    let acme = host.tenant("acme", json!({"max_disk_bytes": 2_000_000}));
+    acme.deploy("j", &retaining(&pairing(HTTP, 1, "type = 'stdout'")));
+    // The last post needs more room than `retain` leaves by itself.
+    let sizes = [100_000; 20].into_iter().chain([900_000]);
+    for (v, size) in sizes.enumerate() {
+        let post = format!("{{\"k\":{},\"v\":{v},\"filler\":\"{}\"}}", v % KEYS, "x".repeat(size));
+        eventually("room for a post", || {
+            acme.ask("POST", "jobs/j/sources/in", &*post).status == 200
+        });
+        acme.wait_until("j", "read", v + 1);
+        mark(&acme, "j");
+    }
+    let expected = pairs(&[(0..21, 1)]);
+    assert_eq!(acme.results("j", expected.len()), parsed(&expected));
+    assert_eq!(acme.get("jobs/j")["restarts"], 0);
+    acme.ask("POST", "jobs/j/rewind?to=checkpoint:1", "").refuses(409, "no whole checkpoint 1");
+}
+
+#[test]
+fn a_rewind_is_refused_if_a_file_that_was_read_since_has_been_deleted_or_edited() {
+    let (host, job) = (Host::running(), Job::new(&[]).file("1.jsonl", records(0..6)));
+    let admin = host.admin();
+    let read = |count: usize| {
+        let source = "sources.in = { type = 'file', path = '*.jsonl' }";
+        let text = pairing(source, 1, "type = 'file', path = 'out.ndjson'");
+        admin.try_deploy_with("j", &text, json!({"folder": job.path("")})).is(200);
+        assert_eq!(admin.wait_until("j", "state", "finished")["read"], count);
+    };
+    let rewind = || admin.ask("POST", "jobs/j/rewind?to=s", "");
+    read(6);
+    admin.savepoint("j", "s");
+    job.append("2.jsonl", &records(6..12));
+    read(12);
+    fs::remove_file(job.path("2.jsonl")).unwrap();
+    rewind().refuses(422, "2.jsonl has been deleted");
+    job.append("2.jsonl", &records(6..9));
+    rewind().refuses(422, "2.jsonl has shrunk");
+    job.append("2.jsonl", &records(9..12));
+    rewind().is(200);
+    admin.wait_until("j", "state", "finished");
+    assert_eq!(lines_of(&job, "out.ndjson"), pairs(&[(0..12, 1)]));
 }

@@ -133,3 +133,18 @@ fn a_trial_goes_back_whenever_the_host_is_killed() {
     host.admin().ask("POST", "jobs/job/stop", "").is(200);
     assert_eq!(lines_of(&job, "out.jsonl"), pairs(&[(0..20 * rounds, 1)]));
 }
+
+#[test]
+fn a_quiet_job_goes_back_at_the_end_of_its_trial_if_most_of_its_few_records_were_bad() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let (admin, folder) = (host.admin(), job.path(""));
+    admin.try_deploy_with("job", &to_file(1, "out.jsonl"), json!({"folder": folder})).is(200);
+    admin.feed("job", 0..8);
+    admin.ask("POST", "jobs/job/stop", "").is(200);
+    admin.post("job", records(8..13));
+    let flags = json!({"folder": folder, "trial": "700ms"});
+    admin.try_deploy_with("job", &faulty(9, "skip"), flags).is(200);
+    let reason = "it had 4 bad records for 5 read, and the version before had 0.0%";
+    assert_eq!(ended(&admin, "reverted")["trial"]["reason"], reason);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..13, 1)]));
+}

@@ -13,6 +13,7 @@ mod writing;
 use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex};
 
 use plimsoll_plan::Size;
@@ -72,6 +73,7 @@ pub type Answer = Box<dyn FnOnce(Result<Receipt, Refusal>) + Send>;
 pub struct Queue {
     /// Never held while the disk is waited for.
     state: Mutex<State>,
+    room_wanted: AtomicU64,
     settled: Condvar,
     /// Where both are held, this is taken first.
     writing: Mutex<Writing>,
@@ -117,6 +119,7 @@ impl Queue {
         };
         Ok(Self {
             state: Mutex::new(state),
+            room_wanted: AtomicU64::new(0),
             settled: Condvar::new(),
             writing,
             counted: Mutex::default(),
@@ -228,6 +231,11 @@ impl Queue {
         }
         drop(state);
         self.delete_before(oldest)
+    }
+
+    /// The free disk that the posts would need which were refused for lack of it since the last call.
+    pub fn take_room_wanted(&self) -> u64 {
+        self.room_wanted.swap(0, Ordering::Relaxed)
     }
 }
 

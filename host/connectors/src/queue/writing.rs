@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use plimsoll_shares::lock;
 
@@ -102,7 +103,11 @@ impl Queue {
         writing.keys.make_room(keys).map_err(Refusal::NoMemory)?;
         let (state, bytes) = (lock(&self.state), frames.len() as u64);
         let disk = state.segments.claim.quota();
-        if disk.room() < bytes + disk.limit() / SPARE_PART {
+        let wanted = bytes + disk.limit() / SPARE_PART;
+        if disk.room() < wanted {
+            if wanted < disk.limit() {
+                self.room_wanted.fetch_max(wanted, Ordering::Relaxed);
+            }
             return Err(Refusal::NoRoom(disk.exceeded()));
         }
         let last = state.segments.list.back().cloned().unwrap_or_default();

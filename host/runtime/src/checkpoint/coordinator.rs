@@ -33,6 +33,9 @@ use crate::shadow::ShadowMark;
 const EARLIER_ARE_WHOLE: &str =
     "the checkpoints before it are whole; mend that, and run the job again to resume";
 
+/// `retain` leaves this part of a tenant's disk free, which is more than posts must leave.
+const FREE_PART: u64 = 3;
+
 pub(crate) struct CheckpointCoordinator {
     storage: Option<CheckpointStorage>,
     next_number: u64,
@@ -75,6 +78,10 @@ impl CheckpointCoordinator {
                     .check()
                     .map_or_else(|lost| lost.to_string(), |()| failure.to_string())
             });
+            if failure.is_some() {
+                // Otherwise each restart would find the disk as full.
+                self.make_room(context, None);
+            }
             handle.note_done(started.elapsed() + upload_time.unwrap_or_default(), failure);
             if handle.failure().is_some() {
                 break;
@@ -140,21 +147,39 @@ impl CheckpointCoordinator {
                 storage.mark_published(number)?;
             }
             let pruned = storage.prune(retention(context, manifest.taken_at));
-            match &pruned {
-                Ok(true) if !std::mem::replace(&mut self.has_warned_of_disk, true) => context.warn(
-                    "the tenant's disk is three quarters full, so `retain` gives up its oldest checkpoints",
-                ),
-                Ok(_) => {}
-                Err(cause) => context.warn(&cause.to_string()),
+            if let Err(cause) = &pruned {
+                context.warn(&cause.to_string());
             }
             settle_space(context, storage);
             confirm_slots(context, &manifest);
             if let Some(hosting) = context.hosting().filter(|_| pruned.is_ok()) {
                 release_posts(context, hosting, storage, &manifest);
+                self.make_room(context, Some(&manifest));
             }
         }
         commit_offsets(context, &manifest, is_last);
         Ok(())
+    }
+
+    /// Gives up the oldest checkpoints that `retain` keeps while the tenant is short of disk, as a job must neither fail
+    /// nor refuse posts for the sake of its past. With the `newest` checkpoint, their posts go too.
+    fn make_room(&mut self, context: &Context, newest: Option<&Manifest>) {
+        let Some((hosting, storage)) = context.hosting().zip(self.storage.as_mut()) else { return };
+        let disk = &hosting.resources.disk;
+        let for_posts = hosting.queues.values().map(|queue| queue.take_room_wanted());
+        let wanted = for_posts.fold(disk.limit() / FREE_PART, u64::max);
+        while context.plan().checkpoint.retain.is_some()
+            && disk.room() < wanted
+            && storage.give_up_oldest().unwrap_or(false)
+        {
+            settle_space(context, storage);
+            newest.inspect(|newest| release_posts(context, hosting, storage, newest));
+            if !std::mem::replace(&mut self.has_warned_of_disk, true) {
+                context.warn(
+                    "the tenant is short of disk, so `retain` gives up its oldest checkpoints",
+                );
+            }
+        }
     }
 }
 
@@ -245,13 +270,8 @@ fn settle_space(context: &Context, storage: &CheckpointStorage) {
 }
 
 fn retention(context: &Context, now: Timestamp) -> Option<Retention> {
-    let disk = context.hosting().map(|hosting| &hosting.resources.disk);
-    let is_short_of_disk = disk.is_some_and(|disk| disk.room() < disk.limit() / 4);
-    Some(Retention {
-        period: context.plan().checkpoint.retain.filter(|_| context.replay().is_none())?,
-        now,
-        is_short_of_disk,
-    })
+    let period = context.plan().checkpoint.retain.filter(|_| context.replay().is_none())?;
+    Some(Retention { period, now })
 }
 
 fn release_posts(

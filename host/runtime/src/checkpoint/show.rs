@@ -95,7 +95,11 @@ fn overview(checkpoint: &Checkpoint) -> Vec<Section> {
 }
 
 fn partition_line(partition: &PartitionState, source: &StepState) -> String {
-    let followed = source.files.iter().flatten().rfind(|file| file.partition == partition.name);
+    let followed = source
+        .files
+        .iter()
+        .flatten()
+        .rfind(|file| file.partition == partition.name && file.gone.is_none());
     let position = match (&partition.position, followed) {
         _ if partition.has_ended => Some("ended".into()),
         (Some(Position::File(position)), _) => Some(format!("read to line {}", position.lines())),

@@ -257,20 +257,38 @@ impl CheckpointStorage {
         self.delete_unnamed_files()
     }
 
-    /// Returns whether a checkpoint that `retention` wants has gone for lack of disk.
-    pub(super) fn prune(&mut self, retention: Option<Retention>) -> Result<bool> {
+    /// Whether the older checkpoints may be the only ones that do not name a damaged file.
+    fn is_in_doubt(&self) -> bool {
+        !self.is_verified && self.files.is_in_doubt()
+    }
+
+    /// The number of the oldest checkpoint that stays without `retain`.
+    fn oldest_kept(&self) -> u64 {
+        let mut whole = self.numbers.iter().rev().filter(|number| !self.damaged.contains(number));
+        whole.nth(KEPT - 1).copied().unwrap_or(0)
+    }
+
+    /// Deletes the oldest checkpoint that only `retain` keeps. Returns whether there was one.
+    pub(super) fn give_up_oldest(&mut self) -> Result<bool> {
+        match self.numbers.first() {
+            Some(&oldest) if oldest < self.oldest_kept() && !self.is_in_doubt() => {
+                self.remove(oldest).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    pub(super) fn prune(&mut self, retention: Option<Retention>) -> Result<()> {
         self.read_the_rest()?;
-        // The older checkpoints may be the only ones that do not name a damaged file.
-        if !self.is_verified && self.files.is_in_doubt() {
-            return Ok(false);
+        if self.is_in_doubt() {
+            return Ok(());
         }
         // Their state is of a past that the job has taken back. The copy that says so goes last.
         let copies = self.outlines().filter_map(|own| Some((own.went_back_to?, own.number)));
         for (to, copy) in copies.collect::<Vec<_>>() {
             self.delete(|number| (to < number && number < copy) || number == copy)?;
         }
-        let mut whole = self.numbers.iter().rev().filter(|number| !self.damaged.contains(number));
-        let oldest_kept = whole.nth(KEPT - 1).copied().unwrap_or(0);
+        let oldest_kept = self.oldest_kept();
         let (numbers, times): (Vec<_>, Vec<_>) =
             self.outlines().map(|own| (own.number, (own.taken_at, own.version))).unzip();
         let retained = retention.iter().flat_map(|retention| retention.keeps(&times));
@@ -279,8 +297,7 @@ impl CheckpointStorage {
         self.delete(|number| {
             number < obsolete_before || (number < oldest_kept && !retained.contains(&number))
         })?;
-        self.delete_unnamed_files()?;
-        Ok(retention.is_some_and(|own| own.is_short_of_disk) && numbers.len() > KEPT + 1)
+        self.delete_unnamed_files()
     }
 
     /// Oldest first.

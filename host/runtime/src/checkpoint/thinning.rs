@@ -12,8 +12,6 @@ const KEPT_DEPLOYS: usize = 8;
 pub(super) struct Retention {
     pub period: Duration,
     pub now: Timestamp,
-    /// The oldest checkpoint then goes too, as a job must not fail for the sake of its past.
-    pub is_short_of_disk: bool,
 }
 
 impl Retention {
@@ -21,7 +19,6 @@ impl Retention {
     pub fn keeps(&self, all: &[(Timestamp, Option<u64>)]) -> Vec<usize> {
         // The newest before the period stays, as it has the state at the period's start.
         let first = all.iter().rposition(|&(time, _)| time <= self.now - self.period).unwrap_or(0);
-        let first = first + usize::from(self.is_short_of_disk);
         let deploys = (1..all.len()).rev().filter(|&index| all[index - 1].1 != all[index].1);
         let at_deploys: Vec<_> =
             deploys.take(KEPT_DEPLOYS).flat_map(|index| [index - 1, index]).collect();
@@ -45,7 +42,7 @@ fn a_day_of_checkpoints_stays_few_and_has_one_near_any_time() {
     let (mut all, end) = (Vec::new(), 2 * period.0);
     for now in (0..=end).step_by(every as usize) {
         all.push((Timestamp(now), Some(u64::from(now >= deployed_at))));
-        let retention = Retention { period, now: Timestamp(now), is_short_of_disk: false };
+        let retention = Retention { period, now: Timestamp(now) };
         all = retention.keeps(&all).into_iter().map(|index| all[index]).collect();
         assert!(all.len() < 130, "{}", all.len());
     }

@@ -14,12 +14,16 @@ use crate::wire::{TrialState, TrialStatus};
 
 const PERIOD: Duration = Duration::from_millis(100);
 
-/// Fewer bad records than this decide nothing.
+/// Fewer bad records than this may be chance.
 const LEAST_BAD: u64 = 10;
 
+/// A quiet job may never have that many. So when the time is over, these are enough if most of its records were bad.
+const LEAST_BAD_AT_END: u64 = 3;
+
 /// Whether the share of bad records is more than twice the old version's, and a percentage point.
-fn has_jumped(before: Counts, now: Counts) -> bool {
-    now.bad >= LEAST_BAD && now.bad_share() > 2.0 * before.bad_share() + 0.01
+fn has_jumped(before: Counts, now: Counts, is_over: bool) -> bool {
+    let least = if is_over && now.bad_share() > 0.5 { LEAST_BAD_AT_END } else { LEAST_BAD };
+    now.bad >= least && now.bad_share() > 2.0 * before.bad_share() + 0.01
 }
 
 impl HostedJob {
@@ -42,6 +46,7 @@ impl HostedJob {
         let Trial { status, before } =
             record.trial.as_ref().filter(|own| own.is_open() && own.status.version == version)?;
         let counts = self.counts(true).since(record.counts_at_start);
+        let is_over = !status.ends_at.parse().is_ok_and(|end| jiff::Timestamp::now() < end);
         let (state, reason) = match (&record.failure, record.wanted) {
             _ if status.state == TrialState::Reverting => {
                 return Some((status.state, status.reason.clone()));
@@ -52,7 +57,7 @@ impl HostedJob {
             (Some(failure), _) if !failure.is_of_stale_secret() => {
                 (TrialState::Reverting, failure.message.lines().next().unwrap_or_default().into())
             }
-            _ if has_jumped(*before, counts) => {
+            _ if has_jumped(*before, counts, is_over) => {
                 let Counts { bad, read } = counts;
                 let share = before.bad_share() * 100.0;
                 (
@@ -62,10 +67,7 @@ impl HostedJob {
                     ),
                 )
             }
-            _ if status.ends_at.parse().is_ok_and(|end| jiff::Timestamp::now() < end) => {
-                return None;
-            }
-            _ => return Some((TrialState::Passed, None)),
+            _ => return is_over.then_some((TrialState::Passed, None)),
         };
         Some((state, Some(reason)))
     }

@@ -14,7 +14,7 @@ mod tracked_file;
 mod unsupported_archives;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -49,6 +49,9 @@ const SCAN_SHARE: u32 = 10;
 /// With more files than this, each is closed between reads.
 const MAX_OPEN_FILES: usize = 128;
 
+/// How many of the files that have gone are remembered. Files go oldest first, so these are the ones that a rewind needs.
+const REMEMBERED_FILES: usize = 64;
+
 /// All files of one source, shared with its partitions' readers.
 pub struct Follower(Rc<RefCell<SourceFiles>>);
 
@@ -62,6 +65,8 @@ struct SourceFiles {
     warn: Warn,
     warned: HashSet<String>,
     chains: BTreeMap<String, RotationChain>,
+    /// The last files that were read and have gone, oldest first.
+    gone: VecDeque<FollowedFile>,
     /// Where the names lead that are links.
     targets: HashMap<PathBuf, PathBuf>,
     is_first_scan: bool,
@@ -81,6 +86,8 @@ impl Follower {
         warn: Warn,
         saved: Option<&[FollowedFile]>,
     ) -> Self {
+        let (gone, there): (Vec<_>, Vec<_>) =
+            saved.into_iter().flatten().partition(|file| file.gone.is_some());
         let mut files = SourceFiles {
             root,
             patterns: patterns.clone(),
@@ -90,14 +97,15 @@ impl Follower {
             warn,
             warned: HashSet::new(),
             chains: BTreeMap::new(),
+            gone: gone.into_iter().cloned().collect(),
             targets: HashMap::new(),
             is_first_scan: saved.is_none(),
             has_no_file: false,
             unreadable: None,
             next_scan: Instant::now(),
-            keeps_open: saved.unwrap_or_default().len() <= MAX_OPEN_FILES,
+            keeps_open: there.len() <= MAX_OPEN_FILES,
         };
-        for file in saved.unwrap_or_default() {
+        for file in there {
             if !files.follows(&file.partition) {
                 continue;
             }
@@ -161,7 +169,7 @@ impl Follower {
         let saved = files.chains.iter().flat_map(|(name, chain)| {
             chain.tracks.iter().map(|track| track.save(name, files.name_of(&track.path)))
         });
-        saved.collect()
+        files.gone.iter().cloned().chain(saved).collect()
     }
 }
 
@@ -215,6 +223,15 @@ impl SourceFiles {
             inode,
             Decoder::new(partition, &self.decoding, self.max_record),
         )
+    }
+
+    fn note_gone(&mut self, partition: &str, track: &TrackedFile) {
+        let number = self.gone.back().and_then(|last| last.gone).unwrap_or(0).saturating_add(1);
+        let file = track.save(partition, self.name_of(&track.path));
+        self.gone.push_back(file.with_gone(Some(number)));
+        if self.gone.len() > REMEMBERED_FILES {
+            self.gone.pop_front();
+        }
     }
 
     fn warn_once(&mut self, message: String) {

@@ -105,9 +105,9 @@ impl SourceFiles {
         let mut chains = std::mem::take(&mut self.chains);
         let total: usize = chains.values().map(|chain| chain.tracks.len()).sum();
         self.keeps_open = total <= MAX_OPEN_FILES;
-        for chain in chains.values_mut() {
+        for (name, chain) in &mut chains {
             if !chain.is_blocked {
-                self.forget_missing(chain);
+                self.forget_missing(name, chain);
             }
             chain.put_in_order();
         }
@@ -121,15 +121,16 @@ impl SourceFiles {
     }
 
     /// Forgets the files that are gone, and says what may be lost with them.
-    fn forget_missing(&mut self, chain: &mut RotationChain) {
+    fn forget_missing(&mut self, partition: &str, chain: &mut RotationChain) {
         let has_new_rotation = chain
             .tracks
             .iter()
             .any(|track| track.is_found && !track.is_current && track.order == OrderState::New);
-        chain.tracks.retain_mut(|track| {
+        let mut stays = |track: &mut TrackedFile| {
             let name = || self.name_of(&track.path);
             if track.is_cut_short && track.drained_at.is_some_and(|at| at.elapsed() >= GRACE) {
-                let warning = format!("{} is an archive that is cut short; waiting for more", name());
+                let warning =
+                    format!("{} is an archive that is cut short; waiting for more", name());
                 self.warn_once(warning);
             }
             let Some(missed_at) = track.missed_at else {
@@ -145,18 +146,25 @@ impl SourceFiles {
             let folder = track.path.parent().unwrap_or(&track.path);
             if is_unfinished && self.root.list(folder).unwrap_or_default().is_empty() {
                 // It may not have been mounted yet.
-                self.warn_once(format!("the folder of {name} is missing or empty; waiting for the file to come back"));
+                self.warn_once(format!(
+                    "the folder of {name} is missing or empty; waiting for the file to come back"
+                ));
                 return true;
             }
             // An empty file cannot be known again, so a new rotated one is taken to be what became of it.
-            let is_lost = if track.print.length == 0 { !has_new_rotation } else { track.is_given_up() };
+            let is_lost =
+                if track.print.length == 0 { !has_new_rotation } else { track.is_given_up() };
             if is_lost && is_unfinished && !track.is_in_unsupported_archive {
                 (self.warn)(&format!(
                     "{name} was replaced, truncated or removed, and no copy is beside it; any lines that it had after line {lines} are lost"
                 ));
             }
             !is_lost && track.print.length > 0
-        });
+        };
+        let gone: Vec<_> = chain.tracks.extract_if(.., |track| !stays(track)).collect();
+        for track in gone.iter().filter(|track| !track.is_ignored && track.decoder.fed() > 0) {
+            self.note_gone(partition, track);
+        }
     }
 }
 

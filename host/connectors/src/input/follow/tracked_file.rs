@@ -42,11 +42,18 @@ pub struct FollowedFile {
     is_read_whole: bool,
     #[serde(default, rename = "is_sealed_away")]
     is_in_unsupported_archive: bool,
+    /// Set for a file that was read and has gone, to its number among those. It is kept only to refuse a rewind.
+    #[serde(default)]
+    pub gone: Option<u64>,
 }
 
 impl FollowedFile {
     pub fn lines(&self) -> u64 {
         self.bookmark.lines
+    }
+
+    pub(super) fn with_gone(self, gone: Option<u64>) -> Self {
+        Self { gone, ..self }
     }
 }
 
@@ -156,6 +163,7 @@ impl TrackedFile {
             is_quiet: self.is_quiet,
             is_read_whole: self.was_read_whole || self.is_read_whole(),
             is_in_unsupported_archive: self.is_in_unsupported_archive,
+            gone: None,
         }
     }
 

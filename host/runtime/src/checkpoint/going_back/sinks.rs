@@ -119,19 +119,19 @@ fn rewind(
             })?;
             state.file = Some(end);
             let length = job.root.length(path).unwrap_or(0);
-            let cut = format!(
-                "is cut back from {length} to {} bytes, and written again from there",
-                end.length
-            );
+            let cut = match length == end.length {
+                true => format!("keeps its {length} bytes, and is written on from there"),
+                false => format!(
+                    "is cut back from {length} to {} bytes, and written again from there",
+                    end.length
+                ),
+            };
             match end.restarts > restarts {
                 true => (
                     Effect::Repeats,
                     format!("{target} {cut}; the files that were rotated away keep their results"),
                 ),
-                false if sink.roll_of_parts().is_some() => (
-                    Effect::CutBack,
-                    "its open part is cut back, and it has published none since".into(),
-                ),
+                false if sink.roll_of_parts().is_some() => in_open_part(),
                 false => (Effect::CutBack, format!("{target} {cut}")),
             }
         }
@@ -142,10 +142,7 @@ fn rewind(
             let open =
                 saved_part.filter(|saved| (&saved.series, saved.part) == (&now.series, now.part));
             let effect = match open {
-                Some(_) => (
-                    Effect::CutBack,
-                    "its open part is cut back, and it has published none since".into(),
-                ),
+                Some(_) => in_open_part(),
                 None => in_new_parts(sink),
             };
             state.begun_at = state.begun_at.filter(|_| open.is_some());
@@ -158,6 +155,10 @@ fn rewind(
         Target::Stdout => (Effect::Repeats, "it gets the results since then again".into()),
         Target::Kafka(_) | Target::Postgres(_) => again(""),
     })
+}
+
+fn in_open_part() -> (Effect, String) {
+    (Effect::CutBack, "its open part is cut back, and it has published none since".into())
 }
 
 fn in_new_parts(sink: &Sink) -> (Effect, String) {

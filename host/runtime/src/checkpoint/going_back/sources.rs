@@ -1,5 +1,6 @@
 //! Whether each source can still give the input since a savepoint.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
@@ -11,7 +12,7 @@ use plimsoll_connectors::{Access, Patience};
 use plimsoll_plan::{KafkaSource, Kind, PostgresSource, Sink, Source, Step};
 
 use crate::checkpoint::compatibility;
-use crate::checkpoint::format::Manifest;
+use crate::checkpoint::format::{Manifest, PartitionState};
 use crate::checkpoint::going_back::GoingBack;
 use crate::log::printable;
 
@@ -93,8 +94,11 @@ pub(super) fn check(
                 is_rewind,
             )?,
             (Kind::Source(Source::Followed(..)), _) => {
-                files_gone(going, step, manifest, present.filter(|_| is_rewind))
+                followed_files_gone(going, step, manifest, present.filter(|_| is_rewind))
             }
+            (Kind::Source(Source::Bytes(_)), _) => present
+                .filter(|_| is_rewind && partitions.count() > 0)
+                .and_then(|present| files_gone(going, name, manifest, present)),
             _ => None,
         };
         gone.map_or(Ok(()), |gone| {
@@ -151,7 +155,47 @@ fn changes_gone(
     })
 }
 
+/// The savepoint knows only the bytes that had been read by then. The newest checkpoint knows those that came after.
 fn files_gone(
+    GoingBack { job, .. }: &GoingBack,
+    source: &str,
+    manifest: &Manifest,
+    present: &Manifest,
+) -> Option<String> {
+    let (plan, root) = (&job.plan, &job.root);
+    let done = manifest.partitions.iter().filter(|own| own.source == source && own.has_ended);
+    let done: HashSet<_> = done.map(|own| &own.name).collect();
+    let files = plan.partitions.iter().filter(|each| plan.steps[each.source].name == source);
+    let paths: HashMap<_, _> =
+        files.filter_map(|each| Some((&each.name, each.feed.path()?))).collect();
+    // A file's name is its path from the job's folder.
+    let folder = paths.iter().find_map(|(name, path)| {
+        let name = Path::new(name);
+        path.ancestors().nth(name.components().count()).filter(|_| path.ends_with(name))
+    });
+    let is_deleted = |name: &str| {
+        let path = folder.map(|folder| folder.join(name));
+        let path = path.or_else(|| Path::new(name).is_absolute().then(|| name.into()));
+        !name.contains("://") && path.is_some_and(|path| !root.exists(&path))
+    };
+    let mut read =
+        present.partitions.iter().filter(|own| own.source == source && !done.contains(&own.name));
+    read.find_map(|PartitionState { name, position, .. }| {
+        let what = match (paths.get(name), position.as_ref()?) {
+            (Some(path), Position::File(position)) => position.check(root, path).err()?.to_string(),
+            (Some(path), Position::Parquet(position)) => position.check(root, path).err()?.to_string(),
+            // A file that is still there was taken out of `path` on purpose.
+            (None, _) if is_deleted(name) => "has been deleted".into(),
+            _ => return None,
+        };
+        Some(format!(
+            "{} {what}\n  put the file back, or read the files that are there from their start with --drop-state {source}",
+            printable(name)
+        ))
+    })
+}
+
+fn followed_files_gone(
     GoingBack { job, .. }: &GoingBack,
     Step { name, kind, .. }: &Step,
     manifest: &Manifest,
@@ -164,19 +208,11 @@ fn files_gone(
     let saved = files_of(manifest, name)?;
     let outputs: Vec<_> =
         job.plan.sinks.iter().filter_map(Sink::path).map(Path::to_owned).collect();
-    let missing = |files| {
-        missing_file(
-            (patterns, decoding),
-            (&job.root, job.plan.limits.record),
-            outputs.clone(),
-            files,
-            saved,
-        )
-    };
-    // The newest checkpoint knows of the files that have come since.
-    let path = missing(saved).or_else(|| missing(files_of(present?, name)?))?;
+    let present = present.and_then(|present| files_of(present, name)).unwrap_or_default();
+    let place = (&job.root, job.plan.limits.record);
+    let path = missing_file((patterns, decoding), place, &outputs, saved, present)?;
     Some(format!(
-        "{} has been rotated away or deleted, with any lines since\n  put the file back, or read the files that are left from their start with --drop-state {name}",
+        "{} has been rotated away or deleted, with any lines since\n  put the file back under a name that the source follows, or read the files that are left from their start with --drop-state {name}",
         printable(&path)
     ))
 }
