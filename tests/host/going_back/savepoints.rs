@@ -325,3 +325,22 @@ fn a_job_that_has_finished_goes_back_and_finishes_again() {
         r#"{"k":2,"total":19}"#,
     ]);
 }
+
+#[test]
+fn a_version_that_fails_after_a_file_was_cut_back_leaves_the_old_code_at_the_savepoint() {
+    let (host, job) = (Host::running(), Job::new(&[&to_file(1, "out.jsonl")]));
+    let admin = host.admin();
+    let sh = |script: &str| admin.sh(&job, script);
+    sh("plimsoll deploy job.toml").gives(&[]);
+    admin.feed("job", 0..8);
+    admin.savepoint("job", "s");
+    admin.feed("job", 8..20);
+    let unwritable = "\nsinks.z = { type = 'file', input = 'pairs', path = 'link.jsonl' }";
+    std::fs::write(job.path("job.toml"), to_file(100, "out.jsonl") + unwritable).unwrap();
+    sh("ln -s nowhere/z.jsonl link.jsonl; plimsoll deploy job.toml --from s")
+        .ends(1, &[])
+        .says(&["cannot write to", "the job has gone back, with the code that it had"]);
+    admin.post("job", records(20..26));
+    assert_eq!(admin.wait_until("job", "read", 26)["version"], 1);
+    comes_to_have(&job, "out.jsonl", &pairs(&[(0..26, 1)]));
+}
