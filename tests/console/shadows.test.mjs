@@ -21,7 +21,7 @@ SELECT item, price * ${factor} AS total FROM orders WHERE price < 100 * ${factor
 
 describe("shadows on the page", { concurrency: 2 }, () => {
   hostTest("a shadow is deployed, compared side by side, and promoted", async (page, host) => {
-    await host.deploy("shop", doubling(2));
+    await host.ask("PUT", "jobs/shop", { job: doubling(2) });
     await openJob(page, host, "shop");
     await button(page, "Deploy a new version").click();
     await page.waitForFunction(() => document.querySelector("textarea").value);
@@ -52,7 +52,7 @@ describe("shadows on the page", { concurrency: 2 }, () => {
     "only the shadow that is shown is promoted, and a shadow can be removed",
     { expected: /status of 40[49]/ },
     async (page, host) => {
-      await host.deploy("shop", doubling(2));
+      await host.ask("PUT", "jobs/shop", { job: doubling(2) });
       await host.ask("PUT", "jobs/shop/shadow", { job: doubling(3) });
       await openJob(page, host, "shop");
       await button(region(page, "Shadow"), "Promote").click();

@@ -31,7 +31,7 @@ pub const HTTP: &str = "sources.in.type = 'http'";
 const ECHO: &str = "sources.in.type = 'http'\nsinks.out = { type = 'stdout', input = 'in' }";
 
 /// Counts by `k` in windows of 10ms.
-fn summing(source: &str) -> String {
+pub fn summing(source: &str) -> String {
     let timed = ASCENDING.replace(" }", ", interval = 'record' }");
     ["time_format = 'millis'", source, &timed, SUMS, &out("['sums', 'sums.late']")].join("\n")
 }

@@ -11,6 +11,7 @@ mod processes;
 mod refusals;
 mod registry;
 mod rewinds;
+mod shadows;
 mod sink;
 mod source;
 mod tables;

@@ -61,8 +61,8 @@ impl Job {
     pub fn check_as_shadow(&self, live: &Plan) -> Result<Vec<String>, Problem> {
         if !live.is_live || !self.plan.is_live {
             return Err(Problem::new(
-                "only a live job can have a shadow, and this job's input has an end",
-                "such a job gives the same bytes on each run, so run both versions with `plimsoll run` and compare their files",
+                "only a live job can have a shadow: one that takes posts, follows files, or reads a topic or a table without end",
+                "any other job gives the same bytes on each run, so run both versions with `plimsoll run` and compare their files",
             ));
         }
         let type_of = |plan: &Plan, name: &str| {

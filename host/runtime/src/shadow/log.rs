@@ -19,6 +19,8 @@ use crate::shadow::output::Output;
 /// A shadow whose log grows longer than this is given up.
 const MOST_BEHIND: Size = Size(2 << 30);
 
+const LOG_FOLDER: &str = "log";
+
 pub struct ShadowLog {
     pub(crate) id: u64,
     folder: PathBuf,
@@ -56,7 +58,7 @@ impl ShadowLog {
         Ok(Self {
             id,
             folder: folder.into(),
-            frames: FrameLog::open(&folder.join("log"), disk)?,
+            frames: FrameLog::open(&folder.join(LOG_FOLDER), disk)?,
             is_closed: false.into(),
             state: Mutex::default(),
             changed: Condvar::new(),
@@ -147,8 +149,10 @@ impl ShadowLog {
 
     /// For a log that is closed, once the shadow has stopped. What is left goes with the shadow's folder.
     pub fn delete_files(&self) {
+        // The log goes first and without its lock, which the live job may still take.
+        let folders = [self.folder.join(LOG_FOLDER), self.checkpoints()];
+        folders.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
         let _ = self.frames.cut_back(0);
-        let _ = std::fs::remove_dir_all(self.checkpoints());
     }
 
     /// How much the live job has recorded.

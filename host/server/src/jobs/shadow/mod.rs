@@ -175,7 +175,10 @@ impl HostedJob {
     fn discard_shadow(&self) {
         self.stop_shadow();
         let shadow = self.state().shadow.take();
-        shadow.inspect(|shadow| shadow.log.close("it was removed"));
+        if let Some(shadow) = shadow {
+            shadow.log.close("it was removed");
+            shadow.log.delete_files();
+        }
         if self.shadow_folder().exists()
             && let Err(error) = self.tenant.shared.data.discard(&self.shadow_folder())
         {
