@@ -28,11 +28,15 @@ pub struct Promote {
     /// Go back, state included, if the new version fails or its share of bad records jumps within this time
     #[arg(long, value_name = "DURATION", value_parser = period)]
     trial: Option<Duration>,
+    /// Start this sink, named as sinks.NAME, in an empty file; may be repeated
+    #[arg(long, value_name = "SINK")]
+    drop_state: Vec<String>,
 }
 
 impl Promote {
     pub fn run(&self) -> Result<(), Status> {
         let mut query = vec![("allow_repeats", self.allow_repeats.to_string())];
+        query.push(("drop_state", self.drop_state.join(",")));
         query.extend(self.trial.map(|time| ("trial", time.to_string())));
         jobs::command(&self.job, "promote", query)
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use plimsoll_batch::{Batch, Label, Moment};
 use plimsoll_plan::Clock;
 use plimsoll_shares::{Claim, Exceeded, lock};
-use plimsoll_time::Timestamp;
+use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Capture, Directive, Resume, Schedule, WorkerSnapshot};
@@ -55,6 +55,8 @@ struct Status {
     urgency: CheckpointUrgency,
     /// In a shadow, the live job's round that comes next.
     replayed: Option<Arc<Round>>,
+    /// In a promotion, the watermarks that steps move up to in this round.
+    raises: Vec<(usize, Watermark)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,6 +77,7 @@ impl Status {
             order: Directive::GoOn,
             urgency: CheckpointUrgency::None,
             replayed: None,
+            raises: Vec::new(),
         }
     }
 
@@ -93,6 +96,7 @@ impl Status {
             order: self.order.max(other.order),
             urgency: self.urgency.min(other.urgency),
             replayed: self.replayed.or(other.replayed),
+            raises: self.raises.max(other.raises),
         }
     }
 }
@@ -117,6 +121,8 @@ struct Worker<'a, 'm> {
     mailbox: Option<Mailbox>,
     /// The first worker has one in a job that has a shadow, and in that shadow.
     witness: Option<Witness>,
+    /// For the next round's [`Status`].
+    raises: Vec<(usize, Watermark)>,
     /// Why the sinks or the checkpoints have stopped.
     halt: Option<Ending>,
     /// The first fault that is known, which ends the job when everything before it is written.
@@ -186,6 +192,7 @@ pub(crate) fn run(
             .and_then(|coordinator| coordinator.take_sender(context.worker))
             .map(|coordinator| Capture::new(context, coordinator)),
         witness: None,
+        raises: Vec::new(),
         halt,
         fault: None,
         state_fault: None,
@@ -221,6 +228,9 @@ impl Worker<'_, '_> {
             // A second round sends on what was read while the workers waited for each other.
             self.round(Directive::GoOn, None)?;
         }
+        if order >= Directive::Stop && self.cut != Moment::LAST && self.partitions.is_recorded() {
+            self.meet_shadow()?;
+        }
         if let Some(hosting) = self.context.hosting() {
             let totals = self.totals();
             lock(&hosting.findings.all_totals).insert(self.context.worker, totals);
@@ -244,7 +254,7 @@ impl Worker<'_, '_> {
 
     /// Returns what any worker has ordered.
     fn round(&mut self, order: Directive, replayed: Option<&Round>) -> Result<Directive, Ending> {
-        replayed.inspect(|round| self.begin_replay(round));
+        replayed.inspect(|round| self.partitions.replay(round));
         let before = (self.partitions.rank(), self.partitions.registered());
         while self.partitions.advance() {}
         if self.state_claim.is_some() {
@@ -257,8 +267,12 @@ impl Worker<'_, '_> {
         let fault = fault.into_iter().chain(self.state_fault.take()).min();
         let clock = replayed.map_or_else(|| self.clock.now(), |round| round.clock);
         let reading = Some(self.partitions.reading(clock));
-        let Status { mut frontiers, reading, order, .. } =
-            self.exchange(routed, Status { reading, order, ..Status::at(vec![frontier], fault) })?;
+        let raises = std::mem::take(&mut self.raises);
+        let status = Status { reading, order, raises, ..Status::at(vec![frontier], fault) };
+        let Status { mut frontiers, reading, order, raises, .. } = self.exchange(routed, status)?;
+        if !raises.is_empty() {
+            self.raise_watermarks(&raises, before.0);
+        }
         let (frontier, mut reading) = frontiers.pop().zip(reading).ok_or_else(peer_lost)?;
         replayed.inspect(|round| self.partitions.find_as_in(round, &mut reading));
         let now = self.clock.catch_up(reading.wall_clock());
@@ -277,7 +291,7 @@ impl Worker<'_, '_> {
         self.busy = Duration::ZERO;
         loop {
             for level in 0..self.stages.levels().len() {
-                self.run_level(level)?;
+                self.run_level(level, !raises.is_empty())?;
             }
             let complete = self.frontiers.iter().min().unwrap_or(&cut).clone();
             if let (Some(sinks), None) = (&mut self.sinks, &self.halt) {
@@ -346,9 +360,11 @@ impl Worker<'_, '_> {
         }
     }
 
-    fn run_level(&mut self, level: usize) -> Result<(), Ending> {
+    /// Work that `must_finish` is not given up for a stop.
+    fn run_level(&mut self, level: usize, must_finish: bool) -> Result<(), Ending> {
         // What came through a pipe would be lost, as no earlier checkpoint has it.
-        let may_give_up = !(self.context.reads_pipes() && self.context.stores_checkpoints());
+        let has_piped = self.context.reads_pipes() && self.context.stores_checkpoints();
+        let may_give_up = !must_finish && !has_piped;
         let other_state_bytes = self.state_bytes.saturating_sub(self.stages.state_bytes());
         let (mut status, mut steps, mut routed) =
             (Status::at(Vec::new(), None), Vec::new(), Vec::new());

@@ -117,3 +117,106 @@ fn a_promotion_on_trial_goes_back_to_the_old_version_and_its_state() {
     assert_eq!(admin.results("j", 1), parsed(&[sum("a", 0, 3)]));
     admin.wait_until("j", "version", 3);
 }
+
+#[test]
+fn each_window_is_written_once_whatever_lies_between_it_and_the_sink() {
+    let beside_a_slow_one = |job: String| {
+        job.replace("'sums.late'", "'slow'")
+            + "\noperators.patient = { type = 'timestamps', input = 'in', field = 'ts', watermarks = 'bounded', max_delay = '1h' }
+               operators.slow = { type = 'window', input = 'patient', key = 'k', window = 'tumbling', size = '1h', aggregate = { all = 'count' } }"
+    };
+    let renamed = |job: String| job.replace("sums", "totals");
+    let cases = [
+        (beside_a_slow_one(waiting("30ms")), beside_a_slow_one(waiting("0ms")), None),
+        (waiting("30ms"), renamed(waiting("0ms")), Some("sums")),
+        (waiting("0ms"), renamed(waiting("30ms")), Some("sums")),
+    ];
+    let host = Host::running();
+    for (old, new, dropped) in cases {
+        let admin = host.admin();
+        admin.deploy("j", &format!("parallelism = 2\n{old}"));
+        let mut shadow = admin.deployment(&new);
+        shadow["drop_state"] = Vec::from_iter(dropped).into();
+        admin.ask("PUT", "jobs/j/shadow", shadow.to_string()).is(200);
+        admin.post("j", events("a", [2, 12, 22]));
+        admin.wait_until("j", "read", 3);
+        assert_eq!(admin.await_diff([0; 4])["sinks"]["out"]["waiting"], 2);
+        admin.ask("POST", "jobs/j/promote", "").is(200);
+        admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+        let mut windows = admin.results("j", 3);
+        windows.retain(|result| result["n"].is_number());
+        assert_eq!(windows, parsed(&[0, 10, 20].map(|start| sum("a", start, 1))), "{new}");
+        admin.ask("DELETE", "jobs/j", "").is(204);
+    }
+}
+
+#[test]
+fn a_window_that_only_the_shadow_has_closed_still_joins_later_rows() {
+    let script = |delay: u8| {
+        format!(
+        "CREATE TABLE `in` (k STRING, ts BIGINT, at AS TO_TIMESTAMP_LTZ(ts * 1000, 3), WATERMARK FOR at AS at - INTERVAL '{delay}' SECOND) WITH ('connector' = 'http');
+         CREATE TABLE names (k STRING, name STRING) WITH ('connector' = 'http');
+         CREATE TABLE out WITH ('connector' = 'print') AS SELECT name, n FROM
+           (SELECT k, COUNT(*) AS n FROM TUMBLE(TABLE `in`, DESCRIPTOR(at), INTERVAL '10' SECOND) GROUP BY k, window_start, window_end) w
+           JOIN names ON w.k = names.k;"
+    )
+    };
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &script(30));
+    admin.shadow("j", &script(0));
+    admin.post("j", events("a", [1, 2, 12]));
+    admin.ask("POST", "jobs/j/sources/names", r#"{"k":"a","name":"A"}"#).is(200);
+    admin.wait_until("j", "read", 4);
+    crate::support::eventually("the shadow's window", || {
+        let diff = admin.get("jobs/j/diff");
+        ["only_new", "waiting"].iter().any(|kind| diff["sinks"]["out"][kind] == 1)
+    });
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    admin.ask("POST", "jobs/j/promote", "").refuses(422, "promote it while the job runs");
+    admin.ask("POST", "jobs/j/start", "").is(200);
+    admin.ask("POST", "jobs/j/promote", "").is(200);
+    admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    let counts: Vec<_> = admin.results("j", 2).iter().map(|row| row["n"].clone()).collect();
+    assert_eq!(counts, [2, 1]);
+}
+
+#[test]
+fn a_shadow_that_would_take_back_rows_which_its_sink_never_got_is_not_promoted() {
+    let script = |least: u8| {
+        format!(
+        "CREATE TABLE `in` (k STRING, ts BIGINT) WITH ('connector' = 'http');
+         CREATE TABLE out WITH ('connector' = 'print') AS SELECT k, COUNT(*) AS n FROM `in` WHERE ts >= {least} GROUP BY k;"
+    )
+    };
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &script(0));
+    admin.shadow("j", &script(5));
+    admin.post("j", events("a", [7, 1]));
+    admin.await_diff([1, 0, 2, 0]);
+    admin.ask("POST", "jobs/j/promote", "").refuses(422, "deploy the version instead");
+    admin.shadow("j", &script(5));
+    admin.post("j", events("a", [8]));
+    admin.await_diff([2, 0, 0, 0]);
+    admin.ask("POST", "jobs/j/promote", "").is(200);
+}
+
+#[test]
+fn a_sinks_own_changes_are_not_tried_and_its_file_can_be_given_up_at_the_promotion() {
+    let to_file = |name: &str| {
+        format!("{HTTP}\nsinks.out = {{ type = 'file', input = 'in', path = '{name}' }}")
+    };
+    let (host, job) = (Host::running(), Job::new(&["name = 'j'", &to_file("old.jsonl")]));
+    let admin = host.admin();
+    admin.sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    job.edit("old.jsonl", "new.jsonl");
+    admin.sh(&job, "plimsoll deploy job.toml --shadow").says(&["sink `out` are not tried"]);
+    admin
+        .sh(&job, "echo 1 >new.jsonl; plimsoll promote j")
+        .ends(2, &[])
+        .says(&["--drop-state sinks.out"]);
+    admin.sh(&job, "plimsoll promote j --drop-state in").ends(2, &[]).says(&["cannot drop `in`"]);
+    let script = "plimsoll promote j --drop-state sinks.out && echo 2 | plimsoll send j in && plimsoll stop j --drain";
+    admin.sh(&job, &format!("{script} && cat new.jsonl")).gives(&["2"]);
+}

@@ -7,20 +7,15 @@ use plimsoll_plan::{Delivery, Plan, Sink, Target};
 use plimsoll_state::LiveKeys;
 
 use crate::checkpoint::{Checkpoint, CheckpointStorage};
-use crate::shadow::Output;
 
 /// For each worker, by the steps' names.
 pub(crate) type HandedKeys = Vec<HashMap<String, LiveKeys>>;
-
-/// Results that a shadow has made before its promotion, and that the live job had yet to make. Each is with its sink.
-pub(crate) type Owed = Vec<(usize, Output)>;
 
 /// Dropping it loses only what the last stored checkpoint makes again.
 pub struct Handover {
     pub(crate) storage: CheckpointStorage,
     pub(crate) checkpoint: Checkpoint,
     pub(crate) keys: HandedKeys,
-    pub(crate) owed: Owed,
 }
 
 impl Handover {

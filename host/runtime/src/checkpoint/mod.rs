@@ -37,8 +37,8 @@ pub(crate) use self::format::{
 pub(crate) use self::going_back::new_identity;
 pub use self::going_back::{Effect, Forecast, GoingBack, SinkEffect};
 pub(crate) use self::handle::CoordinatorHandle;
+pub(crate) use self::handover::HandedKeys;
 pub use self::handover::Handover;
-pub(crate) use self::handover::{HandedKeys, Owed};
 pub(crate) use self::keys::SavedKeys;
 pub use self::manifest::CheckpointManifest;
 pub use self::options::CheckpointOptions;

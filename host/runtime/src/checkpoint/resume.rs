@@ -10,8 +10,8 @@ use plimsoll_time::watermark::Status;
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::checkpoint::{
-    Checkpoint, CheckpointOptions, HandedKeys, Manifest, Owed, PartitionState, SinkState,
-    StepState, Time, compatibility,
+    Checkpoint, CheckpointOptions, HandedKeys, Manifest, PartitionState, SinkState, StepState,
+    Time, compatibility,
 };
 use crate::{Ending, Job};
 
@@ -23,7 +23,6 @@ pub(crate) struct Resume {
     pub options: CheckpointOptions,
     /// Whether no time has passed since the checkpoint, so that a partition which was idle still is.
     pub is_seamless: bool,
-    pub owed: Owed,
     /// By source and name.
     partitions: HashMap<(String, String), usize>,
     handed_keys: Option<Mutex<HandedKeys>>,
@@ -72,7 +71,6 @@ impl Resume {
             published,
             options: options.clone(),
             is_seamless,
-            owed: Vec::new(),
             partitions,
             handed_keys: handed_keys.map(Mutex::new),
         })

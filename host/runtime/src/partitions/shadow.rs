@@ -27,6 +27,10 @@ impl Partitions {
         self.recorded = recording.map(|recording| Recorded { recording, next_heartbeat });
     }
 
+    pub fn is_recorded(&self) -> bool {
+        self.recorded.is_some()
+    }
+
     /// Hands the round's visits to the recording, if there is one.
     pub(super) fn publish_visits(&mut self) {
         let (Some(recorded), Some(visits)) = (&mut self.recorded, &mut self.pipeline.visits) else {
@@ -35,7 +39,9 @@ impl Partitions {
         let now = self.clock.now();
         if recorded.next_heartbeat <= now {
             recorded.next_heartbeat = now + HEARTBEAT;
-            self.pipes.iter().for_each(|&index| self.partitions[index].record_silence(now, visits));
+            // Neither version's watermarks move while the job is paused, as for a promotion.
+            let silent = self.pipes.iter().filter(|_| !self.is_paused);
+            silent.for_each(|&index| self.partitions[index].record_silence(now, visits));
         }
         recorded.recording.add_visits(self.context.worker, std::mem::take(visits));
     }

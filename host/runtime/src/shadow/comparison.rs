@@ -18,15 +18,17 @@ const FEW_UNPAIRED: usize = 4096;
 pub(super) const OLD: usize = 0;
 pub(super) const NEW: usize = 1;
 
-/// Each version's results of one cause, in order, each with its number among all results.
-type Group = [VecDeque<(u64, Output)>; 2];
+/// By time and cause.
+type Waiting = BTreeMap<(Timestamp, Cause), VecDeque<Output>>;
+
+/// Each version's results of one cause, in order.
+type Group = [VecDeque<Output>; 2];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Comparison {
     pub diff: SinkDiff,
-    /// By version, and then by time and cause.
-    waiting: [BTreeMap<(Timestamp, Cause), VecDeque<(u64, Output)>>; 2],
-    count: u64,
+    /// By version.
+    waiting: [Waiting; 2],
     /// What the results in `waiting` and `unpaired` take.
     pub bytes: usize,
     #[serde(skip)]
@@ -38,9 +40,8 @@ pub(super) struct Comparison {
 
 impl Comparison {
     pub fn add(&mut self, version: usize, output: Output) {
-        (self.count, self.bytes) = (self.count + 1, self.bytes + output.size());
-        self.unpaired.entry(output.cause.clone()).or_default()[version]
-            .push_back((self.count, output));
+        self.bytes += output.size();
+        self.unpaired.entry(output.cause.clone()).or_default()[version].push_back(output);
         if self.unpaired.len() >= FEW_UNPAIRED.max(2 * self.left_over) {
             let mut unpaired = std::mem::take(&mut self.unpaired);
             // The others may lack some of their results yet.
@@ -57,14 +58,14 @@ impl Comparison {
         if group.iter().any(VecDeque::is_empty) {
             return;
         }
-        let size = |group: &Group| group.iter().flatten().map(|(_, own)| own.size()).sum::<usize>();
+        let size = |group: &Group| group.iter().flatten().map(Output::size).sum::<usize>();
         self.bytes -= size(group);
         let mut places = HashMap::<_, Vec<usize>>::new();
-        for (place, (_, old)) in group[OLD].iter().enumerate().rev() {
+        for (place, old) in group[OLD].iter().enumerate().rev() {
             places.entry((old.kind as u8, &old.bytes)).or_default().push(place);
         }
         let mut is_paired = group.each_ref().map(|own| vec![false; own.len()]);
-        for (place, (_, new)) in group[NEW].iter().enumerate() {
+        for (place, new) in group[NEW].iter().enumerate() {
             if let Some(partner) = places.get_mut(&(new.kind as u8, &new.bytes)).and_then(Vec::pop)
             {
                 (is_paired[OLD][partner], is_paired[NEW][place]) = (true, true);
@@ -77,21 +78,21 @@ impl Comparison {
         }
         let [olds, news] = &mut *group;
         let pairs = olds.len().min(news.len());
-        for ((_, old), (_, new)) in olds.drain(..pairs).zip(news.drain(..pairs)) {
+        for (old, new) in olds.drain(..pairs).zip(news.drain(..pairs)) {
             self.diff.add_pair((old.kind, &old.bytes), (new.kind, &new.bytes));
         }
         self.bytes += size(group);
     }
 
-    /// `watermarks` are the two versions'. A sink has none if no step before it has keys.
-    pub fn end_round(&mut self, watermarks: [Option<Watermark>; 2]) {
+    /// `watermarks` are the two versions', if they differ.
+    pub fn end_round(&mut self, watermarks: Option<[Watermark; 2]>) {
         let has_passed =
-            |version: usize, time| watermarks[version].map(|own| own.has_reached(time));
+            |version: usize, time| watermarks.map(|both| both[version].has_reached(time));
         for (cause, mut group) in std::mem::take(&mut self.unpaired) {
             self.take_waiting(&cause, &mut group);
             self.pair(&mut group);
             for (version, outputs) in group.into_iter().enumerate() {
-                for (number, output) in outputs {
+                for output in outputs {
                     let is_early = |&time: &Timestamp| {
                         (has_passed(version, time), has_passed(1 - version, time))
                             == (Some(true), Some(false))
@@ -99,7 +100,7 @@ impl Comparison {
                     match output.timestamp.filter(is_early) {
                         Some(time) => {
                             let same_cause = self.waiting[version].entry((time, cause.clone()));
-                            same_cause.or_default().push_back((number, output));
+                            same_cause.or_default().push_back(output);
                             self.diff.waiting += 1;
                         }
                         None => self.settle(version, &output),
@@ -111,7 +112,7 @@ impl Comparison {
             while let Some(first) = self.waiting[version].first_entry()
                 && has_passed(1 - version, first.key().0) != Some(false)
             {
-                for (_, output) in first.remove() {
+                for output in first.remove() {
                     self.diff.waiting -= 1;
                     self.settle(version, &output);
                 }
@@ -125,7 +126,7 @@ impl Comparison {
         if self.diff.waiting == 0 {
             return;
         }
-        let mut times: Vec<_> = group.iter().flatten().flat_map(|(_, own)| own.timestamp).collect();
+        let mut times: Vec<_> = group.iter().flatten().flat_map(|own| own.timestamp).collect();
         times.dedup();
         for key in times.into_iter().map(|time| (time, cause.clone())) {
             for (waiting, own) in self.waiting.iter_mut().zip(&mut *group) {
@@ -139,11 +140,5 @@ impl Comparison {
     fn settle(&mut self, version: usize, output: &Output) {
         self.bytes -= output.size();
         self.diff.add_unpaired(version == NEW, (output.kind, &output.bytes));
-    }
-
-    /// The new version's results that wait for the old version, in their order.
-    pub fn take_owed(&mut self) -> Vec<Output> {
-        let waiting = std::mem::take(&mut self.waiting[NEW]).into_values().flatten();
-        waiting.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 }

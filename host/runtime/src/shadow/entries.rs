@@ -2,9 +2,11 @@
 
 use plimsoll_batch::{Moment, Phase};
 use plimsoll_plan::{Feed, Partition};
-use plimsoll_time::{Timestamp, Watermark};
+use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+
+use crate::shadow::counterparts::Watermarks;
 
 /// The kinds of the log's frames. A round's results come before the round itself.
 pub(super) const BEGIN: u8 = 0;
@@ -45,10 +47,8 @@ pub(crate) struct Round {
     pub visits: Vec<ByteBuf>,
     pub found: Vec<NamedPartition>,
     pub answers: Vec<Answer>,
-    /// By sink, as of the round's end.
-    pub watermarks: Vec<Option<Watermark>>,
-    /// Only in the round that a promotion adds: the watermarks that the shadow's steps move up to.
-    pub raises: Vec<(usize, Watermark)>,
+    /// As of the round's end.
+    pub watermarks: Watermarks,
 }
 
 impl Round {
@@ -62,7 +62,6 @@ impl Round {
             found: Vec::new(),
             answers: Vec::new(),
             watermarks: Vec::new(),
-            raises: Vec::new(),
         }
     }
 }

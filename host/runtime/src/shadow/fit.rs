@@ -1,6 +1,8 @@
 //! Whether a version can run on what the live version reads.
 
-use plimsoll_plan::{Decoding, Kind, Plan, Problem, Shape, Source, Uses};
+use std::mem::discriminant;
+
+use plimsoll_plan::{Decoding, Kind, Plan, Problem, Shape, Sink, Source, Uses};
 
 use crate::Job;
 use crate::stream::uses_of_source;
@@ -93,6 +95,14 @@ impl Job {
                 "the changes to source `{name}` are not tried, as the shadow gets the records that the live version reads"
             )
         };
-        Ok(self.plan.sources().filter(is_changed).map(note).collect())
+        let settings =
+            |sink: &Sink| format!("{:?}", (&sink.target, &sink.layout, discriminant(&sink.format)));
+        let is_edited = |sink: &&Sink| {
+            live.sinks.iter().any(|old| old.name == sink.name && settings(old) != settings(sink))
+        };
+        let of_sinks = self.plan.sinks.iter().filter(is_edited).map(|sink| {
+            format!("the changes to sink `{}` are not tried, as results are compared before a sink gets them", sink.name)
+        });
+        Ok(self.plan.sources().filter(is_changed).map(note).chain(of_sinks).collect())
     }
 }

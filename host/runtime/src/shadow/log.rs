@@ -12,9 +12,9 @@ use plimsoll_plan::Size;
 use plimsoll_shares::{Quota, lock};
 use plimsoll_time::Watermark;
 
+use crate::shadow::counterparts::Watermarks;
 use crate::shadow::diff::Diff;
 use crate::shadow::entries::ShadowMark;
-use crate::shadow::output::Output;
 
 /// A shadow whose log grows longer than this is given up.
 const MOST_BEHIND: Size = Size(2 << 30);
@@ -39,20 +39,26 @@ pub(super) struct State {
     pub compared: Option<u64>,
     pub diff: Diff,
     pub promotion: Option<Promotion>,
-    /// What a shadow that is promoted has made, and the live job had yet to make.
-    pub owed: Vec<(usize, Output)>,
     failure: Option<String>,
     waker: Option<Waker>,
 }
 
-/// The live job has stopped at `position`, with these watermarks. They are by the steps' names.
+/// The phases of a promotion, in their order. From `Meeting` on, the shadow reads beyond the live job's checkpoint.
 #[derive(Clone)]
-pub(super) struct Promotion {
-    pub position: u64,
-    pub watermarks: Vec<(String, Watermark)>,
+pub(super) enum Promotion {
+    Announced,
+    /// The live job reads no more, and waits for the shadow to reach this position.
+    Meeting(u64),
+    /// The shadow has, and these steps of the live job are behind.
+    Met(Vec<(usize, Watermark)>),
+    /// The live job has stopped at this position. The shadow moves up to its watermarks, if they are given.
+    HandOver(u64, Option<Watermarks>),
 }
 
 impl ShadowLog {
+    /// How long a promotion holds the live job up for a shadow that is slow, before it is given up.
+    pub const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
     /// `id` must differ from those of the job's earlier shadows.
     pub fn open(folder: &Path, id: u64, disk: &Quota) -> io::Result<Self> {
         Ok(Self {
@@ -179,6 +185,20 @@ impl ShadowLog {
     /// The same until the comparison has reached `position`.
     pub fn await_comparison(&self, position: u64, most: Duration) -> bool {
         self.wait(most, |state| state.compared >= Some(position))
+    }
+
+    /// For a live job that is stopping. In a promotion, returns the watermarks that its steps must move up to.
+    pub(crate) fn meet_shadow(&self) -> Vec<(usize, Watermark)> {
+        let position = self.end();
+        self.update(|state| {
+            state.promotion.iter_mut().for_each(|own| *own = Promotion::Meeting(position))
+        });
+        let has_met = |state: &State| !matches!(state.promotion, Some(Promotion::Meeting(_)));
+        plimsoll_shares::aside(|| self.wait(Self::LONGEST_PAUSE, has_met));
+        match self.state().promotion.clone() {
+            Some(Promotion::Met(raises)) => raises,
+            _ => Vec::new(),
+        }
     }
 
     fn wait(&self, most: Duration, is_met: impl Fn(&State) -> bool) -> bool {

@@ -1,4 +1,5 @@
 mod comparison;
+mod counterparts;
 mod diff;
 mod entries;
 mod fit;
@@ -10,11 +11,11 @@ mod replay;
 mod replayer;
 mod witness;
 
+pub(crate) use self::counterparts::Watermarks;
 pub use self::diff::{Diff, Example, FieldDifference, SetAsideDiff, SinkDiff};
 pub(crate) use self::entries::{Answer, Begin, NamedPartition, Question, Round, ShadowMark};
 pub(crate) use self::fit::{has_all_columns, same_lookups, source_of};
 pub use self::log::ShadowLog;
-pub(crate) use self::output::Output;
 pub(crate) use self::recorder::{Recorder, Recording, encode};
 pub(crate) use self::replay::Replay;
 pub(crate) use self::replayer::{Next, Replayer};

@@ -22,8 +22,6 @@ pub(crate) struct Output<B = ByteBuf> {
     pub kind: RowKind,
     pub timestamp: Option<Timestamp>,
     pub bytes: B,
-    key: Option<B>,
-    headers: B,
 }
 
 impl<'a> Output<&'a Bytes> {
@@ -37,8 +35,7 @@ impl<'a> Output<&'a Bytes> {
             }
             key => Cause::Timer(timestamp, key.or(record.key).unwrap_or_default().into()),
         };
-        let (bytes, headers) = (record.bytes.into(), record.headers.into());
-        Self { cause, kind, timestamp, bytes, key: record.key.map(Bytes::new), headers }
+        Self { cause, kind, timestamp, bytes: record.bytes.into() }
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -55,22 +52,13 @@ impl<'a> Output<&'a Bytes> {
             kind: self.kind,
             timestamp: self.timestamp,
             bytes: own(self.bytes),
-            key: self.key.map(own),
-            headers: own(self.headers),
         }
     }
 }
 
 impl Output {
-    pub fn record(&self) -> Record<'_> {
-        let Self { bytes, timestamp, key, headers, .. } = self;
-        let key = key.as_ref().map(|key| &key[..]);
-        Record { bytes, timestamp: *timestamp, key, headers, ..Record::default() }
-    }
-
     /// In memory, with the entries that hold it.
     pub fn size(&self) -> usize {
-        let key = self.key.as_ref().map_or(0, |key| key.len());
-        6 * size_of::<Self>() + self.bytes.len() + key + self.headers.len()
+        6 * size_of::<Self>() + self.bytes.len()
     }
 }

@@ -17,9 +17,10 @@ use serde_bytes::Bytes;
 
 use crate::set_aside::{kept_outputs, output_name};
 use crate::shadow::comparison::{Comparison, NEW, OLD};
+use crate::shadow::counterparts::{Counterparts, StepsBefore, Watermarks};
 use crate::shadow::diff::{Diff, SetAsideDiff, shown};
 use crate::shadow::entries::{BEGIN, Begin, RESULTS, Round};
-use crate::shadow::log::ShadowLog;
+use crate::shadow::log::{Promotion, ShadowLog};
 use crate::shadow::output::Output;
 use crate::shadow::replay::Replay;
 
@@ -33,6 +34,8 @@ const REPORT_PERIOD: Duration = Duration::from_millis(100);
 /// What the shadow does next.
 pub(crate) enum Next {
     Round(Round),
+    /// A round with no input, in which these steps move up to these watermarks.
+    Raise(Vec<(usize, Watermark)>),
     Checkpoint,
     /// The live job has started anew here, so the shadow must too.
     Restart,
@@ -43,7 +46,7 @@ pub(crate) enum Next {
 #[derive(Default, Serialize, Deserialize)]
 struct Compared {
     as_of: Option<Timestamp>,
-    /// These two are in the order of the names in `Replayer`.
+    /// In the order of the names in `Replayer`.
     sinks: Vec<Comparison>,
     set_aside: BTreeMap<String, SetAsideDiff>,
 }
@@ -62,6 +65,9 @@ pub(crate) struct Replayer {
     pub position: u64,
     /// The sinks of both versions.
     names: Vec<String>,
+    steps_before: Vec<StepsBefore>,
+    /// For the shadow's steps.
+    counterparts: Counterparts,
     /// By version, and then by its sinks and the outputs that it sets aside.
     outlets: [Vec<Outlet>; 2],
     compared: Compared,
@@ -69,8 +75,8 @@ pub(crate) struct Replayer {
     /// The round's results that have not been compared: the frames, and the rest of the one that is being read.
     frames: Range<u64>,
     results: (Vec<u8>, usize),
-    /// By the live version's sink.
-    watermarks: Vec<Option<Watermark>>,
+    /// The live job's, as of the last round.
+    watermarks: Watermarks,
     has_raised: bool,
     /// When and where it last took a checkpoint.
     checkpointed: Option<(Instant, u64)>,
@@ -125,13 +131,15 @@ impl Replayer {
             plan: plan.clone(),
             reader: FrameReader::default(),
             position: replay.mark.position,
+            steps_before: names.iter().map(|sink| StepsBefore::new(plan, sink)).collect(),
+            counterparts: Counterparts::new(plan, &replay.live),
             names,
             outlets,
             compared,
             memory: memory.claim(),
             frames: 0..0,
             results: Default::default(),
-            watermarks: Vec::new(),
+            watermarks: Default::default(),
             has_raised: false,
             checkpointed: None,
             reported_at: Instant::now(),
@@ -140,41 +148,52 @@ impl Replayer {
         Ok(this)
     }
 
-    /// `None` if there is nothing to do yet. `idle` is a round with no input, as the next would be.
-    pub fn next(&mut self, can_checkpoint: bool, idle: Round) -> Result<Option<Next>> {
+    /// `None` if there is nothing to do yet. `own` are the shadow's watermarks.
+    pub fn next(&mut self, can_checkpoint: bool, own: &Watermarks) -> Result<Option<Next>> {
         let log = self.replay.log.clone();
         log.failure().map_or(Ok(()), |cause| Err(anyhow!(cause)))?;
         let state = log.state();
         let (committed, promotion) = (state.committed.unwrap_or(0), state.promotion.clone());
         drop(state);
-        // A promotion reads beyond the live job's checkpoint, and so must none of the shadow's.
+        let end = match promotion {
+            Some(Promotion::Meeting(position) | Promotion::HandOver(position, _)) => position,
+            _ => committed,
+        };
         let is_due = |(at, position): (Instant, u64)| {
             let bytes = self.position - position;
             bytes >= CHECKPOINT_BYTES || (bytes > 0 && at.elapsed() >= CHECKPOINT_PERIOD)
         };
+        // A promotion may yet be taken back, with the rounds that it has let the shadow read.
         if can_checkpoint && promotion.is_none() && self.checkpointed.is_none_or(is_due) {
             self.checkpointed = Some((Instant::now(), self.position));
             return Ok(Some(Next::Checkpoint));
         }
-        if self.position < promotion.as_ref().map_or(committed, |own| own.position) {
+        if self.position < end {
             return self.read_round().map(Some);
         }
-        let Some(promotion) = promotion else { return Ok(None) };
-        if !std::mem::replace(&mut self.has_raised, true) {
-            let step = |name: &str| self.plan.steps.iter().position(|own| own.filed_name() == name);
-            let raises =
-                promotion.watermarks.iter().flat_map(|(name, to)| Some((step(name)?, *to)));
-            return Ok(Some(Next::Round(Round { raises: raises.collect(), ..idle })));
+        match promotion {
+            Some(Promotion::Meeting(_)) => {
+                let raises =
+                    Counterparts::new(&self.replay.live, &self.plan).behind(&self.watermarks, own);
+                log.update(|state| {
+                    // The live job may have stopped waiting.
+                    if let Some(phase @ Promotion::Meeting(_)) = &mut state.promotion {
+                        *phase = Promotion::Met(raises);
+                    }
+                });
+                Ok(None)
+            }
+            Some(Promotion::HandOver(_, Some(live))) if !self.has_raised => {
+                let raises = self.counterparts.behind(own, &live);
+                (self.has_raised, self.watermarks) = (true, live);
+                Ok(Some(Next::Raise(raises)))
+            }
+            Some(Promotion::HandOver(..)) => {
+                self.report();
+                Ok(Some(Next::HandOver))
+            }
+            _ => Ok(None),
         }
-        let sinks = self.outlets[NEW].iter().enumerate().flat_map(|(sink, outlet)| match outlet {
-            Outlet::Sink(index) => Some((sink, *index)),
-            Outlet::SetAside(_) => None,
-        });
-        for (sink, index) in sinks {
-            let owed = self.compared.sinks[index].take_owed();
-            log.state().owed.extend(owed.into_iter().map(|output| (sink, output)));
-        }
-        Ok(Some(Next::HandOver))
     }
 
     fn read_round(&mut self) -> Result<Next> {
@@ -248,20 +267,14 @@ impl Replayer {
         })
     }
 
-    /// `watermarks` are by the shadow's sink.
-    pub fn end_round(&mut self, watermarks: &[Option<Watermark>]) -> Result<()> {
+    /// `watermarks` are the shadow's.
+    pub fn end_round(&mut self, watermarks: &Watermarks) -> Result<()> {
         while self.take_old(&mut None)? {
             self.claim_memory()?;
         }
-        let mut by_sink = vec![[None; 2]; self.names.len()];
-        for (version, own) in [(OLD, &self.watermarks[..]), (NEW, watermarks)] {
-            for (outlet, watermark) in self.outlets[version].iter().zip(own) {
-                if let &Outlet::Sink(sink) = outlet {
-                    by_sink[sink][version] = *watermark;
-                }
-            }
+        for (sink, steps) in self.compared.sinks.iter_mut().zip(&self.steps_before) {
+            sink.end_round(steps.gap(&self.counterparts, [&self.watermarks, watermarks]));
         }
-        self.compared.sinks.iter_mut().zip(by_sink).for_each(|(sink, both)| sink.end_round(both));
         let has_caught_up = self.replay.log.committed() == Some(self.position);
         if has_caught_up || self.reported_at.elapsed() >= REPORT_PERIOD {
             self.report();

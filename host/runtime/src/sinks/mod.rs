@@ -263,7 +263,7 @@ impl Sinks {
         })?;
         let kept = context.wiring().kept().iter().map(|&(step, port)| Kept::new(step, port));
         let inbox = context.wiring().inbox(plan.steps.len());
-        let mut this = Self {
+        Ok(Self {
             inbox,
             context: context.clone(),
             sinks,
@@ -271,13 +271,7 @@ impl Sinks {
             files,
             merged: Merged::default(),
             written: vec![0; plan.sinks.len()],
-        };
-        for (index, output) in resume.iter().flat_map(|resume| &resume.owed) {
-            let (sink, files) = (&mut this.sinks[*index], &mut this.files);
-            this.written[*index] +=
-                sink.write((context, *index), files, &output.record(), output.kind)?;
-        }
-        Ok(this)
+        })
     }
 
     pub fn add_partition(&mut self, number: u32, partition: &Partition) {

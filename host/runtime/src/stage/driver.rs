@@ -605,10 +605,6 @@ impl<O: Operator> Stage for Driver<O> {
         self.keys.next_wake(Domain::Processing).filter(|_| !self.has_ended)
     }
 
-    fn output_watermark(&self) -> Watermark {
-        self.watermark.behind_by(self.operator.watermark_lag())
-    }
-
     fn raise_watermark(&mut self, at: Label, to: Watermark) {
         self.raise = Some((at, to));
     }

@@ -61,9 +61,6 @@ pub(crate) trait Stage {
     /// When the clock may next make something due.
     fn next_wake(&self) -> Option<Timestamp>;
 
-    /// The watermark that it has passed on.
-    fn output_watermark(&self) -> Watermark;
-
     /// Moves its watermark up to `to` at that label, which must come after all its input in the round.
     fn raise_watermark(&mut self, at: Label, to: Watermark);
 

@@ -9,7 +9,9 @@ use plimsoll_time::Watermark;
 
 use crate::Ending;
 use crate::checkpoint::{Directive, WorkerSnapshot};
-use crate::shadow::{Begin, Next, Recorder, Recording, Replayer, Round, ShadowMark, Witness};
+use crate::shadow::{
+    Begin, Next, Recorder, Recording, Replayer, Round, ShadowMark, Watermarks, Witness,
+};
 use crate::worker::{Status, Worker};
 
 /// The shadow gets only what a checkpoint has passed, so this much brings the next one forward.
@@ -85,7 +87,7 @@ impl Worker<'_, '_> {
         if self.witness.is_none() {
             return Ok(());
         }
-        let watermarks = self.sink_watermarks();
+        let watermarks = self.keyed_watermarks();
         match &mut self.witness {
             Some(Witness::Replayer(replayer)) => return replayer.end_round(&watermarks),
             Some(Witness::Recorder(recorder)) => {
@@ -102,26 +104,44 @@ impl Worker<'_, '_> {
         Ok(())
     }
 
-    /// For each sink, the lowest watermark that has come to it through a step with keys.
-    fn sink_watermarks(&mut self) -> Vec<Option<Watermark>> {
-        let plan = self.context.plan();
-        let mut by_step = vec![None; plan.steps.len()];
-        for (step, stage) in self.stages.each() {
-            let planned = &plan.steps[step];
-            let follows_keys = planned.kind.key(Side::Left).is_some()
-                || planned.inputs.iter().any(|input| by_step[input.step].is_some());
-            by_step[step] = follows_keys.then(|| stage.output_watermark());
+    fn keyed_watermarks(&mut self) -> Watermarks {
+        let steps = &self.context.plan().steps;
+        let mut by_step = vec![None; steps.len()];
+        for (step, watermark) in self.stages.watermarks() {
+            by_step[step] = steps[step].kind.key(Side::Left).map(|_| watermark);
         }
-        let of_sink = |inputs: &[plimsoll_plan::Input]| {
-            inputs.iter().filter_map(|input| by_step[input.step]).min()
-        };
-        plan.sinks.iter().map(|sink| of_sink(&sink.inputs)).collect()
+        by_step
+    }
+
+    /// For a job that is stopping, and has read all that it will. In a promotion, it writes the windows that only its shadow has closed.
+    pub(super) fn meet_shadow(&mut self) -> Result<(), Ending> {
+        if let Some(Witness::Recorder(Recorder { recording, .. })) = &self.witness {
+            self.raises = recording.log.meet_shadow();
+        }
+        self.round(Directive::GoOn, None).map(drop)
+    }
+
+    /// Call this in the round of that `rank`, before its steps run.
+    pub(super) fn raise_watermarks(&mut self, raises: &[(usize, Watermark)], rank: i64) {
+        for (step, stage) in self.stages.each() {
+            // After all that the steps before it make of theirs.
+            let at = Label::at(Moment::new(rank, Phase::End, 0, step as u64));
+            let raise = raises.iter().find(|(own, _)| *own == step);
+            raise.inspect(|(_, watermark)| stage.raise_watermark(at, *watermark));
+        }
     }
 
     /// As [`work`](Self::work), in a shadow. The first worker reads the log, and tells the others.
     pub(super) fn replay(&mut self) -> Result<(), Ending> {
         let (order, replayed) = match self.wait_for_log() {
             Some(Next::Round(round)) => (Directive::GoOn, Some(Arc::new(round))),
+            Some(Next::Raise(raises)) => {
+                self.raises = raises;
+                (
+                    Directive::GoOn,
+                    Some(Round::empty(self.partitions.rank(), self.round_clock).into()),
+                )
+            }
             Some(Next::Checkpoint) => (Directive::Checkpoint, None),
             Some(Next::Restart) => (Directive::Stop, None),
             Some(Next::HandOver) => (Directive::HandOver, None),
@@ -145,12 +165,12 @@ impl Worker<'_, '_> {
     fn wait_for_log(&mut self) -> Option<Next> {
         loop {
             self.state_fault = self.stages.maintain(self.context);
-            let idle = Round::empty(self.partitions.rank(), self.round_clock);
+            let watermarks = self.keyed_watermarks();
             if let (Some(Witness::Replayer(replayer)), Some(coordinator), None) =
                 (&mut self.witness, self.context.coordinator(), &self.halt)
             {
                 self.halt = coordinator.failure().cloned().map(Ending::Failed);
-                match replayer.next(!coordinator.is_busy(), idle) {
+                match replayer.next(!coordinator.is_busy(), &watermarks) {
                     _ if self.context.control().is_stopping() => {
                         self.halt = Some(Ending::Interrupted)
                     }
@@ -164,16 +184,6 @@ impl Worker<'_, '_> {
             }
             let has_worked = self.advance_capture(false);
             self.mesh.wait(has_worked.then_some(std::time::Duration::ZERO));
-        }
-    }
-
-    pub(super) fn begin_replay(&mut self, round: &Round) {
-        self.partitions.replay(round);
-        for (step, stage) in self.stages.each() {
-            // After all that the steps before it make of theirs.
-            let at = Label::at(Moment::new(round.rank, Phase::End, 0, step as u64));
-            let raise = round.raises.iter().find(|(own, _)| *own == step);
-            raise.inspect(|(_, watermark)| stage.raise_watermark(at, *watermark));
         }
     }
 }

@@ -88,6 +88,8 @@ pub(super) struct PromoteQuery {
     allow_repeats: bool,
     /// A duration such as `5m`, as for a deploy.
     trial: Option<String>,
+    /// Sinks that start anew, as `sinks.NAME`, with commas between.
+    drop_state: Option<String>,
     /// For the administrator: whose job is meant.
     tenant: Option<Name>,
 }
@@ -102,8 +104,9 @@ pub(super) async fn promote(
 ) -> Result<Json<JobStatus>> {
     let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
     let trial = query.trial.as_deref().map(parse_trial).transpose()?;
-    let promotion =
-        Promotion { actor, id: query.shadow, allow_repeats: query.allow_repeats, trial };
+    let sinks = query.drop_state.iter().flat_map(|sinks| sinks.split_terminator(','));
+    let (drop_state, allow_repeats) = (sinks.map(String::from).collect(), query.allow_repeats);
+    let promotion = Promotion { actor, id: query.shadow, allow_repeats, trial, drop_state };
     let promoted = command(&tenant, &name, move |tenant, job, slot| {
         let notes = job.promote(slot, &|| tenant.jobs(), promotion)?;
         Ok(JobStatus { notes, ..job.status()? })

@@ -3,11 +3,14 @@
 //! Its commit is the new version's first checkpoint, as for any upgrade. Until then the shadow's state is only in memory, so after
 //! a crash the old version and its shadow both go on as they were.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use plimsoll_plan::{Location, Size};
-use plimsoll_runtime::{Handover, Job};
+use anyhow::anyhow;
+use plimsoll_json::excerpt;
+use plimsoll_plan::{Location, Plan, Problem, Sink, Size, Target};
+use plimsoll_runtime::{Handover, ShadowLog, SinkDiff};
 
 use crate::audit::Actor;
 use crate::error::{Error, Result};
@@ -15,14 +18,13 @@ use crate::jobs::record::{Pending, ResumeFlags};
 use crate::jobs::runner::Runner;
 use crate::jobs::shadow::Shadow;
 use crate::jobs::upgrade::{AllJobs, Change, Checked, UNTOUCHED};
-use crate::jobs::{HostedJob, RunnerSlot};
+use crate::jobs::{HostedJob, RunnerSlot, load};
 
 const CATCH_UP_WAIT: Duration = Duration::from_secs(60);
 
 /// The live job pauses while the shadow does its last rounds. So the shadow first catches up until that takes no longer than this.
 const SHORT_LAG: Duration = Duration::from_millis(50);
 const MOST_CATCH_UPS: usize = 5;
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Promotion {
     pub actor: Actor,
@@ -31,6 +33,8 @@ pub(crate) struct Promotion {
     /// Whether windows that the old version has closed, and the shadow has not, fire again.
     pub allow_repeats: bool,
     pub trial: Option<plimsoll_runtime::Duration>,
+    /// Sinks that start anew, as `sinks.NAME`.
+    pub drop_state: Vec<String>,
 }
 
 impl HostedJob {
@@ -39,16 +43,26 @@ impl HostedJob {
         self: &Arc<Self>,
         slot: &mut RunnerSlot,
         all_jobs: AllJobs,
-        Promotion { actor, id, allow_repeats, trial }: Promotion,
+        Promotion { actor, id, allow_repeats, trial, drop_state }: Promotion,
     ) -> Result<Vec<String>> {
         let record = self.record().shadow.clone().ok_or_else(|| self.no_shadow())?;
         let closes_windows = !allow_repeats && !record.flags.reset_watermarks;
-        let flags = ResumeFlags { is_promotion: true, trial, ..record.flags };
+        let mut flags = ResumeFlags { is_promotion: true, trial, ..record.flags };
+        flags.drop_state.extend(drop_state.iter().cloned());
         let change = Change::new(record.version.spec.clone(), flags, actor);
         self.audited("promote", change, |change| {
             if id.is_some_and(|id| id != record.id) {
                 let cause = format!("job `{}` has another shadow by now", self.name);
                 return Err(Error::conflict(cause, "nothing was changed; look at its diff again"));
+            }
+            if let Some(step) = drop_state.iter().find(|name| !name.starts_with("sinks.")) {
+                return Err(Error::refused(
+                    format!(
+                        "a promotion keeps the shadow's state, so it cannot drop `{}`",
+                        excerpt(step.as_bytes())
+                    ),
+                    "name a sink as sinks.NAME, or deploy the shadow again with --drop-state",
+                ));
             }
             let shadow = self.state().shadow.clone().filter(|_| record.failure.is_none());
             let shadow =
@@ -57,14 +71,31 @@ impl HostedJob {
             // The shadow has done the rest at its start.
             flags.drop_state.retain(|name| name.starts_with("sinks."));
             let flags = ResumeFlags { reset_watermarks: false, ..flags };
+            let running = self.state().run.as_ref().map(|(old, _)| old.clone());
+            let old = match running {
+                Some(running) => running,
+                None => load::load(&self.tenant, &self.name, &self.current()?.spec)?.job,
+            };
             self.catch_up(&shadow)?;
-            self.admit(all_jobs, Pending { version, flags }, &job, &root)?;
-            let handover =
-                self.take_shadows_state(slot, &shadow, &job, (closes_windows, trial.is_some()));
-            let applied =
-                handover.and_then(|handover| self.apply_pending(slot, Some(job), Some(handover)));
+            check_changelogs(&job.plan, &shadow.log).map_err(Error::from)?;
+            let pending = Pending { version, flags };
+            self.admit(all_jobs, pending.clone(), &job, &root)?;
+            // A trial goes back to before the old version's watermarks are moved.
+            let handover = self.keep_state_before(&pending).and_then(|()| {
+                let plans = [&*old.plan, &*job.plan];
+                take_shadows_state(slot, &shadow, (plans, &self.checkpoints()), closes_windows)
+                    .map_err(|cause| {
+                        Error::refused(format!("the shadow cannot take over: {cause}"), UNTOUCHED)
+                    })
+            });
             shadow.stop();
             shadow.log.cancel_promotion();
+            if handover.is_err() {
+                self.give_up_pending();
+                slot.is_none().then(|| self.resume(slot, None));
+            }
+            let applied =
+                handover.and_then(|handover| self.apply_pending(slot, Some(job), Some(handover)));
             self.settle_shadow();
             applied.map(|()| notes)
         })
@@ -102,42 +133,43 @@ impl HostedJob {
         }
         Ok(())
     }
+}
 
-    /// Stops the live version, and the shadow at the same cut. If that fails, the live version runs again.
-    fn take_shadows_state(
-        self: &Arc<Self>,
-        slot: &mut RunnerSlot,
-        shadow: &Shadow,
-        job: &Job,
-        (closes_windows, is_on_trial): (bool, bool),
-    ) -> Result<Handover> {
-        let running = self.state().run.as_ref().map(|(old, _)| old.clone());
-        let can_hand_over =
-            running.as_ref().is_some_and(|old| Handover::is_possible(&old.plan, &job.plan));
-        let in_memory = match slot.take() {
-            // A trial needs a checkpoint of the state at the swap.
-            Some(runner) if can_hand_over && !is_on_trial => runner.hand_over(),
-            runner => runner.map(Runner::stop).and(None),
-        };
-        let running = running.filter(|_| in_memory.is_some());
-        let stored = || Handover::of_stored(&Location::Folder(self.checkpoints()));
-        let (cause, live) = match in_memory.map_or_else(stored, Ok) {
-            Err(cause) => (cause, None),
-            Ok(mut live) => {
-                let promoted = shadow.log.begin_promotion(&live, closes_windows).and_then(|()| {
-                    let late = || "it has not caught up in time".into();
-                    let theirs = shadow.finish(LONGEST_PAUSE);
-                    let theirs = theirs.ok_or_else(|| shadow.log.failure().unwrap_or_else(late));
-                    shadow.log.promote(&mut live, theirs.map_err(anyhow::Error::msg)?, &job.plan)
-                });
-                match promoted {
-                    Ok(()) => return Ok(live),
-                    Err(cause) => (cause, Some(live)),
-                }
-            }
-        };
-        self.give_up_pending();
-        self.resume(slot, running.zip(live));
-        Err(Error::refused(format!("the shadow cannot take over: {cause}"), UNTOUCHED))
-    }
+/// A sink that takes rows back by their values has the old version's rows, and the shadow would take back others.
+fn check_changelogs(plan: &Plan, log: &ShadowLog) -> Result<(), Problem> {
+    let diff = log.diff();
+    let has_key = |sink: &Sink| match &sink.target {
+        Target::Kafka(kafka) => kafka.layout.is_upsert,
+        Target::Postgres(table) => !table.key.is_empty(),
+        _ => false,
+    };
+    let differs = |sink: &Sink| diff.sinks.get(&sink.name).is_some_and(SinkDiff::has_differences);
+    let spoilt = plan.sinks.iter().find(|sink| sink.is_updating && !has_key(sink) && differs(sink));
+    spoilt.map_or(Ok(()), |sink| {
+        Err(Problem::new(
+            format!("sink `{}` gets changes, and the shadow would take back rows that the sink never got", sink.name),
+            "deploy the version instead, which goes on from the state that the sink's rows came from",
+        ))
+    })
+}
+
+/// Stops the live version, and the shadow at the same cut. `plans` are theirs.
+fn take_shadows_state(
+    slot: &mut RunnerSlot,
+    shadow: &Shadow,
+    ([old, new], checkpoints): ([&Plan; 2], &Path),
+    closes_windows: bool,
+) -> anyhow::Result<Handover> {
+    shadow.log.announce_promotion();
+    let in_memory = match slot.take() {
+        Some(runner) if Handover::is_possible(old, new) => runner.hand_over(),
+        runner => runner.map(Runner::stop).and(None),
+    };
+    let live =
+        in_memory.map_or_else(|| Handover::of_stored(&Location::Folder(checkpoints.into())), Ok)?;
+    shadow.log.ask_for_state((&live, old), closes_windows)?;
+    let cause = || shadow.log.failure().unwrap_or_else(|| "it has not caught up in time".into());
+    let theirs = shadow.finish(ShadowLog::LONGEST_PAUSE).ok_or_else(|| anyhow!(cause()))?;
+    check_changelogs(new, &shadow.log)?;
+    shadow.log.promote((live, old), (theirs, new))
 }

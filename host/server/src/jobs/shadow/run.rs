@@ -25,10 +25,15 @@ pub(super) const LAST_DIFF: &str = "diff.json";
 
 pub(in crate::jobs) struct Shadow {
     pub log: Arc<ShadowLog>,
-    /// With what the thread sends as it ends.
-    thread: Mutex<Option<(Arc<Control>, Receiver<Option<Handover>>)>>,
+    thread: Mutex<Option<Thread>>,
     /// Those whose look at the diff is in the audit log.
     pub(super) viewers: Mutex<BTreeSet<String>>,
+}
+
+struct Thread {
+    control: Arc<Control>,
+    /// It sends this as it ends.
+    outcome: Receiver<Option<Handover>>,
 }
 
 impl Shadow {
@@ -42,7 +47,7 @@ impl Shadow {
 
     /// Gives it that long to hand its state over, and then stops it.
     pub(super) fn finish(&self, patience: Duration) -> Option<Handover> {
-        let (control, outcome) = lock(&self.thread).take()?;
+        let Thread { control, outcome } = lock(&self.thread).take()?;
         let stopped = |_| {
             control.stop();
             outcome.recv()
@@ -60,7 +65,7 @@ impl HostedJob {
             return;
         }
         let (control, (sender, outcome), id) = (Arc::<Control>::default(), channel(), record.id);
-        *thread = Some((control.clone(), outcome));
+        *thread = Some(Thread { control: control.clone(), outcome });
         let (this, log) = (self.clone(), shadow.log.clone());
         let work = move || {
             let ran = catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, &control)));
