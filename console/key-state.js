@@ -22,11 +22,14 @@ function exactly(_, value, context) {
 const json = (value) => JSON.stringify(value);
 
 /** @param {Held} held @returns {Row[]} */
-function rowsOf({ state = {}, timers = [], records = [], accumulators = [], result, rows }) {
+function rowsOf(held) {
+  const { state = {}, timers = [], records = [], accumulators = [] } = held;
+  const { result, not_shown = [], rows } = held;
   /** @param {string} what @param {string} value @returns {Row} */
   const row = (what, value) => [what, value];
   return [
     ...(result === undefined ? [] : [row("Result so far", json(result))]),
+    ...not_shown.map((name) => row(name, "Its value cannot be shown.")),
     ...(rows === undefined ? [] : [row("Rows", json(rows))]),
     ...accumulators.map((each) => row("Accumulator", json(each))),
     ...Object.entries(state).map(([name, value]) => row(`State ${name}`, json(value))),

@@ -67,7 +67,7 @@
  *
  * @typedef {{ state?: Record<string, unknown>, timers?: { domain: string, time: string }[],
  *   records?: { side?: string, timestamp?: string, record: unknown }[], result?: unknown,
- *   rows?: number, accumulators?: unknown[] }} Held
+ *   not_shown?: string[], rows?: number, accumulators?: unknown[] }} Held
  * @typedef {Held & { step: string, key: unknown, found: boolean, checkpoint_at: string | null,
  *   watermark: string | null, windows: (Held & { start: string | null, end: string | null })[],
  *   passed?: string[], fires_after?: number, expires_at?: string, truncated: boolean }} KeyState

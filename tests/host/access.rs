@@ -24,6 +24,7 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
         .as_str()
         .unwrap()
         .to_owned();
+    owner.shadow("j", &counting("y"));
     let [sender, reader, revoked] =
         ["send", "read", "deploy"].map(|scope| token(&host, "owner", scope));
     host.admin()
@@ -101,7 +102,8 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
                 }
                 // Each tenant has uploads of its own.
                 _ if route.starts_with("uploads/") => {}
-                ("PUT", _) if !route.contains("/savepoints/") => {
+                // The body is read first, and a dry run may be of a new job.
+                ("PUT", _) | ("POST", "jobs/j/dry-run") if !route.contains("/savepoints/") => {
                     assert!(matches!(ask(&stranger, "").status, 400 | 422))
                 }
                 (_, "usage") => assert_eq!(ask(&stranger, "").is(200)["tenant"], "stranger"),
@@ -119,7 +121,12 @@ fn every_route_refuses_a_missing_wrong_revoked_small_or_foreign_token() {
             }
         }
     }
-    assert_eq!(walked, 39);
+    assert_eq!(walked, 44);
+    assert_eq!(owner.get("jobs/j")["shadow"]["state"], "running");
+    let tried = |route: &str, method| stranger.ask(method, route, json!({"job": ECHO}).to_string());
+    tried("jobs/j/shadow", "PUT").refuses(404, "there is no job `j`");
+    let dry_run = tried("jobs/j/dry-run", "POST").is(200);
+    assert_eq!((&dry_run["version"], &dry_run["dropped"]), (&json!(1), &json!([])));
     assert_eq!(
         (
             owner.get("jobs/j")["state"].as_str(),

@@ -294,3 +294,82 @@ fn an_aggregate_that_was_added_is_null_in_a_window_that_was_open() {
         assert_eq!((&result[kept], result.get(added)), (&json!(2), Some(&Value::Null)), "{shown}");
     }
 }
+
+#[test]
+fn a_guests_sql_aggregate_has_its_value_or_is_named_as_not_shown() {
+    let script = "CREATE AGGREGATE FUNCTION squares RETURNS BIGINT AS 'GUESTS/sampler.wasm' LANGUAGE WASM;
+        CREATE TABLE `in` (k STRING, v INT, ts BIGINT, WATERMARK FOR ts AS ts) WITH ('connector' = 'http');";
+    let left_out = json!([{"SUM(v)": 5}, ["squares(v)"]]);
+    let queries = [
+        (
+            "group",
+            "SELECT k, squares(v), SUM(v) FROM `in` GROUP BY k",
+            "",
+            json!([{"squares(v)": 13, "SUM(v)": 5}, null]),
+        ),
+        (
+            "window",
+            "SELECT k, squares(v), SUM(v) FROM TABLE(TUMBLE(TABLE `in`, DESCRIPTOR(ts), INTERVAL '1' SECOND)) GROUP BY k, window_start, window_end",
+            "/windows/0",
+            left_out.clone(),
+        ),
+        (
+            "over",
+            "SELECT squares(v) OVER w, SUM(v) OVER w FROM `in` WINDOW w AS (PARTITION BY k ORDER BY ts)",
+            "",
+            left_out,
+        ),
+    ];
+    let host = Host::running();
+    let admin = host.admin();
+    for (kind, query, part, expected) in queries {
+        let step = step_of(&admin.deploy(kind, &format!("{script}\n{query}")), kind);
+        admin.post(kind, "{\"k\":\"a\",\"v\":2,\"ts\":1}\n{\"k\":\"a\",\"v\":3,\"ts\":2}\n{\"k\":\"b\",\"ts\":9}");
+        if kind == "over" {
+            eventually("the watermark", || admin.get("jobs/over")["written"].as_u64() >= Some(2));
+        }
+        let shown = admin.key(kind, &step, "a");
+        let part = shown.pointer(part).unwrap();
+        assert_eq!(json!([part["result"], part["not_shown"]]), expected, "{shown}");
+    }
+}
+
+#[test]
+fn a_triggers_state_and_timers_and_broadcast_state_are_shown() {
+    let sampler = "component = 'GUESTS/sampler.wasm'";
+    let triggered = |function: &str| {
+        format!(
+            "type = 'window', window = 'tumbling', size = '10ms', aggregate.n = 'count', trigger = {{ {sampler}, function = '{function}' }}"
+        )
+    };
+    let settings = format!(
+        "parallelism = 3
+        sources.rules.type = 'http'
+        operators.none = {{ type = 'map', input = 'in', where = 'false' }}
+        operators.p = {{ type = 'process', left = 'in', right = 'none', broadcast = 'rules', key = 'k', {sampler} }}
+        sinks.ruled = {{ type = 'stdout', input = 'p' }}"
+    );
+    let (pairs, closing) = (triggered("Pairs"), triggered("Closing"));
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &keyed(&settings, &[("pairs", &pairs), ("closing", &closing)]));
+    let record = |ts| format!("{}\n", json!({"k": 1, "ts": ts, "name": "b", "v": 7}));
+    admin.ask("POST", "jobs/j/sources/rules", record(0)).is(200);
+    admin.post("j", [1, 2, 3].map(record).concat());
+    admin.wait_until("j", "read", 4);
+    for is_live in [true, false] {
+        // The first two records have fired as a pair, and have been purged.
+        let windows = |step| admin.key("j", step, "1")["windows"].take();
+        assert_eq!(each(&windows("pairs"), &["/result/n", "/state"]), json!([[1, {"seen": 1}]]));
+        assert_eq!(
+            each(&windows("closing"), &["/result/n", "/timers/0/time"]),
+            json!([[3, at(9)]])
+        );
+        let shown = admin.key("j", "p", "!broadcast");
+        assert_eq!(
+            (&shown["live"], &shown["state"]),
+            (&json!(is_live), &json!({"rules": {"b": 7}}))
+        );
+        admin.ask("POST", "jobs/j/stop", "").is(200);
+    }
+}

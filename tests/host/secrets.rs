@@ -240,5 +240,37 @@ fn a_secret_that_a_guest_has_stored_is_shown_by_its_name() {
     admin.set_secret("word", "swordfish");
     admin.deploy("j", &[HTTP, step, &out("'p'")].join("\n"));
     admin.post("j", r#"{"k":"a","name":1,"text":"Bearer swordfish"}"#);
-    assert_eq!(admin.key("j", "p", "a")["state"]["history"], json!(["Bearer ${secret:word}"]));
+    let history = || admin.key("j", "p", "a")["state"]["history"].take();
+    assert_eq!(history(), json!(["Bearer ${secret:word}"]));
+    admin.deploy("j", &[HTTP, &step.replace("${secret:word}", "none"), &out("'p'")].join("\n"));
+    assert_eq!(history(), json!(["Bearer ${secret:word}"]));
+}
+
+#[test]
+fn a_secret_in_a_sinks_path_is_stored_nowhere_and_the_file_is_still_that_jobs() {
+    let sink = "sinks.out = { type = 'file', input = 'in', path = '${secret:file}.jsonl' }";
+    let (mut host, files) = (Host::running(), Job::new(&["checkpoint.retain = '1h'", HTTP, sink]));
+    let admin = host.admin();
+    let sh = |script: &str| admin.sh(&files, script);
+    admin.set_secret("file", "swordfish");
+    sh("plimsoll deploy job.toml; echo 1 | plimsoll send job in").gives(&[]);
+    admin.results("job", 1);
+    let script = "plimsoll savepoint job one --out exported && plimsoll deploy job.toml --dry-run \
+        && plimsoll deploy job.toml --shadow && plimsoll diff job && plimsoll deploy job.toml --fresh";
+    let run = sh(script);
+    assert!(run.status == 0 && !(run.stdout + &run.stderr).contains("swordfish"), "{}", run.stderr);
+    sh("cp job.toml other.toml; plimsoll deploy other.toml")
+        .ends(2, &[])
+        .says(&["job `job` writes to", "/${secret:file}.jsonl"]);
+
+    sh("echo marlinspike | plimsoll secret set file")
+        .ends(1, &[])
+        .says(&["the files that it writes"]);
+    assert!(admin.get("jobs/job")["error"].to_string().contains("old value"));
+    host.kill();
+    host.start();
+    eventually("the warning to go", || admin.get("jobs/job")["error"].is_null());
+    host.stop();
+    let search = format!("grep -rlE 'swordfish|marlinspike' exported {}", host.data().display());
+    files.sh(&format!("{search} | xargs -n1 basename")).gives(&["secrets.json"]);
 }

@@ -5,8 +5,8 @@ use std::fs;
 use jiff::ToSpan;
 use serde_json::{Value, json};
 
-use crate::host::{ECHO, counting, events};
-use crate::support::{Client, Host, Job};
+use crate::host::{ECHO, HTTP, counting, events};
+use crate::support::{Client, Host, Job, out};
 
 /// Summed over the days, as a test may run across midnight. With no job, it is the tenant's.
 fn used(client: &Client, job: Option<&str>, what: &str) -> f64 {
@@ -109,4 +109,50 @@ fn earlier_days_are_shown_up_to_a_bound_and_only_to_their_tenant_and_the_adminis
     assert_eq!(tenants(&admin, ""), "acme admin other\n");
     assert_eq!([tenants(&admin, "--tenant other"), tenants(&other, "")], ["other\n"; 2]);
     acme.sh(&files, "plimsoll usage --days 0").ends(2, &[]).says(&["choose from 1 to 400"]);
+}
+
+#[test]
+fn a_shadow_adds_its_memory_and_disk_and_no_records_and_a_rewind_adds_what_it_reads_again() {
+    let (mut host, files) = (Host::running(), Job::new(&[]));
+    let acme = host.tenant("acme", json!({}));
+    let job = |condition: &str| {
+        let step = format!("operators.m = {{ type = 'map', input = 'in', where = '{condition}' }}");
+        ["checkpoint.retain = '1h'", HTTP, &step, &out("'m'")].join("\n")
+    };
+    let feed = |written: i64| {
+        acme.post("j", events("a", 0..10));
+        acme.wait_until("j", "written", written);
+    };
+    let records = || ["records_read", "records_written"].map(|what| used(&acme, Some("j"), what));
+    acme.deploy("j", &job("ts < 2"));
+    feed(2);
+    acme.sh(&files, "plimsoll savepoint j early").gives(&[]);
+    acme.shadow("j", &job("ts < 7"));
+    feed(4);
+    acme.await_diff([2, 0, 0, 5]);
+    assert_eq!(records(), [20.0, 4.0]);
+    acme.ask("POST", "jobs/j/promote", "").is(200);
+    feed(11);
+    assert_eq!(records(), [30.0, 11.0]);
+
+    acme.sh(&files, "plimsoll rewind j --to early --yes").gives(&[]);
+    acme.wait_until("j", "written", 16);
+    host.kill();
+    host.start();
+    acme.wait_until("j", "written", 16);
+    assert_eq!(records(), [50.0, 25.0]);
+
+    // Only the shadow has a guest, and its log has each record again.
+    acme.deploy("k", ECHO);
+    let memory = || [Some("k"), None].map(|job| used(&acme, job, "memory_bytes"));
+    assert!(memory().iter().all(|bytes| *bytes < 1e6), "{:?}", memory());
+    acme.shadow("k", &counting("x"));
+    assert!(memory().iter().all(|bytes| *bytes > 1e6), "{:?}", memory());
+    acme.post("k", json!({"k": "a", "filler": "x".repeat(100_000)}).to_string());
+    acme.get("jobs/k/diff");
+    let with_shadow = used(&acme, Some("k"), "disk_bytes");
+    acme.deploy("alone", ECHO);
+    acme.post("alone", json!({"k": "a", "filler": "x".repeat(100_000)}).to_string());
+    acme.results("alone", 1);
+    assert!(with_shadow > used(&acme, Some("alone"), "disk_bytes") + 50_000.0, "{with_shadow}");
 }

@@ -29,6 +29,8 @@ pub enum Holding {
     Rows(i64),
     /// What a window of built-in aggregates would give now.
     Result(Vec<u8>),
+    /// The name of an aggregate that the result leaves out, as its value cannot be had.
+    NotShown(String),
     Accumulator {
         data: Vec<u8>,
         version: u32,

@@ -1,6 +1,5 @@
 //! The present values of one key's SQL aggregates. A checkpoint does not say how to work those out, so this needs the calls.
 
-use plimsoll_batch::{Cell, Datum};
 use plimsoll_json::write_string;
 use plimsoll_state::{StateError, StoredKey};
 use plimsoll_time::TimeFormat;
@@ -13,31 +12,34 @@ use crate::sql::logic::KeyState;
 use crate::sql::over::OverState;
 use crate::window::{Layout, show_each};
 
-/// An object with a member for each call. A value that cannot be had, as when a sum has overflowed, is null.
-fn result(calls: &[Call], all: &Accumulators) -> Holding {
-    let mut json = vec![b'{'];
+/// An object with a member for each call, and then the calls whose values cannot be had: a guest's, or a sum that has overflowed.
+fn result(calls: &[Call], all: &Accumulators) -> Vec<Holding> {
+    let (mut json, mut not_shown) = (vec![b'{'], Vec::new());
     for (place, call) in calls.iter().enumerate() {
-        json.extend((place > 0).then_some(b','));
+        let Some(value) = all.present_value(place, call) else {
+            not_shown.push(Holding::NotShown(call.name.to_string()));
+            continue;
+        };
+        json.extend((json.len() > 1).then_some(b','));
         write_string(&mut json, &call.name);
         json.push(b':');
-        let value = all.present_value(place, call).unwrap_or(Cell::Typed(Datum::Null));
         value.write(&call.ty, TimeFormat::Rfc3339, &mut json);
     }
     json.push(b'}');
-    Holding::Result(json)
+    [Holding::Result(json)].into_iter().chain(not_shown).collect()
 }
 
 /// For `GROUP BY` with no window.
 pub fn show_group(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, StateError> {
     let Expiring { state: GroupState(all), expiry } = stored.state()?;
-    let shown = [Holding::Rows(all.rows), result(calls, &all)];
-    Ok(shown.into_iter().chain(expiry.map(Holding::Expiry)).collect())
+    let shown = [Holding::Rows(all.rows)].into_iter().chain(result(calls, &all));
+    Ok(shown.chain(expiry.map(Holding::Expiry)).collect())
 }
 
 /// The result is of the rows that are in the frame now.
 pub fn show_over(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, StateError> {
     let Expiring::<OverState> { state, expiry } = stored.state()?;
-    let mut holdings = vec![result(calls, &state.accumulators)];
+    let mut holdings = result(calls, &state.accumulators);
     state.show(&mut holdings);
     holdings.extend(expiry.map(Holding::Expiry));
     Ok(holdings)
@@ -59,6 +61,7 @@ pub fn show_windows(
                 &merged
             }
         };
-        holdings.extend([Holding::Rows(total.rows), result(calls, total)]);
+        holdings.push(Holding::Rows(total.rows));
+        holdings.extend(result(calls, total));
     })
 }

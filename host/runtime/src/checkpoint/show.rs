@@ -301,6 +301,9 @@ fn holding_line(holding: &Holding, shape: &Shape) -> Option<String> {
         Holding::Rows(1) => format!("{indent}1 row so far"),
         Holding::Rows(rows) => format!("{indent}{rows} rows so far"),
         Holding::Result(result) => format!("  so far {}", String::from_utf8_lossy(result)),
+        Holding::NotShown(name) => {
+            format!("  the value of {} is not shown", excerpt(name.as_bytes()))
+        }
         Holding::Accumulator { data, version } => {
             format!("  accumulator {} (version {version})", excerpt(data))
         }

@@ -129,14 +129,6 @@ impl Monitor {
         }
     }
 
-    /// What the state in this process takes of its memory, as the workers have last said.
-    pub fn state_memory_bytes(&self) -> u64 {
-        let of_worker = |slot: &StatsSlot| -> u64 {
-            lock(&slot.stats).holdings.iter().map(|(_, own)| own.storage.memory_bytes).sum()
-        };
-        self.workers.iter().map(of_worker).sum()
-    }
-
     pub fn hiding(self, secrets: Secrets) -> Self {
         Self { secrets, ..self }
     }

@@ -68,6 +68,7 @@ impl StateResources {
         let pools = own
             .into_iter()
             .chain(tenant.map(|tenant| tenant.state_memory.clone()))
+            .chain(tenant.and_then(|tenant| tenant.state_meter.clone()))
             .chain(of_process);
         let disk = RunDisk {
             folder: folder.into(),

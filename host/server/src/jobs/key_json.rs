@@ -124,6 +124,7 @@ pub(super) fn key_state(job: &Name, step: &str, found: FoundKey, secrets: &Secre
                 }));
             }
             Holding::Result(result) => part.result = writer.json(&result),
+            Holding::NotShown(name) => part.not_shown.extend(writer.text(name.as_bytes())),
             Holding::Rows(rows) => *part.rows.get_or_insert(0) += rows,
             Holding::Accumulator { data, .. } => part.accumulators.extend(writer.json(&data)),
             Holding::Passed(time) => passed.push(time.to_string()),
@@ -134,7 +135,8 @@ pub(super) fn key_state(job: &Name, step: &str, found: FoundKey, secrets: &Secre
     }
     let mut parts =
         parts.into_iter().map(|(part, entries)| OpenWindow { state: by_name(entries), ..part });
-    let OpenWindow { result, rows, records, state, timers, .. } = parts.next().unwrap_or_default();
+    let OpenWindow { result, not_shown, rows, records, state, timers, .. } =
+        parts.next().unwrap_or_default();
     KeyState {
         job: job.clone(),
         step: step.into(),
@@ -153,6 +155,7 @@ pub(super) fn key_state(job: &Name, step: &str, found: FoundKey, secrets: &Secre
         timers,
         records,
         result,
+        not_shown,
         rows,
         passed,
         fires_after,

@@ -1,5 +1,6 @@
 //! Looks a key up in the job's run, or failing that in its newest checkpoint.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
@@ -22,7 +23,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 impl HostedJob {
     /// The thread must hold a CPU permit.
     pub fn get(&self, lookup: &KeyLookup) -> Result<KeyState> {
-        let version = self.current()?;
+        self.current()?;
         let found = self.in_run(lookup).transpose().unwrap_or_else(|| {
             // A checkpoint can be deleted between its listing and its reading.
             self.in_checkpoint(lookup).or_else(|_| self.in_checkpoint(lookup))
@@ -35,7 +36,10 @@ impl HostedJob {
                 "try again, or see the job's status",
             ),
         })?;
-        let values = self.tenant.secrets.recent_values(version.spec.secrets.iter());
+        // State outlasts the version that stored it.
+        let record = self.record();
+        let names: BTreeSet<_> = record.specs().flat_map(|spec| &spec.secrets).collect();
+        let values = self.tenant.secrets.recent_values(names.iter().copied());
         let secrets = Secrets::whole(values.iter().map(|(name, value)| (name, value)));
         Ok(key_state(&self.name, lookup.step, found, &secrets))
     }

@@ -51,7 +51,7 @@ pub(super) fn load_shadow(
     name: &Name,
     spec: &Spec,
 ) -> Result<Loaded> {
-    load_with(tenant, &tenant.spare_for(name), name, spec)
+    load_with(tenant, &tenant.usage.spare_of(name), name, spec)
 }
 
 fn load_with(

@@ -75,7 +75,7 @@ impl HostedJob {
                 .iter()
                 .rev()
                 .take(if flags.fresh || flags.from.is_some() { usize::MAX } else { 1 });
-            let is_own = { versions }.any(|version| version.files_written.contains(&resolved))
+            let is_own = { versions }.any(|version| version.writes(&resolved))
                 || manifest.as_ref().is_some_and(|manifest| manifest.has_written(job, sink));
             if root.length(&path) > Some(0) && !is_own && !flags.drop_state.contains(&name) {
                 return Err(Error::refused(

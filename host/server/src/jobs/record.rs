@@ -1,11 +1,11 @@
 //! A job's `job.json`. The serialized form of these types is part of the data folder's format.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use plimsoll_plan::{LIBRARY_PREFIX, Language, References, SECRET_PREFIX};
-use plimsoll_runtime::{Duration, Figures, Secrets};
+use plimsoll_runtime::{Duration, Figures, Secrets, sha256};
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
@@ -96,8 +96,40 @@ pub(super) struct Version {
     pub workers: usize,
     pub http_sources: Vec<String>,
     pub sinks: Vec<String>,
-    pub files_written: Vec<PathBuf>,
+    pub files_written: Vec<WrittenFile>,
     pub max_record: usize,
+}
+
+/// A file that a sink replaces. It is known by its path's hash if the path may have a secret in it.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum WrittenFile {
+    Path(PathBuf),
+    Hashed { sha256: String },
+}
+
+impl WrittenFile {
+    pub fn new(path: PathBuf, spec: &Spec) -> Self {
+        if spec.secrets.is_empty() {
+            Self::Path(path)
+        } else {
+            Self::Hashed { sha256: hash(&path) }
+        }
+    }
+}
+
+fn hash(path: &Path) -> String {
+    sha256(path.as_os_str().as_encoded_bytes())
+}
+
+impl Version {
+    /// `path` must be resolved.
+    pub fn writes(&self, path: &Path) -> bool {
+        self.files_written.iter().any(|file| match file {
+            WrittenFile::Path(own) => own == path,
+            WrittenFile::Hashed { sha256 } => *sha256 == hash(path),
+        })
+    }
 }
 
 /// All that a job is loaded from.

@@ -270,6 +270,7 @@ impl Supervisor {
             job.changed.send_replace(());
             job.store_notices();
             job.note_checkpoint_usage();
+            job.clear_stale_warning();
             if let Some(AwaitedStart { on_success, verdict }) = lock(&awaited_start).take() {
                 on_success();
                 let _ = verdict.send(Ok(()));

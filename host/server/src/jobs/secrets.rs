@@ -18,7 +18,7 @@ use crate::wire::{SecretUptake, Uptake};
 
 /// How the job's last error starts while it has an old value.
 const STALE: &str =
-    "it still has the old value of a secret, and will fail on the new one when it is next started";
+    "it still has the old value of a secret, and may fail on the new one when it is next started";
 
 impl LastFailure {
     /// Whether it only says that the job runs on with an old value.
@@ -60,21 +60,17 @@ impl HostedJob {
             self.settle_shadow();
         }
         let version = self.current().ok().filter(|own| own.spec.secrets.contains(name))?;
-        let running = self.state().run.as_ref().map(|(job, _)| job.clone());
         let uptake = |outcome, error| Some(SecretUptake { job: self.name.clone(), outcome, error });
-        let Some(old) = running.filter(|_| !self.tenant.shared.is_closing()) else {
+        let Some(old) = self.running_job().filter(|_| !self.tenant.shared.is_closing()) else {
             // One that waits to be tried again may have failed for want of this value.
             drop(slot);
             self.reload();
             return uptake(Uptake::AtNextStart, None);
         };
-        let values = self.tenant.secrets.variables(&version.spec.secrets);
-        let has_all = values.iter().all(|(name, value)| old.variables().get(name) == Some(value));
+        let has_all = self.has_present_values(&old, &version);
         match if has_all { Ok(()) } else { self.swap(&mut slot, &version, &old) } {
             Ok(()) => {
-                if self.record().failure.as_ref().is_some_and(LastFailure::is_of_stale_secret) {
-                    self.note(|record| record.failure = None);
-                }
+                self.clear_stale_warning();
                 self.tenant.secrets.keep_hiding(&self.name, None);
                 info!(parent: &self.span, "it has the new value of the secret `{name}`");
                 uptake(Uptake::Swapped, None)
@@ -89,6 +85,25 @@ impl HostedJob {
                 uptake(Uptake::Refused, Some(cause))
             }
         }
+    }
+
+    fn has_present_values(&self, job: &Job, version: &Version) -> bool {
+        let values = self.tenant.secrets.variables(&version.spec.secrets);
+        values.iter().all(|(name, value)| job.variables().get(name) == Some(value))
+    }
+
+    /// Takes back the warning of an old value, once the job runs with the present ones.
+    pub(super) fn clear_stale_warning(&self) {
+        if self.record().failure.as_ref().is_some_and(LastFailure::is_of_stale_secret)
+            && let Some(job) = self.running_job()
+            && self.current().is_ok_and(|version| self.has_present_values(&job, &version))
+        {
+            self.note(|record| drop(record.failure.take_if(|own| own.is_of_stale_secret())));
+        }
+    }
+
+    fn running_job(&self) -> Option<Arc<Job>> {
+        self.state().run.as_ref().map(|(job, _)| job.clone())
     }
 
     /// If this fails, `old` runs on.

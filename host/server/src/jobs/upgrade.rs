@@ -4,11 +4,12 @@
 //! newest checkpoint says which code its state belongs to, and an upgrade that had not got so far is
 //! carried out from there.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::Root;
-use plimsoll_plan::{Location, Sink};
+use plimsoll_plan::{Location, Plan, Sink};
 use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Handover, Job};
 use plimsoll_shares::lock;
 use serde_json::{Value, json};
@@ -18,7 +19,8 @@ use crate::audit::Actor;
 use crate::error::{Error, Result};
 use crate::jobs::load::{self, Loaded};
 use crate::jobs::record::{
-    DesiredState, KEPT_VERSIONS, Pending, ResumeFlags, Spec, StartingPoint, Version, secrets_of,
+    DesiredState, KEPT_VERSIONS, Pending, ResumeFlags, Spec, StartingPoint, Version, WrittenFile,
+    secrets_of,
 };
 use crate::jobs::runner::{Launch, Runner};
 use crate::jobs::{HostedJob, RunnerSlot};
@@ -67,6 +69,12 @@ fn action(restores: Option<u64>, flags: &ResumeFlags) -> &'static str {
         None if flags.is_promotion => "promote",
         None => "deploy",
     }
+}
+
+/// The resolved paths of the files that its sinks replace.
+fn replaced_files(plan: &Plan, root: &Root) -> impl Iterator<Item = PathBuf> {
+    let paths = plan.sinks.iter().filter_map(Sink::replaced_path);
+    paths.filter(|path| !path.starts_with("/dev")).map(|path| root.resolved(&path))
 }
 
 impl HostedJob {
@@ -202,11 +210,8 @@ impl HostedJob {
         let Loaded { job, root, mut notes } = load::load(&self.tenant, &self.name, &spec)?;
         notes.extend(load::check_servers(&self.tenant, &job, will_write)?);
         let (plan, record) = (&job.plan, self.record());
-        let files = plan
-            .sinks
-            .iter()
-            .filter_map(Sink::replaced_path)
-            .filter(|path| !path.starts_with("/dev"));
+        let files = replaced_files(plan, &root).map(|path| WrittenFile::new(path, &spec));
+        let files_written = files.collect();
         let version = Arc::new(Version {
             number: record.current().map_or(1, |current| current.number + 1),
             deployed_at: now(),
@@ -216,7 +221,7 @@ impl HostedJob {
             workers: plan.parallelism.unwrap_or(1),
             http_sources: plan.posted_sources().map(String::from).collect(),
             sinks: plan.sinks.iter().map(|sink| sink.name.clone()).collect(),
-            files_written: files.map(|path| root.resolved(&path)).collect(),
+            files_written,
             max_record: plan.limits.record.0,
         });
         if let Some(earlier) = restores {
@@ -353,10 +358,11 @@ impl HostedJob {
         if workers > settings.max_workers as usize && own > self.workers() {
             return Err(ceiling("workers", settings.max_workers));
         }
+        let files: Vec<_> = replaced_files(&job.plan, root).collect();
         for other in others {
             let record = other.record();
-            let mut taken = record.active_versions().flat_map(|version| &version.files_written);
-            if let Some(path) = taken.find(|path| version.files_written.contains(path)) {
+            let is_taken = |path: &&PathBuf| record.active_versions().any(|own| own.writes(path));
+            if let Some(path) = files.iter().find(is_taken) {
                 let cause = format!("job `{}` writes to `{}` already", other.name, path.display());
                 return Err(Error::refused(cause, "write to another file, or remove that job"));
             }
@@ -375,6 +381,10 @@ impl HostedJob {
         let record = self.record();
         let Some(pending) = record.pending.clone() else { return Ok(()) };
         self.watch_trials();
+        if pending.flags.fresh || pending.flags.from.is_some() {
+            // The new checkpoint will not have the counters from which a crash's loss is made good.
+            self.tenant.usage.save();
+        }
         let job = self.keep_state_before(&pending).and_then(|()| self.go_back(&pending, job));
         let job = job.inspect_err(|_| {
             self.give_up_pending();

@@ -20,14 +20,6 @@ impl HostedJob {
         hosting.figures(&job.plan).as_ref().map(counters)
     }
 
-    pub fn note_state_memory(&self) {
-        let state = self.state();
-        let monitor = state.monitor.clone().filter(|_| state.run.is_some());
-        drop(state);
-        let bytes = monitor.map_or(0, |monitor| monitor.state_memory_bytes());
-        self.tenant.usage.note_state_memory(&self.name, bytes);
-    }
-
     /// Whether its newest checkpoint is the first of a version that has taken its counters from a savepoint.
     fn has_taken_counters(&self) -> bool {
         let state = self.state();
@@ -44,7 +36,7 @@ impl HostedJob {
     }
 
     pub(super) fn note_checkpoint_usage(&self) {
-        self.note_state_memory();
+        self.tenant.usage.note_state_memory(&self.name);
         // A crash must not lose where the counters start.
         if self.count_records() {
             self.tenant.usage.save();

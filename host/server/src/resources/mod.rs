@@ -77,15 +77,24 @@ impl TenantResources {
         }
         let (state_memory, state_folder) = (MemoryPool::new(0), shared.data.state());
         let cpu = shared.cores.share();
-        let quotas =
-            Resources { cpu, memory, state, state_memory, state_folder, state_files, disk };
+        let quotas = Resources {
+            cpu,
+            memory,
+            state,
+            state_memory,
+            state_meter: None,
+            state_folder,
+            state_files,
+            disk,
+        };
+        let spare = quotas.spare();
         let this = Self {
             savepoints: Savepoints::open(folder.join("savepoints"), &quotas.disk),
             components: Components::open(folder.join("components"), &quotas.disk),
             library: Arc::new(Library::open(&name, &folder, &quotas.disk)),
             secrets: SecretStore::open(&folder, &quotas.disk),
-            usage: UsageLedger::open(&folder, &quotas),
-            spare: quotas.spare(),
+            usage: UsageLedger::open(&folder, &quotas, &spare),
+            spare,
             quotas,
             settings: Mutex::default(),
             compiling: Mutex::default(),
@@ -101,11 +110,6 @@ impl TenantResources {
             this.shared.library.get_or_init(|| this.library.clone());
         }
         this
-    }
-
-    /// For the shadow of a job, whose time counts as that job's.
-    pub fn spare_for(&self, job: &Name) -> Resources {
-        Resources { cpu: self.usage.resources_of(job).cpu.in_background(), ..self.spare.clone() }
     }
 
     pub fn is_admin(&self) -> bool {

@@ -213,7 +213,6 @@ impl Tenant {
 
     pub fn save_usage(&self) {
         if !self.is_removed() {
-            self.jobs().iter().for_each(|job| job.note_state_memory());
             self.resources.usage.save();
         }
     }

@@ -36,6 +36,9 @@ pub struct KeyState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub result: Option<Box<RawValue>>,
+    /// The aggregates that `result` leaves out, as only a guest could work out their values, or as they have overflowed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_shown: Vec<String>,
     /// How many rows SQL has counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<i64>,
@@ -60,6 +63,9 @@ pub struct OpenWindow {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub result: Option<Box<RawValue>>,
+    /// The aggregates that `result` leaves out, as only a guest could work out their values, or as they have overflowed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_shown: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<i64>,
     /// An aggregate function's, one for each pane.

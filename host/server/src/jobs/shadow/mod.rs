@@ -129,7 +129,8 @@ impl HostedJob {
     fn open_shadow(&self, record: &ShadowRecord) -> std::io::Result<Arc<Shadow>> {
         let folder = self.shadow_folder();
         data::create_folder(&folder)?;
-        let log = ShadowLog::open(&folder, record.id, &self.tenant.spare_for(&self.name).disk)?;
+        let log =
+            ShadowLog::open(&folder, record.id, &self.tenant.usage.spare_of(&self.name).disk)?;
         data::create_folder(&log.checkpoints())?;
         let shadow = Arc::new(Shadow::new(log));
         self.state().shadow = Some(shadow.clone());

@@ -114,7 +114,7 @@ impl HostedJob {
     }
 
     fn shadow_hosting(&self, version: u64) -> Result<Arc<Hosting>> {
-        let resources = self.tenant.spare_for(&self.name);
+        let resources = self.tenant.usage.spare_of(&self.name);
         Ok(Arc::new(Hosting {
             version,
             checkpoint_space: Arc::new(resources.disk.claim().into()),
