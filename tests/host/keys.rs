@@ -373,3 +373,16 @@ fn a_triggers_state_and_timers_and_broadcast_state_are_shown() {
         admin.ask("POST", "jobs/j/stop", "").is(200);
     }
 }
+
+#[test]
+fn an_over_whose_first_row_still_waits_has_the_values_of_no_rows() {
+    let script = "CREATE TABLE `in` (k STRING, ts BIGINT, WATERMARK FOR ts AS ts - INTERVAL '1' HOUR) WITH ('connector' = 'http');
+        SELECT COUNT(*) OVER w, MAX(k) OVER w FROM `in` WINDOW w AS (PARTITION BY k ORDER BY ts)";
+    let host = Host::running();
+    let admin = host.admin();
+    let step = step_of(&admin.deploy("j", script), "over");
+    admin.post("j", events("a", [1]));
+    admin.wait_until("j", "read", 1);
+    let shown = admin.key("j", &step, "a");
+    assert_eq!(shown["result"], json!({"COUNT(*)": 0, "MAX(k)": null}), "{shown}");
+}

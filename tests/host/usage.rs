@@ -135,7 +135,7 @@ fn a_shadow_adds_its_memory_and_disk_and_no_records_and_a_rewind_adds_what_it_re
     feed(11);
     assert_eq!(records(), [30.0, 11.0]);
 
-    acme.sh(&files, "plimsoll rewind j --to early --yes").gives(&[]);
+    acme.sh(&files, "plimsoll rewind j --to early --yes").says(&["rewound"]);
     acme.wait_until("j", "written", 16);
     host.kill();
     host.start();

@@ -39,7 +39,10 @@ pub fn show_group(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, St
 /// The result is of the rows that are in the frame now.
 pub fn show_over(stored: &StoredKey, calls: &[Call]) -> Result<Vec<Holding>, StateError> {
     let Expiring::<OverState> { state, expiry } = stored.state()?;
-    let mut holdings = result(calls, &state.accumulators);
+    // A key whose first row still waits for the watermark has no accumulators yet.
+    let none = Aggregator::new(calls, false).of_no_rows();
+    let mut holdings =
+        result(calls, if state.accumulators.rows == 0 { &none } else { &state.accumulators });
     state.show(&mut holdings);
     holdings.extend(expiry.map(Holding::Expiry));
     Ok(holdings)
