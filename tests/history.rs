@@ -380,3 +380,21 @@ fn what_could_never_start_is_refused() {
         .refused()
         .says(&["makes this job a replay"]);
 }
+
+#[test]
+fn a_stop_takes_nothing_from_a_pipe_that_waits_for_its_history() {
+    let sources = "sources.history.type = 'stdin'\nsources.in = { type = 'file', path = 'pipe', after = 'history' }";
+    let job = Job::new(&[sources, &out("['history', 'in']")]);
+    assert!(job.shell("mkfifo pipe").status().unwrap().success());
+    // Opened for reading too, it keeps its lines between the runs.
+    let mut pipe = OpenOptions::new().read(true).write(true).open(job.path("pipe")).unwrap();
+    pipe.write_all(events([2]).as_bytes()).unwrap();
+    let mut live = Live::resume(&job, 2);
+    live.send(&event("a", 1));
+    live.gives(&[&event("a", 1)]).wait_for_checkpoint(&job, "stdin: read to line 1");
+    live.stop().gives(&[]);
+    pipe.write_all(events([3]).as_bytes()).unwrap();
+    let mut live = Live::resume(&job, 2);
+    live.close_input();
+    live.gives(&[&event("a", 2), &event("a", 3)]);
+}

@@ -501,3 +501,71 @@ fn an_edit_that_could_not_be_right_is_refused() {
         "step `daily` uses the new aggregate `n` of `sums`, whose nulls would make its own figures partial",
     ]);
 }
+
+#[test]
+fn a_new_aggregate_is_followed_through_steps_that_pass_it_on() {
+    for (between, field) in [
+        ("type = 'dedupe', input = 'sums', key = 'k', within = '1ms'", "n"),
+        ("type = 'map', input = 'sums', where = 'k IS NOT NULL'", "N"),
+        (
+            "type = 'join', left = 'timed', right = 'sums', key = 'k', between = ['0s', '1s']",
+            "right.n",
+        ),
+    ] {
+        let steps = format!(
+            "operators.between = {{ {between} }}
+             operators.daily = {{ type = 'window', input = 'between', window = 'tumbling', size = '1d', aggregate = {{ all = 'sum({field})' }} }}"
+        );
+        let job = Job::new(&[STDIN, ASCENDING, SUMS, &steps, &out("'daily'")]);
+        feed(&job, &[], &[event("a", 1)]);
+        feed(job.edit("'count'", "'count', unused = 'max(ts)'"), &[], &[event("a", 2)]);
+        let run = job.edit("'count'", "'count(k)'").resume(&[]);
+        run.ends(2, &[]).says(&["step `daily` uses the new aggregate `n` of `sums`"]);
+    }
+}
+
+#[test]
+fn a_new_aggregate_that_has_a_value_for_no_rows_is_null_too() {
+    let all = "SUM0(v) AS z, JSON_ARRAYAGG(v) AS a, JSON_OBJECTAGG(KEY BIN(id) VALUE v ABSENT ON NULL) AS o";
+    for from in [
+        "TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '25' SECOND)) GROUP BY k, window_start, window_end",
+        "t GROUP BY k",
+    ] {
+        let query = format!("SELECT k, COLUMNS, MIN(id) AS `first`, COUNT(*) AS n FROM {from}");
+        assert_edits(&query, ["MAX(k) AS m", "SUM0(v) AS z", all]);
+    }
+    let job = Job::sql(&[TABLE, &format!("SELECT {all} FROM t GROUP BY k")]);
+    let run = finish(&job, &[], &rows(0..1));
+    assert_eq!(run.pick(&["/row/z", "/row/a", "/row/o"]), ["0 [] {}"]);
+}
+
+#[test]
+fn a_csv_header_must_have_a_new_aggregate_and_keeps_one_that_is_removed() {
+    let sink = "sinks.out = { type = 'file', input = 'sums', path = 'out.csv' }";
+    let job = Job::new(&[MILLIS, STDIN, ASCENDING, SUMS, sink]);
+    feed(&job, &[], &[event("a", 1), event("a", 11)]);
+    let (checkpoints, written) = (job.checkpoints(), job.read("out.csv"));
+    job.edit("'count'", "'count', top = 'max(ts)'").resume(&[]).ends(2, &[]).says(&[
+        "sink `out` would go on in file `out.csv`, whose CSV header has no column for `top`",
+    ]);
+    assert_eq!((job.checkpoints(), job.read("out.csv")), (checkpoints, written.clone()));
+
+    let listed = "columns = ['k', 'window_start', 'window_end', 'n'], path";
+    feed(job.edit("path", listed), &[], &[event("a", 21)]);
+    assert_eq!(job.read("out.csv"), written + "a,10,20,1\n");
+    feed(job.edit(listed, "path").edit("out.csv", "new.csv"), &[], &[event("a", 31)]);
+    finish(job.edit("n = 'count', ", ""), &[], &[]);
+    assert_eq!(job.read("new.csv"), "k,window_start,window_end,n,top\na,20,30,1,21\na,30,40,,31\n");
+}
+
+#[test]
+fn csv_on_standard_output_gets_a_new_header_for_a_new_aggregate() {
+    let sink = "sinks.out = { type = 'stdout', input = 'sums', format = 'csv' }";
+    let job = Job::new(&[MILLIS, STDIN, ASCENDING, SUMS, sink]);
+    feed(&job, &[], &[event("a", 1), event("a", 11)]);
+    finish(job.edit("'count'", "'count', top = 'max(ts)'"), &[], &[event("a", 21)]).gives(&[
+        "k,window_start,window_end,n,top",
+        "a,10,20,1,",
+        "a,20,30,1,21",
+    ]);
+}

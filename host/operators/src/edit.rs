@@ -12,7 +12,7 @@ use crate::window::{self, Function, PaneOwner, Partial};
 pub struct Rewrite<'a> {
     /// For each aggregate that the step has now, its old place if it had one.
     pub origins: &'a [Option<usize>],
-    /// Whether the step had a job file's aggregates. A SQL window has those for as long as they can compute all it needs.
+    /// Whether the step had a job file's aggregates. A SQL window uses them too, if they can compute all of its calls.
     pub was_built_in: bool,
     pub computed: Computed<'a>,
 }
@@ -40,7 +40,7 @@ pub enum Computed<'a> {
 }
 
 impl Rewrite<'_> {
-    /// Hands `take` the key as the step is to have it.
+    /// Converts the key, and passes the result to `take`.
     pub fn apply(
         &self,
         stored: &StoredKey,

@@ -46,3 +46,55 @@ fn a_dry_run_says_what_would_be_kept_dropped_and_read_again_and_changes_nothing(
     assert_eq!(admin.ask("POST", "jobs/j/stop?drain=true", "").is(200)["version"], 1);
     assert_eq!(admin.results("j", 2), parsed(&[sum("a", 0, 1), sum("b", 0, 1)]));
 }
+
+/// A host whose job has written one result to `path`, and has another window open.
+fn writing_csv(path: &str) -> (Host, Job) {
+    let source = "sources.in = { type = 'file', path = 'in.jsonl', follow = true }";
+    let sink =
+        format!("sinks.csv = {{ type = 'file', input = 'sums', format = 'csv', path = '{path}' }}");
+    let job =
+        Job::new(&["name = 'j'", &sink, &summing(source)]).file("in.jsonl", events("a", [1, 11]));
+    let host = Host::running();
+    host.admin().sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    host.admin().results("j", 1);
+    (host, job)
+}
+
+#[test]
+fn an_edit_that_a_sinks_file_cannot_take_is_refused_while_the_old_version_runs_on() {
+    let (host, job) = writing_csv("out.csv");
+    let admin = host.admin();
+    for (from, to, cause) in [
+        ("'count'", "'count', top = 'max(ts)'", "header has no column for `top`"),
+        ("'csv',", "'csv', delimiter = ';',", "with another format, delimiter or columns"),
+        ("'csv',", "'jsonl',", "with another format, delimiter or columns"),
+    ] {
+        job.edit(from, to);
+        for flag in ["--dry-run", "--shadow", ""] {
+            let run = admin.sh(&job, &format!("plimsoll deploy job.toml {flag}"));
+            run.ends(2, &[]).says(&[cause, "--drop-state sinks.csv"]);
+        }
+        job.edit(to, from);
+    }
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    let job = job.file("out.csv", "");
+    admin.sh(&job, "plimsoll deploy job.toml --dry-run").ends(2, &[]).says(&["out.csv is shorter"]);
+}
+
+#[test]
+fn a_folder_of_csv_parts_gets_a_new_aggregate_in_its_next_part() {
+    let (host, job) = writing_csv("parts/");
+    let admin = host.admin();
+    job.edit("'count'", "'count', top = 'max(ts)'");
+    admin.sh(&job, "plimsoll deploy job.toml").gives(&[]);
+    admin.sh(&job, &format!("printf '{}' >> in.jsonl", events("a", [21, 31]))).gives(&[]);
+    admin.results("j", 3);
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    admin.sh(&job, "cat parts/*.csv").gives(&[
+        "k,window_start,window_end,n",
+        "a,0,10,1",
+        "k,window_start,window_end,n,top",
+        "a,10,20,1,",
+        "a,20,30,1,21",
+    ]);
+}

@@ -25,6 +25,8 @@ const SNIFF_TIME: Duration = Duration::from_millis(500);
 type Block = io::Result<Vec<u8>>;
 
 pub(super) struct PipeBytes {
+    /// Nothing is taken from the pipe until it is asked for. A source that waits for its `after` would lose that at a stop.
+    unopened: Option<(Option<PathBuf>, SyncSender<Block>)>,
     blocks: Receiver<Block>,
     next: Option<Block>,
     waker: Waker,
@@ -44,15 +46,11 @@ impl PipeBytes {
     /// Without a path, it reads standard input.
     pub fn new(path: Option<PathBuf>, waker: Waker) -> Self {
         let (sender, blocks) = sync_channel(QUEUED_BLOCKS);
-        let own_waker = waker.clone();
-        let spawned = std::thread::Builder::new().name("pipe".into()).spawn(move || {
-            let _ = sender.send(pump(path, &sender, &waker).map(|()| Vec::new()));
-            waker();
-        });
         Self {
+            unopened: Some((path, sender)),
             blocks,
-            next: spawned.err().map(Err),
-            waker: own_waker,
+            next: None,
+            waker,
             sniff_wait: SniffWait::NotStarted,
             record_due: None,
             record_alarm: None,
@@ -144,7 +142,18 @@ impl PipeBytes {
         Ok(if buffer.len() > start { Filled::More } else { Filled::Silent })
     }
 
+    fn open(&mut self) {
+        let Some((path, sender)) = self.unopened.take() else { return };
+        let waker = self.waker.clone();
+        let spawned = std::thread::Builder::new().name("pipe".into()).spawn(move || {
+            let _ = sender.send(pump(path, &sender, &waker).map(|()| Vec::new()));
+            waker();
+        });
+        self.next = spawned.err().map(Err);
+    }
+
     fn is_ready(&mut self) -> bool {
+        self.open();
         self.next = self.next.take().or_else(|| self.blocks.try_recv().ok());
         self.next.is_some()
     }

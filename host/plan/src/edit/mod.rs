@@ -71,7 +71,7 @@ impl AggregateEdit {
 
     fn obstacle(&self, kind: &Kind) -> Option<&'static str> {
         let Self { old, new, .. } = self;
-        let has_twins = |held: &Held| {
+        let has_repeated_argument = |held: &Held| {
             held.arguments
                 .iter()
                 .enumerate()
@@ -89,7 +89,9 @@ impl AggregateEdit {
             Some(
                 "overlapping windows that have had an aggregate which goes by the order of arrival must keep one",
             )
-        } else if old.rest.type_name == "over" && (has_twins(old) || has_twins(new)) {
+        } else if old.rest.type_name == "over"
+            && (has_repeated_argument(old) || has_repeated_argument(new))
+        {
             Some("its rows have a value of no declared type in two forms")
         } else if old.is_built_in != new.is_built_in && counts_nested() {
             Some("distinct nested values are stored in another way beside these")
@@ -98,7 +100,7 @@ impl AggregateEdit {
         }
     }
 
-    /// What makes the step's stored keys fit.
+    /// The conversion of the step's stored keys. `None` if there is none for this kind of step.
     pub fn rewrite<'a>(&'a self, kind: &'a Kind) -> Option<Rewrite<'a>> {
         let computed = match kind {
             Kind::Window(window) => match &window.computes {
@@ -180,7 +182,7 @@ impl AggregateEdit {
             .collect();
         let mut notes = Vec::new();
         for ((new, origin), field) in
-            self.new.aggregates.iter().zip(&self.origins).zip(fields(kind))
+            self.new.aggregates.iter().zip(&self.origins).zip(result_fields(kind))
         {
             let HeldAggregate { name, spelling, identity } = new;
             let changed = dropped.iter().position(|old| old.name == *name && origin.is_none());
@@ -189,7 +191,7 @@ impl AggregateEdit {
                     format!("the aggregate `{old}` goes on as `{name}`")
                 }
                 (Some(_), _) => continue,
-                // It keeps nothing.
+                // `timing` has no state, so it is never null.
                 (None, _) if identity.function == "TIMING" => continue,
                 (None, Some(old)) if is_sql => {
                     dropped.remove(old);
@@ -229,7 +231,8 @@ impl AggregateEdit {
         let (owner, kind) = (&plan.steps[step].name, &plan.steps[step].kind);
         let is_updating = self.new.rest.type_name == "group";
         let mut spoilt = Vec::new();
-        for (place, (new, field)) in self.new.aggregates.iter().zip(fields(kind)).enumerate() {
+        for (place, (new, field)) in self.new.aggregates.iter().zip(result_fields(kind)).enumerate()
+        {
             let name = &new.name;
             let words = match self.origins[place] {
                 None if new.identity.function == "TIMING" => continue,
@@ -252,7 +255,7 @@ impl AggregateEdit {
             };
             let steps = readers::uses(plan, step, [field.to_owned()].into()).stateful;
             spoilt.extend(
-                steps.into_iter().map(|step| (plan.steps[step].name.clone(), words.clone())),
+                steps.into_iter().map(|step| (plan.steps[step].filed_name(), words.clone())),
             );
         }
         spoilt
@@ -271,7 +274,7 @@ fn has_separate_panes(held: &Held) -> bool {
 }
 
 /// The field of the step's results that each aggregate has.
-fn fields(kind: &Kind) -> Vec<&str> {
+fn result_fields(kind: &Kind) -> Vec<&str> {
     match kind {
         Kind::Window(Window { computes: Computes::BuiltIn(all), .. }) => {
             all.iter().map(|each| &*each.name).collect()
@@ -280,6 +283,8 @@ fn fields(kind: &Kind) -> Vec<&str> {
     }
 }
 
+/// How many earlier calls have a field that is named like the one at `place`.
+///
 /// The binder names a call's field after its function and the start of its first argument, and numbers those that are alike.
 fn namesakes_before(held: &Held, place: usize) -> usize {
     let stem = |each: &HeldAggregate| {
@@ -307,6 +312,8 @@ fn origins_of_fields(old: &[HeldAggregate], new: &[HeldAggregate]) -> Vec<Option
     origins
 }
 
+/// Each new call's place among the old calls.
+///
 /// SQL's calls have no names. Sums and counts that are spelt alike differ only in their results' types, as for `SUM`
 /// and `AVG`. Others may differ in whether they keep nulls, so those go on only if there are as many as before.
 fn origins_of_calls(old: &[HeldAggregate], new: &[HeldAggregate]) -> Vec<Option<usize>> {
@@ -324,6 +331,7 @@ fn origins_of_calls(old: &[HeldAggregate], new: &[HeldAggregate]) -> Vec<Option<
     each.collect()
 }
 
+/// For each old call of a user's function, its place among the new calls of users' functions.
 fn guest_places(old: &Held, kind: &Kind, origins: &[Option<usize>]) -> Vec<Option<usize>> {
     let calls = kind.calls().iter().zip(origins);
     let now: Vec<_> =

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_batch::Port;
+use plimsoll_batch::{Port, Side};
 use plimsoll_expr::Expr;
 
 use crate::{Computes, KeyPart, Kind, Plan, Window};
@@ -15,6 +15,16 @@ pub(super) struct Uses {
     pub columns: Fields,
     /// The steps that keep state, and compute with the fields or keep them.
     pub stateful: Vec<usize>,
+}
+
+/// Whether a name, which may have dots and any letter case, stands for one of the fields, a part of one, or an object around one.
+fn names_any(name: &str, fields: &Fields) -> bool {
+    let path = |name: &str| format!("{}.", name.to_lowercase());
+    let name = path(name);
+    fields
+        .iter()
+        .map(|field| path(field))
+        .any(|field| field.starts_with(&name) || name.starts_with(&field))
 }
 
 pub(super) fn uses(plan: &Plan, step: usize, fields: Fields) -> Uses {
@@ -30,10 +40,17 @@ pub(super) fn uses(plan: &Plan, step: usize, fields: Fields) -> Uses {
         for side in reader.inputs.iter().map(|input| input.side) {
             let fields = from(side);
             let reads = |expr: &Expr| {
-                let mut names =
-                    expr.fields().map(|field| field.within.first().or(field.name.as_ref()));
-                names.any(|name| name.is_none_or(|name| fields.contains(name)))
+                expr.fields().any(|field| {
+                    let path: Vec<_> = field.within.iter().chain(&field.name).cloned().collect();
+                    path.is_empty() || names_any(&path.join("."), &fields)
+                })
             };
+            let is_in_key = reader
+                .kind
+                .key(side)
+                .into_iter()
+                .flatten()
+                .any(|part| matches!(part, KeyPart::Field(name) if names_any(name, &fields)));
             let is_used = match &reader.kind {
                 _ if fields.is_empty() => false,
                 Kind::Select(select) => {
@@ -49,15 +66,20 @@ pub(super) fn uses(plan: &Plan, step: usize, fields: Fields) -> Uses {
                     false
                 }
                 kind if let Some(own) = kind.reads(side) => own.inputs.expressions().any(reads),
-                Kind::Window(Window { key, computes: Computes::BuiltIn(aggregates), .. }) => {
-                    let is_key = |part: &KeyPart| matches!(part, KeyPart::Field(name) if fields.contains(name));
-                    key.iter().any(is_key)
-                        || aggregates
-                            .iter()
-                            .flat_map(|each| &each.field)
-                            .any(|name| fields.contains(name))
+                Kind::Window(Window { computes: Computes::BuiltIn(aggregates), .. }) => {
+                    let mut read = aggregates.iter().flat_map(|each| &each.field);
+                    is_in_key || read.any(|name| names_any(name, &fields))
                 }
-                _ => false,
+                Kind::Dedupe(_) | Kind::Lookup(_) => {
+                    passed_on.extend(fields.iter().cloned());
+                    is_in_key
+                }
+                Kind::Join(_) => {
+                    let around = if side == Side::Left { "left" } else { "right" };
+                    passed_on.extend(fields.iter().map(|field| format!("{around}.{field}")));
+                    is_in_key
+                }
+                _ => is_in_key,
             };
             uses.stateful.extend(is_used.then_some(index));
         }

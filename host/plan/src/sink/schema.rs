@@ -14,6 +14,14 @@ pub struct SinkSchema {
 }
 
 impl SinkSchema {
+    /// Only the fields that the records of both have.
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
+        let has = |schema: &Self, name: &str| schema.fields.iter().any(|(own, _)| own == name);
+        let mut fields = self.union(other).fields;
+        fields.retain(|(name, _)| has(self, name) && has(other, name));
+        Self { fields, ..Self::default() }
+    }
+
     /// For the records of both.
     pub(crate) fn union(&self, other: &Self) -> Self {
         let type_in = |schema: &Self, name: &str| {

@@ -10,6 +10,7 @@ use plimsoll_plan::{AggregateEdit, Clock, Feed, FunctionName, Plan, Step, sugges
 use crate::Job;
 use crate::checkpoint::{
     Block, CheckpointOptions, Manifest, PartitionState, SinkState, StepState, redaction,
+    sink_formats,
 };
 
 /// Takes out the state that is to be dropped. The error says what about the job does not fit.
@@ -49,6 +50,7 @@ pub(super) fn adapt(
         }
     }
     misfits.extend(files_at_risk(manifest, job, options));
+    misfits.extend(sink_formats::adapt(manifest, job));
     if misfits.is_empty() {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use plimsoll_operators::sql::filed_version;
 use plimsoll_plan::{Location, Plan, Problem, Sink};
 use plimsoll_time::Timestamp;
 
-use crate::checkpoint::{CheckpointStorage, Manifest, compatibility, redaction};
+use crate::checkpoint::{CheckpointStorage, Manifest, compatibility, redaction, sink_formats};
 use crate::{CheckpointOptions, Figures, Job, is_of_sink};
 
 #[derive(Clone)]
@@ -123,7 +123,11 @@ impl CheckpointManifest {
             // A live job closes its part when it stops.
             staged.open.retain(|_| running.is_none_or(|job| !job.plan.is_live));
         }
+        sink_formats::close_parts(&mut manifest, &job.plan);
         if let Some(Job { plan, sandbox, .. }) = running {
+            if sink_formats::edits_csv(plan, &job.plan) {
+                return Err(anyhow!("a CSV sink may have written more by the cut"));
+            }
             for (saved, step) in manifest.steps.iter_mut().zip(&plan.steps) {
                 for (place, guest) in plan.storing_guests(step).enumerate() {
                     let readable = sandbox.readable_versions(guest, &plan.limits);
@@ -133,6 +137,10 @@ impl CheckpointManifest {
             }
         }
         compatibility::adapt(&mut manifest, 0, job, options)?;
+        // A job that runs mends a file that is taken from it.
+        if running.is_none() {
+            sink_formats::check_files(&mut manifest, job)?;
+        }
         compatibility::check_inputs(&manifest, job)
     }
 }

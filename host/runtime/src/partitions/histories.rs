@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 /// In a live job that has history left, the rank of what is read by rounds. History starts above it.
 pub(super) const OUT_OF_TURN: i64 = i64::MIN;
 
-/// By source, how far the partitions are that merge by watermark, on one worker or on all.
+/// By source, how many of its partitions are still open, and where the others ended. It is for one worker, or merged
+/// for all, and has only partitions that merge by watermark.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Ends(BTreeMap<usize, SourceEnd>);
 
@@ -26,7 +27,7 @@ struct SourceEnd {
 /// How far some partitions had got when they ended.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Seam {
-    /// The first that comes after all that they did.
+    /// The lowest rank that comes after all of their records.
     pub rank: i64,
     pub watermark: Watermark,
 }
@@ -61,12 +62,12 @@ impl Ends {
         (own.open, own.reached) = (own.open.saturating_sub(1), own.reached.max(reached));
     }
 
-    pub fn have_all_come(&self) -> bool {
+    pub fn have_all_ended(&self) -> bool {
         self.0.values().all(|source| source.open == 0)
     }
 
-    /// `None` until all that `source` comes after have ended.
-    fn before(&self, plan: &Plan, source: usize) -> Option<Seam> {
+    /// Where `source` starts. `None` until every source that it comes after has ended.
+    fn start_of(&self, plan: &Plan, source: usize) -> Option<Seam> {
         let mut ends = plan.predecessors(source).filter_map(|earlier| self.0.get(&earlier));
         ends.try_fold(Seam::default(), |seam, end| (end.open == 0).then(|| seam.max(end.reached)))
     }
@@ -84,9 +85,10 @@ impl WaitingSources {
         self.0.contains(&source)
     }
 
-    /// Takes out those that start now, each with where it starts, and keeps `cut` from passing their first records.
+    /// Takes out the sources that start now, each with its seam. It lowers `cut` so that it does not pass their first records.
     pub fn start(&mut self, plan: &Plan, ends: &Ends, cut: &mut Label) -> Vec<(usize, Seam)> {
-        let ready = self.0.iter().filter_map(|&source| Some((source, ends.before(plan, source)?)));
+        let ready =
+            self.0.iter().filter_map(|&source| Some((source, ends.start_of(plan, source)?)));
         let mut ready: Vec<_> = ready.collect();
         for &(_, Seam { rank, .. }) in
             ready.iter().filter(|(source, _)| plan.merges_by_watermark(*source))

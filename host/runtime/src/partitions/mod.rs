@@ -223,7 +223,7 @@ impl Partitions {
             }
             self.fresh_bytes += 1;
         }
-        let is_merged = reading.ends.have_all_come() && cut.moment == Moment::UNHELD;
+        let is_merged = reading.ends.have_all_ended() && cut.moment == Moment::UNHELD;
         if is_merged && self.pipeline.round == Some(OUT_OF_TURN) {
             self.pipeline.round = Some(0);
             self.fresh_bytes += 1;

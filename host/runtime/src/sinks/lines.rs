@@ -13,12 +13,12 @@ use plimsoll_connectors::output::parts::{self, FileEnd};
 use plimsoll_connectors::output::{Encoder, Listeners, Mark, SinkFile, Writer};
 use plimsoll_connectors::store::Fence;
 use plimsoll_connectors::{Root, Waker};
-use plimsoll_plan::{Roll, Sink, SinkFormat, Target};
+use plimsoll_plan::{Roll, Sink, Target};
 use plimsoll_shares::Claim;
 use plimsoll_time::{Timestamp, Watermark};
 
 use crate::Ending;
-use crate::checkpoint::SinkState;
+use crate::checkpoint::{SinkState, changed_file};
 use crate::clock::WallClock;
 use crate::context::{Context, OpenContext};
 use crate::sinks::refused::part_encoding;
@@ -85,16 +85,6 @@ fn ending(path: Option<&Path>, error: &io::Error) -> Ending {
     }
 }
 
-/// Only CSV has columns, and its header shows the rest.
-fn has_same_format(root: &Root, path: &Path, sink: &Sink, saved: &SinkState) -> bool {
-    let mut header = Vec::new();
-    Encoder::new(&sink.format, &sink.layout, saved.columns.as_deref()).begin_file(&mut header);
-    // A file that has just been closed as a part is not at this path.
-    let start = root.ends(path, header.len() as u64).unwrap_or_default();
-    matches!(sink.format, SinkFormat::Csv { .. }) == saved.columns.is_some()
-        && (start.is_empty() || start.starts_with(&header))
-}
-
 /// A copy of the job that writes elsewhere, as `--verify` makes, does not roll and has no parts.
 fn local_parts(context: &Context, sink: &Sink) -> Result<Option<Arc<LocalParts>>> {
     let own = sink.roll_of_parts().and(sink.path()).zip(sink.layout.partitioning.as_ref());
@@ -118,7 +108,7 @@ impl Start {
             (Some(_), None) => parts::next_part(root, path),
         };
         let anew = Self { end: FileEnd { part, ..FileEnd::default() }, parts, ..Self::default() };
-        let Some((resume, saved @ &SinkState { file: Some(end), begun_at, .. })) =
+        let Some((resume, &SinkState { file: Some(end), begun_at, .. })) =
             resume.and_then(|resume| Some((resume, resume.sink(sink)?)))
         else {
             return Ok(anew);
@@ -133,20 +123,7 @@ impl Start {
             allow_repeats(&sink.name, "has closed files since", context, resume)?;
             return Ok(Self { end: FileEnd { part: part.max(end.part + 1), ..anew.end }, ..anew });
         }
-        checked.map_err(|what| {
-            Ending::Failed(format!(
-                "since checkpoint {number}, {} {what}\n  put the file back, start over with --fresh, or go on in an empty file with --drop-state sinks.{}",
-                path.display(),
-                sink.name
-            ))
-        })?;
-        if end.length > 0 && end.restarts == 0 && !has_same_format(root, path, sink, saved) {
-            return Err(Ending::Refused(format!(
-                "sink `{0}` would go on in {1} with another format, delimiter or columns\n  set them as they were, or go on in an empty file with --drop-state sinks.{0}",
-                sink.name,
-                path.display()
-            )));
-        }
+        checked.map_err(|what| Ending::Failed(changed_file(number, sink, &what).to_string()))?;
         Ok(Self {
             end: FileEnd { part: part.max(end.part), ..end },
             begun_at,

@@ -1,7 +1,7 @@
 //! Carries a watermark on from a source to the one that comes `after` it.
 //!
-//! While an input waits for others of the same merge, it does not count. It takes over just before the last of those
-//! ends, at the highest watermark that they have reached.
+//! An input of a merge does not hold the watermark back while it waits for its history. It takes over just before the
+//! history's last input ends, at the highest watermark that the history has reached.
 
 use std::collections::BTreeSet;
 
@@ -18,11 +18,12 @@ pub(super) struct Seams {
     places: Vec<(usize, bool)>,
 }
 
-/// The places that have the records of the same sources.
+/// The inputs of the merge whose records come from the same sources.
 struct Group {
     side: Side,
     sources: BTreeSet<usize>,
     places: Vec<usize>,
+    /// How many of its places have not ended.
     open: usize,
     /// How many of its places have been told to wait.
     suspended: usize,
@@ -71,7 +72,7 @@ impl Seams {
             self.groups.push(new);
             index
         });
-        // A run that resumes has those as idle that had ended, until they say so again.
+        // After a resume, an input that had ended is idle until it signals its end again.
         let (place, group) = (self.places.len(), &mut self.groups[index]);
         let is_open = !matches!(merge.input(place).1, Status::Idle | Status::Ended);
         group.places.push(place);
@@ -79,7 +80,7 @@ impl Seams {
         self.places.push((index, is_open));
     }
 
-    /// Call this when places have been added. Those that must wait then stop counting.
+    /// Suspends the places that must wait for their history. Call this when places have been added.
     pub fn settle(&mut self, merge: &mut WatermarkMerge) {
         for index in 0..self.groups.len() {
             let is_waiting = self.groups[index].is_waiting && self.has_open_predecessor(index);
@@ -111,7 +112,7 @@ impl Seams {
         self.places[place].1 &= !is_end;
         self.groups[own].open -= usize::from(is_end);
         for index in 0..self.groups.len() {
-            // After an edit, one can have records on their way though its history has more.
+            // After an edit, a waiting group may send signals while its history is open. It must then count.
             if self.groups[index].is_waiting && (index == own || !self.has_open_predecessor(index))
             {
                 let Group { places, predecessors, .. } = &self.groups[index];

@@ -203,7 +203,7 @@ impl Binder<'_> {
             ("SUM0" | "$SUM0", []) => {
                 let sum = used.sum(value);
                 let zero = Expr::integer(0, Type::INT).converted(&sum.ty);
-                self.typed(call, Expr::coalesce(vec![sum, zero]))?
+                self.or_if_empty(call, (used, value), sum, zero)?
             }
             ("AVG", []) => used.average(value),
             ("VAR_POP" | "VAR_SAMP" | "VARIANCE", []) => self
@@ -224,6 +224,20 @@ impl Binder<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// `result`, or `if_empty` if no row has a `value`. Only a count can tell, as an aggregate that an edit has added is null too.
+    fn or_if_empty(
+        &self,
+        call: &ast::Function,
+        (used, value): (&Use, &Expr),
+        result: Expr,
+        if_empty: Expr,
+    ) -> Outcome<Expr> {
+        let count = Aggregate::of_values(Function::Count, vec![value.clone()], Type::BIGINT);
+        let operands = vec![(used.compute)(count), Expr::integer(0, Type::BIGINT)];
+        let is_empty = Expr::call(Op::Compare(Comparison::Equal), operands, Type::Boolean);
+        self.typed(call, Expr::case(vec![(is_empty, if_empty)], result))
     }
 
     /// As a `DOUBLE`. That of a sample needs two values.
@@ -306,8 +320,8 @@ impl Binder<'_> {
             true => used.of_rows(function, &[value], ty),
             false => used.of_values(function, &[value], ty),
         };
-        let enclosed = |open: &str, list: Expr, close: &str| {
-            let list = self.typed(call, Expr::coalesce(vec![list, Expr::text("")]))?;
+        let enclosed = |open: &str, (value, list): (&Expr, Expr), close: &str| {
+            let list = self.or_if_empty(call, (used, value), list, Expr::text(""))?;
             self.builtin("CONCAT", vec![Expr::text(open), list, Expr::text(close)], call)
         };
         Ok(match (&*name, arguments) {
@@ -382,7 +396,7 @@ impl Binder<'_> {
             ),
             ("JSON_ARRAYAGG", [json]) => enclosed(
                 "[",
-                used.of_values(Function::List, &[json, &Expr::text(",")], Type::Text),
+                (json, used.of_values(Function::List, &[json, &Expr::text(",")], Type::Text)),
                 "]",
             )?,
             ("JSON_OBJECTAGG", [key, json]) if is_text(key) => {
@@ -404,7 +418,7 @@ impl Binder<'_> {
                     Expr::call(Op::Compare(Comparison::NotEqual), counts, Type::Boolean);
                 let object = enclosed(
                     "{",
-                    used.of_values(Function::SortedList, &[&key, &member], Type::Text),
+                    (&key, used.of_values(Function::SortedList, &[&key, &member], Type::Text)),
                     "}",
                 )?;
                 object.unless(has_repeats, "`JSON_OBJECTAGG` has been given one key twice".into())
