@@ -42,7 +42,12 @@ fn a_savepoint_is_kept_until_it_is_deleted_and_its_job_goes_back_to_it() {
         .says(&["--drop-state pairs", "nothing was changed"]);
     sh("sed \"s/'out.jsonl'/'out.jsonl', format = 'csv'/\" job.toml >edited.toml; plimsoll deploy edited.toml --from good")
         .ends(2, &[])
-        .says(&["another format", "the job is as it was before"]);
+        .says(&["another format", "nothing was changed"]);
+    // Only the start finds that this file cannot be made, before it has cut the other back.
+    let sink = r#"sinks.a = { type = "file", path = "a.jsonl", input = "pairs" }"#;
+    sh(&format!("ln -s nowhere/a a.jsonl; (echo '{sink}'; cat job.toml) >edited.toml; plimsoll deploy edited.toml --from good"))
+        .ends(2, &[])
+        .says(&["a.jsonl", "the job is as it was before"]);
     admin.feed("job", 20..24);
     comes_to_have(&job, "out.jsonl", &pairs(&[(0..8, 1), (8..24, 100)]));
 
