@@ -247,11 +247,11 @@ impl UsageLedger {
 #[test]
 fn midnight_splits_the_records_and_a_restart_on_a_later_day_counts_none_again() {
     use plimsoll_runtime::MemoryPool;
-    use plimsoll_shares::{Cores, Quota};
+    use plimsoll_shares::{CpuScheduler, Quota};
 
     let (folder, job) = (tempfile::tempdir().unwrap(), Name::admin());
     let live = Resources {
-        cpu: Cores::new(1).share(),
+        cpu: CpuScheduler::new(1).share(),
         memory: Quota::default(),
         state: Quota::default(),
         state_memory: MemoryPool::new(0),
