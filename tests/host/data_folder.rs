@@ -8,21 +8,43 @@ use serde_json::json;
 
 use crate::checkpoints::{event, sum};
 use crate::host::{ECHO, counted};
-use crate::support::{Host, Job, checkout};
+use crate::support::{Client, Host, Job, checkout};
 
-#[test]
-fn version_1_opens_whole() {
-    let (mut host, fixture) = (Host::new(), checkout().join("tests/fixtures/data-1"));
+/// The host on a copy of the fixture, and its tenant `acme`. The fixture's component belongs in that tenant's `folder`.
+fn start_on(fixture: &str, folder: &str) -> (Host, Client) {
+    let (mut host, fixture) = (Host::new(), checkout().join("tests/fixtures").join(fixture));
     Job::new(&[])
         .sh(&format!("cp -r {} {}", fixture.join("data").display(), host.data().display()))
         .gives(&[]);
-    let components = host.data().join("tenants/acme/components");
+    let components = host.data().join("tenants/acme").join(folder);
     fs::create_dir(&components).unwrap();
     let stored_as = fs::read_to_string(fixture.join("component")).unwrap();
     fs::copy(checkout().join("target/guests/probe-unruly.wasm"), components.join(stored_as.trim()))
         .unwrap();
     host.start();
     let acme = host.client(&fs::read_to_string(fixture.join("token")).unwrap());
+    (host, acme)
+}
+
+#[test]
+fn version_1_opens_with_its_shadow_savepoint_secret_and_library() {
+    let (host, acme) = start_on("data-1-shadow", "library");
+    // The job has read records at 1, 12, 13 and 26. The shadow waits 15ms longer, and has one more aggregate.
+    assert_eq!(acme.await_diff([0, 1, 0, 0])["sinks"]["out"]["waiting"], 1);
+    assert_eq!(acme.get("savepoints")["savepoints"][0]["name"], "first");
+    acme.ask("POST", "jobs/j/promote", "").is(200);
+    acme.post("j", event("a", 50));
+    let last = json!({"k": "a", "window_start": 20, "window_end": 30, "n": 1, "last": 26});
+    assert_eq!(acme.results("j", 3)[1..], [sum("a", 10, 2).parse().unwrap(), last]);
+    let newest = &acme.get("jobs/j/sinks/counts?last=1")["entries"][0]["record"];
+    assert_eq!(*newest, counted("a", 5, "harbour-light"));
+    acme.ask("POST", "jobs/j/rewind?to=first", "").is(200);
+    assert!(!host.said().contains("damaged"), "{}", host.said());
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let (host, acme) = start_on("data-1", "components");
     let status = acme.wait_until("j", "read", 3);
     assert_eq!(
         (&status["version"], &host.admin().get("tenants")["tenants"][0]["settings"]["max_jobs"]),
