@@ -7,8 +7,8 @@ use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Outlook};
 
 use crate::error::{Error, Result};
 use crate::jobs::HostedJob;
+use crate::jobs::checks::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::jobs::past::GOING_BACK;
-use crate::jobs::upgrade::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::log::JobLog;
 use crate::wire::DryRun;
 

@@ -2,6 +2,7 @@
 //!
 //! Commands run one at a time. Between them, only the job's [runner] changes anything.
 
+mod checks;
 mod commands;
 mod dry_run;
 mod going_back;
@@ -38,6 +39,7 @@ use plimsoll_shares::{Claim, lock};
 use tokio::sync::watch;
 use tracing::{Span, info};
 
+pub(crate) use self::checks::Change;
 use self::notices::StoredNotices;
 pub(crate) use self::outputs::Committed;
 use self::past::Past;
@@ -48,7 +50,6 @@ pub(crate) use self::shadow::Promotion;
 use self::shadow::Shadow;
 use self::stores::Stores;
 pub(crate) use self::trial::parse_trial;
-pub(crate) use self::upgrade::Change;
 use crate::error::{Error, Result};
 use crate::log::{self, JobLog, OPERATOR};
 use crate::resources::{Digest, TenantResources};

@@ -10,8 +10,8 @@ use plimsoll_runtime::{Forecast, Timestamp};
 use crate::Name;
 use crate::audit::Actor;
 use crate::error::{Error, Result};
+use crate::jobs::checks::{AllJobs, Change};
 use crate::jobs::record::{ResumeFlags, StartingPoint};
-use crate::jobs::upgrade::{AllJobs, Change};
 use crate::jobs::{HostedJob, RunnerSlot, load};
 use crate::wire::{Rewind, SinkRewind};
 

@@ -18,8 +18,8 @@ pub(super) use self::run::Shadow;
 use crate::audit::Actor;
 use crate::data;
 use crate::error::{Error, Result};
+use crate::jobs::checks::{AllJobs, Change, Checked};
 use crate::jobs::record::{DesiredState, ShadowRecord};
-use crate::jobs::upgrade::{AllJobs, Change, Checked};
 use crate::jobs::{HostedJob, RunnerSlot};
 use crate::log::OPERATOR;
 

@@ -14,10 +14,10 @@ use plimsoll_runtime::{Handover, ShadowLog, SinkDiff};
 
 use crate::audit::Actor;
 use crate::error::{Error, Result};
+use crate::jobs::checks::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::jobs::record::{Pending, ResumeFlags};
 use crate::jobs::runner::Runner;
 use crate::jobs::shadow::Shadow;
-use crate::jobs::upgrade::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::jobs::{HostedJob, RunnerSlot, load};
 
 const CATCH_UP_WAIT: Duration = Duration::from_secs(60);
