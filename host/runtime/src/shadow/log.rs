@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plimsoll_connectors::Waker;
 use plimsoll_connectors::frames::FrameLog;
@@ -18,6 +18,9 @@ use crate::shadow::entries::ShadowMark;
 
 /// A shadow whose log grows longer than this is given up.
 const MOST_BEHIND: Size = Size(2 << 30);
+
+/// Checkpoints can follow each other within milliseconds. A shadow that woke for each would compete with the delivery of its results.
+const WAKE_PERIOD: Duration = Duration::from_millis(200);
 
 const LOG_FOLDER: &str = "log";
 
@@ -36,11 +39,12 @@ pub(super) struct State {
     /// The position at the live job's newest checkpoint. The shadow reads no further, as a crash would take that back.
     pub committed: Option<u64>,
     /// How far `diff` goes.
-    pub compared: Option<u64>,
-    pub diff: Diff,
+    compared: Option<u64>,
+    diff: Diff,
     pub promotion: Option<Promotion>,
     failure: Option<String>,
     waker: Option<Waker>,
+    woken_at: Option<Instant>,
 }
 
 /// The phases of a promotion, in their order. From `Meeting` on, the shadow reads beyond the live job's checkpoint.
@@ -86,6 +90,14 @@ impl ShadowLog {
         let waker = state.waker.clone();
         drop(state);
         waker.inspect(|wake| wake());
+        self.changed.notify_all();
+    }
+
+    /// The shadow has compared all up to `position`.
+    pub(super) fn report(&self, diff: Diff, position: u64) {
+        let mut state = self.state();
+        (state.diff, state.compared) = (diff, Some(position));
+        drop(state);
         self.changed.notify_all();
     }
 
@@ -145,7 +157,15 @@ impl ShadowLog {
     }
 
     pub(crate) fn commit(&self, position: u64) {
-        self.update(|state| state.committed = Some(position));
+        let mut state = self.state();
+        state.committed = Some(position);
+        let is_due = state.woken_at.is_none_or(|time| time.elapsed() >= WAKE_PERIOD);
+        drop(state);
+        if is_due { self.wake_shadow() } else { self.changed.notify_all() }
+    }
+
+    fn wake_shadow(&self) {
+        self.update(|state| state.woken_at = Some(Instant::now()));
     }
 
     /// The shadow has a checkpoint at `position`.
@@ -184,6 +204,7 @@ impl ShadowLog {
 
     /// The same until the comparison has reached `position`.
     pub fn await_comparison(&self, position: u64, most: Duration) -> bool {
+        self.wake_shadow();
         self.wait(most, |state| state.compared >= Some(position))
     }
 

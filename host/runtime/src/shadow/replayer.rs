@@ -286,8 +286,7 @@ impl Replayer {
         let Compared { as_of, sinks, set_aside } = &self.compared;
         let sinks = self.names.iter().cloned().zip(sinks.iter().map(|sink| sink.diff.clone()));
         let diff = Diff { as_of: *as_of, sinks: sinks.collect(), set_aside: set_aside.clone() };
-        let position = Some(self.position);
-        self.replay.log.update(|state| (state.diff, state.compared) = (diff, position));
+        self.replay.log.report(diff, self.position);
         self.reported_at = Instant::now();
     }
 
