@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the last commit from a git URL and from a path, and unpacks the archive. With their sources
+# Installs the last commit from a git URL and the checkout from its path, and unpacks the archive. With their sources
 # gone and no toolchain on the path, each binary must run the demo and start a project.
 set -eu
 cd "$(dirname "$0")/.."
@@ -14,24 +14,26 @@ git clone --quiet . "$source"
 mkdir "$source/target"
 cp -a target/release "$source/target"
 sed -n 's/^name = \("plimsoll.*"\)$/profile.release.package.\1.opt-level = 0/p' Cargo.lock >"$work/quick.toml"
-install() {
-    rm -r "$source"/target/release/.fingerprint/plimsoll*
-    # The copied C libraries were built with the checkout's configuration, which `--git` would not read.
-    cargo install --locked --config "$source/.cargo/config.toml" --config "$work/quick.toml" \
-        --target-dir "$source/target" "$@"
-}
-install --root "$work/git" --git "file://$source"
-install --root "$work/path" --path "$source"
+rm -r "$source"/target/release/.fingerprint/plimsoll*
+# The copied C libraries were built with the checkout's configuration, which `--git` would not read.
+cargo install --locked --config "$source/.cargo/config.toml" --config "$work/quick.toml" \
+    --target-dir "$source/target" --root "$work/git" --git "file://$source"
+cargo install --locked --root "$work/path" --path .
 mkdir -p "$work/archive/bin"
-tar --extract --file "$source/$("$source/tools/dist")" --strip-components 1 --directory "$work/archive/bin"
+tar --extract --file "$(tools/dist)" --strip-components 1 --directory "$work/archive/bin"
 rm -rf "$source" "${CARGO_HOME:-$HOME/.cargo}"/git/*/plimsoll-install-test-*
 
 cd "$work"
 cp "$checkout/examples/markers/readings.jsonl" "$checkout/target/guests/markers.wasm" .
 sed 's,../../target/guests/,,' "$checkout/examples/markers/job.toml" >job.toml
+# Only that process sees an empty folder in place of the checkout.
+alone() {
+    # shellcheck disable=SC2016
+    unshare -rm sh -ec 'mount -t tmpfs none "$0"; exec env -i "$@"' "$checkout" "$@"
+}
 for way in git path archive; do
-    env -i "$way/bin/plimsoll" run job.toml >results
+    alone "$way/bin/plimsoll" run job.toml >results
     diff "$checkout/examples/markers/expected.jsonl" results
-    env -i "$way/bin/plimsoll" new "$way/project" --lang python
+    alone "$way/bin/plimsoll" new "$way/project" --lang python
     diff -r -x __pycache__ "$checkout/guest-sdk/python" "$way/project/.plimsoll/sdk/python"
 done
