@@ -182,24 +182,48 @@ fn a_window_that_only_the_shadow_has_closed_still_joins_later_rows() {
 }
 
 #[test]
-fn a_shadow_that_would_take_back_rows_which_its_sink_never_got_is_not_promoted() {
-    let script = |least: u8| {
+fn a_sink_of_changes_ends_with_the_rows_that_the_shadow_has() {
+    let script = |column: &str, least: u8| {
         format!(
-        "CREATE TABLE `in` (k STRING, ts BIGINT) WITH ('connector' = 'http');
-         CREATE TABLE out WITH ('connector' = 'print') AS SELECT k, COUNT(*) AS n FROM `in` WHERE ts >= {least} GROUP BY k;"
-    )
+            "CREATE TABLE `in` (k STRING, ts BIGINT) WITH ('connector' = 'http');
+             CREATE TABLE out WITH ('connector' = 'print') AS SELECT k, {column} AS n FROM `in` WHERE ts >= {least} GROUP BY k;"
+        )
     };
-    let host = Host::running();
-    let admin = host.admin();
-    admin.deploy("j", &script(0));
-    admin.shadow("j", &script(5));
-    admin.post("j", events("a", [7, 1]));
-    admin.await_diff([1, 0, 2, 0]);
-    admin.ask("POST", "jobs/j/promote", "").refuses(422, "deploy the version instead");
-    admin.shadow("j", &script(5));
-    admin.post("j", events("a", [8]));
-    admin.await_diff([2, 0, 0, 0]);
-    admin.ask("POST", "jobs/j/promote", "").is(200);
+    let cases = [
+        (script("COUNT(*)", 5), [("a", 3), ("b", 2)].as_slice()),
+        (script("10 * COUNT(*)", 0), &[("a", 40), ("b", 30), ("c", 10)]),
+    ];
+    let mut host = Host::running();
+    for (shadow, expected) in cases {
+        host.admin().deploy_and_feed(
+            &script("COUNT(*)", 0),
+            &[events("a", [7]), events("b", [7])].concat(),
+        );
+        host.admin().shadow("j", &shadow);
+        host.admin().post("j", [events("a", [1, 8]), events("b", [2]), events("c", [3])].concat());
+        host.admin().wait_until("j", "read", 6);
+        host.stop();
+        host.start();
+        let admin = host.admin();
+        admin.ask("POST", "jobs/j/promote", "").is(200);
+        admin.post("j", [events("a", [9]), events("b", [9])].concat());
+        admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+        let mut table = Vec::new();
+        for change in admin.results("j", 0) {
+            match change["op"].as_str().unwrap().starts_with('+') {
+                true => table.push(change["row"].clone()),
+                false => {
+                    drop(table.remove(table.iter().position(|row| *row == change["row"]).unwrap()))
+                }
+            }
+        }
+        table.sort_by_key(|row| row["k"].to_string());
+        assert_eq!(
+            table,
+            Vec::from_iter(expected.iter().map(|(k, n)| serde_json::json!({"k": k, "n": n})))
+        );
+        admin.ask("DELETE", "jobs/j", "").is(204);
+    }
 }
 
 #[test]

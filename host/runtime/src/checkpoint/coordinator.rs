@@ -111,8 +111,12 @@ impl CheckpointCoordinator {
         let manifest = assemble(context, number, parts, states, &mut pending);
         if let Some((keys, hosting)) = live_keys.zip(context.hosting()) {
             let checkpoint = pending.into_checkpoint(manifest);
-            *lock(&hosting.handover) =
-                self.storage.take().map(|storage| Handover { storage, checkpoint, keys });
+            *lock(&hosting.handover) = self.storage.take().map(|storage| Handover {
+                storage,
+                checkpoint,
+                keys,
+                corrections: Default::default(),
+            });
             return Ok(());
         }
         let manifest = Arc::new(manifest);

@@ -7,6 +7,7 @@ use plimsoll_plan::{Delivery, Plan, Sink, Target};
 use plimsoll_state::LiveKeys;
 
 use crate::checkpoint::{Checkpoint, CheckpointStorage};
+use crate::shadow::SinkChanges;
 
 /// For each worker, by the steps' names.
 pub(crate) type HandedKeys = Vec<HashMap<String, LiveKeys>>;
@@ -16,6 +17,8 @@ pub struct Handover {
     pub(crate) storage: CheckpointStorage,
     pub(crate) checkpoint: Checkpoint,
     pub(crate) keys: HandedKeys,
+    /// In a promotion, what the new run writes first.
+    pub(crate) corrections: SinkChanges,
 }
 
 impl Handover {

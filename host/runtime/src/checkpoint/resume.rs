@@ -13,6 +13,7 @@ use crate::checkpoint::{
     Checkpoint, CheckpointOptions, HandedKeys, Manifest, PartitionState, SinkState, StepState,
     Time, compatibility,
 };
+use crate::shadow::SinkChanges;
 use crate::{Ending, Job};
 
 pub(crate) struct Resume {
@@ -23,6 +24,8 @@ pub(crate) struct Resume {
     pub options: CheckpointOptions,
     /// Whether no time has passed since the checkpoint, so that a partition which was idle still is.
     pub is_seamless: bool,
+    /// What the sinks get before anything else.
+    pub corrections: SinkChanges,
     /// By source and name.
     partitions: HashMap<(String, String), usize>,
     handed_keys: Option<Mutex<HandedKeys>>,
@@ -71,6 +74,7 @@ impl Resume {
             published,
             options: options.clone(),
             is_seamless,
+            corrections: SinkChanges::new(),
             partitions,
             handed_keys: handed_keys.map(Mutex::new),
         })

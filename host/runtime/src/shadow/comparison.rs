@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use plimsoll_time::{Timestamp, Watermark};
 use serde::{Deserialize, Serialize};
 
+use crate::shadow::corrections::Corrections;
 use crate::shadow::diff::SinkDiff;
 use crate::shadow::output::{Cause, Output};
 
@@ -27,10 +28,12 @@ type Group = [VecDeque<Output>; 2];
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Comparison {
     pub diff: SinkDiff,
+    /// For a sink that needs them.
+    pub corrections: Option<Corrections>,
     /// By version.
     waiting: [Waiting; 2],
     /// What the results in `waiting` and `unpaired` take.
-    pub bytes: usize,
+    bytes: usize,
     #[serde(skip)]
     unpaired: BTreeMap<Cause, Group>,
     /// How many causes were left unpaired by the last try.
@@ -39,6 +42,10 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
+    pub fn bytes(&self) -> usize {
+        self.bytes + self.corrections.as_ref().map_or(0, |own| own.bytes)
+    }
+
     pub fn add(&mut self, version: usize, output: Output) {
         self.bytes += output.size();
         self.unpaired.entry(output.cause.clone()).or_default()[version].push_back(output);
@@ -79,6 +86,7 @@ impl Comparison {
         let [olds, news] = &mut *group;
         let pairs = olds.len().min(news.len());
         for (old, new) in olds.drain(..pairs).zip(news.drain(..pairs)) {
+            self.corrections.iter_mut().for_each(|own| own.add(Some(&old), Some(&new)));
             self.diff.add_pair((old.kind, &old.bytes), (new.kind, &new.bytes));
         }
         self.bytes += size(group);
@@ -139,6 +147,8 @@ impl Comparison {
 
     fn settle(&mut self, version: usize, output: &Output) {
         self.bytes -= output.size();
+        let [old, new] = [OLD, NEW].map(|own| (own == version).then_some(output));
+        self.corrections.iter_mut().for_each(|own| own.add(old, new));
         self.diff.add_unpaired(version == NEW, (output.kind, &output.bytes));
     }
 }

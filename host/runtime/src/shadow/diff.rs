@@ -76,10 +76,6 @@ fn shown_result((kind, bytes): (RowKind, &[u8])) -> String {
 }
 
 impl SinkDiff {
-    pub fn has_differences(&self) -> bool {
-        self.changed + self.only_old + self.only_new > 0
-    }
-
     /// Counts two results that have one cause. The order of their fields does not matter.
     pub(super) fn add_pair(&mut self, old: (RowKind, &[u8]), new: (RowKind, &[u8])) {
         let mut fields = differences(old.1, new.1);

@@ -15,6 +15,7 @@ use plimsoll_time::Watermark;
 use crate::shadow::counterparts::Watermarks;
 use crate::shadow::diff::Diff;
 use crate::shadow::entries::ShadowMark;
+use crate::shadow::output::SinkChanges;
 
 /// A shadow whose log grows longer than this is given up.
 const MOST_BEHIND: Size = Size(2 << 30);
@@ -42,6 +43,8 @@ pub(super) struct State {
     compared: Option<u64>,
     diff: Diff,
     pub promotion: Option<Promotion>,
+    /// The shadow leaves these as it hands its state over.
+    pub corrections: SinkChanges,
     failure: Option<String>,
     waker: Option<Waker>,
     woken_at: Option<Instant>,

@@ -1,4 +1,5 @@
 mod comparison;
+mod corrections;
 mod counterparts;
 mod diff;
 mod entries;
@@ -16,6 +17,7 @@ pub use self::diff::{Diff, Example, FieldDifference, SetAsideDiff, SinkDiff};
 pub(crate) use self::entries::{Answer, Begin, NamedPartition, Question, Round, ShadowMark};
 pub(crate) use self::fit::{has_all_columns, same_lookups, source_of};
 pub use self::log::ShadowLog;
+pub(crate) use self::output::SinkChanges;
 pub(crate) use self::recorder::{Recorder, Recording, encode};
 pub(crate) use self::replay::Replay;
 pub(crate) use self::replayer::{Next, Replayer};

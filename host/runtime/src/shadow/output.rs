@@ -1,9 +1,14 @@
 //! A result on its way to a sink, with what has caused it.
 
+use std::collections::BTreeMap;
+
 use plimsoll_batch::{Label, Record, RowKind};
 use plimsoll_time::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
+
+/// By the name of a sink, rows to delete and to insert.
+pub(crate) type SinkChanges = BTreeMap<String, Vec<(RowKind, ByteBuf)>>;
 
 /// It is the same in two versions of a job, whichever steps they have and whenever their watermarks come.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -35,7 +35,7 @@ impl Handover {
         let (mut storage, silent): (_, Warn) =
             (CheckpointStorage::hold(location)?, Arc::new(|_| {}));
         let checkpoint = storage.newest_whole(&silent, None)?.ok_or_else(at_other_cuts)?;
-        Ok(Self { storage, checkpoint, keys: Vec::new() })
+        Ok(Self { storage, checkpoint, keys: Vec::new(), corrections: Default::default() })
     }
 }
 
@@ -110,6 +110,7 @@ impl ShadowLog {
         let steps = &mut live.checkpoint.manifest.steps;
         steps.retain(|step| is_source(&step.name));
         steps.extend(theirs.manifest.steps.into_iter().filter(|step| !is_source(&step.name)));
+        live.corrections = std::mem::take(&mut self.state().corrections);
         let old_keys = std::mem::replace(&mut live.keys, keys);
         // Freeing millions of keys would lengthen the pause.
         let _ = std::thread::Builder::new().name("state".into()).spawn(|| drop(old_keys));

@@ -17,6 +17,7 @@ use serde_bytes::Bytes;
 
 use crate::set_aside::{kept_outputs, output_name};
 use crate::shadow::comparison::{Comparison, NEW, OLD};
+use crate::shadow::corrections::Corrections;
 use crate::shadow::counterparts::{Counterparts, StepsBefore, Watermarks};
 use crate::shadow::diff::{Diff, SetAsideDiff, shown};
 use crate::shadow::entries::{BEGIN, Begin, RESULTS, Round};
@@ -125,6 +126,10 @@ impl Replayer {
             saved => postcard::from_bytes(saved).map_err(unreadable)?,
         };
         compared.sinks.resize_with(names.len(), Comparison::default);
+        for sink in plan.sinks.iter().filter(|sink| Corrections::are_needed_by(sink)) {
+            let index = names.binary_search(&sink.name).unwrap_or_default();
+            compared.sinks[index].corrections.get_or_insert_default();
+        }
         replay.log.wake_with(wake);
         let mut this = Self {
             replay: replay.clone(),
@@ -189,7 +194,13 @@ impl Replayer {
                 Ok(Some(Next::Raise(raises)))
             }
             Some(Promotion::HandOver(..)) => {
-                self.report();
+                let sinks = self.names.iter().zip(&mut self.compared.sinks);
+                let corrections = sinks.filter_map(|(name, sink)| {
+                    sink.end_round(None);
+                    Some((name.clone(), sink.corrections.take()?.into_changes()))
+                });
+                let corrections = corrections.collect();
+                log.state().corrections = corrections;
                 Ok(Some(Next::HandOver))
             }
             _ => Ok(None),
@@ -261,9 +272,12 @@ impl Replayer {
     }
 
     fn claim_memory(&mut self) -> Result<()> {
-        let bytes = self.compared.sinks.iter().map(|sink| sink.bytes as u64).sum();
+        let bytes = self.compared.sinks.iter().map(|sink| sink.bytes() as u64).sum();
         self.memory.try_set(bytes).map_err(|exceeded| {
-            anyhow!("too many results wait for the other version's: {}", exceeded.advice())
+            anyhow!(
+                "too many of its results differ, or wait for the other version's: {}",
+                exceeded.advice()
+            )
         })
     }
 

@@ -263,7 +263,7 @@ impl Sinks {
         })?;
         let kept = context.wiring().kept().iter().map(|&(step, port)| Kept::new(step, port));
         let inbox = context.wiring().inbox(plan.steps.len());
-        Ok(Self {
+        let mut this = Self {
             inbox,
             context: context.clone(),
             sinks,
@@ -271,7 +271,21 @@ impl Sinks {
             files,
             merged: Merged::default(),
             written: vec![0; plan.sinks.len()],
-        })
+        };
+        resume.map_or(Ok(()), |resume| this.correct(resume)).map(|()| this)
+    }
+
+    /// A sink that starts anew has no rows to correct.
+    fn correct(&mut self, resume: &Resume) -> Result<(), Ending> {
+        for (index, planned) in self.context.plan().sinks.iter().enumerate() {
+            let changes = resume.sink(planned).and(resume.corrections.get(&planned.name));
+            for (kind, bytes) in changes.into_iter().flatten() {
+                let (own, record) = ((&self.context, index), Record { bytes, ..Record::default() });
+                self.written[index] +=
+                    self.sinks[index].write(own, &mut self.files, &record, *kind)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn add_partition(&mut self, number: u32, partition: &Partition) {

@@ -59,8 +59,8 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     }
     let (mut storage, handed) =
         match options.hosting.as_ref().and_then(|hosting| lock(&hosting.handover).take()) {
-            Some(Handover { storage, checkpoint, keys }) => {
-                (Some(storage), Some((checkpoint, keys)))
+            Some(Handover { storage, checkpoint, keys, corrections }) => {
+                (Some(storage), Some((checkpoint, (keys, corrections))))
             }
             None => (location.map(CheckpointStorage::hold).transpose()?, None),
         };

@@ -7,18 +7,19 @@ use plimsoll_connectors::Warn;
 use plimsoll_shares::lock;
 
 use crate::checkpoint::{Checkpoint, CheckpointStorage, HandedKeys, Resume};
+use crate::shadow::SinkChanges;
 use crate::{Ending, Job, LogLine, Options};
 
 /// What to resume from, and the identity that the job has had.
 pub(super) fn find_checkpoint(
     job: &Job,
     storage: &mut CheckpointStorage,
-    handed: Option<(Checkpoint, HandedKeys)>,
+    handed: Option<(Checkpoint, (HandedKeys, SinkChanges))>,
     options: &mut Options,
     warn: &Warn,
 ) -> Result<(Option<Resume>, Option<String>), Ending> {
-    let (checkpoint, keys) = match handed {
-        Some((checkpoint, keys)) => (Some(checkpoint), Some(keys)),
+    let (checkpoint, handed) = match handed {
+        Some((checkpoint, handed)) => (Some(checkpoint), Some(handed)),
         None if options.checkpoints.fresh => {
             (storage.newest_whole(&(Arc::new(|_: &str| {}) as Warn), None).ok().flatten(), None)
         }
@@ -40,7 +41,9 @@ pub(super) fn find_checkpoint(
     if options.checkpoints.fresh {
         return Ok((None, identity));
     }
-    let resume = Resume::new(checkpoint, keys, storage.published, job, &options.checkpoints)?;
+    let (keys, corrections) = handed.unzip();
+    let mut resume = Resume::new(checkpoint, keys, storage.published, job, &options.checkpoints)?;
+    resume.corrections = corrections.unwrap_or_default();
     let manifest = resume.manifest();
     if !manifest.is_finished && !resume.is_handover() {
         (options.log)(LogLine::Info(&format!(

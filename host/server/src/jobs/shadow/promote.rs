@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use plimsoll_json::excerpt;
-use plimsoll_plan::{Location, Plan, Problem, Sink, Size, Target};
-use plimsoll_runtime::{Handover, ShadowLog, SinkDiff};
+use plimsoll_plan::{Location, Plan, Size};
+use plimsoll_runtime::{Handover, ShadowLog};
 
 use crate::audit::Actor;
 use crate::error::{Error, Result};
@@ -77,7 +77,6 @@ impl HostedJob {
                 None => load::load(&self.tenant, &self.name, &self.current()?.spec)?.job,
             };
             self.catch_up(&shadow)?;
-            check_changelogs(&job.plan, &shadow.log).map_err(Error::from)?;
             let pending = Pending { version, flags };
             self.admit(all_jobs, pending.clone(), &job, &root)?;
             // A trial goes back to before the old version's watermarks are moved.
@@ -135,24 +134,6 @@ impl HostedJob {
     }
 }
 
-/// A sink that takes rows back by their values has the old version's rows, and the shadow would take back others.
-fn check_changelogs(plan: &Plan, log: &ShadowLog) -> Result<(), Problem> {
-    let diff = log.diff();
-    let has_key = |sink: &Sink| match &sink.target {
-        Target::Kafka(kafka) => kafka.layout.is_upsert,
-        Target::Postgres(table) => !table.key.is_empty(),
-        _ => false,
-    };
-    let differs = |sink: &Sink| diff.sinks.get(&sink.name).is_some_and(SinkDiff::has_differences);
-    let spoilt = plan.sinks.iter().find(|sink| sink.is_updating && !has_key(sink) && differs(sink));
-    spoilt.map_or(Ok(()), |sink| {
-        Err(Problem::new(
-            format!("sink `{}` gets changes, and the shadow would take back rows that the sink never got", sink.name),
-            "deploy the version instead, which goes on from the state that the sink's rows came from",
-        ))
-    })
-}
-
 /// Stops the live version, and the shadow at the same cut. `plans` are theirs.
 fn take_shadows_state(
     slot: &mut RunnerSlot,
@@ -170,6 +151,5 @@ fn take_shadows_state(
     shadow.log.ask_for_state((&live, old), closes_windows)?;
     let cause = || shadow.log.failure().unwrap_or_else(|| "it has not caught up in time".into());
     let theirs = shadow.finish(ShadowLog::LONGEST_PAUSE).ok_or_else(|| anyhow!(cause()))?;
-    check_changelogs(new, &shadow.log)?;
     shadow.log.promote((live, old), (theirs, new))
 }
