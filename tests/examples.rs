@@ -12,7 +12,7 @@ fn each_example_gives_its_expected_output() {
         .collect();
     assert!(folders.len() >= 9);
     // These need a broker, a database, a host, Prometheus or generated events, and are run with the tests of those.
-    let apart = ["kafka", "postgres", "swap", "nexmark", "prometheus"];
+    let apart = ["kafka", "postgres", "shadow", "nexmark", "prometheus"];
     for folder in folders.iter().filter(|path| !apart.iter().any(|name| path.ends_with(name))) {
         let languages = [("guest.py", "python"), ("guest.ts", "ts")];
         if languages
