@@ -50,6 +50,16 @@ pub(super) struct State {
     woken_at: Option<Instant>,
 }
 
+impl State {
+    /// How far the shadow may read.
+    pub fn readable(&self) -> u64 {
+        match self.promotion {
+            Some(Promotion::Meeting(position) | Promotion::HandOver(position, _)) => position,
+            _ => self.committed.unwrap_or(0),
+        }
+    }
+}
+
 /// The phases of a promotion, in their order. From `Meeting` on, the shadow reads beyond the live job's checkpoint.
 #[derive(Clone)]
 pub(super) enum Promotion {

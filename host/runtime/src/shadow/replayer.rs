@@ -89,10 +89,10 @@ fn unreadable(cause: impl std::fmt::Display) -> anyhow::Error {
 }
 
 impl ShadowLog {
-    /// The start of a live run, if one that a checkpoint has passed is at `position`. With the position after it.
+    /// The start of a live run, if one that the shadow may read is at `position`. With the position after it.
     pub(crate) fn begin_at(&self, position: u64) -> Result<Option<(Begin, u64)>> {
         let mut reader = FrameReader::default();
-        if self.committed() <= Some(position) {
+        if self.state().readable() <= position {
             return Ok(None);
         }
         let frame = reader.frame_at(&self.frames, position).map_err(unreadable)?;
@@ -158,12 +158,8 @@ impl Replayer {
         let log = self.replay.log.clone();
         log.failure().map_or(Ok(()), |cause| Err(anyhow!(cause)))?;
         let state = log.state();
-        let (committed, promotion) = (state.committed.unwrap_or(0), state.promotion.clone());
+        let (end, promotion) = (state.readable(), state.promotion.clone());
         drop(state);
-        let end = match promotion {
-            Some(Promotion::Meeting(position) | Promotion::HandOver(position, _)) => position,
-            _ => committed,
-        };
         let is_due = |(at, position): (Instant, u64)| {
             let bytes = self.position - position;
             bytes >= CHECKPOINT_BYTES || (bytes > 0 && at.elapsed() >= CHECKPOINT_PERIOD)
