@@ -47,7 +47,7 @@ hostTest(
     const effects = dialog.getByRole("list", { name: "What each sink gets again" });
     await shows(effects, "Sink out: file out.jsonl is cut back from 18 to 8 bytes");
     await dialog.getByLabel("To", { exact: true }).selectOption({ index: 0 });
-    await shows(effects, "from 18 to 18 bytes");
+    await shows(effects, "file out.jsonl keeps its 18 bytes");
     await assertFits(page);
     await button(dialog, "Cancel").click();
     await has(1, 200);
