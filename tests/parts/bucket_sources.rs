@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::checkpoints::{ASCENDING, SUMS, event, sum};
 use crate::parts::{numbered, sink};
 use crate::support::{
-    Fate, HttpProxy, Job, Live, Minio, Run, SECRET_KEY, SOURCE, eventually, out, store,
+    Fate, Host, HttpProxy, Job, Live, Minio, Run, SECRET_KEY, SOURCE, eventually, out, store,
 };
 
 fn source(path: &str, keys: &str) -> String {
@@ -180,6 +180,38 @@ fn a_followed_bucket_gives_each_new_object_once() {
     ]);
     let mut live = Live::of(minio.command(&query, &["run", "job.sql", "--parallelism", "2"]));
     while !live.next_line().contains(r#""+U","row":{"total":15}"#) {}
+}
+
+#[test]
+fn a_rewind_is_refused_while_an_object_that_was_read_since_is_gone() {
+    let Some(minio) = Minio::running() else { return };
+    let keys = format!("follow = true, list_every = '20ms', {}", store(minio.port));
+    let host = Host::running();
+    let admin = host.admin();
+    let read = |n: usize| {
+        minio.put(&format!("in/{n}.jsonl"), numbered(n..n + 1));
+        admin.results("j", n + 1);
+    };
+    let rewind = || admin.ask("POST", "jobs/j/rewind?to=s", "");
+    admin.deploy("j", &[source("'s3://data/in/*'", &keys), out("'in'")].join("\n"));
+    read(0);
+    // An object's end is read before the next object is begun.
+    read(1);
+    admin.savepoint("j", "s");
+    (2..5).for_each(read);
+    minio.delete("in/0.jsonl");
+    minio.delete("in/2.jsonl");
+    rewind().refuses(422, "no longer has 1 of the objects");
+    admin.ask("POST", "jobs/j/stop", "").is(200);
+    minio.put("in/3.jsonl", numbered(7..8));
+    rewind().refuses(422, "no longer has 2 of the objects");
+    (2..4).for_each(|n| minio.put(&format!("in/{n}.jsonl"), numbered(n..n + 1)));
+    rewind().is(200);
+    admin.ask("POST", "jobs/j/start", "");
+    let mut again: Vec<_> =
+        admin.results("j", 8)[5..].iter().map(|row| row["n"].as_u64()).collect();
+    again.sort();
+    assert_eq!(again, [2, 3, 4].map(Some));
 }
 
 #[test]

@@ -103,6 +103,10 @@ impl Minio {
         self.ask(&Self::route(key), &[])
     }
 
+    pub fn delete(&self, key: &str) {
+        self.ask(&Self::route(key), &["-X", "DELETE"]);
+    }
+
     /// Lets anyone list and read `data`.
     pub fn make_public(&self) {
         let policy = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":"*",

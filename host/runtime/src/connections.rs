@@ -74,7 +74,7 @@ fn slots<'p>(
 }
 
 impl Job {
-    fn access(&self, patience: &Patience, outage: Arc<Outage>) -> Access {
+    pub(crate) fn access(&self, patience: &Patience, outage: Arc<Outage>) -> Access {
         let (network, root) = (self.network.clone(), self.root.clone());
         Access { network, root, patience: patience.clone(), outage }
     }

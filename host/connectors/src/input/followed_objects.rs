@@ -76,6 +76,17 @@ fn list_all(client: &BucketClient, source: &FollowedObjects) -> Result<Listing, 
     Ok(listing)
 }
 
+/// How many of the objects that the source has read between the two positions have been deleted or replaced.
+pub fn count_missing_objects(
+    source: &FollowedObjects,
+    access: &Access,
+    [earlier, later]: [ObjectsPosition; 2],
+) -> Result<u64, Problem> {
+    let Some(first) = source.paths.first() else { return Ok(0) };
+    let listing = list_all(&BucketClient::probing(first, access)?, source)?;
+    Ok(earlier.count_gone(later, listing.iter().map(|(version, _)| version)))
+}
+
 pub fn follow_objects(
     source: &Arc<FollowedObjects>,
     decoding: &Arc<Decoding>,

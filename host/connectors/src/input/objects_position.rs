@@ -63,6 +63,17 @@ impl ObjectsPosition {
         old.saturating_sub(std::mem::replace(&mut self.forgotten, old))
     }
 
+    /// How many of the objects that have been read between this position and `later` are not in a whole listing.
+    pub(super) fn count_gone<'a>(
+        mut self,
+        mut later: Self,
+        listed: impl Iterator<Item = &'a Version>,
+    ) -> u64 {
+        let read = later.objects.saturating_sub(self.objects);
+        let left = listed.filter(|version| !self.has_read(version) && later.has_read(version));
+        read.saturating_sub(left.count() as u64)
+    }
+
     pub(super) fn note_read(&mut self, version: Version, oldest_unread: Option<i64>) {
         self.remembered.insert(version.key, (version.contents, version.modified));
         self.objects += 1;

@@ -4,12 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use plimsoll_connectors::input::{FollowedFile, Position, missing_file};
+use plimsoll_connectors::input::{FollowedFile, Position, count_missing_objects, missing_file};
 use plimsoll_connectors::kafka::Watch;
 use plimsoll_connectors::postgres::{self, Slot};
 use plimsoll_connectors::queue::QueuePosition;
-use plimsoll_connectors::{Access, Patience};
-use plimsoll_plan::{KafkaSource, Kind, PostgresSource, Sink, Source, Step};
+use plimsoll_plan::{FollowedObjects, KafkaSource, Kind, PostgresSource, Sink, Source, Step};
 
 use crate::checkpoint::compatibility;
 use crate::checkpoint::format::{Manifest, PartitionState};
@@ -96,6 +95,12 @@ pub(super) fn check(
             (Kind::Source(Source::Followed(..)), _) => {
                 followed_files_gone(going, step, manifest, present.filter(|_| is_rewind))
             }
+            (Kind::Source(Source::FollowedObjects(source, _)), _) => match present {
+                Some(present) if is_rewind && partitions.count() > 0 => {
+                    objects_gone(going, (name, source), [manifest, present])?
+                }
+                _ => None,
+            },
             (Kind::Source(Source::Bytes(_)), _) => present
                 .filter(|_| is_rewind && partitions.count() > 0)
                 .and_then(|present| files_gone(going, name, manifest, present)),
@@ -124,9 +129,7 @@ fn changes_gone(
     is_rewind: bool,
 ) -> Result<Option<String>> {
     let Some(replication) = &source.replication else { return Ok(None) };
-    let (network, root) = (job.network.clone(), job.root.clone());
-    let access =
-        Access { network, root, patience: Patience::clone(patience), outage: Default::default() };
+    let access = job.access(patience, Default::default());
     let slot = Slot::new(replication, identity, name, false);
     let start = || {
         postgres::slot_start(source, &slot, &access)
@@ -193,6 +196,26 @@ fn files_gone(
             printable(name)
         ))
     })
+}
+
+fn objects_gone(
+    GoingBack { job, patience, .. }: &GoingBack,
+    (name, source): (&str, &FollowedObjects),
+    manifests: [&Manifest; 2],
+) -> Result<Option<String>> {
+    let positions = manifests.map(|manifest| {
+        let partition = manifest.partitions.iter().find(|own| own.source == name);
+        match partition.and_then(|own| own.position.clone()) {
+            Some(Position::Objects(position)) => *position,
+            _ => Default::default(),
+        }
+    });
+    let missing =
+        count_missing_objects(source, &job.access(patience, Default::default()), positions)
+            .map_err(|problem| anyhow!("source `{name}`: {problem}"))?;
+    Ok((missing > 0).then(|| format!(
+        "the bucket no longer has {missing} of the objects that were read since\n  put them back as they were, or read the objects that are there from their start with --drop-state {name}"
+    )))
 }
 
 fn followed_files_gone(
