@@ -26,7 +26,7 @@ use crate::inquiries::Mailbox;
 use crate::mesh::{Mesh, PeerLost};
 use crate::monitor::{STATS_PERIOD, WorkerStats};
 use crate::partitions::{Partitions, Reading};
-use crate::shadow::{Round, Witness};
+use crate::shadow::{ResultObserver, Round};
 use crate::sinks::{CheckpointUrgency, CutReason, Sinks};
 use crate::stage::{Inbound, Stages};
 use crate::stream::RoutedBatch;
@@ -120,7 +120,7 @@ struct Worker<'a, 'm> {
     /// In a host, for questions about its keys.
     mailbox: Option<Mailbox>,
     /// The first worker has one in a job that has a shadow, and in that shadow.
-    witness: Option<Witness>,
+    observer: Option<ResultObserver>,
     /// For the next round's [`Status`].
     raises: Vec<(usize, Watermark)>,
     /// Why the sinks or the checkpoints have stopped.
@@ -191,7 +191,7 @@ pub(crate) fn run(
             .coordinator()
             .and_then(|coordinator| coordinator.take_sender(context.worker))
             .map(|coordinator| Capture::new(context, coordinator)),
-        witness: None,
+        observer: None,
         raises: Vec::new(),
         halt,
         fault: None,
@@ -295,7 +295,7 @@ impl Worker<'_, '_> {
             }
             let complete = self.frontiers.iter().min().unwrap_or(&cut).clone();
             if let (Some(sinks), None) = (&mut self.sinks, &self.halt) {
-                self.halt = sinks.write(&complete, self.witness.as_mut()).err();
+                self.halt = sinks.write(&complete, self.observer.as_mut()).err();
             }
             if let Some(fault) = self.fault.take_if(|fault| fault.label <= complete) {
                 if let Some(hosting) = self.context.hosting() {
@@ -305,8 +305,8 @@ impl Worker<'_, '_> {
                 return Err(Ending::Failed(fault.message));
             }
             if complete == cut {
-                let witnessed = self.witness_round(cut.moment, before);
-                self.halt = self.halt.take().or(witnessed.err().map(Ending::from));
+                let observed = self.observe_round(cut.moment, before);
+                self.halt = self.halt.take().or(observed.err().map(Ending::from));
                 self.cut = cut.moment;
                 return Ok(order);
             }

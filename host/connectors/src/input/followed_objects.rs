@@ -77,7 +77,7 @@ fn list_all(client: &BucketClient, source: &FollowedObjects) -> Result<Listing, 
 }
 
 /// How many of the objects that the source has read between the two positions have been deleted or replaced.
-pub fn count_missing_objects(
+pub fn count_gone_objects(
     source: &FollowedObjects,
     access: &Access,
     [earlier, later]: [ObjectsPosition; 2],

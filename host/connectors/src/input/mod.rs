@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use self::datagen::generate;
 pub use self::file::FilePosition;
 pub use self::follow::{FollowedFile, Follower, missing_file};
-pub use self::followed_objects::{count_missing_objects, follow_objects};
+pub use self::followed_objects::{count_gone_objects, follow_objects};
 pub use self::inherited_types::inherited_types;
 pub use self::objects_position::ObjectsPosition;
 pub use self::parquet_position::ParquetPosition;

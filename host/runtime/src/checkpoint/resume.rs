@@ -80,6 +80,10 @@ impl Resume {
         })
     }
 
+    pub fn with_corrections(self, corrections: SinkChanges) -> Self {
+        Self { corrections, ..self }
+    }
+
     pub fn manifest(&self) -> &Manifest {
         &self.checkpoint.manifest
     }

@@ -1,5 +1,5 @@
-//! A sink of changes has the old version's rows, and a shadow that is promoted would take back its own. So the
-//! promotion first sends the changes that turn the one table into the other.
+//! A retract sink holds the old version's rows, and a promoted shadow would retract rows that the sink never got.
+//! So a promotion first sends the changes that turn the old version's table into the shadow's.
 
 use std::collections::BTreeMap;
 
@@ -31,8 +31,12 @@ impl Corrections {
         sink.is_updating && !has_key
     }
 
-    /// Takes the results of one cause that differ, of either version or of both.
+    /// Takes a pair of results that have one cause, or a result that has no partner.
     pub fn add(&mut self, old: Option<&Output>, new: Option<&Output>) {
+        // Most pairs are equal, and cancel out.
+        if old.zip(new).is_some_and(|(old, new)| old.kind == new.kind && old.bytes == new.bytes) {
+            return;
+        }
         let takes_back_an_earlier_row = |own: Option<&Output>| {
             own.is_some_and(|own| {
                 own.kind.is_retraction() && !self.surplus.contains_key(&own.bytes)

@@ -42,7 +42,7 @@ pub(super) struct State {
     /// How far `diff` goes.
     compared: Option<u64>,
     diff: Diff,
-    pub promotion: Option<Promotion>,
+    pub promotion: Option<PromotionPhase>,
     /// The shadow leaves these as it hands its state over.
     pub corrections: SinkChanges,
     failure: Option<String>,
@@ -54,7 +54,9 @@ impl State {
     /// How far the shadow may read.
     pub fn readable(&self) -> u64 {
         match self.promotion {
-            Some(Promotion::Meeting(position) | Promotion::HandOver(position, _)) => position,
+            Some(PromotionPhase::Meeting(position) | PromotionPhase::HandOver(position, _)) => {
+                position
+            }
             _ => self.committed.unwrap_or(0),
         }
     }
@@ -62,7 +64,7 @@ impl State {
 
 /// The phases of a promotion, in their order. From `Meeting` on, the shadow reads beyond the live job's checkpoint.
 #[derive(Clone)]
-pub(super) enum Promotion {
+pub(super) enum PromotionPhase {
     Announced,
     /// The live job reads no more, and waits for the shadow to reach this position.
     Meeting(u64),
@@ -225,12 +227,12 @@ impl ShadowLog {
     pub(crate) fn meet_shadow(&self) -> Vec<(usize, Watermark)> {
         let position = self.end();
         self.update(|state| {
-            state.promotion.iter_mut().for_each(|own| *own = Promotion::Meeting(position))
+            state.promotion.iter_mut().for_each(|own| *own = PromotionPhase::Meeting(position))
         });
-        let has_met = |state: &State| !matches!(state.promotion, Some(Promotion::Meeting(_)));
+        let has_met = |state: &State| !matches!(state.promotion, Some(PromotionPhase::Meeting(_)));
         plimsoll_shares::aside(|| self.wait(Self::LONGEST_PAUSE, has_met));
         match self.state().promotion.clone() {
-            Some(Promotion::Met(raises)) => raises,
+            Some(PromotionPhase::Met(raises)) => raises,
             _ => Vec::new(),
         }
     }

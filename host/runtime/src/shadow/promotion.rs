@@ -15,7 +15,7 @@ use crate::checkpoint::{CheckpointManifest, CheckpointStorage, Handover, Manifes
 use crate::partitions::with_steps_of;
 use crate::shadow::counterparts::{Counterparts, Watermarks};
 use crate::shadow::entries::ShadowMark;
-use crate::shadow::log::{Promotion, ShadowLog};
+use crate::shadow::log::{PromotionPhase, ShadowLog};
 
 fn at_other_cuts() -> anyhow::Error {
     anyhow!("it has not got the records that the live job has handled last")
@@ -53,7 +53,7 @@ impl ShadowLog {
 
     /// Call this before the live job is stopped for a promotion.
     pub fn announce_promotion(&self) {
-        self.update(|state| state.promotion = Some(Promotion::Announced));
+        self.update(|state| state.promotion = Some(PromotionPhase::Announced));
     }
 
     /// Tells the shadow to go on to the cut at which the live job has stopped, and to hand its state over there. With
@@ -66,7 +66,7 @@ impl ShadowLog {
         let manifest = &live.checkpoint.manifest;
         let position = self.mark_in(manifest)?.position;
         let watermarks = closes_windows.then(|| watermarks_in(manifest, plan));
-        self.update(|state| state.promotion = Some(Promotion::HandOver(position, watermarks)));
+        self.update(|state| state.promotion = Some(PromotionPhase::HandOver(position, watermarks)));
         Ok(())
     }
 

@@ -21,7 +21,7 @@ use crate::shadow::corrections::Corrections;
 use crate::shadow::counterparts::{Counterparts, StepsBefore, Watermarks};
 use crate::shadow::diff::{Diff, SetAsideDiff, shown};
 use crate::shadow::entries::{BEGIN, Begin, RESULTS, Round};
-use crate::shadow::log::{Promotion, ShadowLog};
+use crate::shadow::log::{PromotionPhase, ShadowLog};
 use crate::shadow::output::Output;
 use crate::shadow::replay::Replay;
 
@@ -173,23 +173,23 @@ impl Replayer {
             return self.read_round().map(Some);
         }
         match promotion {
-            Some(Promotion::Meeting(_)) => {
+            Some(PromotionPhase::Meeting(_)) => {
                 let raises =
                     Counterparts::new(&self.replay.live, &self.plan).behind(&self.watermarks, own);
                 log.update(|state| {
                     // The live job may have stopped waiting.
-                    if let Some(phase @ Promotion::Meeting(_)) = &mut state.promotion {
-                        *phase = Promotion::Met(raises);
+                    if let Some(phase @ PromotionPhase::Meeting(_)) = &mut state.promotion {
+                        *phase = PromotionPhase::Met(raises);
                     }
                 });
                 Ok(None)
             }
-            Some(Promotion::HandOver(_, Some(live))) if !self.has_raised => {
+            Some(PromotionPhase::HandOver(_, Some(live))) if !self.has_raised => {
                 let raises = self.counterparts.behind(own, &live);
                 (self.has_raised, self.watermarks) = (true, live);
                 Ok(Some(Next::Raise(raises)))
             }
-            Some(Promotion::HandOver(..)) => {
+            Some(PromotionPhase::HandOver(..)) => {
                 let sinks = self.names.iter().zip(&mut self.compared.sinks);
                 let corrections = sinks.filter_map(|(name, sink)| {
                     sink.end_round(None);

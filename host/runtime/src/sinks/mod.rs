@@ -37,7 +37,7 @@ use self::topic::{TopicCut, TopicSink};
 use crate::checkpoint::{Committable, PendingCheckpoint, Resume, SinkState};
 use crate::context::{Context, OpenContext};
 use crate::fault::Subject;
-use crate::shadow::Witness;
+use crate::shadow::ResultObserver;
 use crate::stream::Channels;
 use crate::{Ending, Notice};
 
@@ -272,11 +272,14 @@ impl Sinks {
             merged: Merged::default(),
             written: vec![0; plan.sinks.len()],
         };
-        resume.map_or(Ok(()), |resume| this.correct(resume)).map(|()| this)
+        if let Some(resume) = resume {
+            this.write_corrections(resume)?;
+        }
+        Ok(this)
     }
 
     /// A sink that starts anew has no rows to correct.
-    fn correct(&mut self, resume: &Resume) -> Result<(), Ending> {
+    fn write_corrections(&mut self, resume: &Resume) -> Result<(), Ending> {
         for (index, planned) in self.context.plan().sinks.iter().enumerate() {
             let changes = resume.sink(planned).and(resume.corrections.get(&planned.name));
             for (kind, bytes) in changes.into_iter().flatten() {
@@ -298,7 +301,7 @@ impl Sinks {
     pub fn write(
         &mut self,
         until: &Label,
-        mut witness: Option<&mut Witness>,
+        mut observer: Option<&mut ResultObserver>,
     ) -> Result<(), Ending> {
         let mut label = Label::at(Moment::FIRST);
         loop {
@@ -314,9 +317,9 @@ impl Sinks {
             for pick in self.merged.picks() {
                 let (input, row) = (self.merged.inlet(pick).index, self.merged.row(pick));
                 let index = self.context.wiring().sink_of(input);
-                if let Some(witness) = witness.as_mut().filter(|_| !row.element.is_signal()) {
+                if let Some(observer) = observer.as_mut().filter(|_| !row.element.is_signal()) {
                     self.merged.copy_label(pick, &mut label);
-                    witness.add(index, &label, &row.record(), row.kind())?;
+                    observer.add(index, &label, &row.record(), row.kind())?;
                 }
                 let Some(sink) = self.sinks.get_mut(index) else {
                     if !row.element.is_signal() && self.context.replay().is_none() {

@@ -57,12 +57,12 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
     if location.is_none() {
         go_without_checkpoints(&plan, &options, &warn)?;
     }
-    let (mut storage, handed) =
+    let (mut storage, handed, corrections) =
         match options.hosting.as_ref().and_then(|hosting| lock(&hosting.handover).take()) {
             Some(Handover { storage, checkpoint, keys, corrections }) => {
-                (Some(storage), Some((checkpoint, (keys, corrections))))
+                (Some(storage), Some((checkpoint, keys)), corrections)
             }
-            None => (location.map(CheckpointStorage::hold).transpose()?, None),
+            None => (location.map(CheckpointStorage::hold).transpose()?, None, Default::default()),
         };
     let fence = storage.as_ref().map(CheckpointStorage::fence).unwrap_or_default();
     let hosted = options.hosting.as_ref().map(|hosting| &hosting.set_aside);
@@ -77,6 +77,7 @@ pub(crate) fn prepare(job: &Job, mut options: Options) -> Result<Start, Ending> 
         Some(storage) => find_checkpoint(job, storage, handed, &mut options, &warn)?,
         None => (unstored, None),
     };
+    let resume = resume.map(|resume| resume.with_corrections(corrections));
     let patience = patience(&options, resume.is_some());
     // A job that has run before has the right addresses, and waits for its servers. A deploy has tried them.
     if resume.is_none() && options.hosting.is_none() {

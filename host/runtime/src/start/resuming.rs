@@ -7,19 +7,18 @@ use plimsoll_connectors::Warn;
 use plimsoll_shares::lock;
 
 use crate::checkpoint::{Checkpoint, CheckpointStorage, HandedKeys, Resume};
-use crate::shadow::SinkChanges;
 use crate::{Ending, Job, LogLine, Options};
 
 /// What to resume from, and the identity that the job has had.
 pub(super) fn find_checkpoint(
     job: &Job,
     storage: &mut CheckpointStorage,
-    handed: Option<(Checkpoint, (HandedKeys, SinkChanges))>,
+    handed: Option<(Checkpoint, HandedKeys)>,
     options: &mut Options,
     warn: &Warn,
 ) -> Result<(Option<Resume>, Option<String>), Ending> {
-    let (checkpoint, handed) = match handed {
-        Some((checkpoint, handed)) => (Some(checkpoint), Some(handed)),
+    let (checkpoint, keys) = match handed {
+        Some((checkpoint, keys)) => (Some(checkpoint), Some(keys)),
         None if options.checkpoints.fresh => {
             (storage.newest_whole(&(Arc::new(|_: &str| {}) as Warn), None).ok().flatten(), None)
         }
@@ -41,9 +40,7 @@ pub(super) fn find_checkpoint(
     if options.checkpoints.fresh {
         return Ok((None, identity));
     }
-    let (keys, corrections) = handed.unzip();
-    let mut resume = Resume::new(checkpoint, keys, storage.published, job, &options.checkpoints)?;
-    resume.corrections = corrections.unwrap_or_default();
+    let resume = Resume::new(checkpoint, keys, storage.published, job, &options.checkpoints)?;
     let manifest = resume.manifest();
     if !manifest.is_finished && !resume.is_handover() {
         (options.log)(LogLine::Info(&format!(

@@ -10,7 +10,7 @@ use plimsoll_time::Watermark;
 use crate::Ending;
 use crate::checkpoint::{Directive, WorkerSnapshot};
 use crate::shadow::{
-    Begin, Next, Recorder, Recording, Replayer, Round, ShadowMark, Watermarks, Witness,
+    Begin, Next, Recorder, Recording, Replayer, ResultObserver, Round, ShadowMark, Watermarks,
 };
 use crate::worker::{Status, Worker};
 
@@ -22,7 +22,7 @@ impl Worker<'_, '_> {
     pub(super) fn open_shadow(&mut self, resets_watermarks: bool) {
         let context = self.context;
         self.take_up_recording();
-        if let Some(Witness::Recorder(recorder)) = &mut self.witness {
+        if let Some(ResultObserver::Recorder(recorder)) = &mut self.observer {
             let (partitions, drains) = (self.partitions.named(0), context.drains());
             let clock = context.started_at();
             recorder.begin_run(&Begin { clock, drains, resets_watermarks, partitions });
@@ -34,7 +34,7 @@ impl Worker<'_, '_> {
         if context.worker == 0 {
             let memory = &hosting.resources.memory;
             match Replayer::new(replay, context.plan(), memory, self.mesh.waker()) {
-                Ok(replayer) => self.witness = Some(Witness::Replayer(replayer.into())),
+                Ok(replayer) => self.observer = Some(ResultObserver::Replayer(replayer.into())),
                 Err(cause) => self.halt = Some(cause.into()),
             }
         }
@@ -54,18 +54,18 @@ impl Worker<'_, '_> {
         let recording = self.context.recording();
         self.partitions.record_in(recording.clone());
         if self.context.worker == 0 && self.context.replay().is_none() {
-            self.witness = recording.map(Recorder::new).map(Witness::Recorder);
+            self.observer = recording.map(Recorder::new).map(ResultObserver::Recorder);
         }
     }
 
     /// Call this at each cut.
     pub(super) fn save_shadow(&mut self, order: Directive, part: &mut WorkerSnapshot) {
         self.take_up_recording();
-        let (log, position) = match (&self.witness, self.context.replay()) {
-            (Some(Witness::Recorder(Recorder { recording, .. })), _) => {
+        let (log, position) = match (&self.observer, self.context.replay()) {
+            (Some(ResultObserver::Recorder(Recorder { recording, .. })), _) => {
                 (&recording.log, recording.log.end())
             }
-            (Some(Witness::Replayer(replayer)), Some(replay)) => {
+            (Some(ResultObserver::Replayer(replayer)), Some(replay)) => {
                 part.comparison = (order != Directive::HandOver).then(|| replayer.save());
                 (&replay.log, replayer.position)
             }
@@ -83,14 +83,14 @@ impl Worker<'_, '_> {
     }
 
     /// Call this when the round's results are written. It has had that `rank`, and has begun with `known` partitions.
-    pub(super) fn witness_round(&mut self, cut: Moment, (rank, known): (i64, u32)) -> Result<()> {
-        if self.witness.is_none() {
+    pub(super) fn observe_round(&mut self, cut: Moment, (rank, known): (i64, u32)) -> Result<()> {
+        if self.observer.is_none() {
             return Ok(());
         }
         let watermarks = self.keyed_watermarks();
-        match &mut self.witness {
-            Some(Witness::Replayer(replayer)) => return replayer.end_round(&watermarks),
-            Some(Witness::Recorder(recorder)) => {
+        match &mut self.observer {
+            Some(ResultObserver::Replayer(replayer)) => return replayer.end_round(&watermarks),
+            Some(ResultObserver::Recorder(recorder)) => {
                 let (found, empty) =
                     (self.partitions.named(known), Round::empty(rank, self.round_clock));
                 recorder.end_round(Round { cut, found, watermarks, ..empty });
@@ -115,7 +115,7 @@ impl Worker<'_, '_> {
 
     /// For a job that is stopping, and has read all that it will. In a promotion, it writes the windows that only its shadow has closed.
     pub(super) fn meet_shadow(&mut self) -> Result<(), Ending> {
-        if let Some(Witness::Recorder(Recorder { recording, .. })) = &self.witness {
+        if let Some(ResultObserver::Recorder(Recorder { recording, .. })) = &self.observer {
             self.raises = recording.log.meet_shadow();
         }
         self.round(Directive::GoOn, None).map(drop)
@@ -166,8 +166,8 @@ impl Worker<'_, '_> {
         loop {
             self.state_fault = self.stages.maintain(self.context);
             let watermarks = self.keyed_watermarks();
-            if let (Some(Witness::Replayer(replayer)), Some(coordinator), None) =
-                (&mut self.witness, self.context.coordinator(), &self.halt)
+            if let (Some(ResultObserver::Replayer(replayer)), Some(coordinator), None) =
+                (&mut self.observer, self.context.coordinator(), &self.halt)
             {
                 self.halt = coordinator.failure().cloned().map(Ending::Failed);
                 match replayer.next(!coordinator.is_busy(), &watermarks) {

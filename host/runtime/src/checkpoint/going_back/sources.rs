@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use plimsoll_connectors::input::{FollowedFile, Position, count_missing_objects, missing_file};
+use plimsoll_connectors::input::{FollowedFile, Position, count_gone_objects, missing_file};
 use plimsoll_connectors::kafka::Watch;
 use plimsoll_connectors::postgres::{self, Slot};
 use plimsoll_connectors::queue::QueuePosition;
@@ -210,9 +210,8 @@ fn objects_gone(
             _ => Default::default(),
         }
     });
-    let missing =
-        count_missing_objects(source, &job.access(patience, Default::default()), positions)
-            .map_err(|problem| anyhow!("source `{name}`: {problem}"))?;
+    let missing = count_gone_objects(source, &job.access(patience, Default::default()), positions)
+        .map_err(|problem| anyhow!("source `{name}`: {problem}"))?;
     Ok((missing > 0).then(|| format!(
         "the bucket no longer has {missing} of the objects that were read since\n  put them back as they were, or read the objects that are there from their start with --drop-state {name}"
     )))

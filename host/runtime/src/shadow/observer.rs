@@ -1,4 +1,4 @@
-//! Whatever sees each result on its way to a sink.
+//! Passes each result on its way to a sink to the live job's recorder, or to the shadow's comparison.
 
 use anyhow::Result;
 use plimsoll_batch::{Label, Record, RowKind};
@@ -7,14 +7,14 @@ use crate::shadow::output::Output;
 use crate::shadow::recorder::Recorder;
 use crate::shadow::replayer::Replayer;
 
-pub(crate) enum Witness {
+pub(crate) enum ResultObserver {
     /// In a job that has a shadow.
     Recorder(Recorder),
     /// In that shadow.
     Replayer(Box<Replayer>),
 }
 
-impl Witness {
+impl ResultObserver {
     /// `sink` counts the outputs that are set aside after the sinks.
     pub fn add(
         &mut self,
