@@ -8,6 +8,7 @@ mod processes;
 
 use std::fmt::Write;
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 use crate::checkpoints::{ASCENDING, event};
 use crate::support::{Job, Live, SOURCE, eventually, out};
@@ -197,19 +198,23 @@ fn a_flipped_bit_on_the_local_disk_gives_no_wrong_result_and_reaches_no_checkpoi
     let job = Job::new(&[SPILLING, STDIN, COUNTS, TO_FILE]);
     let mut live =
         Live::with_arguments(&job, &["--checkpoint-dir", "state", "--checkpoint-every", "1h"]);
+    // The first checkpoint has whatever came before it.
+    live.wait_for_checkpoint(&job, "checkpoint 1 ");
     live.count(&job, 0..10_000);
-    let (mut random, expected) = (fastrand::Rng::with_seed(1), all_counted(0..10_000, 1));
-    let largest = || {
-        job.names_in("local")
-            .into_iter()
-            .map(|name| job.path("local").join(name))
-            .max_by_key(|path| path.metadata().map_or(0, |file| file.len()))
-    };
-    let file = fs::File::options().read(true).write(true).open(largest().unwrap()).unwrap();
-    let (place, mut byte) = (random.u64(..file.metadata().unwrap().len() / 2), [0]);
-    std::os::unix::fs::FileExt::read_exact_at(&file, &mut byte, place).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, &[byte[0] ^ 4], place).unwrap();
+    // A compaction may be about to replace any one file, so all are damaged, and then those that have come meanwhile.
+    let (mut random, mut damaged) = (fastrand::Rng::with_seed(1), Vec::new());
+    while let Some(name) = job.names_in("local").into_iter().find(|name| !damaged.contains(name)) {
+        let file = fs::File::options().read(true).write(true).open(job.path("local").join(&name));
+        if let Ok(file) = file {
+            let (place, mut byte) = (random.u64(..=file.metadata().unwrap().len() / 2), [0]);
+            if file.read_exact_at(&mut byte, place).is_ok() {
+                file.write_all_at(&[byte[0] ^ 4], place).unwrap();
+            }
+        }
+        damaged.push(name);
+    }
     live.stop().ends(1, &[]).says(&["is damaged", "check that disk"]);
-    assert!(job.read("out.jsonl") == expected);
-    assert!(job.state(&[]).stdout.contains("0 keys in"));
+    assert!(job.read("out.jsonl") == all_counted(0..10_000, 1));
+    let shown = job.state(&[]).stdout;
+    assert!(shown.starts_with("checkpoint 1 ") && shown.contains(" 0 keys in"), "{shown}");
 }
