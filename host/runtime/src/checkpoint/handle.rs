@@ -18,7 +18,8 @@ pub(crate) struct CoordinatorHandle {
     pending: AtomicUsize,
     /// A broker has seen this number, so the next checkpoint needs a higher one.
     pub highest_sent: AtomicU64,
-    last_duration: Mutex<Duration>,
+    /// Of the last checkpoints, oldest first.
+    durations: Mutex<[Duration; 3]>,
     cut_at: Mutex<Instant>,
     failure: OnceLock<String>,
     pub waker: OnceLock<Waker>,
@@ -44,7 +45,7 @@ impl CoordinatorHandle {
             is_storing,
             pending: AtomicUsize::new(0),
             highest_sent: AtomicU64::new(0),
-            last_duration: Mutex::default(),
+            durations: Mutex::default(),
             cut_at: Instant::now().into(),
             failure: OnceLock::new(),
             waker: OnceLock::new(),
@@ -71,7 +72,9 @@ impl CoordinatorHandle {
         if let Some(failure) = failure {
             self.failure.get_or_init(|| failure);
         }
-        *lock(&self.last_duration) = took;
+        let mut durations = lock(&self.durations);
+        *durations = [durations[1], durations[2], took];
+        drop(durations);
         self.pending.fetch_sub(1, Ordering::AcqRel);
         self.waker.get().iter().for_each(|wake| wake());
     }
@@ -85,9 +88,11 @@ impl CoordinatorHandle {
         lock(&self.publications.1).recv().unwrap_or(Ok(()))
     }
 
-    /// How long it worked on the last checkpoint.
-    pub fn last_duration(&self) -> Duration {
-        *lock(&self.last_duration)
+    /// How long it works on a checkpoint. This is a median, as one stall of the disk says nothing of the next checkpoint.
+    pub fn usual_duration(&self) -> Duration {
+        let mut durations = *lock(&self.durations);
+        durations.sort();
+        durations[1]
     }
 
     pub fn failure(&self) -> Option<&String> {
@@ -101,5 +106,21 @@ impl CoordinatorHandle {
 
     pub fn close(&self) {
         lock(&self.senders).clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_slow_checkpoint_is_not_the_usual_and_every_other_one_is() {
+        let (handle, _receivers) = CoordinatorHandle::new(Duration::MAX, true, 1);
+        let usual = [5, 6, 900, 7, 8, 300, 9, 400].map(|millis| {
+            handle.note_cut();
+            handle.note_done(Duration::from_millis(millis), None);
+            handle.usual_duration().as_millis()
+        });
+        assert_eq!(usual, [0, 5, 6, 7, 8, 8, 9, 300]);
     }
 }

@@ -81,7 +81,7 @@ impl Schedule {
         if let Some(hosting) = self.context.hosting()
             && self.context.control().has_waiting_reader()
         {
-            let took = coordinator.last_duration();
+            let took = coordinator.usual_duration();
             let rest = took.saturating_sub(CHEAP_CHECKPOINT) * REST_PER_CHECKPOINT;
             due_at = due_at.min(self.cut_at + (took + rest).max(hosting.shortest_period));
         }
