@@ -214,6 +214,20 @@ fn a_partition_whose_clock_is_fast_does_not_hold_the_others_back() {
 }
 
 #[test]
+fn a_partition_whose_clock_was_fast_holds_nothing_back_after_a_restart() {
+    let start = now() / MINUTE * MINUTE - 10 * MINUTE;
+    let source = "sources.in = { type = 'file', path = '?.jsonl', follow = true }";
+    let job = Job::new(&[source, ASCENDING, COUNTS])
+        .file("a.jsonl", lines([start, start + MINUTE]))
+        .file("b.jsonl", lines([start + 9 * HOUR]));
+    let mut live = Live::resume(&job, 2);
+    live.gives(&[&count(start, 1)]);
+    live.stop();
+    job.append("a.jsonl", &lines([start + 2 * MINUTE]));
+    Live::resume(&job, 1).gives(&[&count(start + MINUTE, 1)]);
+}
+
+#[test]
 fn a_live_job_believes_the_present_at_once_after_a_clock_that_was_never_set() {
     let start = now() / MINUTE * MINUTE - 10 * MINUTE;
     let step = ASCENDING.replace(" }", ", interval = 'record' }");

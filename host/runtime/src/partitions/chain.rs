@@ -35,6 +35,7 @@ impl OperatorChain {
         for (_, state) in &mut self.states {
             if let State::Timestamps(state) = state {
                 state.time.start(clock);
+                state.limit_wait_for_leaps(clock);
             }
         }
     }
@@ -126,12 +127,11 @@ impl OperatorChain {
                 (Some((_, State::Map(merge, reached))), SavedStep::Map(watermark)) => {
                     *merge = merge.restarted(reached, watermark)
                 }
-                (Some((_, State::Timestamps(state))), SavedStep::Timestamps(saved, order)) => {
-                    state.restore(*saved, revives);
-                    state.restore_history(order);
+                (Some((_, State::Timestamps(state))), SavedStep::Timestamps(saved, history)) => {
+                    state.restore(*saved, history, revives)
                 }
                 (Some((_, State::Timestamps(state))), SavedStep::TimestampsV1(saved)) => {
-                    state.restore(*saved, revives)
+                    state.restore(*saved, Default::default(), revives)
                 }
                 _ => {}
             }

@@ -92,6 +92,19 @@ impl TimeState {
         self.leaps.is_some() && self.time.highest().is_none()
     }
 
+    fn has_only_leaps(&self) -> bool {
+        self.leaps.is_some_and(|leaps| leaps.is_run() || (self.is_starting() && !leaps.is_empty()))
+    }
+
+    /// A partition with only leaps soon goes idle, so that it holds no other back.
+    pub fn limit_wait_for_leaps(&mut self, clock: Timestamp) {
+        /// Unless `idle_after` says.
+        const PATIENCE: Duration = Duration(1000);
+        if self.has_only_leaps() && self.calendar_clock(clock).is_some() {
+            self.time.expect_idleness(clock + PATIENCE);
+        }
+    }
+
     /// The clock, if leaps are judged by it. A recording's arrivals may count from 0, and are then no dates.
     #[inline]
     pub fn calendar_clock(&self, clock: Timestamp) -> Option<Timestamp> {
@@ -190,13 +203,17 @@ impl TimeState {
         }
     }
 
-    pub fn restore_history(&mut self, saved: SavedHistory) {
+    fn restore_history(&mut self, saved: SavedHistory) {
         (self.leaps, self.order) =
             (self.leaps.and(Some(saved.leaps)), self.order.and(Some(saved.order)));
     }
 
-    pub fn restore(&mut self, saved: SavedTime, revives: bool) {
+    pub fn restore(&mut self, saved: SavedTime, history: SavedHistory, revives: bool) {
         self.time.resume(saved.progress);
+        self.restore_history(history);
+        if let Some(deadline) = saved.progress.idle_at().filter(|_| self.has_only_leaps()) {
+            self.time.expect_idleness(deadline);
+        }
         if revives {
             self.time.revive();
         }

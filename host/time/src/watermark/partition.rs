@@ -107,6 +107,10 @@ impl Progress {
         idle: false,
         quiet_at: None,
     };
+
+    pub fn idle_at(&self) -> Option<Timestamp> {
+        self.idle_at
+    }
 }
 
 impl PartitionTime {
@@ -123,7 +127,8 @@ impl PartitionTime {
         self.progress = progress;
         // The job may have been edited.
         self.progress.next_tick = progress.next_tick.filter(|_| self.period.is_some());
-        self.progress.idle_at = progress.idle_at.filter(|_| self.silences.idle_after.is_some());
+        let deadline = |silence| progress.active_at.map(|time| time + silence).or(progress.idle_at);
+        self.progress.idle_at = self.silences.idle_after.and_then(deadline);
     }
 
     /// Forgets that it was idle or quiet, as records may have come while the job was down.

@@ -2,14 +2,11 @@
 
 use plimsoll_batch::{Failure, Port, Record, Row};
 use plimsoll_plan::Kind;
+use plimsoll_time::Timestamp;
 use plimsoll_time::watermark::leap::{self, FIRST_SAMPLE, REAL_GAP};
-use plimsoll_time::{Duration, Timestamp};
 
 use super::Pass;
 use crate::fault::Subject;
-
-/// How long a partition with only leaps holds the others back, unless `idle_after` says.
-const PATIENCE: Duration = Duration(1000);
 
 impl Pass<'_> {
     /// Stamps the partition's first records early, as the very first may be the wrong one.
@@ -54,11 +51,7 @@ impl Pass<'_> {
         timestamp: Timestamp,
         clock: Timestamp,
     ) {
-        let has_only_leaps =
-            self.state.is_starting() || self.state.leaps.is_some_and(|leaps| leaps.is_run());
-        if has_only_leaps && self.state.calendar_clock(clock).is_some() {
-            self.state.time.expect_idleness(clock + PATIENCE);
-        }
+        self.state.limit_wait_for_leaps(clock);
         let context = &self.out.context;
         self.out.log().leap(|| {
             let time = self.state.time.highest().or(self.start).unwrap_or(clock);
