@@ -2,8 +2,10 @@
 
 mod crashes;
 mod dry_runs;
+mod idleness;
 mod isolation;
 mod promotions;
+mod secrets;
 mod unchanged;
 
 use serde_json::{Value, json};

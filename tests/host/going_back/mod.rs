@@ -79,7 +79,7 @@ impl Client {
     }
 
     /// Takes enough checkpoints to push out those that nothing retains.
-    fn pass_checkpoints(&self, job: &str) {
+    pub fn pass_checkpoints(&self, job: &str) {
         for _ in 0..2 {
             self.savepoint(job, "passing");
             self.ask("DELETE", &format!("jobs/{job}/savepoints/passing"), "").is(204);

@@ -216,5 +216,6 @@ fn drop_state(manifest: &mut Manifest, name: &str) {
     }
     for input in manifest.times().flat_map(|time| &mut time.inputs) {
         input.partitions.retain(|(source, ..)| source != name);
+        input.ended.remove(name);
     }
 }

@@ -197,6 +197,9 @@ pub(crate) struct InputTime {
     pub merged: Option<Watermark>,
     /// By source and name.
     pub partitions: Vec<(String, String, Channel)>,
+    /// By source, the highest watermark of the followed files that have ended.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ended: BTreeMap<String, Watermark>,
 }
 
 /// A watermark, whether it counts, and since when `advance_after` has run out.

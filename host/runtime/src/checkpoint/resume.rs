@@ -147,7 +147,7 @@ fn restart(time: &mut Time, is_seamless: bool, resets: bool) {
     };
     reset(&mut time.watermark);
     for input in &mut time.inputs {
-        input.merged.iter_mut().for_each(reset);
+        input.merged.iter_mut().chain(input.ended.values_mut()).for_each(reset);
         let channels =
             input.partitions.iter_mut().map(|(.., channel)| channel).chain(&mut input.whole);
         for (watermark, status, quiet_since) in channels {

@@ -1,6 +1,6 @@
 //! A step's or a sink's time: which watermark each signal belongs to, and their merge.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use plimsoll_batch::Moment;
 use plimsoll_plan::{Clock, Feed, Input, Kind, Partition};
@@ -26,6 +26,8 @@ struct Inflow {
     whole: Option<usize>,
     /// For a stream that is still in partitions, each one's place in `advance`, or else in the merge.
     partitions: Option<HashMap<u32, usize, foldhash::fast::RandomState>>,
+    /// As in [`InputTime`], for earlier runs.
+    ended: BTreeMap<String, Watermark>,
     advance: Option<Box<Advance>>,
     /// Those of the merge in `advance`.
     seams: Seams,
@@ -55,6 +57,7 @@ impl Channels {
                     input,
                     whole: None,
                     partitions: None,
+                    ended: BTreeMap::new(),
                     advance: None,
                     seams: Seams::default(),
                 });
@@ -78,7 +81,8 @@ impl Channels {
                 advance.as_mut().map_or(&mut this.merge, |advance| &mut advance.merge).keep_open();
             }
             let partitions = is_partitioned.then(HashMap::default);
-            let mut inflow = Inflow { input, whole, partitions, advance, seams: Seams::default() };
+            let (ended, seams) = Default::default();
+            let mut inflow = Inflow { input, whole, partitions, ended, advance, seams };
             if is_partitioned {
                 inflow.add_first_partitions(context, saved, (&mut this.merge, &mut this.seams));
             }
@@ -175,6 +179,12 @@ impl Inflow {
                 (merge, seams),
             );
         }
+        let sources = context.wiring().sources(self.input.step);
+        self.ended = saved.map(|saved| saved.ended.clone()).unwrap_or_default();
+        self.ended
+            .retain(|name, _| sources.iter().any(|&own| context.plan().steps[own].name == *name));
+        let merge = self.advance.as_mut().map_or(merge, |advance| &mut advance.merge);
+        self.ended.values().for_each(|&watermark| merge.note_ended(watermark));
         if let Some((advance, watermark)) =
             self.advance.as_mut().zip(saved.and_then(|saved| saved.merged))
         {
@@ -215,22 +225,28 @@ impl Inflow {
         };
         let mut places: Vec<_> = self.partitions.iter().flatten().collect();
         places.sort_unstable();
-        let partitions = places.into_iter().filter_map(|(&number, &place)| {
+        let (mut partitions, mut ended) = (Vec::new(), self.ended.clone());
+        for (&number, &place) in places {
             let channel = match &self.advance {
                 Some(advance) => channel(&advance.merge, place, advance.quiet_since(place)),
                 None => channel(merge, place, None),
             };
             let partition = context.registry().get(number);
-            // If its name comes back, that is a new partition.
-            let is_gone = matches!(partition.feed, Feed::Followed) && channel.1 == Status::Ended;
             let source = context.plan().steps[partition.source].name.clone();
-            (!is_gone).then(|| (source, partition.name.clone(), channel))
-        });
+            // If its name comes back, that is a new partition.
+            if matches!(partition.feed, Feed::Followed) && channel.1 == Status::Ended {
+                let highest = ended.entry(source).or_insert(channel.0);
+                *highest = channel.0.max(*highest);
+            } else {
+                partitions.push((source, partition.name.clone(), channel));
+            }
+        }
         InputTime {
             stream: stream_name(context, &self.input),
             whole: self.whole.map(|place| channel(merge, place, None)),
             merged: self.advance.as_ref().map(|advance| advance.merge.current()),
-            partitions: partitions.collect(),
+            partitions,
+            ended,
         }
     }
 }

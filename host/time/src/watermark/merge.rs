@@ -145,6 +145,11 @@ impl WatermarkMerge {
         (self.current, self.is_idle) = (watermark, self.active == 0 && !self.inputs.is_empty());
     }
 
+    /// For an input that had ended before a checkpoint, and has no place any more. It still counts when all go idle.
+    pub fn note_ended(&mut self, watermark: Watermark) {
+        self.highest = self.highest.max(watermark);
+    }
+
     pub fn current(&self) -> Watermark {
         self.current
     }
