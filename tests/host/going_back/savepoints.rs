@@ -1,6 +1,8 @@
 //! Taking and exporting savepoints, and starting from them.
 
 use std::fs;
+use std::ops::Range;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
@@ -10,7 +12,7 @@ use crate::host::going_back::{
     comes_to_have, lines_of, pairing, pairs, records, retaining, to_file,
 };
 use crate::host::{HTTP, parsed};
-use crate::support::{Host, Job, Live, SOURCE, eventually, long_or_short};
+use crate::support::{Host, Job, Live, Minio, SOURCE, eventually, long_or_short};
 
 const STDOUT: &str = "type = 'stdout'";
 
@@ -235,6 +237,44 @@ fn a_run_goes_back_to_a_copy_of_its_own_checkpoints_and_never_takes_another_jobs
     job.sh("plimsoll run job.toml --checkpoint-dir other; plimsoll run job.toml --checkpoint-dir other --from copy")
         .ends(2, &[])
         .says(&["has the checkpoints of another job"]);
+}
+
+/// A job that has read 8,000 keys into state files, with checkpoints in `place`. Each key's second record then comes.
+/// Returns the results of those.
+fn halfway(command: impl Fn(&Job, &[&str]) -> Command, place: &str) -> (Job, String) {
+    let key = |v: usize| format!("\"k\":\"a key that is long {}\"", v % 8000);
+    let input = |numbers: Range<usize>| {
+        String::from_iter(numbers.map(|v| format!("{{{},\"v\":{v}}}\n", key(v))))
+    };
+    let job = Job::new(&[&pairing("sources.in.type = 'stdin'", 1, STDOUT)]);
+    let mut live = Live::of(command(&job, &["run", job.main, "--checkpoint-dir", place]));
+    live.send(&(input(0..8000) + "{\"k\":0,\"v\":0}\n{\"k\":0,\"v\":0}"));
+    live.gives(&[r#"{"k":0,"total":0}"#]);
+    live.stop().gives(&[]);
+    let rest = (0..8000).map(|v| format!("{{{},\"total\":{}}}\n", key(v), 2 * v + 8000));
+    job.edit("sources.in.type = 'stdin'", SOURCE);
+    (job.file("in.jsonl", input(8000..16_000)), rest.collect())
+}
+
+#[test]
+fn several_processes_start_from_a_savepoint_if_they_keep_checkpoints() {
+    let (job, rest) = halfway(Job::command, "s");
+    assert!(job.names_in("s").iter().any(|name| name.starts_with("state-")));
+    let flags = ["--from", "s", "--drop-state", "in", "--checkpoint-dir", "state"];
+    job.run_on_processes(2, &flags[..4]).ends(2, &[]).says(&["add --checkpoint-dir"]);
+    let run = job.run_on_processes(3, &flags);
+    assert!(run.stdout == rest, "{}", run.stderr);
+}
+
+#[test]
+fn a_savepoint_and_the_new_checkpoints_can_each_be_in_a_bucket() {
+    let Some(minio) = Minio::running() else { return };
+    let (job, rest) = halfway(|job, arguments| minio.command(job, arguments), "s3://jobs/s");
+    for more in [&[][..], &["--checkpoint-dir", "state"], &["--checkpoint-dir", "s3://jobs/new"]] {
+        let run =
+            minio.run(&job, &[&["--from", "s3://jobs/s", "--drop-state", "in"], more].concat());
+        assert!(run.stdout == rest, "{}", run.stderr);
+    }
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! A promotion writes each result once, whichever version's watermark is ahead.
 
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
 use crate::checkpoints::sum;
 use crate::host::shadows::filtering;
 use crate::host::{HTTP, events, parsed, summing};
@@ -31,6 +34,39 @@ fn the_shadows_state_goes_on_at_any_parallelism() {
         assert_eq!(admin.results("j", 1), parsed(&[sum("a", 0, 3)]));
         assert_eq!(admin.ask("POST", "jobs/j/rollback", "").is(200)["version"], 3);
     }
+}
+
+#[test]
+fn a_promotion_copies_no_state_file_and_its_checkpoint_outlasts_the_shadows_folder() {
+    let mut host = Host::running();
+    let (admin, folder) = (host.admin(), host.data().join("tenants/admin/jobs/j"));
+    let key = |number: usize| format!("a key that is long {number}");
+    let keys = |time| String::from_iter((0..8000).map(|number| events(&key(number), [time])));
+    let state_files = |checkpoints: &str| {
+        let entries = folder.join(checkpoints).read_dir().unwrap().flatten();
+        let files =
+            entries.filter(|entry| entry.file_name().to_str().unwrap().starts_with("state-"));
+        Vec::from_iter(files.flat_map(|entry| std::fs::File::open(entry.path())))
+    };
+    let inodes = |files: &[std::fs::File]| {
+        BTreeSet::from_iter(files.iter().map(|file| file.metadata().unwrap().ino()))
+    };
+    admin.deploy_and_feed(&filtering("true"), &keys(1));
+    admin.shadow("j", &filtering("ts <> 2"));
+    // Open files keep their inodes.
+    let mut before = state_files("shadow/checkpoints");
+    assert!(!before.is_empty());
+    before.extend(state_files("checkpoints"));
+    admin.post("j", events(&key(0), [2, 3]));
+    admin.wait_until("j", "read", 8002);
+    admin.ask("POST", "jobs/j/promote", "").is(200);
+    assert!(inodes(&state_files("checkpoints")).is_subset(&inodes(&before)));
+    assert!(!folder.join("shadow").exists());
+    host.kill();
+    host.start();
+    host.admin().post("j", keys(4) + &events("a", [10]));
+    let counts = host.admin().results("j", 8000).into_iter().map(|result| result["n"].clone());
+    assert!(counts.eq([3].into_iter().chain([2; 7999])));
 }
 
 #[test]

@@ -169,10 +169,7 @@ impl Savepoint {
     }
 
     fn copy_file(&self, file: &FileName, store: &CheckpointStorage, name: &str) -> Result<()> {
-        if let (Location::Folder(from), Location::Folder(to)) =
-            (&self.storage.location, &store.location)
-            && fs::hard_link(from.join(&file.name), to.join(name)).is_ok()
-        {
+        if store.link(name, &self.storage, &file.name) {
             return Ok(());
         }
         let objects = &*self.storage.files.objects;
@@ -201,7 +198,12 @@ impl Read for ObjectReader<'_> {
             && self.offset < self.file.bytes
         {
             let part = self.offset..self.file.bytes.min(self.offset + COPIED_AT_ONCE);
-            let read = self.objects.read_parts(&self.file.name, slice::from_ref(&part));
+            let read = || self.objects.read_parts(&self.file.name, slice::from_ref(&part));
+            // An upload to a bucket calls this inside its runtime, where a thread cannot wait for another bucket.
+            let read = std::thread::scope(|scope| {
+                let thread = std::thread::Builder::new().spawn_scoped(scope, read)?;
+                thread.join().map_err(|_| io::Error::from(io::ErrorKind::Other))
+            })?;
             (self.block, self.offset) =
                 (io::Cursor::new(read.map_err(io::Error::other)?.concat()), part.end);
         }

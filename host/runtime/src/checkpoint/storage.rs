@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use plimsoll_connectors::Patience;
-use plimsoll_connectors::Warn;
 use plimsoll_connectors::store::{self, Fence, Store};
+use plimsoll_connectors::{Patience, Root, Warn};
 use plimsoll_plan::Location;
 
 use crate::checkpoint::outline::Outline;
@@ -237,6 +236,22 @@ impl CheckpointStorage {
             .into_values()
             .filter(|file| self.known_files.insert(file.name.clone()));
         Ok(new.map(|file| file.bytes).sum())
+    }
+
+    /// Gives a state file of `other` a name here, without copying it. `false` unless both are folders with hard links.
+    pub fn link(&self, name: &str, other: &Self, their_name: &str) -> bool {
+        let (Location::Folder(from), Location::Folder(to)) = (&other.location, &self.location)
+        else {
+            return false;
+        };
+        std::fs::hard_link(from.join(their_name), to.join(name)).is_ok()
+    }
+
+    /// Links the files that a run of `other` is using into this store, for the next checkpoint.
+    pub fn adopt_files(&self, other: &Self) -> Result<()> {
+        let Location::Folder(folder) = &self.location else { return Ok(()) };
+        self.files.adopt(&other.files, |their_name, name| self.link(name, other, their_name));
+        Ok(Root::Anywhere.sync_folder_of(&folder.join("any"))?)
     }
 
     /// Stores an empty object that the next pruning deletes, and returns its name.

@@ -81,7 +81,7 @@ impl ShadowLog {
         (mut live, old): (Handover, &Plan),
         (shadow, plan): (Handover, &Plan),
     ) -> Result<Handover> {
-        let Handover { checkpoint: theirs, keys, .. } = shadow;
+        let Handover { checkpoint: theirs, keys, storage, .. } = shadow;
         let own = &live.checkpoint.manifest;
         let (own_mark, their_mark) = (self.mark_in(own)?, self.mark_in(&theirs.manifest)?);
         if own_mark.position != their_mark.position {
@@ -111,6 +111,7 @@ impl ShadowLog {
         steps.retain(|step| is_source(&step.name));
         steps.extend(theirs.manifest.steps.into_iter().filter(|step| !is_source(&step.name)));
         live.corrections = std::mem::take(&mut self.state().corrections);
+        live.storage.adopt_files(&storage)?;
         let old_keys = std::mem::replace(&mut live.keys, keys);
         // Freeing millions of keys would lengthen the pause.
         let _ = std::thread::Builder::new().name("state".into()).spawn(|| drop(old_keys));

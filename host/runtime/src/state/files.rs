@@ -130,6 +130,23 @@ impl CheckpointFiles {
         Ok(())
     }
 
+    /// Takes the files in use that `other` has, so that no checkpoint copies them again. `link` gives a file
+    /// of `other` a name in this store, and says whether it could.
+    pub fn adopt(&self, other: &Self, link: impl Fn(&str, &str) -> bool) {
+        // A copy is verified as it is made.
+        if other.is_in_doubt() {
+            return;
+        }
+        let theirs = lock(&other.stored);
+        let in_use = theirs.iter().filter(|stored| stored.file.strong_count() > 0);
+        let linked = in_use.filter_map(|Stored { file, name: theirs, .. }| {
+            let name = self.new_name();
+            link(theirs, &name).then(|| Stored { file: file.clone(), name, is_named: false })
+        });
+        let linked: Vec<_> = linked.collect();
+        lock(&self.stored).extend(linked);
+    }
+
     /// Deletes the files that were stored ahead and never named.
     pub fn discard_unused(&self) {
         let unused: Vec<_> =
