@@ -215,6 +215,35 @@ fn a_rewind_is_refused_while_an_object_that_was_read_since_is_gone() {
 }
 
 #[test]
+fn a_rewind_needs_the_objects_that_were_read_once_unless_the_path_leaves_them_out() {
+    let Some(minio) = Minio::running() else { return };
+    let host = Host::running();
+    let admin = host.admin();
+    let put = |n: usize| minio.put(&format!("in/{n}.jsonl"), numbered(n..n + 1));
+    let read = |glob: &str, count: usize| {
+        let source = source(&format!("'s3://data/in/{glob}'"), &store(minio.port));
+        admin.deploy("j", &[source, out("'in'")].join("\n"));
+        assert_eq!(admin.wait_until("j", "state", "finished")["read"], count);
+    };
+    let rewind = || admin.ask("POST", "jobs/j/rewind?to=s", "");
+    put(0);
+    read("*", 1);
+    admin.savepoint("j", "s");
+    (1..3).for_each(put);
+    read("*", 3);
+    minio.put("in/1.jsonl", numbered(7..8));
+    rewind().refuses(422, "s3://data/in/1.jsonl was replaced");
+    minio.delete("in/1.jsonl");
+    rewind().refuses(422, "s3://data/in/1.jsonl has been deleted");
+    read("*", 3);
+    rewind().refuses(422, "s3://data/in/1.jsonl has been deleted");
+    put(1);
+    read("[01].jsonl", 4);
+    rewind().is(200);
+    assert_eq!(admin.wait_until("j", "state", "finished")["read"], 2);
+}
+
+#[test]
 fn each_of_many_small_objects_takes_one_request_and_they_merge_by_time() {
     let Some(minio) = Minio::running() else { return };
     for object in 0..70 {

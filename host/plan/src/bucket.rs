@@ -97,6 +97,8 @@ impl fmt::Display for BucketPath {
 #[derive(Clone, Debug)]
 pub struct Object {
     pub path: BucketPath,
+    /// The key or the glob that was listed.
+    pub pattern: String,
     pub length: u64,
     /// It changes with the contents.
     pub etag: Option<String>,

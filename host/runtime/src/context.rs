@@ -13,7 +13,7 @@ use plimsoll_sandbox::{Sandbox, Setup};
 use plimsoll_shares::{Exceeded, Stopwatch, lock};
 use plimsoll_time::Timestamp;
 
-use crate::checkpoint::{CoordinatorHandle, Redaction, Resume};
+use crate::checkpoint::{CoordinatorHandle, ReadFile, Redaction, Resume};
 use crate::clock::WallClock;
 use crate::cluster::Requests;
 use crate::connections::Connections;
@@ -39,6 +39,8 @@ pub(crate) struct Shared {
     /// How many partitions the registry has at the start.
     pub first_partitions: u32,
     pub reads_pipes: bool,
+    /// By step, for its checkpoints.
+    pub deleted_files: Vec<Vec<ReadFile>>,
     /// With each Kafka source's step.
     pub watches: Vec<(usize, Watch)>,
     pub connections: Connections,

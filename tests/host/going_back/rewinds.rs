@@ -383,4 +383,47 @@ fn a_rewind_is_refused_if_a_file_that_was_read_since_has_been_deleted_or_edited(
     rewind().is(200);
     admin.wait_until("j", "state", "finished");
     assert_eq!(lines_of(&job, "out.ndjson"), pairs(&[(0..12, 1)]));
+
+    // Later versions never see the two files, of which only the second is needed.
+    job.append("3.jsonl", &records(12..18));
+    job.sh("rm 1.jsonl; mv 2.jsonl 2.away").gives(&[]);
+    read(18);
+    admin.savepoint("j", "later");
+    job.append("4.jsonl", &records(18..24));
+    read(24);
+    rewind().refuses(422, "2.jsonl has been deleted");
+    admin.ask("POST", "jobs/j/rewind?to=later", "").is(200);
+    admin.wait_until("j", "state", "finished");
+    job.append("2.jsonl", &records(30..40));
+    rewind().refuses(422, "2.jsonl was ");
+    fs::rename(job.path("2.away"), job.path("2.jsonl")).unwrap();
+    rewind().is(200);
+    assert_eq!(admin.wait_until("j", "state", "finished")["read"], 24);
+}
+
+#[test]
+fn the_name_of_a_deleted_file_keeps_its_secret_and_is_no_concern_of_another_job() {
+    let (host, job) = (Host::running(), Job::new(&[]));
+    let (admin, job) = (host.admin(), job.file("hidden-folder/1.jsonl", records(0..6)));
+    let read = |name: &str, count: usize, from: Option<&str>| {
+        let source = "sources.in = { type = 'file', path = '${secret:DIR}/*.jsonl' }";
+        let more = json!({"folder": job.path(""), "from": from});
+        admin.try_deploy_with(name, &pairing(source, 1, "type = 'stdout'"), more).is(200);
+        assert_eq!(admin.wait_until(name, "state", "finished")["read"], count);
+    };
+    admin.ask("PUT", "secrets/DIR", "hidden-folder").is(200);
+    read("j", 6, None);
+    admin.savepoint("j", "first");
+    job.append("hidden-folder/2.jsonl", &records(6..12));
+    (0..3).for_each(|_| read("j", 12, None));
+    fs::remove_file(job.path("hidden-folder/2.jsonl")).unwrap();
+    read("j", 12, None);
+    admin.ask("POST", "jobs/j/rewind?to=first", "").refuses(422, "/2.jsonl has been deleted");
+    admin.savepoint("j", "second");
+    read("twin", 0, Some("second"));
+    admin.savepoint("twin", "own");
+    admin.ask("POST", "jobs/twin/rewind?to=own", "").is(200);
+    let tenant = host.data().join("tenants/admin");
+    job.sh(&format!("cd {} && ! grep -rl hidden-folder jobs savepoints", tenant.display()))
+        .gives(&[]);
 }

@@ -61,6 +61,7 @@ pub fn list(client: &BucketClient, path: &BucketPath) -> Result<Vec<Object>, Pro
     let (glob, store) = (Glob::new(path)?, &client.store);
     let object = |found: ObjectMeta| Object {
         path: BucketPath { bucket: path.bucket.clone(), key: found.location.into() },
+        pattern: path.key.clone(),
         length: found.size,
         etag: found.e_tag,
         modified: found.last_modified.timestamp_millis(),

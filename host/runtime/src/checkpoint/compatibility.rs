@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
+use plimsoll_connectors::Root;
 use plimsoll_connectors::input::Position;
 use plimsoll_operators::sql::filed_version;
 use plimsoll_plan::{AggregateEdit, Clock, Feed, FunctionName, Plan, Step, suggest};
@@ -61,6 +62,16 @@ pub(super) fn adapt(
     ))
 }
 
+/// Whether a file or an object still has what was read of it. The error follows its name.
+pub(super) fn check_file(root: &Root, feed: &Feed, position: &Position) -> Result<()> {
+    match (feed, position) {
+        (Feed::File(path), Position::File(position)) => position.check(root, path),
+        (Feed::File(path), Position::Parquet(position)) => position.check(root, path),
+        (Feed::Object(object), Position::File(position)) => position.check_object(object),
+        _ => Ok(()),
+    }
+}
+
 /// Whether the files that are still to be read are those that were being read.
 pub(crate) fn check_inputs(manifest: &Manifest, Job { plan, root, .. }: &Job) -> Result<()> {
     let feeds = plan.partitions.iter();
@@ -71,13 +82,7 @@ pub(crate) fn check_inputs(manifest: &Manifest, Job { plan, root, .. }: &Job) ->
     {
         let checked = match (feeds.get(&(source, name)), position) {
             (Some(Feed::File(_) | Feed::Object(_)), _) if *has_ended => Ok(()),
-            (Some(Feed::File(path)), Some(Position::File(position))) => position.check(root, path),
-            (Some(Feed::Object(object)), Some(Position::File(position))) => {
-                position.check_object(object)
-            }
-            (Some(Feed::File(path)), Some(Position::Parquet(position))) => {
-                position.check(root, path)
-            }
+            (Some(feed), Some(position)) => check_file(root, feed, position),
             (None, Some(Position::File(_) | Position::Parquet(_)))
                 if !has_ended || unmerged_from.is_some() =>
             {

@@ -136,6 +136,18 @@ pub(crate) struct StepState {
     /// Its sources, if others come after all of those. Once they have been read, the step may be removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub histories: Vec<String>,
+    /// For a source that reads files or objects once, those that were gone when a later run started. Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deleted_files: Vec<ReadFile>,
+}
+
+/// A file or an object that a source reads once.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ReadFile {
+    pub name: String,
+    pub position: Position,
+    /// The last that had it as a partition.
+    pub last_checkpoint: u64,
 }
 
 /// The keys of a range of key groups, as one worker wrote them. A restore reads only the sections that have

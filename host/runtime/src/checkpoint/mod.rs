@@ -7,6 +7,7 @@
 mod capture;
 mod compatibility;
 mod coordinator;
+mod deleted_files;
 mod format;
 mod going_back;
 mod handle;
@@ -32,8 +33,8 @@ pub(crate) use self::capture::Capture;
 pub(crate) use self::coordinator::CheckpointCoordinator;
 pub(crate) use self::format::{
     Block, Channel, Checkpoint, Component, Hosted, InputTime, Manifest, OtherOutbox,
-    PartitionState, PendingCheckpoint, Section, SinkState, Staged, StepState, Time, Unusable,
-    VERSION,
+    PartitionState, PendingCheckpoint, ReadFile, Section, SinkState, Staged, StepState, Time,
+    Unusable, VERSION,
 };
 pub(crate) use self::going_back::new_identity;
 pub use self::going_back::{Effect, Forecast, GoingBack, SinkEffect};

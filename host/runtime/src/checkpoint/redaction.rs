@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use plimsoll_plan::{Kind, Plan, Shape, SinkFormat, Source, Step};
 use plimsoll_sandbox::sha256;
 
-use crate::checkpoint::Manifest;
+use crate::checkpoint::{Manifest, ReadFile};
 use crate::{Job, Secrets};
 
 const OPENING: &str = "${#";
@@ -64,6 +64,7 @@ fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &m
     for step in &mut manifest.steps {
         let component = step.component.iter_mut().map(|component| &mut component.name);
         texts_of_shape(&mut step.shape).chain(component).for_each(|text| change(None, text));
+        step.deleted_files.iter_mut().for_each(|file| change(Some(&step.name), &mut file.name));
         for file in step.files.iter_mut().flatten() {
             change(Some(&step.name), &mut file.partition);
             change(Some(&step.name), &mut file.path);
@@ -82,9 +83,11 @@ fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &m
 }
 
 impl Redaction {
-    pub fn new(job: &Job, identity: &str) -> Self {
-        let texts =
+    /// An earlier version of the job has named the `deleted` files.
+    pub fn new<'f>(job: &Job, identity: &str, deleted: impl Iterator<Item = &'f ReadFile>) -> Self {
+        let mut texts =
             if job.variables.is_empty() { HashSet::new() } else { texts_of_plan(&job.plan) };
+        texts.extend(deleted.map(|file| file.name.clone()));
         let hiding = |is_used: &dyn Fn(&str) -> bool| {
             let variables = job.variables.iter();
             let used =

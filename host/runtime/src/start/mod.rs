@@ -13,7 +13,7 @@ use std::time::Duration;
 use plimsoll_connectors::Patience;
 use plimsoll_connectors::store::{self, Fence, Objects};
 use plimsoll_connectors::{Root, Warn};
-use plimsoll_plan::{Feed, Guest, Kind, Location, Partition, PartitionRegistry, Plan};
+use plimsoll_plan::{Feed, Guest, Kind, Location, Partition, PartitionRegistry, Plan, Source};
 use plimsoll_sandbox::Placing;
 use plimsoll_shares::lock;
 
@@ -302,6 +302,13 @@ fn set_up(
         log.rewind(resume.as_ref().and_then(|resume| resume.manifest().shadow_mark()));
         Recording::new(log, options.workers)
     });
+    let deleted_files = plan.steps.iter().map(|step| match (&step.kind, &resume) {
+        (Kind::Source(Source::Bytes(_)), Some(resume)) => {
+            resume.manifest().deleted_files_after(job, &step.name)
+        }
+        _ => Vec::new(),
+    });
+    let deleted_files: Vec<_> = deleted_files.collect();
     let shared = Shared {
         guests: steps()
             .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))
@@ -318,7 +325,8 @@ fn set_up(
         registry: placing.registry,
         refusal_warnings: Bucket::new(10.0),
         secrets: Secrets::new(&job.variables),
-        redaction: Redaction::new(job, &identity),
+        redaction: Redaction::new(job, &identity, deleted_files.iter().flatten()),
+        deleted_files,
         identity,
         first_process: None,
         spread_topics: OnceLock::new(),

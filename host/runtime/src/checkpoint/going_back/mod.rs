@@ -92,7 +92,8 @@ impl GoingBack<'_> {
         let to = if forecast.is_rewind { manifest.number } else { 0 };
         manifest.went_back = Some(WentBack { savepoint: fingerprint, to });
         (manifest.number, manifest.taken_at) = (storage.next_number(), WallClock::default().now());
-        let hidden = Redaction::new(self.job, &manifest.identity).apply(&manifest);
+        let deleted = manifest.steps.iter().flat_map(|step| &step.deleted_files);
+        let hidden = Redaction::new(self.job, &manifest.identity, deleted).apply(&manifest);
         let pieces =
             self.savepoint.checkpoint.with_manifest(hidden.as_ref().unwrap_or(&manifest))?;
         storage.add(&manifest, pieces)?;
@@ -107,6 +108,9 @@ impl GoingBack<'_> {
         let own = present.map(|present| present.manifest.identity.clone());
         let is_rewind = own.as_ref() == Some(&manifest.identity);
         manifest.identity = own.unwrap_or_else(new_identity);
+        if !is_rewind {
+            manifest.steps.iter_mut().for_each(|step| step.deleted_files.clear());
+        }
         manifest.job = self.job.plan.name.clone();
         manifest.set_aside = present.map(|own| own.manifest.set_aside.clone()).unwrap_or_default();
         let saved = manifest.hosted.take();

@@ -10,8 +10,9 @@ use plimsoll_connectors::postgres::{self, Slot};
 use plimsoll_connectors::queue::QueuePosition;
 use plimsoll_plan::{FollowedObjects, KafkaSource, Kind, PostgresSource, Sink, Source, Step};
 
-use crate::checkpoint::compatibility;
-use crate::checkpoint::format::{Manifest, PartitionState};
+use crate::checkpoint::compatibility::{self, check_file};
+use crate::checkpoint::deleted_files::{deletion_test, files_of};
+use crate::checkpoint::format::{Manifest, ReadFile};
 use crate::checkpoint::going_back::GoingBack;
 use crate::log::printable;
 
@@ -165,35 +166,21 @@ fn files_gone(
     manifest: &Manifest,
     present: &Manifest,
 ) -> Option<String> {
-    let (plan, root) = (&job.plan, &job.root);
     let done = manifest.partitions.iter().filter(|own| own.source == source && own.has_ended);
     let done: HashSet<_> = done.map(|own| &own.name).collect();
-    let files = plan.partitions.iter().filter(|each| plan.steps[each.source].name == source);
-    let paths: HashMap<_, _> =
-        files.filter_map(|each| Some((&each.name, each.feed.path()?))).collect();
-    // A file's name is its path from the job's folder.
-    let folder = paths.iter().find_map(|(name, path)| {
-        let name = Path::new(name);
-        path.ancestors().nth(name.components().count()).filter(|_| path.ends_with(name))
-    });
-    let is_deleted = |name: &str| {
-        let path = folder.map(|folder| folder.join(name));
-        let path = path.or_else(|| Path::new(name).is_absolute().then(|| name.into()));
-        !name.contains("://") && path.is_some_and(|path| !root.exists(&path))
-    };
+    let feeds: HashMap<_, _> = files_of(job, source).map(|each| (&each.name, &each.feed)).collect();
+    let is_deleted = deletion_test(job, source);
+    let deleted = present.deleted_files(source).filter(|own| own.last_checkpoint > manifest.number);
     let mut read =
-        present.partitions.iter().filter(|own| own.source == source && !done.contains(&own.name));
-    read.find_map(|PartitionState { name, position, .. }| {
-        let what = match (paths.get(name), position.as_ref()?) {
-            (Some(path), Position::File(position)) => position.check(root, path).err()?.to_string(),
-            (Some(path), Position::Parquet(position)) => position.check(root, path).err()?.to_string(),
-            // A file that is still there was taken out of `path` on purpose.
-            (None, _) if is_deleted(name) => "has been deleted".into(),
-            _ => return None,
+        deleted.chain(present.read_files(source)).filter(|own| !done.contains(&own.name));
+    read.find_map(|ReadFile { name, position, .. }| {
+        let what = match feeds.get(&name) {
+            Some(feed) => check_file(&job.root, feed, &position).err()?.to_string(),
+            None => is_deleted(&name).then(|| "has been deleted".into())?,
         };
         Some(format!(
             "{} {what}\n  put the file back, or read the files that are there from their start with --drop-state {source}",
-            printable(name)
+            printable(&name)
         ))
     })
 }
@@ -224,13 +211,13 @@ fn followed_files_gone(
     present: Option<&Manifest>,
 ) -> Option<String> {
     let Kind::Source(Source::Followed(patterns, decoding)) = kind else { return None };
-    fn files_of<'m>(manifest: &'m Manifest, source: &str) -> Option<&'m [FollowedFile]> {
+    fn followed_in<'m>(manifest: &'m Manifest, source: &str) -> Option<&'m [FollowedFile]> {
         manifest.steps.iter().find(|step| step.name == source)?.files.as_deref()
     }
-    let saved = files_of(manifest, name)?;
+    let saved = followed_in(manifest, name)?;
     let outputs: Vec<_> =
         job.plan.sinks.iter().filter_map(Sink::path).map(Path::to_owned).collect();
-    let present = present.and_then(|present| files_of(present, name)).unwrap_or_default();
+    let present = present.and_then(|present| followed_in(present, name)).unwrap_or_default();
     let place = (&job.root, job.plan.limits.record);
     let path = missing_file((patterns, decoding), place, &outputs, saved, present)?;
     Some(format!(
