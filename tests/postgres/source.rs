@@ -167,3 +167,28 @@ fn a_domain_is_its_base_type_and_an_array_of_boxes_is_text() {
     let job = Job::new(&[&server.source("table = 't', follow = false"), &out("'in'")]);
     job.run_on(1).gives(&[r#"{"b":1,"c":[2],"boxes":"{(1,1),(0,0)}"}"#]);
 }
+
+#[test]
+fn a_table_can_be_history_and_its_changes_can_come_after_files() {
+    let tables = format!("{TABLE}; CREATE TABLE old (id int); INSERT INTO old VALUES (0)");
+    let Some(server) = logical_server(&tables) else { return };
+    let job = Job::new(&[
+        &server.source("table = 'old', follow = false").replace("sources.in", "sources.old"),
+        "sources.files = { type = 'file', path = 'in.jsonl', after = 'old' }",
+        &server.source("table = 't', after = 'files'"),
+        &out("['in', 'files', 'old']"),
+    ]);
+    let lines: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
+    let job = job.file("in.jsonl", lines.join("\n"));
+    let mut live = Live::resume(&job, 2);
+    live.gives(&[r#"{"id":0}"#]).gives(&Vec::from_iter(lines.iter().map(String::as_str)));
+    live.gives(&[
+        &change('r', "null", r#"{"id":1,"s":"a"}"#),
+        &change('r', "null", r#"{"id":2,"s":"b"}"#),
+    ]);
+    live.stop().gives(&[]);
+    server.sql("INSERT INTO t VALUES (3, 'c'); INSERT INTO old VALUES (4)");
+    let mut live = Live::resume(&job, 1);
+    live.gives(&[&change('c', "null", r#"{"id":3,"s":"c"}"#)]);
+    live.stop().gives(&[]);
+}
