@@ -47,7 +47,7 @@ impl Job {
         summary
     }
 
-    /// Runs as the shadow of the version whose plan is `live`, until it is stopped, fails or has handed its state over.
+    /// Runs as the shadow of the version whose plan is `live`, until it is stopped, fails, reaches a hold or has handed its state over.
     pub fn run_as_shadow(
         &self,
         live: &Arc<Plan>,
@@ -59,7 +59,7 @@ impl Job {
             let start = start::prepare_shadow(self, (live, log), options.clone());
             match start.and_then(|start| run_from(start, &mut self.empty_summary())) {
                 // Each run of the live job has one of the shadow's.
-                Ok(Ending::Stopped) if !has_handed_over() => {}
+                Ok(Ending::Stopped) if !has_handed_over() && !log.has_reached_hold() => {}
                 Ok(ending) | Err(ending) => return ending,
             }
         }

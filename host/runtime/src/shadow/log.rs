@@ -43,6 +43,7 @@ pub(super) struct State {
     compared: Option<u64>,
     diff: Diff,
     pub promotion: Option<PromotionPhase>,
+    pub hold: Option<Hold>,
     /// The shadow leaves these as it hands its state over.
     pub corrections: SinkChanges,
     failure: Option<String>,
@@ -57,7 +58,7 @@ impl State {
             Some(PromotionPhase::Meeting(position) | PromotionPhase::HandOver(position, _)) => {
                 position
             }
-            _ => self.committed.unwrap_or(0),
+            _ => self.hold.map(|hold| hold.position).or(self.committed).unwrap_or(0),
         }
     }
 }
@@ -72,6 +73,21 @@ pub(super) enum PromotionPhase {
     Met(Vec<(usize, Watermark)>),
     /// The live job has stopped at this position. The shadow moves up to its watermarks, if they are given.
     HandOver(u64, Option<Watermarks>),
+}
+
+/// The shadow reads no further than `position`.
+#[derive(Clone, Copy)]
+pub(super) struct Hold {
+    pub position: u64,
+    pub phase: HoldPhase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum HoldPhase {
+    /// With the position at which a live run has begun since.
+    Waiting(Option<u64>),
+    Stopping,
+    Reached,
 }
 
 impl ShadowLog {

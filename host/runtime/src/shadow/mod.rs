@@ -4,6 +4,7 @@ mod counterparts;
 mod diff;
 mod entries;
 mod fit;
+mod hold;
 mod log;
 mod observer;
 mod output;

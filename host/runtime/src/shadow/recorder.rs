@@ -53,6 +53,7 @@ impl Recorder {
     }
 
     pub fn begin_run(&mut self, begin: &Begin) {
+        self.recording.log.note_new_run();
         self.write(BEGIN, begin);
     }
 

@@ -21,7 +21,7 @@ use crate::shadow::corrections::Corrections;
 use crate::shadow::counterparts::{Counterparts, StepsBefore, Watermarks};
 use crate::shadow::diff::{Diff, SetAsideDiff, shown};
 use crate::shadow::entries::{BEGIN, Begin, RESULTS, Round};
-use crate::shadow::log::{PromotionPhase, ShadowLog};
+use crate::shadow::log::{Hold, HoldPhase, PromotionPhase, ShadowLog};
 use crate::shadow::output::Output;
 use crate::shadow::replay::Replay;
 
@@ -38,7 +38,7 @@ pub(crate) enum Next {
     /// A round with no input, in which these steps move up to these watermarks.
     Raise(Vec<(usize, Watermark)>),
     Checkpoint,
-    /// The live job has started anew here, so the shadow must too.
+    /// The live job has started anew here, or a secret has changed.
     Restart,
     HandOver,
 }
@@ -171,6 +171,12 @@ impl Replayer {
         }
         if self.position < end {
             return self.read_round().map(Some);
+        }
+        if let Some(Hold { position, phase: phase @ HoldPhase::Stopping }) = &mut log.state().hold
+            && *position <= self.position
+        {
+            *phase = HoldPhase::Reached;
+            return Ok(Some(Next::Restart));
         }
         match promotion {
             Some(PromotionPhase::Meeting(_)) => {

@@ -75,6 +75,9 @@ pub(super) struct ShadowRecord {
     pub flags: ResumeFlags,
     /// Until then its deploy has not been answered, and a crash takes it back.
     pub has_started: bool,
+    /// A digest of the secrets' values with which it goes on from its newest checkpoint.
+    #[serde(default)]
+    pub secrets: Option<String>,
     pub failure: Option<String>,
 }
 

@@ -55,20 +55,23 @@ impl HostedJob {
     /// `None` if the job does not use that secret. It waits for any other command, which may have read the old value.
     pub fn take_secret(self: &Arc<Self>, name: &str) -> Option<SecretUptake> {
         let mut slot = lock(&self.slot);
-        if self.record().shadow.iter().any(|own| own.version.spec.secrets.contains(name)) {
-            self.stop_shadow();
-            self.settle_shadow();
+        let uptake = self.with_shadow_taking_secrets(|| self.swap_for(&mut slot, name))?;
+        drop(slot);
+        if uptake.outcome == Uptake::AtNextStart {
+            // One that waits to be tried again may have failed for want of this value.
+            self.reload();
         }
+        Some(uptake)
+    }
+
+    fn swap_for(self: &Arc<Self>, slot: &mut RunnerSlot, name: &str) -> Option<SecretUptake> {
         let version = self.current().ok().filter(|own| own.spec.secrets.contains(name))?;
         let uptake = |outcome, error| Some(SecretUptake { job: self.name.clone(), outcome, error });
         let Some(old) = self.running_job().filter(|_| !self.tenant.shared.is_closing()) else {
-            // One that waits to be tried again may have failed for want of this value.
-            drop(slot);
-            self.reload();
             return uptake(Uptake::AtNextStart, None);
         };
         let has_all = self.has_present_values(&old, &version);
-        match if has_all { Ok(()) } else { self.swap(&mut slot, &version, &old) } {
+        match if has_all { Ok(()) } else { self.swap(slot, &version, &old) } {
             Ok(()) => {
                 self.clear_stale_warning();
                 self.tenant.secrets.keep_hiding(&self.name, None);

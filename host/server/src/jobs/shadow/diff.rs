@@ -59,8 +59,8 @@ impl HostedJob {
         })
     }
 
-    /// Waits until the shadow has compared all that the live job has read by now. Returns whether it has.
-    pub(super) fn await_shadow(&self, log: &ShadowLog, until: Instant) -> bool {
+    /// Waits until a checkpoint has passed all that the live job has read by now.
+    pub(super) fn await_checkpoint_of_rounds(&self, log: &ShadowLog, until: Instant) {
         let recorded = log.end();
         // A run records a round now and then even while it is idle.
         while log.committed() <= Some(recorded)
@@ -70,6 +70,11 @@ impl HostedJob {
         {
             log.await_commit(recorded + 1, POLL_PERIOD * 25);
         }
+    }
+
+    /// The same until the shadow has compared all that. Returns whether it has.
+    pub(super) fn await_shadow(&self, log: &ShadowLog, until: Instant) -> bool {
+        self.await_checkpoint_of_rounds(log, until);
         let left = until.saturating_duration_since(Instant::now());
         log.await_comparison(log.committed().unwrap_or(0), left)
     }

@@ -3,6 +3,7 @@
 mod diff;
 mod promote;
 mod run;
+mod secrets;
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use tracing::info;
 
 pub(crate) use self::promote::Promotion;
 pub(super) use self::run::Shadow;
+use self::secrets::digest_of_secrets;
 use crate::audit::Actor;
 use crate::data;
 use crate::error::{Error, Result};
@@ -73,13 +75,15 @@ impl HostedJob {
             let admitting = plimsoll_shares::lock(&self.tenant.admitting);
             let beside = self.current()?.workers;
             self.check_room(all_jobs, (&version, beside), &job, &root, &flags)?;
-            if self.record().shadow.is_some() {
+            let replaces = self.record().shadow.is_some();
+            if replaces {
                 notes.push("it replaces the shadow that the job had".into());
             }
             let id = RandomState::new().hash_one(0) >> (u64::BITS - ID_BITS);
             let facts = self.facts_of(&version, &flags);
             let actor = version.deployed.clone();
-            let record = ShadowRecord { id, version, flags, has_started: false, failure: None };
+            let secrets = digest_of_secrets(id, job.variables());
+            let record = ShadowRecord { id, version, flags, has_started: false, secrets, failure: None };
             self.save(|own| own.shadow = Some(record.clone()))?;
             drop(admitting);
             let started = self.start_shadow(record);
@@ -90,7 +94,12 @@ impl HostedJob {
                 self.note(|own| own.shadow = None);
                 self.settle_shadow();
             }
-            started?;
+            started.map_err(|mut error| {
+                if replaces {
+                    error.failure.remedy += "; the job's earlier shadow is gone";
+                }
+                error
+            })?;
             self.tenant.audit(&actor, "shadow", facts);
             info!(parent: &self.span, "a shadow runs, deployed by {}", actor.by);
             Ok(notes)

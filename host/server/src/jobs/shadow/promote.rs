@@ -17,10 +17,8 @@ use crate::error::{Error, Result};
 use crate::jobs::checks::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::jobs::record::{Pending, ResumeFlags};
 use crate::jobs::runner::Runner;
-use crate::jobs::shadow::Shadow;
+use crate::jobs::shadow::run::{CATCH_UP_WAIT, Outcome, Shadow};
 use crate::jobs::{HostedJob, RunnerSlot, load};
-
-const CATCH_UP_WAIT: Duration = Duration::from_secs(60);
 
 /// The live job pauses while the shadow does its last rounds. So the shadow first catches up until that takes no longer than this.
 const SHORT_LAG: Duration = Duration::from_millis(50);
@@ -67,7 +65,11 @@ impl HostedJob {
             let shadow = self.state().shadow.clone().filter(|_| record.failure.is_none());
             let shadow =
                 shadow.ok_or_else(|| self.has_failed(record.failure.unwrap_or_default()))?;
-            let Checked { version, mut flags, job, root, notes, .. } = self.check(change, true)?;
+            let checked = self.check(change, true).map_err(|mut error| {
+                error.failure.remedy += "; to edit the new version, deploy the shadow again";
+                error
+            });
+            let Checked { version, mut flags, job, root, notes, .. } = checked?;
             // The shadow has done the rest at its start.
             flags.drop_state.retain(|name| name.starts_with("sinks."));
             let flags = ResumeFlags { reset_watermarks: false, ..flags };
@@ -150,6 +152,8 @@ fn take_shadows_state(
         in_memory.map_or_else(|| Handover::of_stored(&Location::Folder(checkpoints.into())), Ok)?;
     shadow.log.ask_for_state((&live, old), closes_windows)?;
     let cause = || shadow.log.failure().unwrap_or_else(|| "it has not caught up in time".into());
-    let theirs = shadow.finish(ShadowLog::LONGEST_PAUSE).ok_or_else(|| anyhow!(cause()))?;
-    shadow.log.promote((live, old), (theirs, new))
+    let Some(Outcome::HandedOver(theirs)) = shadow.finish(ShadowLog::LONGEST_PAUSE) else {
+        return Err(anyhow!(cause()));
+    };
+    shadow.log.promote((live, old), (*theirs, new))
 }

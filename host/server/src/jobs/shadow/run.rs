@@ -23,6 +23,16 @@ use crate::log::JobLog;
 /// What a shadow that has failed had found.
 pub(super) const LAST_DIFF: &str = "diff.json";
 
+/// How long a command waits for a shadow that is behind.
+pub(super) const CATCH_UP_WAIT: Duration = Duration::from_secs(60);
+
+/// How a shadow has ended as it was told to.
+pub(super) enum Outcome {
+    HandedOver(Box<Handover>),
+    /// It has a checkpoint at the log's hold.
+    Held,
+}
+
 pub(in crate::jobs) struct Shadow {
     pub log: Arc<ShadowLog>,
     thread: Mutex<Option<Thread>>,
@@ -33,7 +43,7 @@ pub(in crate::jobs) struct Shadow {
 struct Thread {
     control: Arc<Control>,
     /// It sends this as it ends.
-    outcome: Receiver<Option<Handover>>,
+    outcome: Receiver<Option<Outcome>>,
 }
 
 impl Shadow {
@@ -45,15 +55,14 @@ impl Shadow {
         drop(self.finish(Duration::ZERO));
     }
 
-    /// Gives it that long to hand its state over, and then stops it.
-    pub(super) fn finish(&self, patience: Duration) -> Option<Handover> {
+    /// Gives it that long to end by itself, and then stops it.
+    pub(super) fn finish(&self, patience: Duration) -> Option<Outcome> {
         let Thread { control, outcome } = lock(&self.thread).take()?;
         let stopped = |_| {
             control.stop();
             outcome.recv()
         };
-        let handover = outcome.recv_timeout(patience).or_else(stopped);
-        handover.ok().flatten()
+        outcome.recv_timeout(patience).or_else(stopped).ok().flatten()
     }
 }
 
@@ -71,9 +80,9 @@ impl HostedJob {
             let ran = catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, &control)));
             let ran = ran.unwrap_or_else(|_| Err(Error::bug().in_words()));
             let is_wanted = !control.is_stopping() && !this.tenant.shared.is_closing();
-            let handover =
+            let outcome =
                 ran.inspect_err(|cause| _ = is_wanted.then(|| this.fail_shadow(id, cause)));
-            let _ = sender.send(handover.ok());
+            let _ = sender.send(outcome.ok());
         };
         if let Err(error) = std::thread::Builder::new().name("shadow".into()).spawn(work) {
             self.fail_shadow(id, &format!("the host cannot start a thread: {error}"));
@@ -83,9 +92,9 @@ impl HostedJob {
     fn replay(
         self: &Arc<Self>,
         log: &Arc<ShadowLog>,
-        ShadowRecord { version, flags, .. }: &ShadowRecord,
+        record @ ShadowRecord { version, flags, .. }: &ShadowRecord,
         control: &Arc<Control>,
-    ) -> Result<Handover, String> {
+    ) -> Result<Outcome, String> {
         let prepare = || {
             let live = load::load(&self.tenant, &self.name, &self.current()?.spec)?;
             let live: Arc<Plan> = live.job.plan.clone();
@@ -93,6 +102,7 @@ impl HostedJob {
             Ok::<_, Error>((live, job, self.shadow_hosting(version.number)?))
         };
         let (live, job, hosting) = prepare().map_err(|error| error.in_words())?;
+        record.check_secrets(job.variables())?;
         let logged = self.clone();
         let options = Options {
             workers: version.workers,
@@ -109,7 +119,11 @@ impl HostedJob {
         };
         match job.run_as_shadow(&live, log, options) {
             Ending::Failed(cause) | Ending::Refused(cause) => Err(cause),
-            _ => lock(&hosting.handover).take().ok_or_else(|| "it was stopped".into()),
+            Ending::Stopped => {
+                let handover = lock(&hosting.handover).take();
+                Ok(handover.map(Box::new).map_or(Outcome::Held, Outcome::HandedOver))
+            }
+            _ => Err("it was stopped".into()),
         }
     }
 
