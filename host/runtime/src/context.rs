@@ -40,7 +40,7 @@ pub(crate) struct Shared {
     pub first_partitions: u32,
     pub reads_pipes: bool,
     /// By step, for its checkpoints.
-    pub deleted_files: Vec<Vec<ReadFile>>,
+    pub former_files: Vec<Vec<ReadFile>>,
     /// With each Kafka source's step.
     pub watches: Vec<(usize, Watch)>,
     pub connections: Connections,

@@ -402,6 +402,55 @@ fn a_rewind_is_refused_if_a_file_that_was_read_since_has_been_deleted_or_edited(
 }
 
 #[test]
+fn a_rewind_tells_files_by_their_bytes_whatever_has_run_since() {
+    let (host, job) =
+        (Host::running(), Job::new(&[]).file("a.jsonl", "1\n").file("b.jsonl", "2\n"));
+    let admin = host.admin();
+    let run = |glob: &str| {
+        let text = format!(
+            "sources.in = {{ type = 'file', path = '{glob}.jsonl' }}
+             sinks.out = {{ type = 'file', input = 'in', path = 'out.ndjson' }}"
+        );
+        admin.try_deploy_with("j", &text, json!({"folder": job.path("")})).is(200);
+        admin.wait_until("j", "state", "finished");
+    };
+    let rewind = || admin.ask("POST", "jobs/j/rewind?to=s", "");
+    let rewinds_to = |lines: &[&str]| {
+        rewind().is(200);
+        admin.wait_until("j", "state", "finished");
+        assert_eq!(lines_of(&job, "out.ndjson"), lines);
+    };
+    let sh = |script: &str| drop(job.sh(script).gives(&[]));
+    run("*");
+    admin.savepoint("j", "s");
+    // A file from before the savepoint is put back as it was.
+    sh("rm b.jsonl");
+    run("*");
+    sh("echo 2 >b.jsonl");
+    rewinds_to(&["1", "2"]);
+    // Another takes its name.
+    sh("rm b.jsonl");
+    run("*");
+    sh("echo 3 >b.jsonl");
+    run("*");
+    sh("mv b.jsonl away");
+    rewind().refuses(422, "b.jsonl has been deleted");
+    sh("mv away b.jsonl");
+    rewinds_to(&["1", "2", "3"]);
+    rewinds_to(&["1", "2", "3"]);
+    // A later one is emptied, and then left out and deleted.
+    sh("echo 4 >c.jsonl");
+    run("*");
+    sh(": >c.jsonl");
+    run("*");
+    rewind().refuses(422, "c.jsonl has shrunk");
+    run("[ab]");
+    sh("rm c.jsonl");
+    run("*");
+    rewind().refuses(422, "c.jsonl has been deleted");
+}
+
+#[test]
 fn the_name_of_a_deleted_file_keeps_its_secret_and_is_no_concern_of_another_job() {
     let (host, job) = (Host::running(), Job::new(&[]));
     let (admin, job) = (host.admin(), job.file("hidden-folder/1.jsonl", records(0..6)));
@@ -423,6 +472,10 @@ fn the_name_of_a_deleted_file_keeps_its_secret_and_is_no_concern_of_another_job(
     read("twin", 0, Some("second"));
     admin.savepoint("twin", "own");
     admin.ask("POST", "jobs/twin/rewind?to=own", "").is(200);
+    // The old folder's files are left out on purpose.
+    job.sh("mkdir elsewhere; echo >elsewhere/1.jsonl").gives(&[]);
+    admin.ask("PUT", "secrets/DIR", "elsewhere").is(200);
+    admin.ask("POST", "jobs/j/rewind?to=first", "").is(200);
     let tenant = host.data().join("tenants/admin");
     job.sh(&format!("cd {} && ! grep -rl hidden-folder jobs savepoints", tenant.display()))
         .gives(&[]);

@@ -418,7 +418,7 @@ fn step_state(
     let histories = sources.iter().filter(|_| is_history).map(|&source| &plan.steps[source].name);
     StepState {
         histories: histories.cloned().collect(),
-        deleted_files: context.shared.deleted_files[index].clone(),
+        former_files: context.shared.former_files[index].clone(),
         name: step.filed_name(),
         shape: Shape::of(&step.kind),
         component,

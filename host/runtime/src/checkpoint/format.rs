@@ -136,9 +136,9 @@ pub(crate) struct StepState {
     /// Its sources, if others come after all of those. Once they have been read, the step may be removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub histories: Vec<String>,
-    /// For a source that reads files or objects once, those that were gone when a later run started. Oldest first.
+    /// For a source that reads files or objects once, those that it no longer has. Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub deleted_files: Vec<ReadFile>,
+    pub former_files: Vec<ReadFile>,
 }
 
 /// A file or an object that a source reads once.

@@ -7,8 +7,8 @@
 mod capture;
 mod compatibility;
 mod coordinator;
-mod deleted_files;
 mod format;
+mod former_files;
 mod going_back;
 mod handle;
 mod handover;

@@ -29,6 +29,11 @@ fn fingerprint(identity: &str, value: &str) -> String {
     format!("{OPENING}{}:{}:", value.len(), &hash[..16])
 }
 
+/// Whether `text` still has a placeholder.
+pub(super) fn is_hidden(text: &str) -> bool {
+    text.contains(OPENING)
+}
+
 /// The plan's own texts that a manifest may hold.
 fn texts_of_plan(plan: &Plan) -> HashSet<String> {
     let mut texts = HashSet::from([plan.name.clone()]);
@@ -64,7 +69,7 @@ fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &m
     for step in &mut manifest.steps {
         let component = step.component.iter_mut().map(|component| &mut component.name);
         texts_of_shape(&mut step.shape).chain(component).for_each(|text| change(None, text));
-        step.deleted_files.iter_mut().for_each(|file| change(Some(&step.name), &mut file.name));
+        step.former_files.iter_mut().for_each(|file| change(Some(&step.name), &mut file.name));
         for file in step.files.iter_mut().flatten() {
             change(Some(&step.name), &mut file.partition);
             change(Some(&step.name), &mut file.path);
@@ -83,11 +88,11 @@ fn change_texts(manifest: &mut Manifest, mut change: impl FnMut(Option<&str>, &m
 }
 
 impl Redaction {
-    /// An earlier version of the job has named the `deleted` files.
-    pub fn new<'f>(job: &Job, identity: &str, deleted: impl Iterator<Item = &'f ReadFile>) -> Self {
+    /// An earlier version of the job has named the `former` files.
+    pub fn new<'f>(job: &Job, identity: &str, former: impl Iterator<Item = &'f ReadFile>) -> Self {
         let mut texts =
             if job.variables.is_empty() { HashSet::new() } else { texts_of_plan(&job.plan) };
-        texts.extend(deleted.map(|file| file.name.clone()));
+        texts.extend(former.map(|file| file.name.clone()));
         let hiding = |is_used: &dyn Fn(&str) -> bool| {
             let variables = job.variables.iter();
             let used =

@@ -302,13 +302,13 @@ fn set_up(
         log.rewind(resume.as_ref().and_then(|resume| resume.manifest().shadow_mark()));
         Recording::new(log, options.workers)
     });
-    let deleted_files = plan.steps.iter().map(|step| match (&step.kind, &resume) {
+    let former_files = plan.steps.iter().map(|step| match (&step.kind, &resume) {
         (Kind::Source(Source::Bytes(_)), Some(resume)) => {
-            resume.manifest().deleted_files_after(job, &step.name)
+            resume.manifest().former_files_after(job, &step.name)
         }
         _ => Vec::new(),
     });
-    let deleted_files: Vec<_> = deleted_files.collect();
+    let former_files: Vec<_> = former_files.collect();
     let shared = Shared {
         guests: steps()
             .map(|(step, kind)| set_up(step, kind.guest().map(|guest| (0, guest))))
@@ -325,8 +325,8 @@ fn set_up(
         registry: placing.registry,
         refusal_warnings: Bucket::new(10.0),
         secrets: Secrets::new(&job.variables),
-        redaction: Redaction::new(job, &identity, deleted_files.iter().flatten()),
-        deleted_files,
+        redaction: Redaction::new(job, &identity, former_files.iter().flatten()),
+        former_files,
         identity,
         first_process: None,
         spread_topics: OnceLock::new(),

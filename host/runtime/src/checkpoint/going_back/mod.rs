@@ -92,8 +92,8 @@ impl GoingBack<'_> {
         let to = if forecast.is_rewind { manifest.number } else { 0 };
         manifest.went_back = Some(WentBack { savepoint: fingerprint, to });
         (manifest.number, manifest.taken_at) = (storage.next_number(), WallClock::default().now());
-        let deleted = manifest.steps.iter().flat_map(|step| &step.deleted_files);
-        let hidden = Redaction::new(self.job, &manifest.identity, deleted).apply(&manifest);
+        let former = manifest.steps.iter().flat_map(|step| &step.former_files);
+        let hidden = Redaction::new(self.job, &manifest.identity, former).apply(&manifest);
         let pieces =
             self.savepoint.checkpoint.with_manifest(hidden.as_ref().unwrap_or(&manifest))?;
         storage.add(&manifest, pieces)?;
@@ -109,7 +109,7 @@ impl GoingBack<'_> {
         let is_rewind = own.as_ref() == Some(&manifest.identity);
         manifest.identity = own.unwrap_or_else(new_identity);
         if !is_rewind {
-            manifest.steps.iter_mut().for_each(|step| step.deleted_files.clear());
+            manifest.steps.iter_mut().for_each(|step| step.former_files.clear());
         }
         manifest.job = self.job.plan.name.clone();
         manifest.set_aside = present.map(|own| own.manifest.set_aside.clone()).unwrap_or_default();
@@ -131,6 +131,10 @@ impl GoingBack<'_> {
         let mut adapted = Manifest { is_finished: false, ..manifest.clone() };
         compatibility::adapt(&mut adapted, u64::MAX, self.job, self.options)?;
         sources::check(self, &adapted, present.map(|own| &own.manifest), is_rewind)?;
+        if let Some(Present { manifest: present, .. }) = present.filter(|_| is_rewind) {
+            let sources = self.job.plan.sources();
+            sources.for_each(|(name, _)| manifest.reopen_reused_names(self.job, name, present));
+        }
         Ok((manifest, Forecast { is_rewind, sinks, notes }))
     }
 

@@ -11,8 +11,8 @@ use plimsoll_connectors::queue::QueuePosition;
 use plimsoll_plan::{FollowedObjects, KafkaSource, Kind, PostgresSource, Sink, Source, Step};
 
 use crate::checkpoint::compatibility::{self, check_file};
-use crate::checkpoint::deleted_files::{deletion_test, files_of};
 use crate::checkpoint::format::{Manifest, ReadFile};
+use crate::checkpoint::former_files::{deletion_test, files_of};
 use crate::checkpoint::going_back::GoingBack;
 use crate::log::printable;
 
@@ -167,12 +167,12 @@ fn files_gone(
     present: &Manifest,
 ) -> Option<String> {
     let done = manifest.partitions.iter().filter(|own| own.source == source && own.has_ended);
-    let done: HashSet<_> = done.map(|own| &own.name).collect();
+    let mut done: HashSet<_> = done.map(|own| &own.name).collect();
     let feeds: HashMap<_, _> = files_of(job, source).map(|each| (&each.name, &each.feed)).collect();
     let is_deleted = deletion_test(job, source);
-    let deleted = present.deleted_files(source).filter(|own| own.last_checkpoint > manifest.number);
-    let mut read =
-        deleted.chain(present.read_files(source)).filter(|own| !done.contains(&own.name));
+    let former = present.former_files(source).filter(|own| own.last_checkpoint >= manifest.number);
+    // Only the first file of a name is the one that had been read by then.
+    let mut read = former.chain(present.read_files(source)).filter(|own| !done.remove(&own.name));
     read.find_map(|ReadFile { name, position, .. }| {
         let what = match feeds.get(&name) {
             Some(feed) => check_file(&job.root, feed, &position).err()?.to_string(),

@@ -59,6 +59,7 @@ impl Partition {
             is_read: false,
             has_ended: false,
             ended_at: None,
+            ended_position: None,
             drains: context.drains(),
             is_drained: false,
             failed_at: None,
@@ -136,6 +137,7 @@ impl Partition {
         }
         self.is_read = self.has_ended;
         self.ended_at = state.watermark.filter(|_| state.has_ended && !resets);
+        self.ended_position = state.position.clone().filter(|_| state.has_ended);
         if let Some(now) = clock.filter(|_| !resume.is_seamless) {
             self.chain.start(now);
         }
@@ -199,7 +201,7 @@ impl Partition {
         part.partitions.push(PartitionSnapshot {
             number: self.number(),
             has_ended,
-            position,
+            position: self.ended_position.clone().or(position),
             watermark: self.lowest_watermark(),
             versions,
             // Writing to a `Vec` cannot fail.

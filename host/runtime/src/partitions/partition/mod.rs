@@ -6,7 +6,7 @@ mod stats;
 
 use anyhow::Result;
 use plimsoll_batch::{Frame, Moment, Phase};
-use plimsoll_connectors::input::{Chunk, Columns, Read, Reader, Supply};
+use plimsoll_connectors::input::{Chunk, Columns, Position, Read, Reader, Supply};
 use plimsoll_plan::{OnError, Plan};
 use plimsoll_time::watermark::leap::FIRST_SAMPLE;
 use plimsoll_time::{Duration, Timestamp, Watermark};
@@ -59,6 +59,8 @@ pub(super) struct Partition {
     has_ended: bool,
     /// Its last watermark, if it ended in an earlier run. Its steps have forgotten that.
     ended_at: Option<Watermark>,
+    /// And its last position. Its reader knows only the file as it is now.
+    ended_position: Option<Position>,
     /// Whether it is to end once it has nothing more, and whether that is why it has.
     drains: bool,
     is_drained: bool,
