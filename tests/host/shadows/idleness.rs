@@ -1,7 +1,7 @@
 //! Partitions that were silent or had ended before the shadow began.
 
 use crate::checkpoints::sum;
-use crate::host::{events, parsed, summing};
+use crate::host::{HTTP, events, parsed, summing};
 use crate::support::{Host, Job, eventually};
 
 #[test]
@@ -56,4 +56,41 @@ fn a_shadow_that_adds_idle_after_gets_past_a_partition_that_was_silent_already()
     eventually("the window", || admin.get("jobs/j/diff")["sinks"]["out"]["waiting"] == 1);
     admin.ask("POST", "jobs/j/promote", "").is(200);
     assert_eq!(admin.results("j", 1), parsed(&[sum("b", 10, 1)]));
+}
+
+#[test]
+fn a_partition_that_is_idle_at_the_start_neither_holds_a_shadow_back_nor_is_ignored_when_it_returns()
+ {
+    let job = |filter: &str| {
+        let sources = format!("{HTTP}\nsources.other.type = 'http'");
+        let filter =
+            format!("operators.{filter} = {{ type = 'map', input = 'timed', where = 'ts > 0' }}");
+        let job = summing(&sources).replace("input = 'in'", "input = ['in', 'other']");
+        job.replace("'ascending'", "'ascending', idle_after = '50ms'") + "\n" + &filter
+    };
+    let job = |name: &str| {
+        job(name).replace("'window', input = 'timed'", &format!("'window', input = '{name}'"))
+    };
+    let host = Host::running();
+    for (filter, dropped) in [("kept", None), ("renamed", None), ("kept", Some("timed"))] {
+        let admin = host.admin();
+        admin.deploy_and_feed(&job("kept"), &events("a", [1, 11]));
+        eventually("both to be idle", || {
+            admin.pass_checkpoints("j");
+            let pattern = r#"null,"partitions":\[.*"idle".*"idle""#;
+            Job::new(&[])
+                .sh(&format!(
+                    "grep -rqa '{pattern}' {}",
+                    host.data().join("tenants/admin/jobs").display()
+                ))
+                .status
+                == 0
+        });
+        let mut shadow = admin.deployment(&job(filter));
+        shadow["drop_state"] = Vec::from_iter(dropped).into();
+        admin.ask("PUT", "jobs/j/shadow", shadow.to_string()).is(200);
+        admin.post("j", events("a", [21]));
+        admin.await_diff([1, 0, 0, 0]);
+        admin.ask("DELETE", "jobs/j", "").is(204);
+    }
 }

@@ -16,7 +16,8 @@ fn timing(sources: &str, workers: usize) -> String {
          checkpoint.every = '50ms'
          {sources}
          operators.timed = {{ type = 'timestamps', input = ['in', 'files'], field = 'ts', watermarks = 'bounded', max_delay = '3ms', interval = '7ms', idle_after = '20ms' }}
-         operators.sums = {{ type = 'window', input = 'timed', key = 'k', window = 'session', gap = '4ms', allowed_lateness = '5ms', aggregate = {{ n = 'count' }} }}
+         operators.kept = {{ type = 'map', input = 'timed', where = 'ts > -99' }}
+         operators.sums = {{ type = 'window', input = 'kept', key = 'k', window = 'session', gap = '4ms', allowed_lateness = '5ms', aggregate = {{ n = 'count' }} }}
          operators.clocked = {{ type = 'window', input = 'timed', key = 'k', time = 'processing', window = 'tumbling', size = '15ms', aggregate = {{ n = 'count' }} }}
          operators.timers = {{ type = 'process', input = 'timed', key = 'k', component = 'GUESTS/probe-process.wasm' }}
          operators.drawn = {{ type = 'map', input = 'timed', select = {{ id = 'UUID()', at = 'CURRENT_TIMESTAMP' }} }}

@@ -1,7 +1,7 @@
 //! One partition's state in each step that runs per partition.
 
 use plimsoll_plan::Plan;
-use plimsoll_time::watermark::WatermarkMerge;
+use plimsoll_time::watermark::{Signal, WatermarkMerge};
 use plimsoll_time::{Duration, Timestamp, Watermark};
 
 use crate::partitions::saved::SavedStep;
@@ -135,6 +135,24 @@ impl OperatorChain {
                 }
                 _ => {}
             }
+        }
+        self.restore_idleness_of_maps(plan);
+    }
+
+    /// A map passes on the end of idleness only if it knows of its start, which a checkpoint has only for `timestamps` steps.
+    fn restore_idleness_of_maps(&mut self, plan: &Plan) {
+        let mut idle = Vec::new();
+        for (step, state) in &mut self.states {
+            let is_idle = match state {
+                State::Timestamps(state) => state.time.is_idle(),
+                State::Map(merge, _) => {
+                    let inputs = plan.steps[*step].inputs.iter().enumerate();
+                    let inputs = inputs.filter(|(_, input)| idle.contains(&input.step));
+                    inputs.for_each(|(input, _)| _ = merge.handle(input, Signal::Idle));
+                    merge.is_idle()
+                }
+            };
+            idle.extend(is_idle.then_some(*step));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use plimsoll_plan::{Decoding, Kind, Plan, Problem, Shape, Sink, Source, Uses};
+use plimsoll_plan::{Decoding, Input, Kind, Plan, Problem, Shape, Sink, Source, Step, Uses};
 
 use crate::Job;
 use crate::stream::uses_of_source;
@@ -41,11 +41,21 @@ pub(crate) fn has_all_columns(plan: &Plan, live: &Plan, source: usize) -> bool {
     read.fields.is_none() || wanted.fields.is_some_and(|wanted| wanted.iter().all(is_read))
 }
 
+/// Whether each step of `plan` is in `live` too, with the same inputs.
+pub(crate) fn has_same_wiring(plan: &Plan, live: &Plan) -> bool {
+    let wiring = |plan: &Plan, step: &Step| {
+        let name = |input: &Input| (plan.steps[input.step].filed_name(), input.port, input.side);
+        (step.filed_name(), Vec::from_iter(step.inputs.iter().map(name)))
+    };
+    let known: Vec<_> = live.steps.iter().map(|step| wiring(live, step)).collect();
+    plan.steps.iter().all(|step| known.contains(&wiring(plan, step)))
+}
+
 /// All that decides which records a source gives.
 fn settings(source: &Source) -> String {
     let plain = |decoding: &Decoding| {
-        let (settled, uses) = (Default::default(), Uses::default());
-        Decoding { declared: Vec::new(), settled, uses, ..decoding.clone() }.into()
+        let (settled, types, uses) = (Default::default(), Default::default(), Uses::default());
+        Decoding { declared: Vec::new(), settled, types, uses, ..decoding.clone() }.into()
     };
     let mut source = source.clone();
     match &mut source {

@@ -16,7 +16,7 @@ mod replayer;
 pub(crate) use self::counterparts::Watermarks;
 pub use self::diff::{Diff, Example, FieldDifference, SetAsideDiff, SinkDiff};
 pub(crate) use self::entries::{Answer, Begin, NamedPartition, Question, Round, ShadowMark};
-pub(crate) use self::fit::{has_all_columns, same_lookups, source_of};
+pub(crate) use self::fit::{has_all_columns, has_same_wiring, same_lookups, source_of};
 pub use self::log::ShadowLog;
 pub(crate) use self::observer::ResultObserver;
 pub(crate) use self::output::SinkChanges;

@@ -9,7 +9,9 @@ use plimsoll_plan::{Feed, Location, Partition, Plan};
 
 use crate::checkpoint::{CheckpointCoordinator, CheckpointOptions, CheckpointStorage, Resume};
 use crate::set_aside::DeadLetters;
-use crate::shadow::{NamedPartition, Replay, ShadowLog, ShadowMark, same_lookups, source_of};
+use crate::shadow::{
+    NamedPartition, Replay, ShadowLog, ShadowMark, has_same_wiring, same_lookups, source_of,
+};
 use crate::start::needs::USUAL_PERIOD;
 use crate::start::{Found, Start, patience, set_up, warner};
 use crate::state::StateResources;
@@ -49,6 +51,9 @@ pub(crate) fn prepare_shadow(
     (manifest.is_finished, manifest.sinks) = (false, Vec::new());
     manifest.partitions.iter_mut().for_each(|partition| partition.position = None);
     flags.drop_state.retain(|name| !name.starts_with("sinks."));
+    // A step that is new or has lost its state has not heard which partitions are idle.
+    let is_seamless =
+        comparison.is_some() || (has_same_wiring(plan, live) && flags.drop_state.is_empty());
     flags.drop_state.extend(plan.sinks.iter().map(|sink| format!("sinks.{}", sink.name)));
     let begin = log.begin_at(mark.position)?;
     flags.reset_watermarks |= begin.as_ref().is_some_and(|(begin, _)| begin.resets_watermarks);
@@ -64,7 +69,10 @@ pub(crate) fn prepare_shadow(
             (Resume::new(checkpoint, None, u64::MAX, job, flags)?, named)
         }
         None => {
-            let resume = Resume::seamless(checkpoint, job, flags)?;
+            let resume = match is_seamless {
+                true => Resume::seamless(checkpoint, job, flags)?,
+                false => Resume::new(checkpoint, None, u64::MAX, job, flags)?,
+            };
             let named = saved_partitions(plan, &resume, &mark);
             (resume, named)
         }
