@@ -56,3 +56,27 @@ fn a_shadow_fails_rather_than_replay_with_a_value_that_came_too_late() {
     eventually("the failure", || admin.get("jobs/j")["shadow"]["state"] == "failed");
     admin.ask("POST", "jobs/j/promote", "").refuses(409, "a secret has changed");
 }
+
+#[test]
+fn a_shadow_outlasts_values_that_come_at_once_and_one_that_the_live_job_refuses() {
+    let (host, job) = (Host::running(), scaled_by("${secret:A} * ${secret:B}"));
+    let admin = host.admin();
+    for name in ["A", "B"] {
+        admin.ask("PUT", &format!("secrets/{name}"), "1000").is(200);
+    }
+    admin.deploy("j", &job);
+    admin.shadow("j", &job);
+    std::thread::scope(|scope| {
+        for (name, client) in ["A", "B"].map(|name| (name, host.admin())) {
+            let set = move |value| client.ask("PUT", &format!("secrets/{name}"), value).is(200);
+            scope.spawn(move || ["2000", "3000"].map(set));
+        }
+    });
+    assert_eq!(admin.ask("PUT", "secrets/A", "1000 )").is(200)["jobs"][0]["outcome"], "refused");
+    admin.post("j", r#"{"n":1}"#);
+    admin.await_diff([1, 0, 0, 0]);
+    admin.ask("PUT", "secrets/A", "4000").is(200);
+    admin.post("j", r#"{"n":1}"#);
+    admin.await_diff([2, 0, 0, 0]);
+    assert_eq!([0, 1].map(|at| admin.results("j", 2)[at]["n"].clone()), [9_000_000, 12_000_000]);
+}

@@ -34,8 +34,8 @@ impl ShadowLog {
         self.state().hold.is_some_and(|hold| hold.phase == HoldPhase::Reached)
     }
 
-    /// Call this once the shadow has stopped.
+    /// Call this once the shadow has stopped, or if it is not to stop after all.
     pub fn release_hold(&self) {
-        self.state().hold = None;
+        self.update(|state| state.hold = None);
     }
 }

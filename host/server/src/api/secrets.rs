@@ -57,6 +57,7 @@ pub(super) async fn set(
         ));
     }
     let changed = tenant.command(move |tenant| {
+        let _changing = plimsoll_shares::lock(&tenant.resources.secrets.changing);
         tenant.resources.check_still_wanted()?;
         tenant.resources.secrets.set(&name, value, &actor)?;
         tenant.resources.audit(&actor, "set_secret", json!({"secret": name}));

@@ -42,23 +42,17 @@ pub(super) struct Loaded {
 
 /// Compiles and opens every component, on the tenant's time.
 pub(super) fn load(tenant: &Arc<TenantResources>, name: &Name, spec: &Spec) -> Result<Loaded> {
-    load_with(tenant, &tenant.usage.resources_of(name), name, spec)
+    let secrets = tenant.secrets.variables(&spec.secrets);
+    load_with(tenant, &tenant.usage.resources_of(name), name, spec, secrets)
 }
 
-/// Its guests get only the memory that the tenant's live jobs leave.
-pub(super) fn load_shadow(
-    tenant: &Arc<TenantResources>,
-    name: &Name,
-    spec: &Spec,
-) -> Result<Loaded> {
-    load_with(tenant, &tenant.usage.spare_of(name), name, spec)
-}
-
-fn load_with(
+/// `secrets` are the values of those that the spec names.
+pub(super) fn load_with(
     tenant: &Arc<TenantResources>,
     quotas: &Resources,
     name: &Name,
     spec: &Spec,
+    secrets: BTreeMap<String, String>,
 ) -> Result<Loaded> {
     if spec.text.len() > MAX_JOB_FILE_BYTES {
         let cause = format!("the job file is larger than {}", Size(MAX_JOB_FILE_BYTES));
@@ -71,7 +65,7 @@ fn load_with(
     let limiting = Some(&*settings).filter(|_| !tenant.is_admin());
     let network = limiting.map_or(Network::Anywhere, |own| Network::Only(own.allow_lists().into()));
     let mut variables = spec.variables.clone();
-    variables.extend(tenant.secrets.variables(&spec.secrets));
+    variables.extend(secrets);
     let surroundings = HostedSurroundings {
         tenant,
         limiting,

@@ -29,6 +29,8 @@ struct Secret {
 
 pub(crate) struct SecretStore {
     stored: StoredMap<Secret>,
+    /// Held from when a value is stored until the jobs have it, so that a job and its shadow read the same values.
+    pub changing: Mutex<()>,
     /// By name, the value before the present one, which a job may have read a moment ago.
     replaced: Mutex<BTreeMap<String, String>>,
     /// The variables of each job that could not take a new value, and so may have a still older one.
@@ -39,6 +41,7 @@ impl SecretStore {
     pub fn open(folder: &Path, disk: &Quota) -> Self {
         Self {
             stored: StoredMap::open(folder.join("secrets.json"), disk),
+            changing: Mutex::default(),
             replaced: Mutex::default(),
             stale: Mutex::default(),
         }

@@ -1,6 +1,6 @@
 //! The thread that runs a shadow. A shadow that fails is not tried again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
@@ -76,8 +76,15 @@ impl HostedJob {
         let (control, (sender, outcome), id) = (Arc::<Control>::default(), channel(), record.id);
         *thread = Some(Thread { control: control.clone(), outcome });
         let (this, log) = (self.clone(), shadow.log.clone());
+        // These are read here, as the next value may be stored before the thread has started.
+        let of_live = self.current().map(|live| self.tenant.secrets.variables(&live.spec.secrets));
+        let secrets = [
+            of_live.unwrap_or_default(),
+            self.tenant.secrets.variables(&record.version.spec.secrets),
+        ];
         let work = move || {
-            let ran = catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, &control)));
+            let ran =
+                catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, secrets, &control)));
             let ran = ran.unwrap_or_else(|_| Err(Error::bug().in_words()));
             let is_wanted = !control.is_stopping() && !this.tenant.shared.is_closing();
             let outcome =
@@ -93,12 +100,17 @@ impl HostedJob {
         self: &Arc<Self>,
         log: &Arc<ShadowLog>,
         record @ ShadowRecord { version, flags, .. }: &ShadowRecord,
+        [live_secrets, secrets]: [BTreeMap<String, String>; 2],
         control: &Arc<Control>,
     ) -> Result<Outcome, String> {
         let prepare = || {
-            let live = load::load(&self.tenant, &self.name, &self.current()?.spec)?;
-            let live: Arc<Plan> = live.job.plan.clone();
-            let job = load::load_shadow(&self.tenant, &self.name, &version.spec)?.job;
+            let (tenant, name) = (&self.tenant, &self.name);
+            let (own, spec) = (tenant.usage.resources_of(name), &self.current()?.spec);
+            let live: Arc<Plan> =
+                load::load_with(tenant, &own, name, spec, live_secrets)?.job.plan.clone();
+            // Its guests get only the memory that the tenant's live jobs leave.
+            let spare = tenant.usage.spare_of(name);
+            let job = load::load_with(tenant, &spare, name, &version.spec, secrets)?.job;
             Ok::<_, Error>((live, job, self.shadow_hosting(version.number)?))
         };
         let (live, job, hosting) = prepare().map_err(|error| error.in_words())?;

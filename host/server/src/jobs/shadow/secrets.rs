@@ -10,6 +10,7 @@ use plimsoll_runtime::sha256;
 use crate::jobs::HostedJob;
 use crate::jobs::record::ShadowRecord;
 use crate::jobs::shadow::run::{CATCH_UP_WAIT, Outcome};
+use crate::wire::{SecretUptake, Uptake};
 
 /// Of the secrets among `variables`. `None` if there are none.
 pub(super) fn digest_of_secrets(id: u64, variables: &BTreeMap<String, String>) -> Option<String> {
@@ -32,10 +33,10 @@ impl ShadowRecord {
 
 impl HostedJob {
     /// Calls `swap`, which brings the secrets' present values to the live job. The shadow gets them at that point.
-    pub(in crate::jobs) fn with_shadow_taking_secrets<T>(
+    pub(in crate::jobs) fn with_shadow_taking_secrets(
         self: &Arc<Self>,
-        swap: impl FnOnce() -> T,
-    ) -> T {
+        swap: impl FnOnce() -> Option<SecretUptake>,
+    ) -> Option<SecretUptake> {
         let (record, shadow) = (self.record().shadow.clone(), self.state().shadow.clone());
         let Some((record, shadow)) = record.filter(|own| own.failure.is_none()).zip(shadow) else {
             return swap();
@@ -46,9 +47,15 @@ impl HostedJob {
         }
         shadow.log.hold();
         let swapped = swap();
-        self.await_checkpoint_of_rounds(&shadow.log, Instant::now() + CATCH_UP_WAIT);
+        if swapped.as_ref().is_some_and(|own| own.outcome == Uptake::Refused) {
+            shadow.log.release_hold();
+            return swapped;
+        }
+        let until = Instant::now() + CATCH_UP_WAIT;
+        self.await_checkpoint_of_rounds(&shadow.log, until);
         shadow.log.stop_at_swap();
-        if let Some(Outcome::Held) = shadow.finish(CATCH_UP_WAIT) {
+        if let Some(Outcome::Held) = shadow.finish(until.saturating_duration_since(Instant::now()))
+        {
             let digest = digest_of_secrets(record.id, &values);
             self.note(|own| own.shadow.iter_mut().for_each(|own| own.secrets = digest.clone()));
         }
