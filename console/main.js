@@ -21,7 +21,8 @@ const app = /** @type {HTMLElement} */ (document.getElementById("app"));
 /** @type {Session | null} */
 let session = null;
 /** @type {Page} */
-let page = { title: "Loading", sketch: loading };
+const LOADING = { title: "Loading", sketch: loading };
+let page = LOADING;
 let pagesShown = 0;
 
 function draw() {
@@ -111,7 +112,8 @@ function navigate() {
   const known = given || token.get();
   if (!known) return signOut(null);
   session = null;
-  outcomes.keep(() => false);
+  // The last token's page must not go on asking with this one.
+  show(LOADING);
   // A host that is away for a moment should not cost the token.
   signIn(known).catch((error) => show(signInPage(Failure.of(error), signIn, draw)));
 }

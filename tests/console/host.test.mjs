@@ -200,6 +200,11 @@ describe("the console of a host", { concurrency: 3 }, () => {
     await region(page, "Versions").waitFor();
     assert.equal(await controls.count(), 0);
 
+    // The old page goes before the new token's session is known.
+    await page.route("**/console/session", async (route) => {
+      await region(page, "Versions").waitFor({ state: "detached" });
+      await route.continue();
+    });
     await enter(page, host.url, await host.addTenant("devices", "send"));
     await page.getByText("This token can only send records").waitFor();
   });
