@@ -420,7 +420,7 @@ fn a_rewind_tells_files_by_their_bytes_whatever_has_run_since() {
         admin.wait_until("j", "state", "finished");
         assert_eq!(lines_of(&job, "out.ndjson"), lines);
     };
-    let sh = |script: &str| drop(job.sh(script).gives(&[]));
+    let sh = |script: &str| _ = job.sh(script).gives(&[]);
     run("*");
     admin.savepoint("j", "s");
     // A file from before the savepoint is put back as it was.
