@@ -118,7 +118,8 @@ fn a_signal_cuts_off_an_endless_call_on_another_process_and_that_is_no_failure()
     let ask = |key: usize, what: &str| {
         job.append("a.log", &format!("{{\"k\":{key},\"do\":\"{what}\"}}\n"))
     };
-    let warnings = |live: &Live| live.said().matches("asked to fail").count();
+    // The first process also shows each bad record itself, with the same cause.
+    let warnings = |live: &Live| live.said().matches("step `p` skipped").count();
     let is_the_seconds = |&key: &usize| {
         ask(key, "error");
         eventually("a warning", || all.iter().map(warnings).sum::<usize>() > key);
