@@ -9,6 +9,9 @@ use crate::input::follow::GRACE;
 use crate::input::follow::tracked_file::{OrderState, TrackedFile};
 use crate::rotation::{date_in, is_supported_archive};
 
+/// How many scans look for older files before a new one is read, if each of them may have missed some.
+const SCANS_IN_DOUBT: u32 = 5;
+
 #[derive(Default)]
 pub(super) struct RotationChain {
     /// Where the file of that name is: at the name, or where that leads if it is a link.
@@ -71,13 +74,14 @@ impl RotationChain {
         let (is_doubtful, mut is_next) =
             (self.changed_during_scan && self.tracks.len() > 1, self.wants_scan());
         for track in self.tracks.iter_mut().filter(|track| track.awaits_order()) {
-            // Some folders are never at rest.
-            is_next &= matches!(track.order, OrderState::SeenAt(at) if !is_doubtful || at.elapsed() >= GRACE);
-            if is_next {
-                track.order = OrderState::Placed;
-            } else if track.order == OrderState::New {
-                track.order = OrderState::SeenAt(Instant::now());
-            }
+            // Some folders are never at rest. Time alone would not do, as the job may have stood still.
+            let has_waited = |at: Instant, scans| at.elapsed() >= GRACE && scans >= SCANS_IN_DOUBT;
+            is_next &= matches!(track.order, OrderState::SeenAt(at, scans) if !is_doubtful || has_waited(at, scans));
+            track.order = match track.order {
+                _ if is_next => OrderState::Placed,
+                OrderState::SeenAt(at, scans) => OrderState::SeenAt(at, scans.saturating_add(1)),
+                _ => OrderState::SeenAt(Instant::now(), 1),
+            };
         }
         if self.tracks.last().is_some_and(TrackedFile::has_own_name) {
             (self.vacant_since, self.has_been_there) = (None, true);

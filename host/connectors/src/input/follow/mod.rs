@@ -43,8 +43,11 @@ const SCAN_PERIOD: Duration = Duration::from_millis(100);
 /// The pause before a scan that a new file is waiting for.
 const SHORT_SCAN_PERIOD: Duration = Duration::from_millis(2);
 
-/// With very many files, scans take at most this part of the time.
+/// With very many files, scans take about this part of the time.
 const SCAN_SHARE: u32 = 10;
+
+/// The wait for the next scan is at most this much longer than a scan, as the machine may only have stalled.
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 /// With more files than this, each is closed between reads.
 const MAX_OPEN_FILES: usize = 128;
@@ -74,6 +77,7 @@ struct SourceFiles {
     /// The first thing that the last scan could not read, and why.
     unreadable: Option<String>,
     next_scan: Instant,
+    last_scan_time: Duration,
     keeps_open: bool,
 }
 
@@ -103,6 +107,7 @@ impl Follower {
             has_no_file: false,
             unreadable: None,
             next_scan: Instant::now(),
+            last_scan_time: Duration::ZERO,
             keeps_open: there.len() <= MAX_OPEN_FILES,
         };
         for file in there {
@@ -123,10 +128,13 @@ impl Follower {
             return Vec::new();
         }
         files.scan();
+        // One scan that was held up says nothing of the next.
+        let took = started.elapsed();
+        let usual = std::mem::replace(&mut files.last_scan_time, took).min(took);
         let period = if files.chains.values().any(RotationChain::wants_scan) {
-            SHORT_SCAN_PERIOD.max(started.elapsed() * 2)
+            SHORT_SCAN_PERIOD.max(usual * 2)
         } else {
-            SCAN_PERIOD.max(started.elapsed() * SCAN_SHARE)
+            (usual * SCAN_SHARE).clamp(SCAN_PERIOD, usual + LONGEST_REST)
         };
         files.next_scan = started + period;
         let wanting = files.chains.iter_mut().filter(|(_, chain)| {

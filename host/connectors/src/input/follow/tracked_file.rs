@@ -65,7 +65,8 @@ impl FollowedFile {
 pub(super) enum OrderState {
     /// It is empty, or the present scan is the first to see its bytes.
     New,
-    SeenAt(Instant),
+    /// With how many scans have seen them.
+    SeenAt(Instant, u32),
     Placed,
 }
 
