@@ -72,6 +72,19 @@ impl Live {
 }
 
 #[test]
+fn the_first_checkpoint_comes_before_what_is_waiting_in_a_pipe() {
+    for workers in [1, 3] {
+        let job = Job::new(&[MILLIS, STDIN, ASCENDING, SUMS, TO_FILE]);
+        let run = format!("plimsoll run job.toml --checkpoint-dir state --parallelism {workers}");
+        job.sh(&format!("printf '%s\\n' '{}' '{{' | {run}", event("a", 1)))
+            .ends(1, &[])
+            .says(&["stdin, line 2"]);
+        let state = job.state(&[]).stdout;
+        assert!(state.contains("checkpoint 1 ") && !state.contains("1 key"), "{state}");
+    }
+}
+
+#[test]
 fn a_signal_takes_a_checkpoint_and_fires_nothing_and_no_window_opens_again() {
     let job = Job::new(&[MILLIS, STDIN, ASCENDING, SUMS, &out("['sums', 'sums.late']")]);
     for (signal, state) in [(Signal::TERM, "one"), (Signal::INT, "two")] {

@@ -198,8 +198,6 @@ fn a_flipped_bit_on_the_local_disk_gives_no_wrong_result_and_reaches_no_checkpoi
     let job = Job::new(&[SPILLING, STDIN, COUNTS, TO_FILE]);
     let mut live =
         Live::with_arguments(&job, &["--checkpoint-dir", "state", "--checkpoint-every", "1h"]);
-    // The first checkpoint has whatever came before it.
-    live.wait_for_checkpoint(&job, "checkpoint 1 ");
     live.count(&job, 0..10_000);
     // A compaction may be about to replace any one file, so all are damaged, and then those that have come meanwhile.
     let (mut random, mut damaged) = (fastrand::Rng::with_seed(1), Vec::new());

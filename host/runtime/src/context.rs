@@ -273,4 +273,10 @@ impl Context {
     pub fn stores_checkpoints(&self) -> bool {
         self.coordinator().is_some_and(|coordinator| coordinator.is_storing)
     }
+
+    /// Whether nothing is read before the first checkpoint's cut, which then holds whatever the first record does.
+    /// A host needs that of the job as it was given, and a job with no end of where its sources start.
+    pub fn starts_with_a_cut(&self) -> bool {
+        self.hosting().is_some() || (self.stores_checkpoints() && self.may_never_end())
+    }
 }

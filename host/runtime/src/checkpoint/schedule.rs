@@ -30,6 +30,8 @@ pub(crate) struct Schedule {
     /// The first checkpoint comes at once. It fixes where `latest` is, and any edit of the job.
     due_at: Instant,
     cut_at: Instant,
+    /// Whether the job has yet to read anything, as it waits for its first cut.
+    is_paused: bool,
     /// Whether a round has run since the last checkpoint.
     pub has_news: bool,
     pub has_pipe_backlog: bool,
@@ -43,6 +45,7 @@ impl Schedule {
             context: context.clone(),
             due_at: Instant::now(),
             cut_at: Instant::now(),
+            is_paused: context.starts_with_a_cut(),
             has_news: true,
             has_pipe_backlog: false,
             urgency_elsewhere: CheckpointUrgency::None,
@@ -56,7 +59,7 @@ impl Schedule {
             .is_some_and(|most| options.progress.records.load(Ordering::Relaxed) >= most);
         let is_ripe = |waited| {
             let wait = if self.has_pipe_backlog { PIPE_DRAINING } else { PIPE_SETTLING };
-            !self.context.reads_pipes() || waited >= wait
+            !self.context.reads_pipes() || (waited >= wait && !self.is_paused)
         };
         if options.control.is_handing_over() {
             // The coordinator must be free, or the pause would be as long as its checkpoint takes.
@@ -115,6 +118,7 @@ impl Schedule {
     pub fn note_cut(&mut self) {
         if let Some(coordinator) = self.context.coordinator() {
             coordinator.note_cut();
+            self.is_paused = false;
             self.context.control().note_cut();
             (self.cut_at, self.urgency_elsewhere) = (Instant::now(), CheckpointUrgency::None);
             /// Longer than any job runs, and short enough to add.

@@ -151,8 +151,7 @@ impl Partitions {
             ahead_bytes: 0,
             // Even a job with no partitions yet has a first round.
             fresh_bytes: 1,
-            // A host needs a checkpoint of the job as it was given, whatever the next record does.
-            is_paused: context.hosting().is_some(),
+            is_paused: context.starts_with_a_cut(),
             recorded: None,
         };
         let now = this.clock.catch_up(context.started_at());
