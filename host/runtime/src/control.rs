@@ -40,6 +40,7 @@ impl Control {
         self.wake();
     }
 
+    /// The job orders a checkpoint after this call, even if it is taking one already.
     pub fn checkpoint_now(&self) {
         self.wants_checkpoint.store(true, Ordering::Relaxed);
         self.wake();
@@ -56,6 +57,12 @@ impl Control {
     pub fn record_in(&self, log: Arc<ShadowLog>) {
         *lock(&self.shadow_log) = Some(log);
         self.checkpoint_now();
+    }
+
+    /// A checkpoint has been ordered. Returns the log for the rounds after it. One that comes later needs another checkpoint.
+    pub(crate) fn note_order(&self) -> Option<Arc<ShadowLog>> {
+        self.wants_checkpoint.store(false, Ordering::Relaxed);
+        self.shadow_log()
     }
 
     pub(crate) fn shadow_log(&self) -> Option<Arc<ShadowLog>> {
@@ -114,7 +121,6 @@ impl Control {
 
     pub(crate) fn note_cut(&self) {
         self.has_waiting_reader.store(false, Ordering::Relaxed);
-        self.wants_checkpoint.store(false, Ordering::Relaxed);
     }
 
     /// Whether a guest's call is to be cut off. The failure that follows is then none of the job's.
@@ -133,4 +139,15 @@ impl Control {
     pub(crate) fn has_abandoned_call(&self) -> bool {
         self.has_abandoned_call.load(Ordering::Relaxed)
     }
+}
+
+#[test]
+fn a_request_that_comes_while_a_checkpoint_is_cut_gets_the_next() {
+    let control = Control::default();
+    control.note_order();
+    control.checkpoint_now();
+    control.note_cut();
+    assert!(control.wants_checkpoint());
+    control.note_order();
+    assert!(!control.wants_checkpoint());
 }

@@ -221,7 +221,7 @@ impl Worker<'_, '_> {
     fn work(&mut self) -> Result<(), Ending> {
         let order = self.wait_for_work();
         if order == Directive::Checkpoint {
-            self.choose_recording();
+            self.choose_recording(self.context.control().note_order());
         }
         let order = self.round(order, None)?;
         if order != Directive::GoOn && self.cut != Moment::LAST {

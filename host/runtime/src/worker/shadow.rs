@@ -10,7 +10,8 @@ use plimsoll_time::Watermark;
 use crate::Ending;
 use crate::checkpoint::{Directive, WorkerSnapshot};
 use crate::shadow::{
-    Begin, Next, Recorder, Recording, Replayer, ResultObserver, Round, ShadowMark, Watermarks,
+    Begin, Next, Recorder, Recording, Replayer, ResultObserver, Round, ShadowLog, ShadowMark,
+    Watermarks,
 };
 use crate::worker::{Status, Worker};
 
@@ -40,9 +41,9 @@ impl Worker<'_, '_> {
         }
     }
 
-    /// Before it orders a checkpoint, the first worker says whether the rounds after that are recorded.
-    pub(super) fn choose_recording(&self) {
-        let wanted = self.context.control().shadow_log().filter(|log| log.is_open());
+    /// As it orders a checkpoint, the first worker says in which log the rounds after that are recorded, if any.
+    pub(super) fn choose_recording(&self, log: Option<Arc<ShadowLog>>) {
+        let wanted = log.filter(|log| log.is_open());
         let mut recording = lock(&self.context.shared.recording);
         if recording.as_ref().map(|own| own.log.id) != wanted.as_ref().map(|log| log.id) {
             wanted.iter().for_each(|log| log.clear());
