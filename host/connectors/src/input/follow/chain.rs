@@ -75,12 +75,15 @@ impl RotationChain {
             (self.changed_during_scan && self.tracks.len() > 1, self.wants_scan());
         for track in self.tracks.iter_mut().filter(|track| track.awaits_order()) {
             // Some folders are never at rest. Time alone would not do, as the job may have stood still.
-            let has_waited = |at: Instant, scans| at.elapsed() >= GRACE && scans >= SCANS_IN_DOUBT;
-            is_next &= matches!(track.order, OrderState::SeenAt(at, scans) if !is_doubtful || has_waited(at, scans));
+            let has_waited =
+                |since: Instant, scans| since.elapsed() >= GRACE && scans >= SCANS_IN_DOUBT;
+            is_next &= matches!(track.order, OrderState::Seen { since, scans } if !is_doubtful || has_waited(since, scans));
             track.order = match track.order {
                 _ if is_next => OrderState::Placed,
-                OrderState::SeenAt(at, scans) => OrderState::SeenAt(at, scans.saturating_add(1)),
-                _ => OrderState::SeenAt(Instant::now(), 1),
+                OrderState::Seen { since, scans } => {
+                    OrderState::Seen { since, scans: scans.saturating_add(1) }
+                }
+                _ => OrderState::Seen { since: Instant::now(), scans: 1 },
             };
         }
         if self.tracks.last().is_some_and(TrackedFile::has_own_name) {
@@ -88,5 +91,42 @@ impl RotationChain {
         } else if self.has_been_there {
             self.vacant_since.get_or_insert_with(Instant::now);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_formats::Decoder;
+    use plimsoll_plan::Size;
+
+    use super::*;
+    use crate::Root;
+    use crate::input::file::FileVersion;
+
+    /// A file with bytes, as a scan finds it.
+    fn found(name: &str) -> TrackedFile {
+        let decoder = Decoder::new(name, &Default::default(), Size(100));
+        let mut track = TrackedFile::new(Root::Anywhere, name.into(), 0, decoder);
+        let any_file = Root::Anywhere.metadata(&std::env::current_exe().unwrap()).unwrap();
+        track.stamp = Some(FileVersion::of(&any_file));
+        track
+    }
+
+    #[test]
+    fn a_file_that_a_scan_missed_before_a_stall_is_still_read_in_its_turn() {
+        let mut chain = RotationChain { changed_during_scan: true, ..RotationChain::default() };
+        chain.tracks.extend(["a.log.3", "a.log.1"].map(found));
+        chain.put_in_order();
+        for track in &mut chain.tracks {
+            let OrderState::Seen { since, .. } = &mut track.order else { panic!("it is placed") };
+            *since -= 2 * GRACE;
+        }
+        chain.put_in_order();
+        chain.tracks.push(found("a.log.2"));
+        chain.changed_during_scan = false;
+        (0..2).for_each(|_| chain.put_in_order());
+        let placed = chain.tracks.iter().filter(|track| track.order == OrderState::Placed);
+        let names: Vec<_> = placed.map(|track| track.path.to_str().unwrap()).collect();
+        assert_eq!(names, ["a.log.3", "a.log.2", "a.log.1"]);
     }
 }

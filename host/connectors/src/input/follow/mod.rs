@@ -9,6 +9,7 @@ mod folders;
 mod listing;
 mod missing;
 mod open_file;
+mod pace;
 mod scan;
 mod tracked_file;
 mod unsupported_archives;
@@ -28,6 +29,7 @@ use plimsoll_plan::{Decoding, Patterns, Size};
 
 use self::chain::RotationChain;
 pub use self::missing::missing_file;
+use self::pace::ScanPace;
 pub use self::tracked_file::FollowedFile;
 use self::tracked_file::TrackedFile;
 use crate::globs::would_match;
@@ -37,17 +39,6 @@ use crate::{Root, Warn};
 
 /// How long a rotation may take, from the old file's going to the new one's coming.
 const GRACE: Duration = Duration::from_secs(1);
-
-const SCAN_PERIOD: Duration = Duration::from_millis(100);
-
-/// The pause before a scan that a new file is waiting for.
-const SHORT_SCAN_PERIOD: Duration = Duration::from_millis(2);
-
-/// With very many files, scans take about this part of the time.
-const SCAN_SHARE: u32 = 10;
-
-/// The wait for the next scan is at most this much longer than a scan, as the machine may only have stalled.
-const LONGEST_REST: Duration = Duration::from_secs(5);
 
 /// With more files than this, each is closed between reads.
 const MAX_OPEN_FILES: usize = 128;
@@ -77,7 +68,7 @@ struct SourceFiles {
     /// The first thing that the last scan could not read, and why.
     unreadable: Option<String>,
     next_scan: Instant,
-    last_scan_time: Duration,
+    pace: ScanPace,
     keeps_open: bool,
 }
 
@@ -107,7 +98,7 @@ impl Follower {
             has_no_file: false,
             unreadable: None,
             next_scan: Instant::now(),
-            last_scan_time: Duration::ZERO,
+            pace: ScanPace::default(),
             keeps_open: there.len() <= MAX_OPEN_FILES,
         };
         for file in there {
@@ -128,15 +119,8 @@ impl Follower {
             return Vec::new();
         }
         files.scan();
-        // One scan that was held up says nothing of the next.
-        let took = started.elapsed();
-        let usual = std::mem::replace(&mut files.last_scan_time, took).min(took);
-        let period = if files.chains.values().any(RotationChain::wants_scan) {
-            SHORT_SCAN_PERIOD.max(usual * 2)
-        } else {
-            (usual * SCAN_SHARE).clamp(SCAN_PERIOD, usual + LONGEST_REST)
-        };
-        files.next_scan = started + period;
+        let is_awaited = files.chains.values().any(RotationChain::wants_scan);
+        files.next_scan = started + files.pace.period_after(started.elapsed(), is_awaited);
         let wanting = files.chains.iter_mut().filter(|(_, chain)| {
             !chain.has_partition
                 && (chain.vacant_since.is_none() || chain.supply() != Supply::Exhausted)

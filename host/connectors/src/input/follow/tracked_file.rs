@@ -65,8 +65,10 @@ impl FollowedFile {
 pub(super) enum OrderState {
     /// It is empty, or the present scan is the first to see its bytes.
     New,
-    /// With how many scans have seen them.
-    SeenAt(Instant, u32),
+    Seen {
+        since: Instant,
+        scans: u32,
+    },
     Placed,
 }
 
