@@ -177,7 +177,10 @@ impl Root {
 
     /// Makes a new name or a rename survive a crash.
     pub fn sync_folder_of(&self, path: &Path) -> io::Result<()> {
-        let folder = or_here(path.parent().unwrap_or(path));
+        self.sync_folder(or_here(path.parent().unwrap_or(path)))
+    }
+
+    pub fn sync_folder(&self, folder: &Path) -> io::Result<()> {
         let mut options = OpenOptions::new();
         options.read(true).custom_flags(OFlags::DIRECTORY.bits() as i32);
         match self.dir()? {

@@ -60,12 +60,21 @@ impl Manifest {
     }
 
     /// Those that only earlier checkpoints had, oldest first.
-    pub(super) fn former_files(&self, source: &str) -> impl Iterator<Item = ReadFile> {
+    fn former_files(&self, source: &str) -> impl Iterator<Item = ReadFile> {
         let steps = self.steps.iter().filter(move |step| step.name == source);
         steps.flat_map(|step| step.former_files.iter().cloned())
     }
 
-    /// The same for the checkpoints of a run of `job` that resumes from this one.
+    /// Those that have left the source since the checkpoint `number`.
+    pub(super) fn files_left_since(
+        &self,
+        source: &str,
+        number: u64,
+    ) -> impl Iterator<Item = ReadFile> {
+        self.former_files(source).filter(move |file| file.last_checkpoint >= number)
+    }
+
+    /// The former files for the checkpoints of a run of `job` that resumes from this one.
     pub fn former_files_after(&self, job: &Job, source: &str) -> Vec<ReadFile> {
         let names: HashSet<_> = files_of(job, source).map(|file| &file.name).collect();
         let new = self.read_files(source).filter(|file| !names.contains(&file.name));
@@ -75,7 +84,7 @@ impl Manifest {
 
     /// For a savepoint. A file that it has read may have left the source by the `present`, and another may have its name. That one is still to be read.
     pub(super) fn reopen_reused_names(&mut self, job: &Job, source: &str, present: &Self) {
-        let former = present.former_files(source).filter(|own| own.last_checkpoint >= self.number);
+        let former = present.files_left_since(source, self.number);
         let former: HashSet<_> = former.map(|own| own.name).collect();
         for Partition { name, feed, .. } in
             files_of(job, source).filter(|file| former.contains(&file.name))

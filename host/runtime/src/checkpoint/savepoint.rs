@@ -118,7 +118,7 @@ impl Savepoint {
             fs::hard_link(&from, &to)
                 .or_else(|_| fs::copy(&from, &to).and_then(|_| fs::File::open(&to)?.sync_data()))?;
         }
-        Root::Anywhere.sync_folder_of(&folder.join("any"))
+        Root::Anywhere.sync_folder(folder)
     }
 
     /// Reads all state files, and opens the keys of each step that is not `dropped`.

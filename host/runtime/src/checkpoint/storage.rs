@@ -251,7 +251,7 @@ impl CheckpointStorage {
     pub fn adopt_files(&self, other: &Self) -> Result<()> {
         let Location::Folder(folder) = &self.location else { return Ok(()) };
         self.files.adopt(&other.files, |their_name, name| self.link(name, other, their_name));
-        Ok(Root::Anywhere.sync_folder_of(&folder.join("any"))?)
+        Ok(Root::Anywhere.sync_folder(folder)?)
     }
 
     /// Stores an empty object that the next pruning deletes, and returns its name.

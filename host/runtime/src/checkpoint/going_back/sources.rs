@@ -170,7 +170,7 @@ fn files_gone(
     let mut done: HashSet<_> = done.map(|own| &own.name).collect();
     let feeds: HashMap<_, _> = files_of(job, source).map(|each| (&each.name, &each.feed)).collect();
     let is_deleted = deletion_test(job, source);
-    let former = present.former_files(source).filter(|own| own.last_checkpoint >= manifest.number);
+    let former = present.files_left_since(source, manifest.number);
     // Only the first file of a name is the one that had been read by then.
     let mut read = former.chain(present.read_files(source)).filter(|own| !done.remove(&own.name));
     read.find_map(|ReadFile { name, position, .. }| {
