@@ -66,6 +66,16 @@ impl Error {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause, "the host's standard error says more")
     }
 
+    /// Adds to its remedy.
+    pub fn and(mut self, more: &str) -> Self {
+        self.failure.remedy += &format!("; {more}");
+        self.failure
+            .detail
+            .iter_mut()
+            .for_each(|detail| *detail = format!("{}\n  {more}", detail.trim_end()));
+        self
+    }
+
     /// The error as text, for a log or a status.
     pub fn in_words(&self) -> String {
         let Failure { cause, remedy, detail, .. } = &*self.failure;

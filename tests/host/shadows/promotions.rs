@@ -275,7 +275,7 @@ fn a_sinks_own_changes_are_not_tried_and_its_file_can_be_given_up_at_the_promoti
     admin
         .sh(&job, "echo 1 >new.jsonl; plimsoll promote j")
         .ends(2, &[])
-        .says(&["--drop-state sinks.out"]);
+        .says(&["--drop-state sinks.out", "deploy the shadow again"]);
     admin.sh(&job, "plimsoll promote j --drop-state in").ends(2, &[]).says(&["cannot drop `in`"]);
     let script = "plimsoll promote j --drop-state sinks.out && echo 2 | plimsoll send j in && plimsoll stop j --drain";
     admin.sh(&job, &format!("{script} && cat new.jsonl")).gives(&["2"]);

@@ -94,11 +94,8 @@ impl HostedJob {
                 self.note(|own| own.shadow = None);
                 self.settle_shadow();
             }
-            started.map_err(|mut error| {
-                if replaces {
-                    error.failure.remedy += "; the job's earlier shadow is gone";
-                }
-                error
+            started.map_err(|error| {
+                if replaces { error.and("the job's earlier shadow is gone") } else { error }
             })?;
             self.tenant.audit(&actor, "shadow", facts);
             info!(parent: &self.span, "a shadow runs, deployed by {}", actor.by);

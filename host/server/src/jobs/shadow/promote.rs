@@ -65,10 +65,9 @@ impl HostedJob {
             let shadow = self.state().shadow.clone().filter(|_| record.failure.is_none());
             let shadow =
                 shadow.ok_or_else(|| self.has_failed(record.failure.unwrap_or_default()))?;
-            let checked = self.check(change, true).map_err(|mut error| {
-                error.failure.remedy += "; to edit the new version, deploy the shadow again";
-                error
-            });
+            let checked = self.check(change, true);
+            let checked = checked
+                .map_err(|error| error.and("to edit the new version, deploy the shadow again"));
             let Checked { version, mut flags, job, root, notes, .. } = checked?;
             // The shadow has done the rest at its start.
             flags.drop_state.retain(|name| name.starts_with("sinks."));

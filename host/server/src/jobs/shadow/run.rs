@@ -46,6 +46,12 @@ struct Thread {
     outcome: Receiver<Option<Outcome>>,
 }
 
+/// The values of the secrets that each version uses.
+struct Secrets {
+    live: BTreeMap<String, String>,
+    shadow: BTreeMap<String, String>,
+}
+
 impl Shadow {
     pub(super) fn new(log: ShadowLog) -> Self {
         Self { log: log.into(), thread: Mutex::default(), viewers: Mutex::default() }
@@ -78,10 +84,10 @@ impl HostedJob {
         let (this, log) = (self.clone(), shadow.log.clone());
         // These are read here, as the next value may be stored before the thread has started.
         let of_live = self.current().map(|live| self.tenant.secrets.variables(&live.spec.secrets));
-        let secrets = [
-            of_live.unwrap_or_default(),
-            self.tenant.secrets.variables(&record.version.spec.secrets),
-        ];
+        let secrets = Secrets {
+            live: of_live.unwrap_or_default(),
+            shadow: self.tenant.secrets.variables(&record.version.spec.secrets),
+        };
         let work = move || {
             let ran =
                 catch_unwind(AssertUnwindSafe(|| this.replay(&log, &record, secrets, &control)));
@@ -100,17 +106,17 @@ impl HostedJob {
         self: &Arc<Self>,
         log: &Arc<ShadowLog>,
         record @ ShadowRecord { version, flags, .. }: &ShadowRecord,
-        [live_secrets, secrets]: [BTreeMap<String, String>; 2],
+        secrets: Secrets,
         control: &Arc<Control>,
     ) -> Result<Outcome, String> {
         let prepare = || {
             let (tenant, name) = (&self.tenant, &self.name);
             let (own, spec) = (tenant.usage.resources_of(name), &self.current()?.spec);
             let live: Arc<Plan> =
-                load::load_with(tenant, &own, name, spec, live_secrets)?.job.plan.clone();
+                load::load_with(tenant, &own, name, spec, secrets.live)?.job.plan.clone();
             // Its guests get only the memory that the tenant's live jobs leave.
             let spare = tenant.usage.spare_of(name);
-            let job = load::load_with(tenant, &spare, name, &version.spec, secrets)?.job;
+            let job = load::load_with(tenant, &spare, name, &version.spec, secrets.shadow)?.job;
             Ok::<_, Error>((live, job, self.shadow_hosting(version.number)?))
         };
         let (live, job, hosting) = prepare().map_err(|error| error.in_words())?;
