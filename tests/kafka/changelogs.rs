@@ -27,8 +27,9 @@ fn topic_of(broker: &Broker, messages: &[(&str, &str)]) -> String {
     topic
 }
 
-/// Each as its key and its value, with `-` for none.
-fn messages(broker: &Broker, topic: &str) -> Vec<String> {
+/// Each as its key and its value, with `-` for none, once there are at least `count`.
+fn messages(broker: &Broker, topic: &str, count: usize) -> Vec<String> {
+    broker.wait_for_messages(topic, count);
     let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"-")).into_owned();
     broker.read(topic).iter().map(|each| text(each.key()) + " " + &text(each.payload())).collect()
 }
@@ -56,7 +57,7 @@ fn debeziums_changes_become_upserts_and_tombstones() {
     ]);
     job.resume(&[]).gives(&[]);
     assert_eq!(
-        messages(broker, &output),
+        messages(broker, &output, 3),
         [r#"{"id":1} {"id":1,"n":10}"#, r#"{"id":1} {"id":1,"n":11}"#, r#"{"id":1} -"#]
     );
 }
@@ -72,7 +73,7 @@ fn upserts_become_changes_with_the_rows_that_they_replace() {
     ]);
     job.resume(&[]).gives(&[]);
     assert_eq!(
-        messages(broker, &output),
+        messages(broker, &output, 4),
         [
             r#"- {"before":null,"after":{"id":1,"n":10},"op":"c"}"#,
             r#"- {"before":{"id":1,"n":10},"after":null,"op":"d"}"#,
@@ -101,7 +102,7 @@ fn a_key_may_have_columns_that_the_value_lacks() {
             "INSERT INTO u SELECT * FROM t; SELECT * FROM t",
         ]);
         job.resume(&[]).gives(&[r#"{"op":"+I","row":{"k_id":"a","id":7}}"#]);
-        assert_eq!(messages(broker, &output), [format!("{key} {value}")]);
+        assert_eq!(messages(broker, &output, 1), [format!("{key} {value}")]);
     }
 }
 
@@ -125,7 +126,7 @@ fn a_messages_metadata_is_read_and_its_time_is_written() {
     let shown =
         job.resume(&[]).pick(&["/topic", "/part", "/offset", "/clock", "/headers/from", "/at"]);
     assert_eq!(shown, [format!("{input} 0 0 CreateTime bWU= 1970-01-01T00:00:05Z")]);
-    assert_eq!(messages(broker, &output), [r#"- {"n":1}"#]);
+    assert_eq!(messages(broker, &output, 1), [r#"- {"n":1}"#]);
     assert_eq!(broker.read(&output)[0].timestamp().to_millis(), Some(6000));
 }
 

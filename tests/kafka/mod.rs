@@ -23,9 +23,7 @@ use std::sync::LazyLock;
 
 use rdkafka::Message;
 
-use crate::support::{
-    Broker, Job, Run, checkout, eventually, free_ports, lacks_program, out, slow_link,
-};
+use crate::support::{Broker, Job, Run, checkout, free_ports, lacks_program, out, slow_link};
 
 /// With the port on which it wants TLS and SASL, and one at the end of a slow link.
 static SHARED: LazyLock<(Broker, u16, u16)> = LazyLock::new(|| {
@@ -97,10 +95,10 @@ fn values(broker: &Broker, topic: &str) -> Vec<String> {
         .collect()
 }
 
-/// Once there are at least `count`. A commit's markers reach the partitions a moment after its answer.
+/// Once there are at least `count`.
 #[track_caller]
 fn all_values(broker: &Broker, topic: &str, count: usize) -> Vec<String> {
-    eventually("the messages", || values(broker, topic).len() >= count);
+    broker.wait_for_messages(topic, count);
     values(broker, topic)
 }
 

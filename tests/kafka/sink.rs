@@ -63,7 +63,7 @@ fn results_wait_for_their_checkpoint_unless_delivery_is_at_least_once() {
     live.wait_for("the message", |_| values(broker, &eager) == ["1"]);
     assert!(values(broker, &exact).is_empty());
     live.stop().gives(&[]);
-    assert_eq!(values(broker, &exact), ["1"]);
+    assert_eq!(all_values(broker, &exact, 1), ["1"]);
 }
 
 /// At the end of a link that carries 200 kB in its transactions' time-out.
@@ -128,9 +128,9 @@ fn falling_back_behind_a_transaction_needs_consent() {
     job.resume(&[])
         .ends(1, &[])
         .says(&["has published results that came after checkpoint", "--allow-repeats"]);
-    assert_eq!(values(broker, &topic).len(), 6);
+    assert_eq!(all_values(broker, &topic, 6).len(), 6);
     job.resume(&["--allow-repeats"]).gives(&[]);
-    let sent = values(broker, &topic).concat();
+    let sent = all_values(broker, &topic, 8).concat();
     assert!(sent.starts_with("123456") && sent[6..].ends_with("56"), "{sent}");
 }
 

@@ -3,7 +3,7 @@
 use rdkafka::Message;
 use rdkafka::producer::BaseRecord;
 
-use crate::kafka::{broker, values};
+use crate::kafka::{all_values, broker};
 use crate::support::{Broker, Job, Live, eventually};
 
 pub(super) fn table(
@@ -44,7 +44,10 @@ fn a_messages_time_is_a_rowtime_and_results_go_to_a_topic() {
         "INSERT INTO sums SELECT k, SUM(v) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND)) GROUP BY k, window_start, window_end",
     ]);
     job.resume(&[]).gives(&[]);
-    assert_eq!(values(broker, &output), [r#"{"k":"a","total":6}"#, r#"{"k":"b","total":8}"#]);
+    assert_eq!(
+        all_values(broker, &output, 2),
+        [r#"{"k":"a","total":6}"#, r#"{"k":"b","total":8}"#]
+    );
     assert_eq!(broker.read(&output)[1].key(), Some(&b"b"[..]));
 }
 

@@ -203,6 +203,12 @@ impl Broker {
         );
     }
 
+    /// A commit's markers reach the partitions a moment after its answer.
+    #[track_caller]
+    pub fn wait_for_messages(&self, topic: &str, count: usize) {
+        super::eventually("the messages", || self.read(topic).len() >= count);
+    }
+
     /// All that has been committed.
     pub fn read(&self, topic: &str) -> Vec<OwnedMessage> {
         let (consumer, mut list) = (self.consumer("reader"), TopicPartitionList::new());
