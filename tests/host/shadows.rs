@@ -1,6 +1,7 @@
 //! Shadows: `deploy --shadow`, `diff` and `promote`.
 
 mod crashes;
+mod divergence;
 mod dry_runs;
 mod idleness;
 mod isolation;

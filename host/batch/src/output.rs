@@ -52,11 +52,20 @@ pub enum PortUse {
     Read,
 }
 
+/// What has ended a window. A record that is too late for a session counts as a window of its own.
+#[derive(Clone, Copy)]
+pub enum WindowEnd {
+    Time(Timestamp),
+    Record(Moment),
+}
+
 pub struct Output {
     /// The label of what is being handled. What that emits is numbered under it.
     pub cause: Label,
     /// The kind of what is emitted. It is the cause's, until an operator sets another.
     pub row_kind: RowKind,
+    /// The sum of the hashes that [`note_firing`](Self::note_firing) has made.
+    pub firings: u64,
     emitted: u64,
     /// The line that the cause came from, or 0.
     position: u64,
@@ -224,6 +233,7 @@ impl Output {
         Self {
             cause: Label::at(Moment::FIRST),
             row_kind: RowKind::Insert,
+            firings: 0,
             emitted: 0,
             position: 0,
             ports: ports.collect(),
@@ -247,6 +257,16 @@ impl Output {
         self.row_kind = element.row_kind;
         (self.emitted, self.position) =
             (0, if element.is_signal() { 0 } else { element.position() });
+    }
+
+    /// For a window whose records decide where it ends. Two versions of a job can then tell whether their windows have ended alike.
+    #[inline]
+    pub fn note_firing(&mut self, key: &[u8], end: WindowEnd) {
+        let seed = match end {
+            WindowEnd::Time(time) => time.0 as u64,
+            WindowEnd::Record(moment) => moment.position ^ u64::from(moment.partition()) << 40,
+        };
+        self.firings = self.firings.wrapping_add(xxhash_rust::xxh3::xxh3_64_with_seed(key, seed));
     }
 
     /// Says which line the next records come from. 0 is none.

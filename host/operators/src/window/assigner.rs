@@ -44,6 +44,9 @@ pub enum Placement {
 }
 
 pub trait WindowAssigner {
+    /// Whether a window's bounds depend on which records it has.
+    const FOLLOWS_RECORDS: bool = false;
+
     /// Finds the place of a record at `time`. `is_late` is asked about a window's last instant.
     fn assign<C>(
         &mut self,

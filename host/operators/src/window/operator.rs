@@ -1,8 +1,8 @@
 //! The window operator: places records in panes, and fires and drops panes as time passes.
 
-use plimsoll_batch::{Failure, Port, Row, Run};
+use plimsoll_batch::{Failure, Port, Row, Run, WindowEnd};
 use plimsoll_state::{KeyedTable, Slot, Stored};
-use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark};
+use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark, Window};
 
 use crate::collector::Collector;
 use crate::operator::{FailedEvent, Operator, Pending, Wake};
@@ -71,6 +71,10 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             }
             nowhere => {
                 let is_late = matches!(nowhere, Placement::Late);
+                if A::FOLLOWS_RECORDS {
+                    let row = arrival.row;
+                    out.output().note_firing(row.key(), WindowEnd::Record(row.element.moment));
+                }
                 out.output()
                     .forward(if is_late { Port::LATE } else { Port::BETWEEN_WINDOWS }, arrival.row);
                 Ok(())
@@ -132,6 +136,13 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
         }
     }
 
+    #[inline(always)]
+    fn note_firing(key: &[u8], window: Window, out: &mut Collector) {
+        if A::FOLLOWS_RECORDS {
+            out.output().note_firing(key, WindowEnd::Time(window.end));
+        }
+    }
+
     /// A record has come within the allowed lateness of windows that have fired.
     fn fire_again(
         &mut self,
@@ -147,6 +158,7 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             if self.trigger.is_late(window.max_timestamp(), progress) {
                 break;
             }
+            Self::note_firing(key, window, out);
             let firing = Firing::new(key, window, Timing::Late, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }
@@ -204,6 +216,7 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             if window.max_timestamp() != time {
                 break;
             }
+            Self::note_firing(key, window, out);
             let firing = Firing::new(key, window, Timing::OnTime, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }

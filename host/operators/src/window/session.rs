@@ -18,6 +18,8 @@ fn bounds<C>(pane: &Pane<C>) -> Window {
 }
 
 impl WindowAssigner for SessionWindows {
+    const FOLLOWS_RECORDS: bool = true;
+
     #[inline]
     fn assign<C>(
         &mut self,

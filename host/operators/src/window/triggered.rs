@@ -1,6 +1,6 @@
 //! Windows that a user's trigger fires and purges, as Flink's `WindowOperator` has them.
 
-use plimsoll_batch::{Failure, Port, Row};
+use plimsoll_batch::{Failure, Port, Row, WindowEnd};
 use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark, Window};
 use smallvec::{SmallVec, smallvec};
@@ -138,6 +138,9 @@ impl<F: WindowFunction> TriggeredOperator<F> {
         set_timers(&mut open, &effects, |_, _| true);
         let firing =
             self.firing(arrival.row.key(), window, None, arrival.row.timestamp(), arrival.now);
+        if self.divides_records(action) {
+            out.output().note_firing(firing.key, WindowEnd::Record(arrival.row.element.moment));
+        }
         let freed = self.act(&mut open, action, &firing, out);
         keys.grow(-freed);
         self.put(keys, slot, window, open);
@@ -162,6 +165,11 @@ impl<F: WindowFunction> TriggeredOperator<F> {
             _ => Timing::Early,
         };
         Firing::new(key, window, timing, now)
+    }
+
+    /// Whether the action decides which result a record belongs to.
+    fn divides_records(&self, action: Action) -> bool {
+        action.purges || (action.fires && matches!(self.windows, TriggeredWindows::Sessions(_)))
     }
 
     /// Returns the size of what it has purged.
@@ -269,12 +277,11 @@ impl<F: WindowFunction> TriggeredOperator<F> {
             out.log.warn(&format!("a chain of timers was cut after {MAX_TIMER_CHAIN} in a row for one window; a timer should set only later ones"));
         }
         let action = called.as_ref().copied().unwrap_or_default();
-        let freed = self.act(
-            &mut open,
-            Action { purges: action.purges || is_cleanup, ..action },
-            &firing,
-            out,
-        );
+        if self.divides_records(action) && open.contents.is_some() {
+            out.output().note_firing(firing.key, WindowEnd::Time(time));
+        }
+        let action = Action { purges: action.purges || is_cleanup, ..action };
+        let freed = self.act(&mut open, action, &firing, out);
         keys.grow(-freed);
         if !is_cleanup {
             self.put(keys, slot, window, open);
@@ -331,6 +338,9 @@ impl<F: WindowFunction> Operator for TriggeredOperator<F> {
         let mut windows = self.assign(&keys[slot], time);
         windows.retain(|(window, _)| !is_late(window.max_timestamp()));
         if windows.is_empty() {
+            if matches!(self.windows, TriggeredWindows::Sessions(_)) {
+                out.output().note_firing(row.key(), WindowEnd::Record(row.element.moment));
+            }
             out.output()
                 .forward(if is_late(time) { Port::LATE } else { Port::BETWEEN_WINDOWS }, row);
         }

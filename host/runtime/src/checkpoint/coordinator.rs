@@ -2,6 +2,7 @@
 //! thread of its own, so the workers wait for none of that.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
@@ -416,7 +417,9 @@ fn step_state(
     let (plan, sources) = (context.plan(), context.wiring().sources(index));
     let is_history = sources.iter().all(|&source| plan.is_history(source));
     let histories = sources.iter().filter(|_| is_history).map(|&source| &plan.steps[source].name);
+    let firings = parts.iter_mut().filter_map(|part| take(&mut part.firings, index));
     StepState {
+        firings: NonZeroU64::new(firings.fold(0, u64::wrapping_add)),
         histories: histories.cloned().collect(),
         former_files: context.shared.former_files[index].clone(),
         name: step.filed_name(),

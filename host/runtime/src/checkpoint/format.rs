@@ -2,6 +2,7 @@
 //! format: raise [`VERSION`], keep reading the old one, and add a fixture.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -139,6 +140,9 @@ pub(crate) struct StepState {
     /// For a source that reads files or objects once, those that it no longer has. Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_files: Vec<ReadFile>,
+    /// For windows whose records decide where they end, a digest of all those ends so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub firings: Option<NonZeroU64>,
 }
 
 /// A file or an object that a source reads once.

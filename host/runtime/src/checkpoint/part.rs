@@ -23,7 +23,8 @@ pub(crate) struct WorkerSnapshot {
     pub is_last: bool,
     pub is_finished: bool,
     pub is_drained: bool,
-    /// These four are by step.
+    /// These five are by step.
+    pub firings: Vec<(usize, u64)>,
     pub keys: Vec<(usize, SectionPart)>,
     pub times: Vec<(usize, Time)>,
     pub files: Vec<(usize, Vec<FollowedFile>)>,

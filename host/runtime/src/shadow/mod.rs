@@ -2,6 +2,7 @@ mod comparison;
 mod corrections;
 mod counterparts;
 mod diff;
+mod divergence;
 mod entries;
 mod fit;
 mod hold;

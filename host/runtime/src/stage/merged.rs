@@ -147,6 +147,7 @@ impl Stages {
     pub fn save(&mut self, context: &Context, part: &mut WorkerSnapshot) {
         for MergedStage { step, stage, .. } in &mut self.stages {
             stage.inbox().note_waiting(&mut part.unmerged);
+            part.firings.push((*step, stage.output().output.firings));
             // Every worker has the same.
             if context.worker == 0 {
                 part.times.push((*step, stage.channels().save(context)));

@@ -17,6 +17,9 @@ pub(super) fn restore(
     resume: &Resume,
 ) -> Result<(), StateError> {
     let planned = &context.plan().steps[step];
+    // A checkpoint adds up the workers' digests.
+    let firings = resume.step(planned).filter(|_| context.worker == 0).and_then(|own| own.firings);
+    stage.output().output.firings = firings.map_or(0, u64::from);
     if let Some(saved) = resume.step(planned)
         && let Ok(Some(edit)) = AggregateEdit::between(&saved.shape, &planned.kind)
     {

@@ -68,7 +68,13 @@ impl HostedJob {
             let checked = self.check(change, true);
             let checked = checked
                 .map_err(|error| error.and("to edit the new version, deploy the shadow again"));
-            let Checked { version, mut flags, job, root, notes, .. } = checked?;
+            let Checked { version, mut flags, job, root, mut notes, .. } = checked?;
+            let terms = Terms {
+                plan: &job.plan.clone(),
+                has_same_workers: self.current()?.workers == version.workers,
+                closes_windows,
+                dropped: flags.drop_state.clone(),
+            };
             // The shadow has done the rest at its start.
             flags.drop_state.retain(|name| name.starts_with("sinks."));
             let flags = ResumeFlags { reset_watermarks: false, ..flags };
@@ -82,11 +88,11 @@ impl HostedJob {
             self.admit(all_jobs, pending.clone(), &job, &root)?;
             // A trial goes back to before the old version's watermarks are moved.
             let handover = self.keep_state_before(&pending).and_then(|()| {
-                let plans = [&*old.plan, &*job.plan];
-                take_shadows_state(slot, &shadow, (plans, &self.checkpoints()), closes_windows)
-                    .map_err(|cause| {
+                take_shadows_state(slot, &shadow, (&old.plan, &self.checkpoints()), &terms).map_err(
+                    |cause| {
                         Error::refused(format!("the shadow cannot take over: {cause}"), UNTOUCHED)
-                    })
+                    },
+                )
             });
             shadow.stop();
             shadow.log.cancel_promotion();
@@ -94,8 +100,10 @@ impl HostedJob {
                 self.give_up_pending();
                 slot.is_none().then(|| self.resume(slot, None));
             }
-            let applied =
-                handover.and_then(|handover| self.apply_pending(slot, Some(job), Some(handover)));
+            let applied = handover.and_then(|(handover, more)| {
+                notes.extend(more);
+                self.apply_pending(slot, Some(job), Some(handover))
+            });
             self.settle_shadow();
             applied.map(|()| notes)
         })
@@ -135,16 +143,25 @@ impl HostedJob {
     }
 }
 
-/// Stops the live version, and the shadow at the same cut. `plans` are theirs.
+/// How the shadow takes over.
+struct Terms<'a> {
+    plan: &'a Plan,
+    /// Only then could it take some of the live version's keys as they are in memory.
+    has_same_workers: bool,
+    closes_windows: bool,
+    dropped: Vec<String>,
+}
+
+/// Stops the live version, which has that plan and those checkpoints, and the shadow at the same cut. Also returns notes.
 fn take_shadows_state(
     slot: &mut RunnerSlot,
     shadow: &Shadow,
-    ([old, new], checkpoints): ([&Plan; 2], &Path),
-    closes_windows: bool,
-) -> anyhow::Result<Handover> {
+    (old, checkpoints): (&Plan, &Path),
+    &Terms { plan: new, has_same_workers, closes_windows, ref dropped }: &Terms,
+) -> anyhow::Result<(Handover, Vec<String>)> {
     shadow.log.announce_promotion();
     let in_memory = match slot.take() {
-        Some(runner) if Handover::is_possible(old, new) => runner.hand_over(),
+        Some(runner) if has_same_workers && Handover::is_possible(old, new) => runner.hand_over(),
         runner => runner.map(Runner::stop).and(None),
     };
     let live =
@@ -154,5 +171,5 @@ fn take_shadows_state(
     let Some(Outcome::HandedOver(theirs)) = shadow.finish(ShadowLog::LONGEST_PAUSE) else {
         return Err(anyhow!(cause()));
     };
-    shadow.log.promote((live, old), (*theirs, new))
+    shadow.log.promote((live, old), (*theirs, new), dropped)
 }
