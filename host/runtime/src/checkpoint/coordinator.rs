@@ -143,7 +143,7 @@ impl CheckpointCoordinator {
                 hosting.findings.discards.delete(context.root(), &context.shared.patience.warn);
                 (hosting.on_checkpoint)(CheckpointManifest(manifest.clone()));
             }
-            tell_shadow(context, storage, &manifest);
+            tell_shadow(context, storage, &manifest, is_last);
             if publish(context, number, sinks, &publishers)? {
                 storage.mark_published(number)?;
             }
@@ -232,7 +232,7 @@ fn publish(
 }
 
 /// A live job's checkpoint lets its shadow read on, and the shadow's own lets the log go.
-fn tell_shadow(context: &Context, storage: &CheckpointStorage, manifest: &Manifest) {
+fn tell_shadow(context: &Context, storage: &CheckpointStorage, manifest: &Manifest, is_last: bool) {
     let Some(mark) = manifest.shadow_mark() else { return };
     if let Some(replay) = context.replay() {
         replay.log.release(mark.position);
@@ -246,6 +246,10 @@ fn tell_shadow(context: &Context, storage: &CheckpointStorage, manifest: &Manife
             }
         }
         log.commit(mark.position);
+        if is_last {
+            // A commit may leave that to the next.
+            log.wake_shadow();
+        }
     }
 }
 

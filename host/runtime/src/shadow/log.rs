@@ -178,7 +178,9 @@ impl ShadowLog {
         let committed = self.state().committed;
         match mark.filter(|mark| mark.id == self.id && Some(mark.position) >= committed) {
             Some(mark) => self.check(self.frames.cut_back(mark.position)),
-            None => self.close("the live job has gone back to an earlier state"),
+            None => self.close(
+                "the live job has gone back to an earlier state, or could not record for it",
+            ),
         }
     }
 
@@ -195,7 +197,7 @@ impl ShadowLog {
         if is_due { self.wake_shadow() } else { self.changed.notify_all() }
     }
 
-    fn wake_shadow(&self) {
+    pub(crate) fn wake_shadow(&self) {
         self.update(|state| state.woken_at = Some(Instant::now()));
     }
 

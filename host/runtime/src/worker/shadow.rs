@@ -22,7 +22,8 @@ impl Worker<'_, '_> {
     /// Call this before the first round.
     pub(super) fn open_shadow(&mut self, resets_watermarks: bool) {
         let context = self.context;
-        self.take_up_recording();
+        // The first worker may have ordered a checkpoint already, and chosen a recording that begins with that.
+        self.take_up_recording(context.recording().filter(|own| own.log.has_begun()));
         if let Some(ResultObserver::Recorder(recorder)) = &mut self.observer {
             let (partitions, drains) = (self.partitions.named(0), context.drains());
             let clock = context.started_at();
@@ -51,8 +52,7 @@ impl Worker<'_, '_> {
         }
     }
 
-    fn take_up_recording(&mut self) {
-        let recording = self.context.recording();
+    fn take_up_recording(&mut self, recording: Option<Arc<Recording>>) {
         self.partitions.record_in(recording.clone());
         if self.context.worker == 0 && self.context.replay().is_none() {
             self.observer = recording.map(Recorder::new).map(ResultObserver::Recorder);
@@ -61,9 +61,12 @@ impl Worker<'_, '_> {
 
     /// Call this at each cut.
     pub(super) fn save_shadow(&mut self, order: Directive, part: &mut WorkerSnapshot) {
-        self.take_up_recording();
+        self.take_up_recording(self.context.recording());
         let (log, position) = match (&self.observer, self.context.replay()) {
-            (Some(ResultObserver::Recorder(Recorder { recording, .. })), _) => {
+            // A log that is closed lacks the last rounds.
+            (Some(ResultObserver::Recorder(Recorder { recording, .. })), _)
+                if recording.log.is_open() =>
+            {
                 (&recording.log, recording.log.end())
             }
             (Some(ResultObserver::Replayer(replayer)), Some(replay)) => {
