@@ -73,6 +73,7 @@ fn a_shadow_outlasts_values_that_come_at_once_and_one_that_the_live_job_refuses(
         }
     });
     assert_eq!(admin.ask("PUT", "secrets/A", "1000 )").is(200)["jobs"][0]["outcome"], "refused");
+    admin.ask("PUT", "secrets/UNUSED", "1").is(200);
     admin.post("j", r#"{"n":1}"#);
     admin.await_diff([1, 0, 0, 0]);
     admin.ask("PUT", "secrets/A", "4000").is(200);

@@ -83,8 +83,8 @@ pub(super) async fn remove(
 ) -> Result<StatusCode> {
     let (tenant, actor) = (caller.tenant(Scope::Deploy, query.tenant)?, caller.actor());
     let removed = tenant.command(move |tenant| {
-        // A deploy that is under way may be about to use it.
-        tenant.jobs().iter().for_each(|job| drop(lock(&job.slot)));
+        // A deploy that is under way is either among the users, or finds the secret gone.
+        let _admitting = lock(&tenant.resources.admitting);
         tenant.resources.check_still_wanted()?;
         let users: Vec<_> = users(tenant, name.as_str()).iter().map(Name::to_string).collect();
         if !users.is_empty() {

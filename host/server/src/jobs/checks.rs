@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_connectors::Root;
-use plimsoll_plan::{Plan, Sink};
+use plimsoll_plan::{Plan, SECRET_PREFIX, Sink};
 use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Handover, Job};
 
 use crate::audit::Actor;
@@ -238,6 +238,15 @@ impl HostedJob {
             }
         }
         self.check_files(job, root, flags)?;
+        let secrets = self.tenant.secrets.variables(&version.spec.secrets);
+        let gone = job.variables().keys().filter(|variable| !secrets.contains_key(*variable));
+        if let Some(name) = gone.filter_map(|variable| variable.strip_prefix(SECRET_PREFIX)).next()
+        {
+            return Err(Error::conflict(
+                format!("the secret `{name}` has just been removed"),
+                "set it, and deploy again",
+            ));
+        }
         if self.tenant.shared.is_closing() { Err(Error::closing()) } else { Ok(()) }
     }
 }

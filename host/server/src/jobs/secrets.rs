@@ -55,6 +55,7 @@ impl HostedJob {
     /// `None` if the job does not use that secret. It waits for any other command, which may have read the old value.
     pub fn take_secret(self: &Arc<Self>, name: &str) -> Option<SecretUptake> {
         let mut slot = lock(&self.slot);
+        self.uses_secret(name).then_some(())?;
         let uptake = self.with_shadow_taking_secrets(|| self.swap_for(&mut slot, name))?;
         drop(slot);
         if uptake.outcome == Uptake::AtNextStart {

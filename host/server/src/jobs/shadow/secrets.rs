@@ -8,7 +8,7 @@ use plimsoll_plan::SECRET_PREFIX;
 use plimsoll_runtime::sha256;
 
 use crate::jobs::HostedJob;
-use crate::jobs::record::ShadowRecord;
+use crate::jobs::record::{LastFailure, ShadowRecord};
 use crate::jobs::shadow::run::{CATCH_UP_WAIT, Outcome};
 use crate::wire::{SecretUptake, Uptake};
 
@@ -47,7 +47,9 @@ impl HostedJob {
         }
         shadow.log.hold();
         let swapped = swap();
-        if swapped.as_ref().is_some_and(|own| own.outcome == Uptake::Refused) {
+        // The live job has refused this value, or an earlier one that the shadow would now get with it.
+        let is_stale = self.record().failure.as_ref().is_some_and(LastFailure::is_of_stale_secret);
+        if swapped.as_ref().map_or(is_stale, |own| own.outcome == Uptake::Refused) {
             shadow.log.release_hold();
             return swapped;
         }
