@@ -92,7 +92,11 @@ pub(super) async fn delete(
         let resources = &tenant.resources;
         resources.savepoints.delete(&job, &name, &resources.shared.data)?;
         resources.audit(&actor, "savepoint_delete", json!({"job": job, "savepoint": name}));
-        tenant.job(&job).iter().for_each(|job| job.update_holds());
+        if let Ok(job) = tenant.job(&job) {
+            // Another command may hold input for a checkpoint that it has yet to keep.
+            let _slot = plimsoll_shares::lock(&job.slot);
+            job.update_holds();
+        }
         Ok(StatusCode::NO_CONTENT)
     });
     deleted.await

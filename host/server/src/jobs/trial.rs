@@ -2,6 +2,7 @@
 
 use plimsoll_plan::parse_duration;
 use plimsoll_runtime::{Duration, Job};
+use plimsoll_shares::lock;
 
 use crate::error::{Error, Result};
 use crate::jobs::HostedJob;
@@ -55,12 +56,18 @@ impl HostedJob {
         Ok(())
     }
 
-    /// Call this once the old version has stopped.
+    /// Keeps the newest checkpoint. In a promotion, the old version is still running.
     pub(super) fn keep_state_before(&self, Pending { version, flags }: &Pending) -> Result<()> {
         let path = self.before_trial(version.number);
         if flags.trial.is_some() && !path.exists() {
-            keep(self.link_newest()?.0, &path).map_err(Error::disk)?;
+            // No post may be deleted, and no change confirmed, between the link and the hold.
+            let mut holds = lock(&self.past.holds);
+            let (folder, outline) = self.link_newest()?;
+            holds.trial.get_or_insert(outline);
+            drop(holds);
+            let kept = keep(folder, &path);
             self.update_holds();
+            kept.map_err(Error::disk)?;
         }
         Ok(())
     }
