@@ -104,8 +104,8 @@ fn a_version_with_as_many_bad_records_as_before_passes_and_a_command_ends_a_tria
     deploy(&text, r#"{"trial": "5m"}"#).is(200);
     assert_eq!(deploy(&text, "{}").is(200)["trial"]["reason"], "version 4 has replaced it");
     deploy(&text, r#"{"trial": "5m"}"#).is(200);
-    admin.ask("POST", "jobs/job/stop", "").is(200);
-    assert_eq!(ended(&admin, "cancelled")["state"], "stopped");
+    let stopped = admin.ask("POST", "jobs/job/stop", "").is(200);
+    assert!(stopped["state"] == "stopped" && stopped["trial"]["state"] == "cancelled", "{stopped}");
 }
 
 #[test]

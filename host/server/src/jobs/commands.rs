@@ -142,7 +142,9 @@ impl HostedJob {
             return Ok(());
         }
         info!(parent: &self.span, "stopped");
-        self.rewrite(|record| record.wanted = DesiredState::Stopped, true)
+        self.rewrite(|record| record.wanted = DesiredState::Stopped, true)?;
+        self.cancel_trial();
+        Ok(())
     }
 
     /// The drain goes on after this returns.
@@ -154,6 +156,7 @@ impl HostedJob {
         }
         info!(parent: &self.span, "draining");
         let saved = self.save(|record| record.wanted = DesiredState::Draining);
+        self.cancel_trial();
         self.resume(slot, running.zip(handover));
         saved
     }

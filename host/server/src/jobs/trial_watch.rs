@@ -103,6 +103,16 @@ impl HostedJob {
         }
     }
 
+    /// Call this with the slot held, once the job is to stop. Its watcher would notice only later.
+    pub(super) fn cancel_trial(&self) {
+        let version = self.record().trial.as_ref().map(|trial| trial.status.version);
+        if let Some((state @ TrialState::Cancelled, reason)) =
+            version.and_then(|own| self.judge(own))
+        {
+            self.set_trial(state, reason);
+        }
+    }
+
     fn end_trial(self: &Arc<Self>, slot: &mut RunnerSlot, version: u64) {
         let Some((state, reason)) = self.judge(version) else { return };
         self.set_trial(state, reason.clone());
