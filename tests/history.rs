@@ -275,6 +275,35 @@ fn history_can_be_removed_once_it_has_been_read() {
 }
 
 #[test]
+fn a_host_reads_a_history_a_second_time_only_if_it_is_told_to() {
+    let (host, job) = (Host::running(), Job::new(&[]).file("old/1.jsonl", events([1, 2])));
+    let admin = host.admin();
+    let deploy = |name: &str, lines: &[&str], flags: &str| {
+        let lines = [&[&*format!("name = '{name}'")], lines].concat().join("\n");
+        std::fs::write(job.path("job.toml"), lines).unwrap();
+        admin.sh(&job, &format!("plimsoll deploy job.toml {flags}"))
+    };
+    let both =
+        [HISTORY, "sources.in = { type = 'http', after = 'history' }", &out("['history', 'in']")];
+    deploy("j", &both, "").gives(&[]);
+    admin.post("j", events([3]));
+    admin.wait_until("j", "read", 3);
+    admin.sh(&job, "plimsoll savepoint j read").ends(0, &[]);
+    for (name, read_again) in [("j", json!(["in"])), ("copy", json!([]))] {
+        let dry_run = deploy(name, &both, "--from j:read --dry-run --json").stdout;
+        assert_eq!(dry_run.parse::<serde_json::Value>().unwrap()["read_again"], read_again);
+    }
+    deploy("j", &["sources.in.type = 'http'", &out("'in'")], "").gives(&[]);
+    admin
+        .sh(&job, "plimsoll rollback j")
+        .ends(2, &[])
+        .says(&["a second time", "--drop-state history"]);
+    admin.sh(&job, "plimsoll rollback j --drop-state history").says(&["`history` starts anew"]);
+    let times = admin.results("j", 5).into_iter().map(|result| result["ts"].as_i64().unwrap());
+    assert_eq!(Vec::from_iter(times), [1, 2, 3, 1, 2]);
+}
+
+#[test]
 fn a_table_comes_after_another() {
     let table = |name: &str, options: &str| {
         format!(

@@ -27,6 +27,7 @@ fn a_dry_run_says_what_would_be_kept_dropped_and_read_again_and_changes_nothing(
 
     admin.sh(&job, "plimsoll deploy job.toml").gives(&[]);
     admin.wait_until("j", "read", 2);
+    assert_eq!(dry_run("--json").pick(&["/keys/sums"]), ["2"]);
     job.edit("10ms", "20ms").edit("sinks.out", "sinks.other");
     for _ in ["running", "stopped"] {
         dry_run("").ends(2, &[]).says(&["step `sums`", "--drop-state sums"]);

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use plimsoll_connectors::input::Position;
 use plimsoll_connectors::queue::QueuePosition;
 use plimsoll_connectors::spool::SpoolFolder;
 use plimsoll_connectors::{Patience, Warn};
 use plimsoll_operators::sql::filed_version;
-use plimsoll_plan::{Location, Plan, Problem, Sink};
+use plimsoll_plan::{Kind, Location, Plan, Problem, Sink, Step};
 use plimsoll_time::Timestamp;
 
-use crate::checkpoint::{CheckpointStorage, Manifest, compatibility, redaction, sink_formats};
+use crate::checkpoint::{
+    CheckpointStorage, Manifest, PartitionState, compatibility, redaction, sink_formats,
+};
 use crate::{CheckpointOptions, Figures, Job, is_of_sink};
 
 #[derive(Clone)]
@@ -96,6 +99,26 @@ impl CheckpointManifest {
             !step.shape.is_stateless() && !self.0.is_done_with(step) && is_missing(&step.name)
         });
         missing.map(|step| step.name.clone()).collect()
+    }
+
+    /// The indices of the plan's sources that it does not have.
+    pub fn sources_new_in(&self, plan: &Plan) -> Vec<usize> {
+        let is_new = |step: &Step| {
+            matches!(step.kind, Kind::Source(_))
+                && self.0.steps.iter().all(|own| own.name != step.name)
+        };
+        (0..plan.steps.len()).filter(|&index| is_new(&plan.steps[index])).collect()
+    }
+
+    /// Whether a job that goes back to this from the `present` gets some of that source's records a second time.
+    pub fn reads_again(&self, source: &str, present: Option<&Self>) -> bool {
+        let is_rewind = present.is_some_and(|present| present.0.identity == self.0.identity);
+        let mut partitions = self.0.partitions.iter().filter(|own| own.source == source).peekable();
+        let goes_on = |own: &PartitionState| match own.position {
+            Some(Position::Posted(_)) => is_rewind,
+            _ => !own.has_ended,
+        };
+        partitions.peek().is_none() || partitions.any(goes_on)
     }
 
     /// If `job` went on from here: a sentence on each aggregate that would start out null, be renamed or be dropped.

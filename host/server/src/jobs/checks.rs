@@ -93,6 +93,7 @@ impl HostedJob {
         });
         if let Some(earlier) = restores {
             notes.push(format!("it runs what version {earlier} ran"));
+            notes.extend(self.check_returning_sources(plan, &flags)?);
             notes.extend(self.drop_later_steps(&job, &mut flags));
         }
         notes.extend(self.check_unread_posts(&version, &flags)?);
@@ -127,6 +128,26 @@ impl HostedJob {
             None => format!("job `{name}` is at version {current}, and not at version {expected}"),
         };
         Err(Error::conflict(cause, "nothing was changed; look at the job again before you go on"))
+    }
+
+    /// A rollback brings back the sources that have been removed since, but not their places. Returns notes.
+    fn check_returning_sources(&self, plan: &Plan, flags: &ResumeFlags) -> Result<Vec<String>> {
+        let manifest = self.state().manifest.clone().filter(|_| flags.from.is_none());
+        let weigh = |step: usize| {
+            let name = &plan.steps[step].name;
+            if plan.is_history(step) && !flags.drop_state.contains(name) {
+                return Err(Error::refused(
+                    format!(
+                        "that version has the history `{name}`, which would be read and counted a second time"
+                    ),
+                    format!(
+                        "deploy that version's text without the history, or read it again with --drop-state {name}"
+                    ),
+                ));
+            }
+            Ok(format!("source `{name}` starts anew, as the job has not had it since"))
+        };
+        manifest.iter().flat_map(|own| own.sources_new_in(plan)).map(weigh).collect()
     }
 
     /// A rollback gives up the steps that came later, unless one holds posts that were accepted.

@@ -1,6 +1,7 @@
 //! What a deploy would do.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use plimsoll_plan::Location;
 use plimsoll_runtime::{CheckpointManifest, CheckpointOptions, Outlook};
@@ -11,6 +12,9 @@ use crate::jobs::checks::{AllJobs, Change, Checked, UNTOUCHED};
 use crate::jobs::past::GOING_BACK;
 use crate::log::JobLog;
 use crate::wire::DryRun;
+
+/// Keys are counted in a checkpoint. A job that cannot take one so soon is shown as of its last.
+const COUNT_WAIT: Duration = Duration::from_secs(10);
 
 impl HostedJob {
     /// It is refused as the deploy would be.
@@ -23,11 +27,15 @@ impl HostedJob {
                 fresh: flags.fresh,
                 ..CheckpointOptions::default()
             };
+            if flags.from.is_none() {
+                self.await_fresh_checkpoint(COUNT_WAIT);
+            }
+            let present = self.state().manifest.clone();
             let manifest = match flags.from {
                 Some(_) => {
                     CheckpointManifest::of_newest(&Location::Folder(self.folder.join(GOING_BACK)))
                 }
-                None => self.state().manifest.clone(),
+                None => present.clone(),
             };
             self.tidy_past();
             // A deploy leaves this to the start of a job that is not running.
@@ -37,7 +45,9 @@ impl HostedJob {
             let Outlook { mut kept, dropped, mut read_again, added, keys } =
                 Outlook::of(&job, manifest.as_ref(), &options);
             let goes_back = |name: &mut String| {
-                flags.from.is_some() && job.plan.sources().any(|(own, _)| own == name)
+                let savepoint = manifest.as_ref().filter(|_| flags.from.is_some());
+                job.plan.sources().any(|(own, _)| own == name)
+                    && savepoint.is_some_and(|own| own.reads_again(name, present.as_ref()))
             };
             read_again.extend(kept.extract_if(.., goes_back));
             self.tenant.audit(&version.deployed, "dry_run", self.facts_of(&version, &flags));

@@ -83,8 +83,8 @@ impl HostedJob {
         })
     }
 
-    /// Waits for a checkpoint that is cut after this call. `false` if none came.
-    fn await_fresh_checkpoint(&self) -> bool {
+    /// Waits for a checkpoint that is cut after this call. `false` if none came within `most`.
+    pub(super) fn await_fresh_checkpoint(&self, most: Duration) -> bool {
         let (queues, started) = (self.state().stores.queues.clone(), Instant::now());
         while self.state().run.is_some()
             && queues.values().any(|queue| queue.backlog() > 0)
@@ -99,10 +99,7 @@ impl HostedJob {
             self.checkpoint_now();
             loop {
                 let state = self.state();
-                if newest(&state) != before
-                    || state.run.is_none()
-                    || started.elapsed() > CHECKPOINT_WAIT
-                {
+                if newest(&state) != before || state.run.is_none() || started.elapsed() > most {
                     return newest(&state) != before;
                 }
                 drop(self.checkpointed.wait_timeout(state, 10 * POLL));
@@ -114,7 +111,7 @@ impl HostedJob {
     pub fn take_savepoint(&self, name: &Name) -> Result<SavepointInfo> {
         let savepoints = &self.tenant.savepoints;
         savepoints.check_room_for(&self.name, name)?;
-        let is_fresh = self.await_fresh_checkpoint();
+        let is_fresh = self.await_fresh_checkpoint(CHECKPOINT_WAIT);
         let _slot = lock(&self.slot);
         self.current()?;
         // No post may be deleted between the link and the hold.
