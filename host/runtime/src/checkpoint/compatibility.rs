@@ -56,7 +56,7 @@ pub(super) fn adapt(
         return Ok(());
     }
     Err(anyhow!(
-        "the job does not fit checkpoint {}, which is left as it is; a run or deploy with --fresh would start over\n  {}",
+        "the job does not fit checkpoint {}, which is left as it is; a plain run or deploy with --fresh would start over, with no state\n  {}",
         manifest.number,
         misfits.join("\n  ")
     ))

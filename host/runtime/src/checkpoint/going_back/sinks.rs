@@ -65,6 +65,7 @@ pub(super) fn fit(
             }
         } else {
             refuse_emptying(job, sink, is_dropped)?;
+            let target = sink.roll_of_parts().map_or(&*target, |_| "its folder");
             (Effect::StartsAnew, format!("{target} gets the results from that point on"))
         };
         effects.push(SinkEffect { sink: sink.name.clone(), effect, words });
