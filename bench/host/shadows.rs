@@ -95,18 +95,23 @@ fn shadows_with(flags: &[&str]) {
         100.0 * (median_with / median - 1.0),
         100.0 * (p99_with / p99 - 1.0)
     );
-    // The longest wait between two results, as the phase begins.
-    let pause = |own: usize| {
-        let pairs =
-            results.windows(2).filter(|pair| phase(pair[1].1) == own && !is_settled(pair[1].1));
+    // The longest wait between two results, in the stretch that begins with that post.
+    let gap_from = |first: usize| {
+        let stretch = first..first + SETTLING_POSTS;
+        let pairs = results.windows(2).filter(|pair| stretch.contains(&pair[1].1));
         pairs.map(|pair| millis(pair[1].0 - pair[0].0)).fold(0.0, f64::max)
     };
-    let pauses: Vec<_> = (0..TURNS).map(|turn| pause(2 * turn + 1)).collect();
+    let starts = (0..TURNS).map(|turn| (2 * turn + 1) * POSTS_A_PHASE);
+    let pauses: Vec<_> = starts.clone().map(gap_from).collect();
+    // The machine has gaps of its own.
+    let before: Vec<_> = starts.map(|start| gap_from(start - SETTLING_POSTS)).collect();
     println!(
-        "  The pause as a shadow starts: median {:.1} ms, longest {:.1} ms. A promotion takes {:.0} ms, with a pause of {:.1} ms.",
+        "  The pause as a shadow starts: median {:.1} ms, longest {:.1} ms; just before it, {:.1} and {:.1} ms. A promotion takes {:.0} ms, with a pause of {:.1} ms.",
         percentile(pauses.clone(), 0.5),
         percentile(pauses, 1.0),
+        percentile(before.clone(), 0.5),
+        percentile(before, 1.0),
         1000.0 * promotion,
-        pause(2 * TURNS)
+        gap_from(2 * TURNS * POSTS_A_PHASE)
     );
 }
