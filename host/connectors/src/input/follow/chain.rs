@@ -66,11 +66,22 @@ impl RotationChain {
             && self.tracks.iter().any(TrackedFile::awaits_order)
     }
 
-    /// Ends a scan: orders the files, and lets those be read before which no other can turn up.
-    pub fn put_in_order(&mut self) {
+    fn sort(&mut self) {
         self.tracks.sort_by_cached_key(|track| {
             (track.has_own_name(), (track.order != OrderState::Placed).then(|| age(track)))
         });
+    }
+
+    /// Ends a scan during which the files were rotated. It may have missed any of them, so it shows neither that
+    /// one is gone nor that one is the oldest.
+    pub fn discount_scan(&mut self) {
+        self.sort();
+        self.tracks.iter_mut().for_each(|track| track.misses = track.misses.min(1));
+    }
+
+    /// Ends a scan: orders the files, and lets those be read before which no other can turn up.
+    pub fn put_in_order(&mut self) {
+        self.sort();
         let (is_doubtful, mut is_next) =
             (self.changed_during_scan && self.tracks.len() > 1, self.wants_scan());
         for track in self.tracks.iter_mut().filter(|track| track.awaits_order()) {

@@ -1,6 +1,7 @@
 //! The files in the folders that a source follows, and whose they are by their names.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -51,6 +52,16 @@ pub(super) fn latest_write(path: &Path, seen: &ListedFile) -> Modified {
 
 pub(super) type Listing = BTreeMap<PathBuf, ListedFile>;
 
+/// By partition, a digest of which file has which of its names.
+pub(super) fn layout(listing: &Listing) -> HashMap<String, u64> {
+    let (mut digests, hasher) = (HashMap::new(), BuildHasherDefault::<DefaultHasher>::new());
+    for (path, ListedFile { stamp, owner, .. }) in listing {
+        let Some(owner) = owner else { continue };
+        *digests.entry(owner.clone()).or_default() ^= hasher.hash_one((path, stamp.inode));
+    }
+    digests
+}
+
 /// The paths that are partitions' names, or could be.
 struct Names {
     matched: BTreeSet<PathBuf>,
@@ -78,10 +89,6 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
 
 impl SourceFiles {
     pub(super) fn list(&mut self) -> Listing {
-        for chain in self.chains.values_mut() {
-            (chain.is_blocked, chain.changed_during_scan) = (false, false);
-        }
-        self.unreadable = None;
         let names = self.names();
         let mut users = BTreeMap::<PathBuf, BTreeSet<String>>::new();
         for path in &names.all {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::globs::is_absence;
 use crate::input::follow::chain::RotationChain;
-use crate::input::follow::listing::{ListedFile, Listing};
+use crate::input::follow::listing::{ListedFile, Listing, layout};
 use crate::input::follow::open_file::OpenFile;
 use crate::input::follow::tracked_file::{OrderState, TrackedFile};
 use crate::input::follow::{GRACE, MAX_OPEN_FILES, SourceFiles};
@@ -30,7 +30,12 @@ type Unreadable = (PathBuf, io::Error);
 
 impl SourceFiles {
     pub(super) fn scan(&mut self) {
+        for chain in self.chains.values_mut() {
+            (chain.is_blocked, chain.changed_during_scan) = (false, false);
+        }
+        self.unreadable = None;
         let mut listing = self.list();
+        let before = layout(&listing);
         listing.retain(|path, seen| {
             seen.is_own || !self.outputs.iter().any(|output| paths::is_part_of(path, output))
         });
@@ -59,7 +64,18 @@ impl SourceFiles {
         self.account_for_unsupported(&mut search.listing);
         self.adopt_all(search.listing);
         self.is_first_scan = false;
-        self.tidy();
+        let rotated = self.rotated_since(&before);
+        self.tidy(&rotated);
+    }
+
+    /// The partitions whose files have moved during the scan, if it has missed any file or found a new one.
+    fn rotated_since(&mut self, before: &HashMap<String, u64>) -> HashSet<String> {
+        let is_in_doubt = |track: &TrackedFile| !track.is_found || track.awaits_order();
+        if !self.chains.values().flat_map(|chain| &chain.tracks).any(is_in_doubt) {
+            return HashSet::new();
+        }
+        let after = layout(&self.list());
+        self.chains.keys().filter(|name| before.get(*name) != after.get(*name)).cloned().collect()
     }
 
     fn begin_scan(&mut self, listing: &Listing) {
@@ -101,11 +117,15 @@ impl SourceFiles {
         }
     }
 
-    fn tidy(&mut self) {
+    fn tidy(&mut self, rotated: &HashSet<String>) {
         let mut chains = std::mem::take(&mut self.chains);
         let total: usize = chains.values().map(|chain| chain.tracks.len()).sum();
         self.keeps_open = total <= MAX_OPEN_FILES;
         for (name, chain) in &mut chains {
+            if rotated.contains(name) {
+                chain.discount_scan();
+                continue;
+            }
             if !chain.is_blocked {
                 self.forget_missing(name, chain);
             }
