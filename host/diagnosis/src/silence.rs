@@ -73,7 +73,9 @@ fn no_input(job: &Snapshot, audience: Audience) -> Option<Finding> {
         each.heard.records == 0 && each.highest.is_none() && is_silent(each)
     };
     let silence = job.now - job.started_at;
-    if silence < LONG_SILENCE || !job.partitions.iter().all(is_empty) {
+    // A worker that is still in its first round has yet to say what it has read.
+    let is_unknown = job.partitions.is_empty() && job.busy > 0.5;
+    if silence < LONG_SILENCE || is_unknown || !job.partitions.iter().all(is_empty) {
         return None;
     }
     let remedy = Some(how_to_feed(job, audience)).filter(|remedy| !remedy.is_empty())?;
