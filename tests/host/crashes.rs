@@ -1,14 +1,16 @@
 //! The host is killed and stopped.
 
+use std::collections::BTreeSet;
+use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::checkpoints::{event, sum};
 use crate::host::upgrades::{assert_unbroken, numbered, probing};
 use crate::host::{HTTP, counted, counting, events, parsed, summing};
-use crate::support::{Client, Host, Job, long_or_short};
+use crate::support::{Client, Host, Job, eventually, long_or_short};
 
 /// Returns how many records were acknowledged. A post that gets no answer is tried again.
 pub fn post_until(client: &Client, job: &str, is_done: &AtomicBool) -> usize {
@@ -68,7 +70,16 @@ fn after_kills_at_any_moment_every_job_is_back_and_each_record_counts_once() {
             is_done.store(version < acknowledged, Ordering::Relaxed);
             assert!(version >= acknowledged);
         }
+        // On a slow machine, the kills may have cut every upgrade short.
+        let has_both_components = || {
+            let results = root.read("out.jsonl");
+            let results = results.lines().filter_map(|line| line.parse::<Value>().ok());
+            let swapped = results.filter(|own| own["key"] == "k0" && own["on"] != "timer");
+            swapped.map(|own| own["on"].is_null()).collect::<BTreeSet<_>>().len() == 2
+        };
+        let waited = catch_unwind(|| eventually("an upgrade between records", has_both_components));
         is_done.store(true, Ordering::Relaxed);
+        waited.unwrap();
         posting.map(|thread| thread.join().unwrap())
     });
     for (client, records) in clients.iter().zip(records) {
