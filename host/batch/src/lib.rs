@@ -54,7 +54,7 @@ pub use label::{Label, LocalMoment, Moment, Phase};
 pub use members::MemberReader;
 pub use merged::{Inlet, Merged, Pick, Segment};
 pub use nested::NULL_KEY;
-pub use output::{Output, Port, PortUse, RowWriter, WindowEnd};
+pub use output::{Output, Port, PortUse, RowWriter};
 pub use record::{Origin, Record, Side};
 pub use records::Records;
 pub use row_kind::RowKind;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use plimsoll_time::Timestamp;
 use plimsoll_time::watermark::Signal;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::batch::{Batch, Element, Row};
 use crate::buffers::Binary;
@@ -52,20 +53,13 @@ pub enum PortUse {
     Read,
 }
 
-/// What has ended a window. A record that is too late for a session counts as a window of its own.
-#[derive(Clone, Copy)]
-pub enum WindowEnd {
-    Time(Timestamp),
-    Record(Moment),
-}
-
 pub struct Output {
     /// The label of what is being handled. What that emits is numbered under it.
     pub cause: Label,
     /// The kind of what is emitted. It is the cause's, until an operator sets another.
     pub row_kind: RowKind,
-    /// The sum of the hashes that [`note_firing`](Self::note_firing) has made.
-    pub firings: u64,
+    /// A digest of all that [`note_window_end`](Self::note_window_end) and [`note_last_row`](Self::note_last_row) have been told.
+    pub window_ends: u64,
     emitted: u64,
     /// The line that the cause came from, or 0.
     position: u64,
@@ -233,7 +227,7 @@ impl Output {
         Self {
             cause: Label::at(Moment::FIRST),
             row_kind: RowKind::Insert,
-            firings: 0,
+            window_ends: 0,
             emitted: 0,
             position: 0,
             ports: ports.collect(),
@@ -259,14 +253,21 @@ impl Output {
             (0, if element.is_signal() { 0 } else { element.position() });
     }
 
-    /// For a window whose records decide where it ends. Two versions of a job can then tell whether their windows have ended alike.
+    /// For a window or a match whose records decide that it ends at `time`. Two versions of a job can then tell whether theirs
+    /// have ended alike.
     #[inline]
-    pub fn note_firing(&mut self, key: &[u8], end: WindowEnd) {
-        let seed = match end {
-            WindowEnd::Time(time) => time.0 as u64,
-            WindowEnd::Record(moment) => moment.position ^ u64::from(moment.partition()) << 40,
+    pub fn note_window_end(&mut self, key: &[u8], time: Timestamp) {
+        self.window_ends = self.window_ends.wrapping_add(xxh3_64_with_seed(key, time.0 as u64));
+    }
+
+    /// The same for one that ends with `row`, which is the cause. A row is known by the timer or the input record that has made it.
+    pub fn note_last_row(&mut self, row: Row) {
+        let (time, moment) = (row.timestamp(), self.cause.moment);
+        let origin = match self.cause.timer_key(time).zip(time) {
+            Some((key, time)) => xxh3_64_with_seed(key, time.0 as u64),
+            None => moment.position ^ u64::from(moment.partition()) << 40,
         };
-        self.firings = self.firings.wrapping_add(xxhash_rust::xxh3::xxh3_64_with_seed(key, seed));
+        self.window_ends = self.window_ends.wrapping_add(xxh3_64_with_seed(row.key(), origin));
     }
 
     /// Says which line the next records come from. 0 is none.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::host::HTTP;
-use crate::support::{Client, Host, eventually, long_or_short};
+use crate::support::{Client, Host, Job, eventually, long_or_short};
 
 const SESSIONS: &str = "window = 'session', gap = '60ms'";
 
@@ -29,15 +29,14 @@ impl Client {
 
     fn promotion_keeps_old_state(&self) -> bool {
         let notes = self.ask("POST", "jobs/j/promote", "").is(200)["notes"].to_string();
-        notes.contains("step `sums` and the steps after it go on from the old version's state")
+        notes.contains("goes on from the old version's state")
     }
 
     /// Drains and removes the job, and returns the `v` of its results, sorted.
     fn drain_values(&self) -> Vec<u64> {
         self.ask("POST", "jobs/j/stop?drain=true", "").is(200);
         eventually("the end", || self.get("jobs/j")["state"] == "finished");
-        let written = self.get("jobs/j")["written"].as_u64().unwrap() as usize;
-        let results: Vec<Value> = self.results("j", written);
+        let results: Vec<Value> = self.results("j", 0);
         let mut values: Vec<_> = results.iter().filter_map(|own| own["v"].as_u64()).collect();
         values.sort();
         self.ask("DELETE", "jobs/j", "").is(204);
@@ -63,6 +62,7 @@ fn a_session_that_the_two_have_ended_differently_goes_on_as_in_the_old_version()
         (hasty.clone(), patient.clone(), vec![1, 2, 4]),
         // Steps that have acted on those results.
         (hourly(&patient), hourly(&hasty), vec![2, 5]),
+        (patient.clone(), hourly(&hasty), vec![2, 5]),
     ] {
         admin.deploy("j", &old);
         admin.shadow("j", &new);
@@ -104,6 +104,70 @@ fn count_windows_and_purged_windows_lose_no_record_to_another_filter() {
         admin.post_values(&[(0, 4, 8)], 4);
         assert_eq!(admin.drain_values(), [1 + 2, 4 + 8], "{windows}");
     }
+}
+
+#[test]
+fn results_that_one_watermark_has_fired_are_told_apart() {
+    let job = |condition: &str| {
+        adding("window = 'tumbling', size = '100ms'", "0ms", "true")
+            .replace("['sums', 'sums.late']", "'pairs'")
+            + &format!(
+                "\noperators.some = {{ type = 'map', input = 'sums', where = '{condition}' }}"
+            )
+            + "\noperators.pairs = { type = 'window', input = 'some', window = 'count', size = 2, aggregate = { v = 'sum(v)' } }"
+    };
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &job("true"));
+    admin.shadow("j", &job("v <> 2"));
+    admin.post_values(&[(0, 1, 1), (1, 2, 2), (2, 3, 4), (0, 150, 8)], 4);
+    assert!(admin.promotion_keeps_old_state());
+    assert_eq!(admin.drain_values(), [1 + 2, 4 + 8]);
+}
+
+#[test]
+fn a_row_is_in_one_match_of_a_pattern() {
+    let job = |left_out: u64| {
+        format!(
+            "CREATE TABLE `in` (k INT, ts BIGINT, v BIGINT, WATERMARK FOR ts AS ts) WITH ('connector' = 'http');
+             CREATE VIEW kept AS SELECT * FROM `in` WHERE v <> {left_out};
+             CREATE TABLE `out` WITH ('connector' = 'print') AS SELECT v FROM kept MATCH_RECOGNIZE (
+               PARTITION BY k ORDER BY ts MEASURES A.v + B.v AS v AFTER MATCH SKIP PAST LAST ROW PATTERN (A B) DEFINE A AS A.v > 0)"
+        )
+    };
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &job(0));
+    admin.shadow("j", &job(2));
+    admin.post_values(&[(0, 1, 1), (0, 2, 2), (1, 10, 4)], 3);
+    admin.await_diff([0, 0, 1, 0]);
+    assert!(admin.promotion_keeps_old_state());
+    admin.post_values(&[(0, 20, 8), (0, 21, 16)], 5);
+    assert_eq!(admin.drain_values(), [1 + 2, 8 + 16]);
+}
+
+#[test]
+fn the_flags_of_a_shadow_whose_state_is_given_up_apply_to_the_old_versions() {
+    let counted = |more: &str| {
+        adding(SESSIONS, more, "true")
+            + "\noperators.all = { type = 'window', input = 'kept', window = 'global', aggregate = { v = 'sum(v)' } }
+               sinks.all = { type = 'stdout', input = 'all' }"
+    };
+    let host = Host::running();
+    let admin = host.admin();
+    admin.deploy("j", &counted("0ms"));
+    let mut shadow =
+        admin.deployment(&counted("5s").replacen("sum(v)'", "sum(v)', n = 'count'", 1));
+    shadow["drop_state"] = json!(["all"]);
+    admin.ask("PUT", "jobs/j/shadow", shadow.to_string()).is(200);
+    admin.post_values(&[(0, 0, 1), (1, 90, 2), (0, 50, 4)], 3);
+    let notes =
+        admin.ask("POST", "jobs/j/promote?allow_repeats=true", "").is(200)["notes"].to_string();
+    assert!(notes.contains("step `sums` at different records") && notes.contains("`n`"), "{notes}");
+    admin.post_values(&[(2, 95, 8)], 4);
+    admin.ask("POST", "jobs/j/stop?drain=true", "").is(200);
+    admin.sh(&Job::new(&[]), "plimsoll tail j all").gives(&[r#"{"v":8}"#]);
+    assert_eq!(admin.drain_values(), [1, 2, 4, 8]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use plimsoll_batch::{Failure, Row, WindowEnd};
+use plimsoll_batch::{Failure, Row};
 use plimsoll_state::{KeyedTable, PageVisitor, Stored};
 use plimsoll_time::{Duration, Now, Timestamp, Timing, Watermark, Window};
 use serde::{Deserialize, Serialize};
@@ -191,7 +191,7 @@ impl<F: WindowFunction> Operator for CountOperator<F> {
                 timestamp,
                 now,
             };
-            out.output().note_firing(row.key(), WindowEnd::Record(row.element.moment));
+            out.output().note_last_row(row);
             *growth += self.fire(counted, &firing, out);
         }
         if is_between_slides && counted.windows.panes.is_empty() {

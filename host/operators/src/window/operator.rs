@@ -1,6 +1,6 @@
 //! The window operator: places records in panes, and fires and drops panes as time passes.
 
-use plimsoll_batch::{Failure, Port, Row, Run, WindowEnd};
+use plimsoll_batch::{Failure, Port, Row, Run};
 use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark, Window};
 
@@ -72,8 +72,8 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             nowhere => {
                 let is_late = matches!(nowhere, Placement::Late);
                 if A::FOLLOWS_RECORDS {
-                    let row = arrival.row;
-                    out.output().note_firing(row.key(), WindowEnd::Record(row.element.moment));
+                    // In another version, a record that is late here may be part of an open session.
+                    out.output().note_last_row(arrival.row);
                 }
                 out.output()
                     .forward(if is_late { Port::LATE } else { Port::BETWEEN_WINDOWS }, arrival.row);
@@ -137,9 +137,9 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
     }
 
     #[inline(always)]
-    fn note_firing(key: &[u8], window: Window, out: &mut Collector) {
+    fn note_end(key: &[u8], window: Window, out: &mut Collector) {
         if A::FOLLOWS_RECORDS {
-            out.output().note_firing(key, WindowEnd::Time(window.end));
+            out.output().note_window_end(key, window.end);
         }
     }
 
@@ -158,7 +158,7 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             if self.trigger.is_late(window.max_timestamp(), progress) {
                 break;
             }
-            Self::note_firing(key, window, out);
+            Self::note_end(key, window, out);
             let firing = Firing::new(key, window, Timing::Late, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }
@@ -216,7 +216,7 @@ impl<A: WindowAssigner, F: WindowFunction> WindowOperator<A, F> {
             if window.max_timestamp() != time {
                 break;
             }
-            Self::note_firing(key, window, out);
+            Self::note_end(key, window, out);
             let firing = Firing::new(key, window, Timing::OnTime, now);
             self.function.fire(&firing, panes.range(covered).map(|pane| &pane.contents), out);
         }

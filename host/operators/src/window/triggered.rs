@@ -1,6 +1,6 @@
 //! Windows that a user's trigger fires and purges, as Flink's `WindowOperator` has them.
 
-use plimsoll_batch::{Failure, Port, Row, WindowEnd};
+use plimsoll_batch::{Failure, Port, Row};
 use plimsoll_state::{KeyedTable, Slot, Stored};
 use plimsoll_time::{Domain, Duration, Now, Timestamp, Timing, Trigger, Watermark, Window};
 use smallvec::{SmallVec, smallvec};
@@ -139,7 +139,7 @@ impl<F: WindowFunction> TriggeredOperator<F> {
         let firing =
             self.firing(arrival.row.key(), window, None, arrival.row.timestamp(), arrival.now);
         if self.divides_records(action) {
-            out.output().note_firing(firing.key, WindowEnd::Record(arrival.row.element.moment));
+            out.output().note_last_row(arrival.row);
         }
         let freed = self.act(&mut open, action, &firing, out);
         keys.grow(-freed);
@@ -278,7 +278,7 @@ impl<F: WindowFunction> TriggeredOperator<F> {
         }
         let action = called.as_ref().copied().unwrap_or_default();
         if self.divides_records(action) && open.contents.is_some() {
-            out.output().note_firing(firing.key, WindowEnd::Time(time));
+            out.output().note_window_end(firing.key, time);
         }
         let action = Action { purges: action.purges || is_cleanup, ..action };
         let freed = self.act(&mut open, action, &firing, out);
@@ -339,7 +339,7 @@ impl<F: WindowFunction> Operator for TriggeredOperator<F> {
         windows.retain(|(window, _)| !is_late(window.max_timestamp()));
         if windows.is_empty() {
             if matches!(self.windows, TriggeredWindows::Sessions(_)) {
-                out.output().note_firing(row.key(), WindowEnd::Record(row.element.moment));
+                out.output().note_last_row(row);
             }
             out.output()
                 .forward(if is_late(time) { Port::LATE } else { Port::BETWEEN_WINDOWS }, row);

@@ -421,9 +421,9 @@ fn step_state(
     let (plan, sources) = (context.plan(), context.wiring().sources(index));
     let is_history = sources.iter().all(|&source| plan.is_history(source));
     let histories = sources.iter().filter(|_| is_history).map(|&source| &plan.steps[source].name);
-    let firings = parts.iter_mut().filter_map(|part| take(&mut part.firings, index));
+    let window_ends = parts.iter_mut().filter_map(|part| take(&mut part.window_ends, index));
     StepState {
-        firings: NonZeroU64::new(firings.fold(0, u64::wrapping_add)),
+        window_ends: NonZeroU64::new(window_ends.fold(0, u64::wrapping_add)),
         histories: histories.cloned().collect(),
         former_files: context.shared.former_files[index].clone(),
         name: step.filed_name(),

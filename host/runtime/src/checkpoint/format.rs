@@ -142,7 +142,7 @@ pub(crate) struct StepState {
     pub former_files: Vec<ReadFile>,
     /// For windows whose records decide where they end, a digest of all those ends so far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub firings: Option<NonZeroU64>,
+    pub window_ends: Option<NonZeroU64>,
 }
 
 /// A file or an object that a source reads once.

@@ -24,7 +24,7 @@ pub(crate) struct WorkerSnapshot {
     pub is_finished: bool,
     pub is_drained: bool,
     /// These five are by step.
-    pub firings: Vec<(usize, u64)>,
+    pub window_ends: Vec<(usize, u64)>,
     pub keys: Vec<(usize, SectionPart)>,
     pub times: Vec<(usize, Time)>,
     pub files: Vec<(usize, Vec<FollowedFile>)>,

@@ -10,7 +10,7 @@ use plimsoll_time::Watermark;
 pub(crate) type Watermarks = Vec<Option<Watermark>>;
 
 /// The steps with keys whose results reach the sink.
-pub(super) fn keyed_steps(plan: &Plan, sink: &Sink) -> BTreeSet<usize> {
+fn keyed_steps(plan: &Plan, sink: &Sink) -> BTreeSet<usize> {
     let mut reached: BTreeSet<_> = sink.inputs.iter().map(|input| input.step).collect();
     for (index, step) in plan.steps.iter().enumerate().rev() {
         if reached.contains(&index) {

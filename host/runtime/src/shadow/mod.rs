@@ -2,7 +2,6 @@ mod comparison;
 mod corrections;
 mod counterparts;
 mod diff;
-mod divergence;
 mod entries;
 mod fit;
 mod hold;

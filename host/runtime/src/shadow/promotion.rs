@@ -14,7 +14,6 @@ use plimsoll_plan::{Location, Plan};
 use crate::checkpoint::{CheckpointManifest, CheckpointStorage, Handover, Manifest};
 use crate::partitions::with_steps_of;
 use crate::shadow::counterparts::{Counterparts, Watermarks};
-use crate::shadow::divergence::Divergence;
 use crate::shadow::entries::ShadowMark;
 use crate::shadow::log::{PromotionPhase, ShadowLog};
 
@@ -31,6 +30,18 @@ fn watermarks_in(manifest: &Manifest, plan: &Plan) -> Watermarks {
 }
 
 impl Handover {
+    /// A step whose windows the `shadow` has ended at other records than this live run has. The shadow's open windows may then
+    /// lack records that are yet to be written, or hold some that have been. It has started without the state that is `dropped`.
+    pub fn diverged_step(&self, shadow: &Self, dropped: &[String]) -> Option<String> {
+        let mut own =
+            self.checkpoint.manifest.steps.iter().filter(|own| !dropped.contains(&own.name));
+        let diverged = own.find(|own| {
+            let mut theirs = shadow.checkpoint.manifest.steps.iter();
+            theirs.any(|their| their.name == own.name && their.window_ends != own.window_ends)
+        });
+        diverged.map(|step| step.name.clone())
+    }
+
     /// For a job that has stopped: its newest checkpoint, whose keys stay in their files.
     pub fn of_stored(location: &Location) -> Result<Self> {
         let (mut storage, silent): (_, Warn) =
@@ -76,15 +87,13 @@ impl ShadowLog {
         self.update(|state| state.promotion = None);
     }
 
-    /// Gives the live job the shadow's state, and returns notes for the user. Each comes with its plan. The shadow has started without
-    /// the state that is `dropped`.
+    /// Gives the live job the shadow's state. Each comes with its plan.
     pub fn promote(
         &self,
         (mut live, old): (Handover, &Plan),
         (shadow, plan): (Handover, &Plan),
-        dropped: &[String],
-    ) -> Result<(Handover, Vec<String>)> {
-        let Handover { checkpoint: theirs, mut keys, storage, .. } = shadow;
+    ) -> Result<Handover> {
+        let Handover { checkpoint: theirs, keys, storage, .. } = shadow;
         let own = &live.checkpoint.manifest;
         let (own_mark, their_mark) = (self.mark_in(own)?, self.mark_in(&theirs.manifest)?);
         if own_mark.position != their_mark.position {
@@ -99,7 +108,6 @@ impl ShadowLog {
                 old.steps[*step].name
             );
         }
-        let divergence = Divergence::of(plan, [own, &theirs.manifest], dropped);
         let by_number: HashMap<_, _> =
             their_mark.numbers.iter().zip(&theirs.manifest.partitions).collect();
         let blocks = own_mark.numbers.iter().zip(&own.partitions).map(|(number, own)| {
@@ -110,36 +118,15 @@ impl ShadowLog {
         for (index, block) in blocks.into_iter().enumerate() {
             live.checkpoint.manifest.partitions[index].block = live.checkpoint.add_block(&block);
         }
-        let from_live = || divergence.from_live.iter().map(|&step| &plan.steps[step]);
-        let stays = |name: &str| {
-            plan.sources().any(|(own, _)| own == name)
-                || from_live().any(|step| step.filed_name() == name)
-        };
+        let is_source = |name: &str| plan.sources().any(|(own, _)| own == name);
         let steps = &mut live.checkpoint.manifest.steps;
-        steps.retain(|step| stays(&step.name));
-        steps.extend(theirs.manifest.steps.into_iter().filter(|step| !stays(&step.name)));
+        steps.retain(|step| is_source(&step.name));
+        steps.extend(theirs.manifest.steps.into_iter().filter(|step| !is_source(&step.name)));
         live.corrections = std::mem::take(&mut self.state().corrections);
-        for sink in plan.sinks.iter().filter(|sink| divergence.keeps_rows_of(plan, sink)) {
-            live.corrections.remove(&sink.name);
-        }
         live.storage.adopt_files(&storage)?;
-        let mut unused = Vec::new();
-        for (worker, keys) in keys.iter_mut().enumerate() {
-            for step in from_live() {
-                unused.extend(keys.remove(&step.name));
-                // The keys of a job that has stopped are in its checkpoint.
-                keys.extend(live.keys.get_mut(worker).and_then(|own| own.remove_entry(&step.name)));
-            }
-        }
-        let unused = (unused, std::mem::replace(&mut live.keys, keys));
+        let old_keys = std::mem::replace(&mut live.keys, keys);
         // Freeing millions of keys would lengthen the pause.
-        let _ = std::thread::Builder::new().name("state".into()).spawn(|| drop(unused));
-        let note = |&step: &usize| {
-            format!(
-                "step `{}` and the steps after it go on from the old version's state: the two versions have ended its windows at different records, so the shadow's would lose or repeat some",
-                plan.steps[step].filed_name()
-            )
-        };
-        Ok((live, divergence.origins.iter().map(note).collect()))
+        let _ = std::thread::Builder::new().name("state".into()).spawn(|| drop(old_keys));
+        Ok(live)
     }
 }

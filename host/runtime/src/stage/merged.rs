@@ -147,7 +147,7 @@ impl Stages {
     pub fn save(&mut self, context: &Context, part: &mut WorkerSnapshot) {
         for MergedStage { step, stage, .. } in &mut self.stages {
             stage.inbox().note_waiting(&mut part.unmerged);
-            part.firings.push((*step, stage.output().output.firings));
+            part.window_ends.push((*step, stage.output().output.window_ends));
             // Every worker has the same.
             if context.worker == 0 {
                 part.times.push((*step, stage.channels().save(context)));

@@ -18,8 +18,9 @@ pub(super) fn restore(
 ) -> Result<(), StateError> {
     let planned = &context.plan().steps[step];
     // A checkpoint adds up the workers' digests.
-    let firings = resume.step(planned).filter(|_| context.worker == 0).and_then(|own| own.firings);
-    stage.output().output.firings = firings.map_or(0, u64::from);
+    let window_ends =
+        resume.step(planned).filter(|_| context.worker == 0).and_then(|own| own.window_ends);
+    stage.output().output.window_ends = window_ends.map_or(0, u64::from);
     if let Some(saved) = resume.step(planned)
         && let Ok(Some(edit)) = AggregateEdit::between(&saved.shape, &planned.kind)
     {

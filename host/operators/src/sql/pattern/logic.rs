@@ -180,6 +180,12 @@ impl Match {
                 totallers[index].update(&mut self.totals[index], (rows, places), evaluator)?;
             }
         }
+        // Its first and last rows say which rows it has used up.
+        for row in
+            [0, mapping.length.saturating_sub(1)].map(|place| rows.get(place)).into_iter().flatten()
+        {
+            out.output().note_window_end(&[], row.order.0);
+        }
         let stamp = (pattern.domain == Domain::Event).then_some(time);
         self.results.emit(out.output(), (RowKind::Insert, stamp), |writer| {
             for measure in &pattern.measures {

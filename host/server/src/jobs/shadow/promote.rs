@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use plimsoll_json::excerpt;
 use plimsoll_plan::{Location, Plan, Size};
-use plimsoll_runtime::{Handover, ShadowLog};
+use plimsoll_runtime::{Handover, Job, ShadowLog};
 
 use crate::audit::Actor;
 use crate::error::{Error, Result};
@@ -68,16 +68,12 @@ impl HostedJob {
             let checked = self.check(change, true);
             let checked = checked
                 .map_err(|error| error.and("to edit the new version, deploy the shadow again"));
-            let Checked { version, mut flags, job, root, mut notes, .. } = checked?;
-            let terms = Terms {
-                plan: &job.plan.clone(),
-                has_same_workers: self.current()?.workers == version.workers,
-                closes_windows,
-                dropped: flags.drop_state.clone(),
-            };
+            let Checked { version, flags: as_upgrade, job, root, mut notes, .. } = checked?;
             // The shadow has done the rest at its start.
+            let mut flags = ResumeFlags { reset_watermarks: false, ..as_upgrade.clone() };
             flags.drop_state.retain(|name| name.starts_with("sinks."));
-            let flags = ResumeFlags { reset_watermarks: false, ..flags };
+            // The new version may need the old one's keys, which only as many workers can take from memory.
+            let has_same_workers = self.current()?.workers == version.workers;
             let running = self.state().run.as_ref().map(|(old, _)| old.clone());
             let old = match running {
                 Some(running) => running,
@@ -88,11 +84,23 @@ impl HostedJob {
             self.admit(all_jobs, pending.clone(), &job, &root)?;
             // A trial goes back to before the old version's watermarks are moved.
             let handover = self.keep_state_before(&pending).and_then(|()| {
-                take_shadows_state(slot, &shadow, (&old.plan, &self.checkpoints()), &terms).map_err(
-                    |cause| {
-                        Error::refused(format!("the shadow cannot take over: {cause}"), UNTOUCHED)
-                    },
-                )
+                let cannot = |cause| {
+                    Error::refused(format!("the shadow cannot take over: {cause}"), UNTOUCHED)
+                };
+                let in_memory = has_same_workers && Handover::is_possible(&old.plan, &job.plan);
+                let live = stop_live_version(slot, &shadow, in_memory, &self.checkpoints());
+                let live = live.map_err(cannot)?;
+                let theirs = stop_shadow_with(&shadow, (&live, &old.plan), closes_windows);
+                let theirs = theirs.map_err(cannot)?;
+                match live.diverged_step(&theirs, &as_upgrade.drop_state) {
+                    Some(step) => self.upgrade_instead(&step, &job, as_upgrade).map(|more| {
+                        notes.extend(more);
+                        live
+                    }),
+                    None => {
+                        shadow.log.promote((live, &old.plan), (theirs, &job.plan)).map_err(cannot)
+                    }
+                }
             });
             shadow.stop();
             shadow.log.cancel_promotion();
@@ -100,13 +108,23 @@ impl HostedJob {
                 self.give_up_pending();
                 slot.is_none().then(|| self.resume(slot, None));
             }
-            let applied = handover.and_then(|(handover, more)| {
-                notes.extend(more);
-                self.apply_pending(slot, Some(job), Some(handover))
-            });
+            let applied =
+                handover.and_then(|handover| self.apply_pending(slot, Some(job), Some(handover)));
             self.settle_shadow();
             applied.map(|()| notes)
         })
+    }
+
+    /// Makes the pending promotion an upgrade with those `flags`, as the two versions have ended the `step`'s windows differently.
+    /// Returns notes.
+    fn upgrade_instead(&self, step: &str, job: &Job, flags: ResumeFlags) -> Result<Vec<String>> {
+        let mut notes = vec![format!(
+            "it goes on from the old version's state, as after a deploy: the two have ended windows of step `{step}` at different records, so the shadow's state might lose or repeat some"
+        )];
+        let manifest = self.state().manifest.clone();
+        notes.extend(manifest.iter().flat_map(|own| own.edit_notes(job, &flags.drop_state)));
+        self.save(|record| record.pending.iter_mut().for_each(|own| own.flags = flags.clone()))?;
+        Ok(notes)
     }
 
     fn has_failed(&self, cause: String) -> Error {
@@ -143,33 +161,31 @@ impl HostedJob {
     }
 }
 
-/// How the shadow takes over.
-struct Terms<'a> {
-    plan: &'a Plan,
-    /// Only then could it take some of the live version's keys as they are in memory.
-    has_same_workers: bool,
-    closes_windows: bool,
-    dropped: Vec<String>,
-}
-
-/// Stops the live version, which has that plan and those checkpoints, and the shadow at the same cut. Also returns notes.
-fn take_shadows_state(
+/// Its keys stay `in_memory`, or else go through its `checkpoints`.
+fn stop_live_version(
     slot: &mut RunnerSlot,
     shadow: &Shadow,
-    (old, checkpoints): (&Plan, &Path),
-    &Terms { plan: new, has_same_workers, closes_windows, ref dropped }: &Terms,
-) -> anyhow::Result<(Handover, Vec<String>)> {
+    in_memory: bool,
+    checkpoints: &Path,
+) -> anyhow::Result<Handover> {
     shadow.log.announce_promotion();
-    let in_memory = match slot.take() {
-        Some(runner) if has_same_workers && Handover::is_possible(old, new) => runner.hand_over(),
+    let handover = match slot.take() {
+        Some(runner) if in_memory => runner.hand_over(),
         runner => runner.map(Runner::stop).and(None),
     };
-    let live =
-        in_memory.map_or_else(|| Handover::of_stored(&Location::Folder(checkpoints.into())), Ok)?;
-    shadow.log.ask_for_state((&live, old), closes_windows)?;
+    handover.map_or_else(|| Handover::of_stored(&Location::Folder(checkpoints.into())), Ok)
+}
+
+/// Stops the shadow at the cut at which the `live` version has stopped.
+fn stop_shadow_with(
+    shadow: &Shadow,
+    live: (&Handover, &Plan),
+    closes_windows: bool,
+) -> anyhow::Result<Handover> {
+    shadow.log.ask_for_state(live, closes_windows)?;
     let cause = || shadow.log.failure().unwrap_or_else(|| "it has not caught up in time".into());
-    let Some(Outcome::HandedOver(theirs)) = shadow.finish(ShadowLog::LONGEST_PAUSE) else {
-        return Err(anyhow!(cause()));
-    };
-    shadow.log.promote((live, old), (*theirs, new), dropped)
+    match shadow.finish(ShadowLog::LONGEST_PAUSE) {
+        Some(Outcome::HandedOver(theirs)) => Ok(*theirs),
+        _ => Err(anyhow!(cause())),
+    }
 }
