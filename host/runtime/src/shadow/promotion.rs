@@ -33,8 +33,12 @@ impl Handover {
     /// A step whose windows the `shadow` has ended at other records than this live run has. The shadow's open windows may then
     /// lack records that are yet to be written, or hold some that have been. It has started without the state that is `dropped`.
     pub fn diverged_step(&self, shadow: &Self, dropped: &[String]) -> Option<String> {
-        let mut own =
-            self.checkpoint.manifest.steps.iter().filter(|own| !dropped.contains(&own.name));
+        let mut own = self
+            .checkpoint
+            .manifest
+            .steps
+            .iter()
+            .filter(|own| !own.shape.is_stateless() && !dropped.contains(&own.name));
         let diverged = own.find(|own| {
             let mut theirs = shadow.checkpoint.manifest.steps.iter();
             theirs.any(|their| their.name == own.name && their.window_ends != own.window_ends)
