@@ -33,6 +33,20 @@ pub fn post_until(client: &Client, job: &str, is_done: &AtomicBool) -> usize {
     5 * posts.count()
 }
 
+/// Sets `is_done` once the [`probing`] job has written results of both components, which kills can put off on a slow machine.
+pub fn end_after_a_swap(root: &Job, is_done: &AtomicBool) {
+    let has_both = || {
+        let results = root.read("out.jsonl");
+        let results = results.lines().filter_map(|line| line.parse::<Value>().ok());
+        let swapped = results.filter(|own| own["key"] == "k0" && own["on"] != "timer");
+        swapped.map(|own| own["on"].is_null()).collect::<BTreeSet<_>>().len() == 2
+    };
+    // The other threads must end even if this fails.
+    let waited = catch_unwind(|| eventually("a swap between records", has_both));
+    is_done.store(true, Ordering::Relaxed);
+    waited.unwrap();
+}
+
 #[test]
 fn after_kills_at_any_moment_every_job_is_back_and_each_record_counts_once() {
     let (mut host, root) = (Host::running(), Job::new(&[]));
@@ -70,16 +84,7 @@ fn after_kills_at_any_moment_every_job_is_back_and_each_record_counts_once() {
             is_done.store(version < acknowledged, Ordering::Relaxed);
             assert!(version >= acknowledged);
         }
-        // On a slow machine, the kills may have cut every upgrade short.
-        let has_both_components = || {
-            let results = root.read("out.jsonl");
-            let results = results.lines().filter_map(|line| line.parse::<Value>().ok());
-            let swapped = results.filter(|own| own["key"] == "k0" && own["on"] != "timer");
-            swapped.map(|own| own["on"].is_null()).collect::<BTreeSet<_>>().len() == 2
-        };
-        let waited = catch_unwind(|| eventually("an upgrade between records", has_both_components));
-        is_done.store(true, Ordering::Relaxed);
-        waited.unwrap();
+        end_after_a_swap(&root, &is_done);
         posting.map(|thread| thread.join().unwrap())
     });
     for (client, records) in clients.iter().zip(records) {

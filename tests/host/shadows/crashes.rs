@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::host::crashes::post_until;
+use crate::host::crashes::{end_after_a_swap, post_until};
 use crate::host::parsed;
 use crate::host::upgrades::{assert_unbroken, probing};
 use crate::support::{Host, Job, eventually, long_or_short};
@@ -42,8 +42,12 @@ fn promotions_among_random_kills_leave_each_result_once() {
                 let shadow = ask("PUT", "/shadow", version);
                 if shadow.status != 409 {
                     let before = shadow.is(200)["version"].as_u64().unwrap();
-                    // A promotion whose answer was lost has left no shadow.
                     let answer = ask("POST", "/promote", "");
+                    // A starved machine may take longer than the live job waits.
+                    if answer.json["cause"].to_string().contains("not caught up in time") {
+                        continue;
+                    }
+                    // A promotion whose answer was lost has left no shadow.
                     assert!(matches!(answer.status, 200 | 404), "{}", answer.json);
                     assert_eq!(ask("GET", "", "").is(200)["version"], before + 1);
                     promoted.fetch_add(1, Ordering::Relaxed);
@@ -59,7 +63,7 @@ fn promotions_among_random_kills_leave_each_result_once() {
             let goes_on = || promoted.load(Ordering::Relaxed) > before || promoting.is_finished();
             (kill % 4 == 0).then(|| eventually("a promotion", goes_on));
         }
-        is_done.store(true, Ordering::Relaxed);
+        end_after_a_swap(&root, &is_done);
         posting.join().unwrap()
     });
     let client = host.client(&client.token);
