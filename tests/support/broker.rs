@@ -206,7 +206,10 @@ impl Broker {
     /// A commit's markers reach the partitions a moment after its answer.
     #[track_caller]
     pub fn wait_for_messages(&self, topic: &str, count: usize) {
-        super::eventually("the messages", || self.read(topic).len() >= count);
+        let started = Instant::now();
+        while self.read(topic).len() < count {
+            assert!(started.elapsed() < PATIENCE, "gave up waiting for {count} messages");
+        }
     }
 
     /// All that has been committed.
