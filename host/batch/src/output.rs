@@ -253,14 +253,15 @@ impl Output {
             (0, if element.is_signal() { 0 } else { element.position() });
     }
 
-    /// For a window or a match whose records decide that it ends at `time`. Two versions of a job can then tell whether theirs
-    /// have ended alike.
+    /// Notes that a session or a pattern's match ends at `time`. Such boundaries depend on the records, so a promotion
+    /// compares them between the two versions of the job.
     #[inline]
     pub fn note_window_end(&mut self, key: &[u8], time: Timestamp) {
         self.window_ends = self.window_ends.wrapping_add(xxh3_64_with_seed(key, time.0 as u64));
     }
 
-    /// The same for one that ends with `row`, which is the cause. A row is known by the timer or the input record that has made it.
+    /// The same for a window that ends with `row`, such as a count window. `row` must be the cause.
+    /// It is identified by the timer or the input record that has made it.
     pub fn note_last_row(&mut self, row: Row) {
         let (time, moment) = (row.timestamp(), self.cause.moment);
         let origin = match self.cause.timer_key(time).zip(time) {

@@ -274,8 +274,8 @@ impl Context {
         self.coordinator().is_some_and(|coordinator| coordinator.is_storing)
     }
 
-    /// Whether nothing is read before the first checkpoint's cut, which then holds whatever the first record does.
-    /// A host needs that of the job as it was given, and a job with no end of where its sources start.
+    /// Whether the job reads nothing until its first checkpoint is cut. That checkpoint then exists even if the first record
+    /// fails the job. It commits a hosted job's version, and fixes where an unbounded source starts.
     pub fn starts_with_a_cut(&self) -> bool {
         self.hosting().is_some() || (self.stores_checkpoints() && self.may_never_end())
     }

@@ -59,7 +59,7 @@ impl Control {
         self.checkpoint_now();
     }
 
-    /// A checkpoint has been ordered. Returns the log for the rounds after it. One that comes later needs another checkpoint.
+    /// A checkpoint has been ordered, which serves the requests so far. Returns the shadow's log for the rounds after it.
     pub(crate) fn note_order(&self) -> Option<Arc<ShadowLog>> {
         self.wants_checkpoint.store(false, Ordering::Relaxed);
         self.shadow_log()

@@ -247,7 +247,7 @@ fn tell_shadow(context: &Context, storage: &CheckpointStorage, manifest: &Manife
         }
         log.commit(mark.position);
         if is_last {
-            // A commit may leave that to the next.
+            // `commit` skips wake-ups that come close together, and no later commit will make up for this one.
             log.wake_shadow();
         }
     }

@@ -30,8 +30,8 @@ fn watermarks_in(manifest: &Manifest, plan: &Plan) -> Watermarks {
 }
 
 impl Handover {
-    /// A step whose windows the `shadow` has ended at other records than this live run has. The shadow's open windows may then
-    /// lack records that are yet to be written, or hold some that have been. It has started without the state that is `dropped`.
+    /// Names a step whose windows have had other boundaries in the `shadow` than in this live run. The shadow's open windows may
+    /// then lack records that are yet to be written, or hold some that have been. Steps whose state is `dropped` do not count.
     pub fn diverged_step(&self, shadow: &Self, dropped: &[String]) -> Option<String> {
         let mut own = self
             .checkpoint

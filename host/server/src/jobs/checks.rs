@@ -130,7 +130,7 @@ impl HostedJob {
         Err(Error::conflict(cause, "nothing was changed; look at the job again before you go on"))
     }
 
-    /// A rollback brings back the sources that have been removed since, but not their places. Returns notes.
+    /// A rollback brings back the sources that have been removed since, but not their offsets. Returns notes.
     fn check_returning_sources(&self, plan: &Plan, flags: &ResumeFlags) -> Result<Vec<String>> {
         let manifest = self.state().manifest.clone().filter(|_| flags.from.is_none());
         let weigh = |step: usize| {

@@ -72,7 +72,7 @@ impl HostedJob {
             // The shadow has done the rest at its start.
             let mut flags = ResumeFlags { reset_watermarks: false, ..as_upgrade.clone() };
             flags.drop_state.retain(|name| name.starts_with("sinks."));
-            // The new version may need the old one's keys, which only as many workers can take from memory.
+            // The promotion may become an upgrade, whose handover in memory needs the same parallelism.
             let has_same_workers = self.current()?.workers == version.workers;
             let running = self.state().run.as_ref().map(|(old, _)| old.clone());
             let old = match running {
@@ -161,7 +161,7 @@ impl HostedJob {
     }
 }
 
-/// Its keys stay `in_memory`, or else go through its `checkpoints`.
+/// Returns the live version's state, which stays `in_memory` or else goes through its `checkpoints`.
 fn stop_live_version(
     slot: &mut RunnerSlot,
     shadow: &Shadow,
